@@ -1,0 +1,1 @@
+"""CanopyMap's methods, as plain Python. Nothing here imports QGIS or Qt."""

@@ -1,0 +1,68 @@
+"""The confusion matrix and the accuracies that follow from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`counts` has the map in rows and the reference in columns. Its last row is *Unclassified*."""
+
+    names: Sequence[str]
+    counts: np.ndarray
+
+    @classmethod
+    def tally(
+        cls,
+        names: Sequence[str],
+        mapped: np.ndarray,
+        reference: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> Confusion:
+        size = len(names)
+        cells = mapped.astype(np.int64) * size + reference
+        return cls(names, np.bincount(cells, weights, (size + 1) * size).reshape(size + 1, size))
+
+    @property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def mapped(self) -> np.ndarray:
+        return self.counts[:-1].sum(axis=1)
+
+    @property
+    def reference(self) -> np.ndarray:
+        return self.counts.sum(axis=0)
+
+    @property
+    def overall(self) -> float:
+        return float(ratio(np.trace(self.counts), self.total))
+
+    @property
+    def users(self) -> np.ndarray:
+        """Precision. NaN for a class that the map never shows."""
+        return ratio(np.diag(self.counts), self.mapped)
+
+    @property
+    def producers(self) -> np.ndarray:
+        """Recall. NaN for a class that the reference lacks."""
+        return ratio(np.diag(self.counts), self.reference)
+
+    @property
+    def f1(self) -> np.ndarray:
+        return ratio(2 * np.diag(self.counts), self.mapped + self.reference)
+
+    @property
+    def kappa(self) -> float:
+        chance = ratio(self.mapped.astype(float) @ self.reference, self.total**2)
+        return float(ratio(self.overall - chance, 1 - chance))
+
+
+def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
+    """NaN where `whole` is 0."""
+    return part / np.where(whole == 0, np.nan, whole)

@@ -1,0 +1,44 @@
+"""What a class map adds up to while it is written: areas, and a small picture."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..raster.grid import Grid
+from ..raster.window import Window
+
+_PICTURE_SIDE = 1000
+
+
+class MapTally:
+    """Counts by legend index, with unclassified last. `square_metres` is None without a CRS."""
+
+    def __init__(self, grid: Grid, classes: int) -> None:
+        self.grid = grid
+        self.pixels = np.zeros(classes + 1, np.int64)
+        self._measured = grid.pixel_areas(Window(0, 0, 1, 1)) is not None
+        self._square_metres = np.zeros(classes + 1)
+        self._step = math.ceil(max(grid.height, grid.width) / _PICTURE_SIDE)
+        shape = [math.ceil(side / self._step) for side in (grid.height, grid.width)]
+        self.picture = np.full(shape, -1, np.int16)
+
+    @property
+    def square_metres(self) -> np.ndarray | None:
+        return self._square_metres if self._measured else None
+
+    def add(self, window: Window, classes: np.ndarray) -> None:
+        """`classes` holds legend indices, and -1 for nodata."""
+        bins = classes.ravel() + 1
+        counts = np.bincount(bins, minlength=self.pixels.size + 1)[1:]
+        self.pixels += counts
+        areas = self.grid.pixel_areas(window)
+        if isinstance(areas, np.ndarray):
+            self._square_metres += np.bincount(bins, areas.ravel(), self.pixels.size + 1)[1:]
+        elif areas:
+            self._square_metres += counts * areas
+        step = self._step
+        shown = classes[-window.top % step :: step, -window.left % step :: step]
+        top, left = math.ceil(window.top / step), math.ceil(window.left / step)
+        self.picture[top : top + shown.shape[0], left : left + shown.shape[1]] = shown

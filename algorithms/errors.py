@@ -1,0 +1,26 @@
+"""The two ways in which a job stops early."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class CanopyError(Exception):
+    """A fault in the input or the machine. The message is written for the analyst."""
+
+
+class Cancelled(Exception):
+    """The user stopped the run."""
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """Items for a message, cut short when there are many."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 pixel', '2,400 pixels', '3 classes'."""
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{count:,} {noun if count == 1 else plural}"

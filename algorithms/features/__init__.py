@@ -1,0 +1,1 @@
+"""Feature steps, one a file, and the recipe that chains them."""

@@ -1,0 +1,142 @@
+"""Fits steps on a scene, one after another, into a recipe."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Callable, TypeVar
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError, listed
+from ..options import folded
+from ..progress import Progress
+from ..raster import runner
+from ..raster.bands import pick_bands
+from ..raster.scene import IMAGE, Scene
+from ..raster.window import Window
+from .pca import Pca
+from .reader import FeatureReader
+from .recipe import InputBand, Recipe
+from .step import Step
+
+Result = TypeVar("Result")
+# Fitting looks at every pixel of an image up to this size, and at as many of a larger one.
+SURVEY_PIXELS = 1 << 22
+
+
+class RecipeBuilder:
+    """Also the `Survey` that steps are fitted through."""
+
+    def __init__(self, scene: Scene, progress: Progress) -> None:
+        self.scene = scene
+        self.progress = progress
+        self.reader = FeatureReader(scene)
+        self._components: dict[tuple[str, ...], tuple[Pca, int]] = {}
+
+    @property
+    def image_bands(self) -> list[str]:
+        return [name for name, entry in self.scene.bands.items() if entry.layer == IMAGE]
+
+    def add(self, step: Step) -> list[str]:
+        """Append a fitted step and return its bands' names."""
+        made = {name for earlier in self.reader.steps for name in earlier.names}
+        if made.issuperset(step.names):
+            return step.names
+        clashing = [name for name in step.names if name in made or name in self.scene.bands]
+        if clashing:
+            raise CanopyError(
+                f"There is already a band called {listed(clashing, 3)}, which this run would "
+                "compute again. Leave that feature or that layer out."
+            )
+        limits.require_range("The number of features", len(made) + len(step.names), 1, limits.BANDS)
+        self.reader.append(step)
+        return step.names
+
+    def components(self, bands: Sequence[str], count: int) -> list[str]:
+        """The first principal components of `bands`, fitted once however many steps use them."""
+        steps = self.reader.steps
+        if tuple(bands) not in self._components:
+            fitted = Pca.fit(self, bands, len(bands), prefix=self.component_prefix())
+            self._components[tuple(bands)] = fitted, len(steps)
+            self.add(replace(fitted, axes=fitted.axes[:1]))
+        fitted, place = self._components[tuple(bands)]
+        # The step computes only as many components as have been asked for.
+        steps[place] = replace(fitted, axes=fitted.axes[: max(count, len(steps[place].names))])
+        return fitted.names[:count]
+
+    def component_prefix(self) -> str:
+        """'PC', unless bands are called that already."""
+        taken = {*self.scene.bands, *(name for step in self.reader.steps for name in step.names)}
+        prefix = "PC"
+        while any(re.fullmatch(rf"{prefix}\d+", name) for name in taken):
+            prefix = "new " + prefix
+        return prefix
+
+    def pick(self, text: str, what: str, components_of: Sequence[str] = ()) -> list[str]:
+        """Bands from a typed list. With `components_of`, it may hold PC1, PC2... of those bands."""
+        own = {folded(name) for name in self.scene.bands}
+        offered = [f"PC{n}" for n in range(1, len(components_of) + 1) if f"pc{n}" not in own]
+        return [
+            self.components(components_of, int(name[2:]))[-1] if name in offered else name
+            for name in pick_bands(text, self.scene.numbered, what, offered)
+        ]
+
+    def recipe(self, outputs: Sequence[str]) -> Recipe:
+        """The steps and input bands that `outputs` need."""
+        needed = set(outputs)
+        steps: list[Step] = []
+        for step in reversed(self.reader.steps):
+            if needed.intersection(step.names):
+                steps.insert(0, step)
+                needed.update(step.inputs)
+        inputs = [
+            InputBand(
+                name, layer, band.label, band.number, len(self.scene.layers[layer].raster.bands)
+            )
+            for name, (layer, band) in self.scene.bands.items()
+            if name in needed
+        ]
+        return Recipe(tuple(inputs), tuple(steps), tuple(outputs))
+
+    def scan(
+        self, names: Sequence[str], summarise: Callable[[np.ndarray], Result], whole: bool = False
+    ) -> list[Result]:
+        def summary(cell: Window) -> list[Result]:
+            values = self.reader.read(names, cell).reshape(len(names), -1)
+            valid = ~np.isnan(values).any(axis=0)
+            if not valid.any():
+                return []
+            counts.append(int(valid.sum()))
+            return [summarise(values if valid.all() else values.compress(valid, axis=1))]
+
+        counts: list[int] = []
+        results: list[Result] = []
+        for cells in self._cell_rounds(whole, len(self.scene.bands)):
+            for found in runner.run(summary, cells, self.progress.part(0, 0)):
+                results += found
+            if sum(counts) >= SURVEY_PIXELS // 16:
+                break
+        if not results:
+            raise CanopyError(
+                f"No pixel has a value in {listed(names, 6)}: all are nodata or cut by the mask."
+            )
+        return results
+
+    def sample(self, name: str) -> np.ndarray:
+        # An odd step, so that it cannot fall in with a cell's width and keep whole columns.
+        step = min(self.scene.grid.window.pixels, SURVEY_PIXELS) >> 18 | 1
+        return np.sort(np.concatenate(self.scan([name], lambda values: values[0, ::step].copy())))
+
+    def _cell_rounds(self, whole: bool, bands: int) -> list[list[Window]]:
+        """Cells to read, in rounds. Later rounds are for images that are mostly nodata."""
+        image = self.scene.grid.window
+        if whole or image.pixels <= SURVEY_PIXELS:
+            return [image.split(256 if bands <= 32 else 64, 512)]
+        cells = image.split(128, 128)
+        # Steps of the golden ratio spread any run of cells evenly, the same way in every release.
+        order = np.argsort(np.arange(len(cells)) * 0.6180339887498949 % 1, kind="stable")
+        size = SURVEY_PIXELS // 128**2
+        return [[cells[i] for i in sorted(order[n : n + size])] for n in range(0, len(cells), size)]

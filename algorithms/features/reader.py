@@ -1,0 +1,96 @@
+"""Computes a recipe's bands for any window."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..progress import current
+from ..raster import runner
+from ..raster.cells import CellCache
+from ..raster.window import Window
+from .step import Step
+
+if TYPE_CHECKING:
+    from ..raster.scene import Scene
+
+
+class _Computed(NamedTuple):
+    block: np.ndarray
+    layer: int
+    margin: int
+
+
+class FeatureReader:
+    """Runs only the steps that the wanted bands need, each over just the margin that is needed."""
+
+    def __init__(self, scene: Scene, steps: Sequence[Step] = ()) -> None:
+        self.scene = scene
+        self.steps: list[Step] = []
+        self._anchored: dict[Step, CellCache] = {}
+        for step in steps:
+            self.append(step)
+
+    def append(self, step: Step) -> None:
+        self.steps.append(step)
+        if step.anchor:
+            compute, bounds = partial(self._compute_cell, step), self.scene.grid.window
+            self._anchored[step] = CellCache(compute, len(step.names), step.anchor, bounds)
+
+    def read(self, names: Sequence[str], window: Window) -> np.ndarray:
+        """float32 (names, rows, columns)."""
+        source_margins, step_margins = self._margins(names)
+        computed: dict[str, _Computed] = {}
+
+        def keep(made: Sequence[str], block: np.ndarray, margin: int) -> None:
+            computed.update({name: _Computed(block, i, margin) for i, name in enumerate(made)})
+
+        for margin in set(source_margins.values()):
+            bands = [name for name in self.scene.bands if source_margins.get(name) == margin]
+            keep(bands, self.scene.read(bands, window.grown(margin)), margin)
+        for step, margin in reversed(step_margins.items()):
+            current().check()
+            if step.anchor:
+                block = self._anchored[step].read(window.grown(margin))
+            else:
+                block = step.compute(_gather(computed, step.inputs, margin + step.margin))
+            keep(step.names, block, margin)
+        return _gather(computed, names, 0)
+
+    def tiles(self, names: Sequence[str], window: Window, more_bands: int = 0) -> list[Window]:
+        """Tiles of `window` whose features, and `more_bands` floats a pixel, fit in memory."""
+        source_margins, step_margins = self._margins(names)
+        bands = len(names) + 2 * len(source_margins) + sum(len(s.names) for s in step_margins)
+        margin = max(source_margins.values(), default=0)
+        return runner.tiles(window, 4 * (bands + more_bands + 8), margin)
+
+    def _margins(self, names: Sequence[str]) -> tuple[dict[str, int], dict[Step, int]]:
+        """How far past a window each scene band, and each step (last first), must reach."""
+        needed = dict.fromkeys(names, 0)
+        step_margins = {}
+        for step in reversed(self.steps):
+            margins = [needed.pop(name) for name in step.names if name in needed]
+            if margins:
+                step_margins[step] = max(margins)
+                for name in () if step.anchor else step.inputs:
+                    needed[name] = max(needed.get(name, 0), max(margins) + step.margin)
+        return needed, step_margins
+
+    def _compute_cell(self, step: Step, cell: Window) -> np.ndarray:
+        return step.compute(self.read(step.inputs, cell.grown(step.margin)))
+
+
+def _gather(computed: dict[str, _Computed], names: Sequence[str], margin: int) -> np.ndarray:
+    parts = [computed[name] for name in names]
+    whole = parts[0].block
+    in_order = all(part.block is whole and part.layer == i for i, part in enumerate(parts))
+    if in_order and parts[0].margin == margin:
+        return whole[: len(parts)]
+    return np.stack([trimmed(part.block[part.layer], part.margin - margin) for part in parts])
+
+
+def trimmed(block: np.ndarray, margin: int) -> np.ndarray:
+    return block[..., margin : block.shape[-2] - margin, margin : block.shape[-1] - margin]

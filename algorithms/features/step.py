@@ -1,0 +1,60 @@
+"""What every feature step is, and what it may ask of the image while it is fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Callable, Protocol, TypeVar
+
+import numpy as np
+
+from ..raster.bands import Band
+from ..stored import Stored
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Step(Stored):
+    """Turns named bands into new ones. Its fields hold all that was fitted."""
+
+    inputs: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """The bands that it makes."""
+        raise NotImplementedError
+
+    @property
+    def margin(self) -> int:
+        """How many pixels around a block it reads."""
+        return 0
+
+    @property
+    def anchor(self) -> int:
+        """For a step that reaches further than any margin: the size of the cells it runs on."""
+        return 0
+
+    def bands(self) -> list[Band]:
+        """`names`, with what else a file should say of them."""
+        return [Band(number, name) for number, name in enumerate(self.names, 1)]
+
+    def compute(self, block: np.ndarray) -> np.ndarray:
+        """From float32 (inputs, rows + 2·margin, columns + 2·margin) to (names, rows, columns).
+
+        NaN is nodata. A pixel that is nodata in the input must be nodata in the result, and
+        `block` must be left as it is.
+        """
+        raise NotImplementedError
+
+
+class Survey(Protocol):
+    """A look at the image that does not depend on tiles or threads."""
+
+    def scan(
+        self, names: Sequence[str], summarise: Callable[[np.ndarray], Result], whole: bool = False
+    ) -> list[Result]:
+        """`summarise` of the valid pixels (names, n) in each of a fixed spread of cells."""
+
+    def sample(self, name: str) -> np.ndarray:
+        """Sorted valid values of one band, from all over the image."""

@@ -1,0 +1,106 @@
+"""Runs a recipe or a model over an image and writes the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Callable
+
+import numpy as np
+
+from ..assessment.tally import MapTally
+from ..features.reader import FeatureReader
+from ..features.recipe import Recipe
+from ..legend import Legend
+from ..model.model import NODATA, Model
+from ..progress import Progress
+from ..raster import runner
+from ..raster.window import Window
+from ..raster.writer import Layout, raster_writer
+from ..samples.region import Crop
+
+
+@dataclass(frozen=True)
+class MapPaths:
+    """Where a classifier's rasters go. None skips one."""
+
+    classes: str | None = None
+    confidence: str | None = None
+    probabilities: str | None = None
+
+
+def write_tiles(
+    compute: Callable[[Window], Sequence[np.ndarray]],
+    tiles: Sequence[Window],
+    outputs: Sequence[tuple[str | None, Layout]],
+    crop: Crop,
+    progress: Progress,
+) -> Iterator[tuple[Window, Sequence[np.ndarray]]]:
+    """Write the blocks (bands, rows, columns) that `compute` gives, one to each output.
+
+    Blocks for a layout with a legend hold legend indices. Yields each tile's place in the output
+    and its blocks, so it does nothing until it is iterated.
+    """
+
+    def cropped_blocks(tile: Window) -> Sequence[np.ndarray]:
+        outside = crop.outside(tile)
+        gaps = [np.int16(NODATA) if out.legend else np.float32("nan") for _, out in outputs]
+        if outside is None:
+            return compute(tile)
+        if outside.all():
+            shapes = [(len(layout.bands), *tile.shape) for _, layout in outputs]
+            return [np.full(shape, gap) for shape, gap in zip(shapes, gaps)]
+        return [np.where(outside, gap, block) for gap, block in zip(gaps, compute(tile))]
+
+    with ExitStack() as files:
+        writers = [
+            path
+            and files.enter_context(raster_writer(path, crop.output_grid, out, tiles[0], progress))
+            for path, out in outputs
+        ]
+        for index, blocks in enumerate(runner.run(cropped_blocks, tiles, progress)):
+            place = crop.in_output(tiles[index])
+            for write, block, (_, layout) in zip(writers, blocks, outputs):
+                if write:
+                    write(place, layout.legend.to_values(block) if layout.legend else block)
+            yield place, blocks
+
+
+def write_features(
+    recipe: Recipe, reader: FeatureReader, path: str, crop: Crop, progress: Progress
+) -> None:
+    names = recipe.outputs
+    outputs = [(path, Layout(recipe.bands(reader.scene)))]
+    tiles = reader.tiles(names, crop.window)
+    for _ in write_tiles(lambda tile: [reader.read(names, tile)], tiles, outputs, crop, progress):
+        pass
+
+
+def write_class_map(
+    model: Model,
+    legend: Legend,
+    reader: FeatureReader,
+    paths: MapPaths,
+    crop: Crop,
+    progress: Progress,
+) -> MapTally:
+    names = model.recipe.outputs
+    with_scores = bool(paths.confidence or paths.probabilities)
+    outputs = [
+        (paths.classes, Layout.named(["class"], legend)),
+        (paths.confidence, Layout.named(["confidence"])),
+        (paths.probabilities, Layout.named(legend.names)),
+    ]
+
+    def classify(tile: Window) -> list[np.ndarray]:
+        found = model.predict(reader.read(names, tile.grown(model.margin)), None, with_scores)
+        return [found.classes[None], found.confidence[None], found.scores]
+
+    tally = MapTally(crop.output_grid, len(legend))
+    tiles = reader.tiles(names, crop.window, len(names) + 4 * len(legend))
+    for place, blocks in write_tiles(classify, tiles, outputs, crop, progress):
+        tally.add(place, blocks[0][0])
+    if not tally.pixels.any():
+        progress.warn("The map is empty: every pixel is nodata or cut by the mask.")
+    return tally

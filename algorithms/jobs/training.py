@@ -1,0 +1,244 @@
+"""From sites to samples, a model, and its accuracy on sites that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..assessment.estimate import Estimate, estimate
+from ..errors import CanopyError, counted, listed
+from ..features.reader import FeatureReader
+from ..learners.learner import Fit
+from ..legend import Legend
+from ..model.model import NODATA, Classifier, Model, filled, valid_pixels
+from ..progress import Progress
+from ..samples.folds import Folds, make_folds
+from ..samples.labels import Labels, match_classes, read_labels
+from ..samples.patches import Patch, PatchReader
+from ..samples.pixels import LeftOut, Pixels, labelled_pixels
+from ..samples.sites import SiteLayer
+from ..samples.table import FEW_PIXELS, FEW_SITES, Samples
+from .methods import Design
+
+# Of a class with more pixels than these, an even sample stands for the rest.
+TRAINING_PIXELS = 20_000
+REFERENCE_PIXELS = 500_000
+ON_NODATA = "on nodata or cut by the mask"
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    samples: Samples
+    legend: Legend
+    fills: np.ndarray
+
+
+class Trainer:
+    """Trains and tests one design on one image."""
+
+    def __init__(self, design: Design, reader: FeatureReader, seed: int = 0) -> None:
+        self.design, self.seed = design, seed
+        self.grid = reader.scene.grid
+        self.patches = PatchReader(reader, design.recipe.outputs)
+
+    def collect(self, layer: SiteLayer, labels: Labels, progress: Progress) -> TrainingSet:
+        """The samples under the sites. Classes with no pixel left drop out of the legend."""
+        left_out = LeftOut(layer, labels, progress)
+        count = len(self.design.features)
+        most = min(TRAINING_PIXELS, max(50_000_000 // (count * len(labels.legend)), 500))
+        pixels = labelled_pixels(layer, labels, self.grid, most, left_out, progress.part(0, 0.1))
+        values, valid = np.empty((count, len(pixels)), np.float32), np.empty(len(pixels), bool)
+
+        def pick(patch: Patch) -> np.ndarray:
+            return patch.block[:, patch.rows, patch.columns]
+
+        visits = self.patches.visit(pixels.rows, pixels.columns, 0, pick, progress.part(0.1, 1))
+        for members, picked in visits:
+            values[:, members], valid[members] = (
+                picked[:count],
+                valid_pixels(self.design.recipe, picked),
+            )
+        pixels, values = _drop_nodata(pixels, valid, left_out), values.compress(valid, axis=1)
+        present, classes = np.unique(pixels.classes, return_inverse=True)
+        legend = _remaining_classes(labels.legend, present, left_out, progress)
+        fills = np.array([_median(feature) for feature in values], np.float32)
+        pixels = replace(pixels, classes=classes)
+        samples = Samples(filled(values, fills), self.design.features, legend.names, pixels)
+        return TrainingSet(samples, legend, fills)
+
+    def fit(
+        self, training: TrainingSet, progress: Progress, explain: bool = False
+    ) -> tuple[Model, Fit]:
+        fit = self.design.learner.fit(training.samples, self.seed, progress, explain)
+        legend = replace(training.legend, rejects=fit.predictor.rejects)
+        classifier = Classifier(fit.predictor, training.fills, self.design.after, legend)
+        return Model(self.design.recipe, classifier), fit
+
+    def folds(self, training: TrainingSet) -> Folds:
+        samples = training.samples
+        return make_folds(samples.classes, samples.pixels.groups, samples.places, self.seed)
+
+    def held_out_classes(
+        self, training: TrainingSet, folds: Folds, progress: Progress
+    ) -> np.ndarray:
+        """Each sample's class according to a model that was trained without its fold."""
+        models, numbers = {}, folds.numbers
+        for index, number in enumerate(numbers):
+            rest = replace(training, samples=training.samples.where(folds.fold != number))
+            part = progress.part(0.8 * index / len(numbers), 0.8 * (index + 1) / len(numbers))
+            models[number] = self.fit(rest, part)[0]
+        return self.classes_at(training.samples.pixels, models, folds.fold, progress.part(0.8, 1))
+
+    def classes_at(
+        self, pixels: Pixels, models: dict[int, Model], chosen: np.ndarray, progress: Progress
+    ) -> np.ndarray:
+        """What the map of `models[chosen[i]]` shows at pixel i, smoothing included."""
+        margin = sum(step.margin for step in self.design.after)
+
+        def classify(patch: Patch) -> np.ndarray:
+            found = np.full(patch.members.size, NODATA)
+            for number in models.keys() & set(chosen[patch.members].tolist()):
+                own = chosen[patch.members] == number
+                found[own] = _classes_in(patch, own, models[number])
+            return found
+
+        classes = np.full(len(pixels), NODATA)
+        visits = self.patches.visit(pixels.rows, pixels.columns, margin, classify, progress)
+        for members, found in visits:
+            classes[members] = found
+        return classes
+
+    def validate(
+        self,
+        model: Model,
+        legend: Legend,
+        layer: SiteLayer,
+        training: TrainingSet,
+        progress: Progress,
+    ) -> Estimate:
+        """The model's accuracy on a separate layer."""
+        labels = read_labels(layer, progress)
+        left_out = LeftOut(layer, labels, progress)
+        pixels = labelled_pixels(
+            layer, labels, self.grid, REFERENCE_PIXELS, left_out, progress.part(0, 0.1)
+        )
+        mapped = self.classes_at(
+            pixels, {0: model}, np.zeros(len(pixels), int), progress.part(0.1, 1)
+        )
+        trained = training.samples.pixels
+        shared = np.isin(
+            *(each.rows * self.grid.width + each.columns for each in (pixels, trained))
+        )
+        if shared.any():
+            progress.warn(
+                f"{shared.mean():.1%} of the pixels in '{layer.name}' were also trained on, "
+                "which makes the accuracy on it too high."
+            )
+        return compare_with_reference(legend, mapped, pixels, labels, left_out, progress)
+
+
+def cross_validated(training: TrainingSet, folds: Folds, mapped: np.ndarray) -> Estimate | None:
+    """None where every class has a single pixel."""
+    tested = folds.fold >= 0
+    if not tested.any():
+        return None
+    pixels = training.samples.pixels.where(tested)
+    unit, fold = folds.unit[tested], folds.fold[tested]
+    return estimate(
+        training.legend.names, mapped[tested], pixels.classes, pixels.weights, unit, fold
+    )
+
+
+def compare_with_reference(
+    legend: Legend,
+    mapped: np.ndarray,
+    pixels: Pixels,
+    labels: Labels,
+    left_out: LeftOut,
+    progress: Progress,
+) -> Estimate:
+    """`mapped` holds indices into `legend` for the reference `pixels`."""
+    pixels, mapped = _drop_nodata(pixels, mapped != NODATA, left_out), mapped[mapped != NODATA]
+    if not len(pixels):
+        raise CanopyError("No validation site lies on the map. Check the layer's CRS and extent.")
+    places = match_classes(legend, labels)
+    used = np.unique(pixels.classes)
+    unknown = used[places[used] < 0]
+    unknown_names = [labels.legend.names[index] for index in unknown]
+    if unknown.size == used.size:
+        raise CanopyError(
+            f"The reference classes ({listed(unknown_names)}) match none of the map's "
+            f"({listed(legend.names)}). Check the class field."
+        )
+    if unknown.size:
+        progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")
+    places[unknown] = len(legend) + np.arange(unknown.size)
+    names = [*legend.names, *unknown_names]
+    mapped = np.where(mapped == len(legend), len(names), mapped)
+    return estimate(names, mapped, places[pixels.classes], pixels.weights, pixels.units)
+
+
+def warn_of_thin_classes(samples: Samples, folds: Folds, progress: Progress) -> None:
+    sites = samples.site_counts
+    for index, (name, pixels) in enumerate(zip(samples.class_names, samples.class_counts)):
+        if pixels < FEW_PIXELS:
+            progress.warn(
+                f"Class '{name}' has only {counted(int(pixels), 'pixel')}; {FEW_PIXELS} or more are advised."
+            )
+        if pixels == 1:
+            progress.warn(f"Class '{name}' cannot be validated with one pixel.")
+        elif index in folds.cut_classes:
+            progress.warn(
+                f"Class '{name}' has only one polygon or place, too few to validate. It was tested "
+                "on parts of that one, so its accuracy is too high. Draw more, far apart."
+            )
+        elif sites[index] < FEW_SITES:
+            progress.warn(
+                f"Class '{name}' has only {sites[index]} polygons, too few to validate well. "
+                "Draw more, far apart."
+            )
+
+
+def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
+    """Predicts only the pixels within the model's margin of the chosen ones."""
+    from scipy.ndimage import maximum_filter
+
+    rows, columns, margin = patch.rows[chosen], patch.columns[chosen], model.margin
+    top, left = rows.min(), columns.min()
+    block = patch.block[
+        :, top - margin : rows.max() + margin + 1, left - margin : columns.max() + margin + 1
+    ]
+    wanted = np.zeros(block.shape[1:], bool)
+    wanted[rows - top + margin, columns - left + margin] = True
+    wanted = maximum_filter(wanted, 2 * margin + 1)
+    return model.predict(block, wanted).classes[rows - top, columns - left]
+
+
+def _drop_nodata(pixels: Pixels, valid: np.ndarray, left_out: LeftOut) -> Pixels:
+    left_out.keep_only(pixels.sites[valid], ON_NODATA)
+    left_out.pixels(pixels.weights[~valid].sum(), ON_NODATA)
+    return pixels.where(valid)
+
+
+def _remaining_classes(
+    legend: Legend, present: Sequence[int] | np.ndarray, left_out: LeftOut, progress: Progress
+) -> Legend:
+    lost = [
+        f"Class '{name}' has no pixel left: {left_out.cause(index)}."
+        for index, name in enumerate(legend.names)
+        if index not in present
+    ]
+    if len(present) < 2:
+        only = f"only '{legend.names[present[0]]}'" if len(present) else "none"
+        need = f"At least two classes are needed on the image, and there is {only}."
+        raise CanopyError(" ".join([need, *lost[:12]]))
+    for message in lost:
+        progress.warn(f"{message} It is not in the map.")
+    return Legend(tuple(legend.classes[index] for index in present))
+
+
+def _median(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if known.size else 0.0

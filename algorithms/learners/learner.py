@@ -1,0 +1,57 @@
+"""What every learner and every predictor is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..progress import Progress
+from ..stored import Stored
+
+if TYPE_CHECKING:
+    from ..samples.table import Samples
+
+
+class Predictor(Stored):
+    """What was learned, as plain arrays. It serves validation, preview and mapping alike."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """How many features it reads, and how many scores it gives."""
+        raise NotImplementedError
+
+    @property
+    def rejects(self) -> bool:
+        """Whether it may leave a pixel unclassified, by scoring every class 0."""
+        return False
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """From float32 (features, n) to float32 (classes, n) that sum to 1, or (1, n) values.
+
+        A pixel's scores must not depend on which other pixels are given with it.
+        """
+        raise NotImplementedError
+
+    def ranking(self, values: np.ndarray) -> np.ndarray:
+        """Scores that are only good for picking the best class, where those are cheaper."""
+        return self.scores(values)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A predictor, and what the report says about it. `importance` has a share for each feature."""
+
+    predictor: Predictor
+    importance: np.ndarray | None = None
+    out_of_bag_error: float | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+
+
+class Learner:
+    """A dataclass of settings that can fit a predictor."""
+
+    def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
+        """A class may have no samples. Without `explain`, only the predictor is wanted."""
+        raise NotImplementedError

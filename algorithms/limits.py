@@ -1,0 +1,17 @@
+"""Stated limits. Input past one is refused before any work."""
+
+from __future__ import annotations
+
+from .errors import CanopyError
+
+CLASSES = 250
+WINDOW = 255
+LEVELS = 256
+BANDS = 4096
+TREES = 5000
+MODEL_BYTES = 1 << 30
+
+
+def require_range(what: str, value: float, lowest: float, highest: float) -> None:
+    if not lowest <= value <= highest:
+        raise CanopyError(f"{what} is {value:,}; the limits are {lowest:,} to {highest:,}.")

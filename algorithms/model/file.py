@@ -1,0 +1,97 @@
+"""The model file: a ZIP of versioned JSON and plain arrays. Opening one never runs code from it."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import pkgutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from .. import features, learners, limits, model
+from ..errors import CanopyError
+from ..stored import UnknownKind, decode, encode
+from .model import Model
+
+FORMAT = "canopymap-model"
+VERSION = 1
+_MANIFEST = "model.json"
+
+
+def save_model(saved: Model, path: str | os.PathLike) -> None:
+    arrays: dict[str, np.ndarray] = {}
+
+    def put_array(array: np.ndarray) -> str:
+        name = f"arrays/{len(arrays)}.npy"
+        arrays[name] = array
+        return name
+
+    manifest = {"format": FORMAT, "version": VERSION, "model": encode(saved, put_array)}
+    text = json.dumps(manifest, indent=1, ensure_ascii=False).encode()
+    _require_size(len(text) + sum(array.nbytes + 128 for array in arrays.values()))
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open(_MANIFEST, "w") as member:
+            member.write(text)
+        for name, array in arrays.items():
+            with archive.open(name, "w") as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load_model(path: str | os.PathLike) -> Model:
+    name = Path(path).name
+    foreign = CanopyError(f"'{name}' is not a CanopyMap model. Use a tool's Model output.")
+    newer = CanopyError(f"'{name}' was saved by a newer CanopyMap. Update the plugin to open it.")
+    try:
+        with open(path, "rb") as file:
+            if file.read(2) != b"PK":
+                raise foreign
+    except OSError as error:
+        raise CanopyError(f"Could not open the model '{path}': {error.strerror}.") from error
+    _import_all_kinds()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if _MANIFEST not in archive.namelist():
+                raise foreign
+            _require_size(sum(member.file_size for member in archive.infolist()))
+            manifest = json.loads(archive.read(_MANIFEST))
+            if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+                raise foreign
+            if manifest["version"] > VERSION:
+                raise newer
+            unread = set(archive.namelist())
+
+            def get_array(member_name: str) -> np.ndarray:
+                unread.remove(member_name)  # once each, or the size limit would mean nothing
+                with archive.open(member_name) as member:
+                    array = np.lib.format.read_array(member, allow_pickle=False)
+                    member.read()  # the checksum is tested at the end of a member
+                return np.ascontiguousarray(array)
+
+            return decode(manifest["model"], Model, get_array)
+    except UnknownKind as error:
+        raise newer from error
+    except Exception as error:  # zipfile, zlib, json and numpy each fail in their own ways
+        if error in (foreign, newer) or isinstance(error, _TooLarge):
+            raise
+        raise CanopyError(f"The model '{name}' is damaged ({error}). Train it again.") from error
+
+
+class _TooLarge(CanopyError):
+    """Not damage, though it is found while reading."""
+
+
+def _require_size(size: int) -> None:
+    if size > limits.MODEL_BYTES:
+        raise _TooLarge(
+            f"The model takes {size >> 20:,} MB unpacked; the limit is {limits.MODEL_BYTES >> 20:,} MB."
+        )
+
+
+def _import_all_kinds() -> None:
+    """A step or predictor registers its kind when its file is imported."""
+    for package in (features, learners, model):
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{package.__name__}.{module.name}")

@@ -1,0 +1,72 @@
+"""The choices that tools offer, and typed lists. Light enough to import while QGIS starts."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from . import limits
+from .errors import CanopyError, listed
+
+MEASURES = (
+    "contrast",
+    "dissimilarity",
+    "homogeneity",
+    "ASM",
+    "energy",
+    "entropy",
+    "mean",
+    "variance",
+    "correlation",
+)
+QUANTISERS = ("robust", "min-max", "equal probability", "k-means")
+# Steps as (rows down, columns right).
+DIRECTIONS = {
+    "horizontal": (0, 1),
+    "falling diagonal": (1, 1),
+    "vertical": (1, 0),
+    "rising diagonal": (1, -1),
+}
+FEATURES = ("bands", "principal components", "GLCM")
+PRESETS = ("balanced", "large stands", "bands only")
+
+_RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
+
+
+def folded(text: str) -> str:
+    """The form in which names are compared: case, spacing and Unicode spelling aside."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def split_list(text: str) -> list[str]:
+    """The items of a typed list, parted by commas, semicolons or line ends."""
+    items = re.split(r"[,;\n，；、]", text.strip().strip("[]"))
+    return [item.strip() for item in items if item.strip()]
+
+
+def whole_numbers(text: str, what: str) -> tuple[int, ...]:
+    """The numbers in text such as '5, 10, 15' or '8-57, 79-119', in order, each once."""
+    plain = re.sub(r" ?[-–—] ?", "-", " ".join(unicodedata.normalize("NFKC", text).split()))
+    numbers: dict[int, None] = {}
+    for item in (word for part in split_list(plain) for word in part.split()):
+        match = _RANGE.fullmatch(item)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise CanopyError(
+                f"{what}: '{item}' is not a whole number or a rising range. "
+                "Type a list such as 5, 10, 15 or 8-57, 79-119."
+            )
+        span = range(int(match[1]), int(match[2] or match[1]) + 1)
+        limits.require_range(
+            f"{what}: the list's length", len(numbers) + len(span), 1, limits.BANDS
+        )
+        numbers.update(dict.fromkeys(span))
+    return tuple(numbers)
+
+
+def choose(text: str, choices: Iterable[str], what: str) -> str:
+    """The choice that `text` names."""
+    by_name = {folded(choice): choice for choice in choices}
+    if folded(text) not in by_name:
+        raise CanopyError(f"{what}: '{text}' is not one of {listed(by_name.values(), 30)}.")
+    return by_name[folded(text)]

@@ -1,0 +1,1 @@
+"""Grids, aligned reading, writing and the tile runner."""

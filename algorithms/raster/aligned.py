@@ -1,0 +1,76 @@
+"""Reads a raster on another raster's grid."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from osgeo import gdal, gdal_array
+
+from ..errors import CanopyError
+from .cells import CellCache
+from .gdal_errors import gdal_errors
+from .grid import PIXEL_SPACE, Grid
+from .source import Raster
+from .window import Window
+
+
+class Aligned:
+    """`raster` as seen on `grid`: nearest for classes and masks, else bilinear or average."""
+
+    def __init__(self, raster: Raster, grid: Grid, categorical: bool = False) -> None:
+        self.raster, self._grid = raster, grid
+        self._offset = grid.offset_in(raster.grid)
+        covered = grid.footprint(grid.window, raster.grid)
+        unplaced = [each.transform == PIXEL_SPACE and not each.crs for each in (grid, raster.grid)]
+        if unplaced[0] != unplaced[1] or not covered.clipped(raster.grid.window).pixels:
+            raise CanopyError(
+                f"'{raster.name}' does not overlap the image. Check both layers' CRS and extent."
+            )
+        finer = math.sqrt(covered.pixels / grid.window.pixels)
+        if categorical or raster.categorical:
+            self._method = "near"
+        else:
+            self._method = "average" if finer > 1.5 else "bilinear"
+        # A much finer source must still fit in memory, one cell's worth at a time.
+        self._cell_size = min(max(int(2048 / finer / math.sqrt(len(raster.bands))), 1), 256)
+        self._warped: dict[tuple[tuple[int, ...], type], CellCache] = {}
+
+    def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
+        if self._offset is not None:
+            return self.raster.read(numbers, window.shifted(*self._offset), dtype)
+        warp = partial(self._warp, tuple(numbers), dtype)
+        fresh = CellCache(warp, len(numbers), self._cell_size, self._grid.window)
+        return self._warped.setdefault((tuple(numbers), dtype), fresh).read(window, dtype)
+
+    def _warp(self, numbers: tuple[int, ...], dtype: type, cell: Window) -> np.ndarray:
+        """Warps values already read, so that every kind of nodata is kept out of the blend."""
+        own = self.raster.grid
+        result: np.ndarray = np.full((len(numbers), *cell.shape), np.nan, dtype)
+        needed = self._grid.footprint(cell, own).grown(3).clipped(own.window)
+        if not needed.pixels:
+            return result
+        values = self.raster.read(numbers, needed, dtype)
+        reprojecting = not own.same_crs(self._grid)
+        with gdal_errors(f"align '{self.raster.name}' with the image"):
+            # Band by band: GDAL versions differ on nodata that differs between bands.
+            for band_values, band_result in zip(values, result):
+                source = _in_memory(band_values, own.cropped(needed), reprojecting)
+                target = _in_memory(band_result, self._grid.cropped(cell), reprojecting)
+                scale = ["XSCALE=1", "YSCALE=1"]
+                gdal.Warp(
+                    target, source, resampleAlg=self._method, errorThreshold=0, warpOptions=scale
+                )
+                target.FlushCache()
+        return result
+
+
+def _in_memory(values: np.ndarray, grid: Grid, with_crs: bool) -> gdal.Dataset:
+    dataset = gdal_array.OpenArray(values)
+    dataset.SetGeoTransform(grid.transform)
+    if with_crs:
+        dataset.SetProjection(grid.crs)
+    dataset.GetRasterBand(1).SetNoDataValue(math.nan)
+    return dataset

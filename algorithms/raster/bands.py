@@ -1,0 +1,55 @@
+"""What is known about a band, and finding bands by what users type."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..errors import CanopyError, listed
+from ..options import folded, split_list, whole_numbers
+
+
+@dataclass(frozen=True)
+class Band:
+    """`label` is the name in the file, or empty. `wavelength` is in nanometres."""
+
+    number: int
+    label: str = ""
+    wavelength: float | None = None
+    colour: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.label or f"Band {self.number}"
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Repeated names get (2), (3)..."""
+    taken: dict[str, str] = {}
+    for name in names:
+        candidate, count = name, 1
+        while folded(candidate) in taken:
+            count += 1
+            candidate = f"{name} ({count})"
+        taken[folded(candidate)] = candidate
+    return list(taken.values())
+
+
+def pick_bands(
+    text: str, numbered: dict[int, str], what: str, also: Sequence[str] = ()
+) -> list[str]:
+    """Names for a typed list of band numbers, ranges and names. `also` are further valid names."""
+    by_name = {folded(name): name for name in (*numbered.values(), *also)}
+    picked = []
+    for item in split_list(text):
+        numeric = re.fullmatch(r"[\d\s.–—-]+", item)
+        wanted = whole_numbers(item, what) if numeric else [folded(item)]
+        for key in wanted:
+            name = numbered.get(key) if isinstance(key, int) else by_name.get(str(key))
+            if name is None:
+                found = listed(f"{number} ({name})" for number, name in numbered.items())
+                missing = key if numeric else f"'{item}'"
+                raise CanopyError(f"{what}: there is no band {missing}. The bands are {found}.")
+            picked.append(name)
+    return list(dict.fromkeys(picked))

@@ -1,0 +1,48 @@
+"""Values computed on fixed cells of the grid, so that no tiling can change them."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from typing import Callable
+
+import numpy as np
+
+from .runner import resources
+from .window import Window
+
+
+class CellCache:
+    """Serves any window from whole cells, and remembers the latest ones.
+
+    `compute(cell)` gives an array (bands, size, size). Outside `bounds` all is NaN.
+    """
+
+    def __init__(
+        self, compute: Callable[[Window], np.ndarray], bands: int, size: int, bounds: Window
+    ) -> None:
+        self._compute, self._bands, self._size, self._bounds = compute, bands, size, bounds
+        self._most = max(resources.memory_bytes // 5 // (4 * bands * size * size), 4)
+        self._cells: OrderedDict[Window, tuple[threading.Lock, list[np.ndarray]]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def read(self, window: Window, dtype: type = np.float32) -> np.ndarray:
+        inside = window.clipped(self._bounds)
+        block: np.ndarray = np.empty((self._bands, *window.shape), dtype)
+        if inside != window:
+            block.fill(np.nan)
+        for cell in inside.cells(self._size):
+            part = cell.clipped(inside)
+            block[(..., *part.within(window))] = self._cell(cell)[(..., *part.within(cell))]
+        return block
+
+    def _cell(self, cell: Window) -> np.ndarray:
+        with self._lock:
+            computing, kept = self._cells.setdefault(cell, (threading.Lock(), []))
+            self._cells.move_to_end(cell)
+            if len(self._cells) > self._most:
+                self._cells.popitem(last=False)
+        with computing:
+            if not kept:
+                kept.append(self._compute(cell))
+        return kept[0]

@@ -1,0 +1,164 @@
+"""Where a raster's pixels lie, and how much ground each covers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from osgeo import gdal, osr
+
+from .gdal_errors import gdal_errors
+from .window import Window
+
+# Where QGIS draws an image that has no georeferencing.
+PIXEL_SPACE = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)
+_LATTICE = 17
+
+
+def spatial_reference(wkt: str) -> osr.SpatialReference:
+    reference = osr.SpatialReference(wkt)
+    reference.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    return reference
+
+
+def reproject(x: np.ndarray, y: np.ndarray, source: str, target: str) -> np.ndarray:
+    """Coordinates (2, n) in the CRS `target`; infinite where a point has no place there."""
+    with gdal_errors("transform between the layers' coordinate systems"):
+        transformation = osr.CoordinateTransformation(*map(spatial_reference, (source, target)))
+    points = np.column_stack([x.ravel(), y.ravel()]).tolist()
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    try:
+        return np.array(transformation.TransformPoints(points))[:, :2].T
+    except RuntimeError:
+        return np.full((2, x.size), np.inf)
+    finally:
+        gdal.PopErrorHandler()
+
+
+@dataclass(frozen=True)
+class Grid:
+    height: int
+    width: int
+    transform: tuple[float, ...] = PIXEL_SPACE
+    crs: str = ""
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.height, self.width)
+
+    def to_world(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """x and y of pixel positions; a pixel's centre is at +0.5."""
+        t = self.transform
+        return t[0] + columns * t[1] + rows * t[2], t[3] + columns * t[4] + rows * t[5]
+
+    def to_pixels(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fractional rows and columns."""
+        t = self.transform
+        east, north, determinant = x - t[0], y - t[3], t[1] * t[5] - t[2] * t[4]
+        return (north * t[1] - east * t[4]) / determinant, (
+            east * t[5] - north * t[2]
+        ) / determinant
+
+    def cropped(self, window: Window) -> Grid:
+        x, y = self.to_world(np.array(window.top), np.array(window.left))
+        transform = (float(x), *self.transform[1:3], float(y), *self.transform[4:])
+        return replace(self, height=window.height, width=window.width, transform=transform)
+
+    def covering(self, x: np.ndarray, y: np.ndarray) -> Window:
+        """The smallest window that holds these points."""
+        known = np.isfinite(x) & np.isfinite(y)
+        if not known.any():
+            return Window(0, 0, 0, 0)
+        # Rounding keeps an extent that follows pixel edges from gaining a row.
+        rows, columns = np.round(self.to_pixels(x[known], y[known]), 4)
+        low, high = math.floor, math.ceil
+        return Window(low(rows.min()), low(columns.min()), high(rows.max()), high(columns.max()))
+
+    def same_crs(self, other: Grid) -> bool:
+        """A missing CRS is taken to be the other's, as QGIS draws it."""
+        if not self.crs or not other.crs or self.crs == other.crs:
+            return True
+        return bool(spatial_reference(self.crs).IsSame(spatial_reference(other.crs)))
+
+    def footprint(self, window: Window, other: Grid) -> Window:
+        """The part of `other`'s grid that `window` of this one covers."""
+        steps = np.linspace(0, 1, 9)
+        rows, columns = np.meshgrid(
+            window.top + steps * window.height, window.left + steps * window.width
+        )
+        x, y = self.to_world(rows.ravel(), columns.ravel())
+        if not self.same_crs(other):
+            x, y = reproject(x, y, self.crs, other.crs)
+        return other.covering(x, y)
+
+    def offset_in(self, other: Grid) -> tuple[int, int] | None:
+        """Our first pixel's row and column in `other`, if the two grids' pixels coincide."""
+        if not self.same_crs(other):
+            return None
+        corners = np.array([[0, 0, self.height], [0, self.width, 0]])
+        shifts = np.array(other.to_pixels(*self.to_world(*corners))) - corners
+        whole = np.round(shifts[:, :1])
+        if np.abs(shifts - whole).max() > 1e-3:
+            return None
+        return int(whole[0, 0]), int(whole[1, 0])
+
+    def pixel_areas(self, window: Window) -> np.ndarray | float | None:
+        """Square metres of ground under each pixel, or None for a grid with no CRS."""
+        if not isinstance(self._areas, np.ndarray):
+            return self._areas
+        down = _interpolation(np.arange(window.top, window.bottom), self.height)
+        across = _interpolation(np.arange(window.left, window.right), self.width)
+        return down @ self._areas @ across.T
+
+    @cached_property
+    def _areas(self) -> np.ndarray | float | None:
+        """One area for all pixels, or the areas on a lattice where the map distorts them."""
+        if not self.crs:
+            return None
+        reference, t = spatial_reference(self.crs), self.transform
+        on_map = abs(t[1] * t[5] - t[2] * t[4]) * reference.GetLinearUnits() ** 2
+        if not (reference.IsProjected() or reference.IsGeographic()):
+            return on_map
+        rows, columns = np.meshgrid(
+            np.linspace(0, self.height - 1, _LATTICE),
+            np.linspace(0, self.width - 1, _LATTICE),
+            indexing="ij",
+        )
+        down, across = self.ground_steps(rows, columns)
+        on_ground = np.abs(down[0] * across[1] - down[1] * across[0])
+        known = np.isfinite(on_ground)
+        # Analysts expect a 30 m UTM pixel to be 0.09 ha; Web Mercator's can be off severalfold.
+        if reference.IsProjected() and np.all(np.abs(on_ground[known] / on_map - 1) < 0.01):
+            return on_map
+        return np.where(known, on_ground, on_ground[known].mean()) if known.any() else None
+
+    def ground_steps(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Metres (east, north) on the ellipsoid across these pixels, downwards and rightwards."""
+        reference = spatial_reference(self.crs)
+        geographic = reference.CloneGeogCS()
+        major, minor = reference.GetSemiMajor(), reference.GetSemiMinor()
+        flatness = 1 - (minor / major) ** 2
+
+        def angles(down: float, across: float) -> np.ndarray:
+            x, y = self.to_world(rows + down, columns + across)
+            found = reproject(x, y, self.crs, geographic.ExportToWkt())
+            return found.reshape(2, *rows.shape) * geographic.GetAngularUnits()
+
+        def step(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+            with np.errstate(invalid="ignore"):
+                latitude = (start[1] + end[1]) / 2
+                bulge = 1 - flatness * np.sin(latitude) ** 2
+                longitudes = (end[0] - start[0] + np.pi) % (2 * np.pi) - np.pi
+                east = longitudes * major * np.cos(latitude) / np.sqrt(bulge)
+                north = (end[1] - start[1]) * major * (1 - flatness) / bulge**1.5
+            return np.stack([east, north])
+
+        return step(angles(0, 0.5), angles(1, 0.5)), step(angles(0.5, 0), angles(0.5, 1))
+
+
+def _interpolation(positions: np.ndarray, length: int) -> np.ndarray:
+    """Linear weights (positions, lattice nodes)."""
+    along = positions * (_LATTICE - 1) / max(length - 1, 1)
+    return np.maximum(1 - np.abs(along[:, None] - np.arange(_LATTICE)), 0)

@@ -1,0 +1,92 @@
+"""An image with its extra layers and mask, as named bands on one grid."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple, Union
+
+import numpy as np
+
+from .aligned import Aligned
+from .bands import Band, unique_names
+from .source import Raster, Source
+from .window import Window
+
+RasterInput = Union[Source, str, os.PathLike]
+IMAGE = "image"
+DEM = "DEM"
+
+
+class SceneBand(NamedTuple):
+    """`layer` is 'image', 'extra 1', 'extra 2'... or 'DEM'."""
+
+    layer: str
+    band: Band
+
+
+class Scene:
+    """Pixels that the mask cuts are nodata in every band, for neighbours' textures too."""
+
+    def __init__(
+        self,
+        image: RasterInput,
+        extra: Sequence[RasterInput] = (),
+        dem: RasterInput | None = None,
+        mask: RasterInput | None = None,
+    ) -> None:
+        self.image = Raster(image)
+        self.grid = self.image.grid
+        rasters = {IMAGE: self.image}
+        rasters.update({f"extra {n}": Raster(source) for n, source in enumerate(extra, 1)})
+        if dem:
+            rasters[DEM] = Raster(dem)
+        self.layers = {key: Aligned(raster, self.grid) for key, raster in rasters.items()}
+        self._mask = Aligned(Raster(mask), self.grid, categorical=True) if mask else None
+        found = [SceneBand(key, band) for key, raster in rasters.items() for band in raster.bands]
+        self.bands = dict(zip(unique_names(map(self._name, found)), found))
+
+    @property
+    def files(self) -> list[str]:
+        layers = [*self.layers.values(), *([self._mask] if self._mask else [])]
+        return [path for layer in layers for path in layer.raster.files]
+
+    @property
+    def numbered(self) -> dict[int, str]:
+        """Band names by number. The extra layers' bands count on from the image's last."""
+        own = {b.band.number: name for name, b in self.bands.items() if b.layer == IMAGE}
+        extra = [name for name, b in self.bands.items() if b.layer not in (IMAGE, DEM)]
+        return {**own, **dict(enumerate(extra, max(own, default=0) + 1))}
+
+    def with_bands(self, bands: dict[str, SceneBand]) -> Scene:
+        """The same layers under other band names."""
+        renamed = copy.copy(self)
+        renamed.bands = bands
+        return renamed
+
+    def read(self, names: Sequence[str], window: Window) -> np.ndarray:
+        """float32 (bands, rows, columns), with NaN for nodata and off the image."""
+        parts = [
+            self.layers[layer].read([entry.band.number for entry in entries], window)
+            for layer, entries in groupby((self.bands[name] for name in names), lambda b: b.layer)
+        ]
+        block = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if self._mask:
+            mask = self._mask.read([1], window)[0]
+            np.copyto(block, np.nan, where=np.isnan(mask) | (mask == 0))
+        if window.clipped(self.grid.window) != window and len(self.layers) > 1:
+            # An extra layer may be larger, but the scene ends where the image does.
+            outside = np.ones(window.shape, bool)
+            outside[window.clipped(self.grid.window).within(window)] = False
+            np.copyto(block, np.nan, where=outside)
+        return block
+
+    def _name(self, entry: SceneBand) -> str:
+        if entry.layer == IMAGE:
+            return entry.band.name
+        raster = self.layers[entry.layer].raster
+        if entry.layer == DEM:
+            return DEM
+        return raster.name if len(raster.bands) == 1 else f"{raster.name}: {entry.band.name}"

@@ -1,0 +1,195 @@
+"""Reads a raster file as true values, with NaN for every kind of nodata."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal
+
+from .. import limits
+from ..errors import CanopyError, listed
+from ..legend import METADATA_KEY, Legend
+from .bands import Band
+from .gdal_errors import gdal_errors
+from .grid import PIXEL_SPACE, Grid
+from .runner import resources
+from .window import Window
+
+_COLOURS = {gdal.GCI_RedBand: "red", gdal.GCI_GreenBand: "green", gdal.GCI_BlueBand: "blue"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A raster file, and what QGIS knows about it that GDAL does not.
+
+    `nodata_ranges` holds closed ranges of scaled values by band number. `ignored_nodata` lists
+    the bands whose declared nodata value the user switched off.
+    """
+
+    path: str
+    name: str = ""
+    crs: str = ""
+    nodata_ranges: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
+    ignored_nodata: frozenset[int] = frozenset()
+
+
+class Raster:
+    """An open raster that any number of threads may read."""
+
+    def __init__(self, source: Source | str | os.PathLike) -> None:
+        self.source = source if isinstance(source, Source) else Source(os.fspath(source))
+        self.name = self.source.name or Path(self.source.path).stem
+        self._idle: deque[gdal.Dataset] = deque()
+        self._cached_bytes: dict[int, int] = {}
+        with self.dataset() as dataset:
+            self._refuse_unusable(dataset)
+            self.grid = Grid(
+                dataset.RasterYSize,
+                dataset.RasterXSize,
+                _geotransform(dataset) or PIXEL_SPACE,
+                self.source.crs or dataset.GetProjection(),
+            )
+            self.files = [_on_disk(path) for path in dataset.GetFileList() or []]
+            bands = [dataset.GetRasterBand(index + 1) for index in range(dataset.RasterCount)]
+            self._alphas = [n for n, band in enumerate(bands, 1) if n > 1 and _is_alpha(band)]
+            self.bands = [_describe(band) for band in bands if band.GetBand() not in self._alphas]
+            self._legend_text = dataset.GetMetadataItem(METADATA_KEY)
+            first = bands[0]
+            self.categorical = bool(
+                self._legend_text or first.GetColorTable() or first.GetCategoryNames()
+            )
+
+    @property
+    def legend(self) -> Legend | None:
+        """The classes of a map that CanopyMap wrote."""
+        return Legend.from_json(self._legend_text) if self._legend_text else None
+
+    @contextmanager
+    def dataset(self) -> Iterator[gdal.Dataset]:
+        """A GDAL handle that no other thread is using."""
+        with gdal_errors(f"read the raster '{self.name}'"):
+            try:
+                dataset = self._idle.pop()
+            except IndexError:
+                flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
+                dataset = gdal.OpenEx(self.source.path, flags)
+            yield dataset
+            self._idle.append(dataset)
+
+    def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
+        """An array (bands, rows, columns), scaled and offset. NaN off the image, too."""
+        block: np.ndarray = np.empty((len(numbers), *window.shape), dtype)
+        inside = window.clipped(self.grid.window)
+        if inside != window:
+            block.fill(np.nan)
+        if not inside.pixels:
+            return block
+        box = (inside.left, inside.top, inside.width, inside.height)
+        values = block[(..., *inside.within(window))]
+        with self.dataset() as dataset, np.errstate(over="ignore", invalid="ignore"):
+            for number, band_values in zip(numbers, values):
+                self._read_band(dataset.GetRasterBand(number), box, band_values)
+            for alpha in self._alphas:
+                np.copyto(values, np.nan, where=dataset.GetRasterBand(alpha).ReadAsArray(*box) == 0)
+            self._trim_cache(dataset, values.nbytes)
+        return block
+
+    def _read_band(self, band: gdal.Band, box: tuple[int, ...], out: np.ndarray) -> None:
+        raw, number = band.ReadAsArray(*box), band.GetBand()
+        scale, offset = band.GetScale() or 1.0, band.GetOffset() or 0.0
+        values = raw if (scale, offset) == (1, 0) else raw.astype(np.float64) * scale + offset
+        out[...] = values
+        gaps = [np.isinf(out)] if raw.dtype.kind == "f" else []
+        nodata = band.GetNoDataValue()
+        if nodata is not None and number not in self.source.ignored_nodata:
+            gaps.append(_equals(raw, nodata))
+        for low, high in self.source.nodata_ranges.get(number, ()):
+            # Users type the value that QGIS shows, which is rounded like a float32.
+            shown = values if values.dtype.kind != "f" else values.astype(np.float32)
+            low, high = np.array([low, high], shown.dtype if shown.dtype.kind == "f" else float)
+            gaps.append((shown >= low) & (shown <= high))
+        if not band.GetMaskFlags() & (gdal.GMF_ALL_VALID | gdal.GMF_ALPHA) and (
+            band.GetMaskFlags() != gdal.GMF_NODATA
+        ):
+            gaps.append(band.GetMaskBand().ReadAsArray(*box) == 0)
+        for gap in gaps:
+            np.copyto(out, np.nan, where=gap)
+
+    def _trim_cache(self, dataset: gdal.Dataset, bytes_read: int) -> None:
+        """GDAL's block cache is shared with all of QGIS, so bound our share instead of its size."""
+        held = self._cached_bytes.get(id(dataset), 0) + bytes_read
+        if held > resources.memory_bytes // 4 // resources.threads:
+            dataset.FlushCache()
+            held = 0
+        self._cached_bytes[id(dataset)] = held
+
+    def _refuse_unusable(self, dataset: gdal.Dataset) -> None:
+        if not dataset.RasterCount:
+            parts = listed((name for name, _ in dataset.GetSubDatasets()), 4)
+            raise CanopyError(f"'{self.name}' has no bands of its own. Pick one of: {parts}.")
+        limits.require_range("The number of bands", dataset.RasterCount, 1, limits.BANDS)
+        if gdal.DataTypeIsComplex(dataset.GetRasterBand(1).DataType):
+            raise CanopyError(f"'{self.name}' holds complex numbers. Convert it to amplitude.")
+        if not _geotransform(dataset) and (dataset.GetGCPCount() or dataset.GetMetadata("RPC")):
+            raise CanopyError(
+                f"'{self.name}' is placed by control points or RPCs, not on a grid. "
+                "Run Raster ▸ Projections ▸ Warp on it first."
+            )
+
+
+def _geotransform(dataset: gdal.Dataset) -> tuple[float, ...] | None:
+    return dataset.GetGeoTransform(can_return_null=True)
+
+
+def _on_disk(path: str) -> str:
+    """The archive itself, for a file inside one."""
+    if not path.startswith("/vsi"):
+        return path
+    inner = Path(re.sub(r"^/vsi(zip|tar|gzip)/|[{}]", "", path))
+    return str(next((part for part in (inner, *inner.parents) if part.is_file()), path))
+
+
+def _equals(raw: np.ndarray, nodata: float) -> np.ndarray:
+    if raw.dtype.kind != "f":
+        return raw == (int(nodata) if float(nodata).is_integer() else nodata)
+    if 3.4e38 < abs(nodata) < np.inf and raw.dtype == np.float32:
+        # Programs write float32's extreme with too few digits to match it.
+        return raw * np.sign(nodata) > 3.4e38
+    return raw == raw.dtype.type(nodata)
+
+
+def _is_alpha(band: gdal.Band) -> bool:
+    """GDAL tags the fourth of four byte bands as alpha by default, near infrared or not."""
+    if band.GetColorInterpretation() != gdal.GCI_AlphaBand:
+        return False
+    rows = np.unique(np.linspace(0, band.YSize - 1, 9).astype(int))
+    values = np.concatenate([band.ReadAsArray(0, int(row), band.XSize, 1) for row in rows])
+    shown = values[values > 0]
+    return not shown.size or np.mean(shown == shown.max()) > 0.5
+
+
+def _describe(band: gdal.Band) -> Band:
+    # GDAL appends an ENVI band's wavelength to its name, and calls unnamed ones 'Band n'.
+    label = re.sub(r" \([\d.]+ (Nano|Micro)meters\)$", "", band.GetDescription().strip())
+    if re.fullmatch(rf"(?i)(band|layer)[ _]{band.GetBand()}", label):
+        label = ""
+    colour = _COLOURS.get(band.GetColorInterpretation(), "")
+    return Band(band.GetBand(), label, _wavelength(band), colour)
+
+
+def _wavelength(band: gdal.Band) -> float | None:
+    metadata = {key.lower(): value for key, value in band.GetMetadata().items()}
+    text = metadata.get("wavelength") or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
+    match = re.match(r"\s*(\d+(\.\d+)?([eE][+-]?\d+)?)", text or "")
+    if not match:
+        return None
+    # Units are often missing or misspelt, but no sensor lies near 100 in either.
+    value = float(match[1])
+    return round(value * 1000, 6) if value < 100 else value

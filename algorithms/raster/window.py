@@ -1,0 +1,70 @@
+"""Rectangles of pixels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Window(NamedTuple):
+    """Rows top..bottom-1 and columns left..right-1 of a grid. It may reach past the edges."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def height(self) -> int:
+        return max(self.bottom - self.top, 0)
+
+    @property
+    def width(self) -> int:
+        return max(self.right - self.left, 0)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def pixels(self) -> int:
+        return self.height * self.width
+
+    def grown(self, margin: int) -> Window:
+        return Window(
+            self.top - margin, self.left - margin, self.bottom + margin, self.right + margin
+        )
+
+    def shifted(self, rows: int, columns: int) -> Window:
+        return Window(
+            self.top + rows, self.left + columns, self.bottom + rows, self.right + columns
+        )
+
+    def clipped(self, other: Window) -> Window:
+        return Window(
+            max(self.top, other.top),
+            max(self.left, other.left),
+            min(self.bottom, other.bottom),
+            min(self.right, other.right),
+        )
+
+    def within(self, outer: Window) -> tuple[slice, slice]:
+        """Where this window lies in an array that covers `outer`."""
+        top, left = self.top - outer.top, self.left - outer.left
+        return slice(top, top + self.height), slice(left, left + self.width)
+
+    def split(self, height: int, width: int) -> list[Window]:
+        """Pieces that cover this window exactly, row by row."""
+        return [
+            Window(top, left, top + height, left + width).clipped(self)
+            for top in range(self.top, self.bottom, height)
+            for left in range(self.left, self.right, width)
+        ]
+
+    def cells(self, size: int) -> list[Window]:
+        """The whole squares, anchored to the grid's corner, that this window touches."""
+        return [
+            Window(top, left, top + size, left + size)
+            for top in range(self.top // size * size, self.bottom, size)
+            for left in range(self.left // size * size, self.right, size)
+            if self.pixels
+        ]

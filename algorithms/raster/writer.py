@@ -1,0 +1,188 @@
+"""Writes rasters tile by tile, with their band names and legend."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+import numpy as np
+from osgeo import gdal, gdal_array
+
+from ..errors import CanopyError
+from ..legend import METADATA_KEY, Legend
+from ..progress import Progress
+from .bands import Band
+from .gdal_errors import gdal_errors
+from .grid import PIXEL_SPACE, Grid
+from .runner import resources
+from .window import Window
+
+_DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "img": "HFA", "jp2": "JP2OpenJPEG", "gpkg": "GPKG"}
+_DRIVERS.update(dict.fromkeys(("dat", "bsq", "envi"), "ENVI"))
+_COPY_OPTIONS = {"JP2OpenJPEG": ["REVERSIBLE=YES", "QUALITY=100"], "HFA": ["COMPRESSED=YES"]}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a raster holds. Without a legend it is float32 with NaN for nodata."""
+
+    bands: Sequence[Band]
+    legend: Legend | None = None
+
+    @classmethod
+    def named(cls, names: Sequence[str], legend: Legend | None = None) -> Layout:
+        return cls([Band(number, name) for number, name in enumerate(names, 1)], legend)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.legend.dtype if self.legend else np.dtype(np.float32)
+
+    @property
+    def nodata(self) -> float:
+        return self.legend.nodata if self.legend else math.nan
+
+
+@contextmanager
+def raster_writer(
+    path: str, grid: Grid, layout: Layout, tile: Window, progress: Progress
+) -> Iterator[Callable[[Window, np.ndarray], None]]:
+    """Yields `write(window, block)`. `tile` is a typical window, which the file's blocks follow."""
+    doing = f"write '{Path(path).name}'"
+    driver = _driver(path, layout)
+    draft = path if driver.ShortName == "GTiff" else path + ".tif"
+    options = _tiff_options(layout, grid, tile)
+    with gdal_errors(doing):
+        # A list, so that no traceback can keep the file open.
+        opened = [_create(draft, grid, layout, options)]
+    unflushed = 0
+
+    def write(window: Window, block: np.ndarray) -> None:
+        nonlocal unflushed
+        with gdal_errors(doing):
+            gdal_array.DatasetWriteArray(opened[0], block, window.left, window.top)
+            unflushed += block.nbytes
+            if unflushed > resources.memory_bytes // 256:
+                opened[0].FlushCache()
+                unflushed = 0
+
+    try:
+        yield write
+        with gdal_errors(doing):
+            opened[0].FlushCache()
+    finally:
+        with gdal_errors(doing):
+            opened.clear()
+    if draft != path:
+        try:
+            with gdal_errors(doing):
+                _copy(driver, draft, path, progress)
+        finally:
+            progress.check()
+        gdal.GetDriverByName("GTiff").Delete(draft)
+
+
+def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
+    def block(tile_side: int, grid_side: int) -> int:
+        return 256 if tile_side >= min(256, grid_side) else max(tile_side // 16 * 16, 16)
+
+    known = gdal.GetDriverByName("GTiff").GetMetadataItem("DMD_CREATIONOPTIONLIST")
+    # Class maps travel to other programs; features are bulky, and ZSTD is several times faster.
+    fast = not layout.legend and "ZSTD" in known
+    return [
+        *(["COMPRESS=ZSTD", "ZSTD_LEVEL=1"] if fast else ["COMPRESS=DEFLATE", "ZLEVEL=1"]),
+        "TILED=YES",
+        f"BLOCKYSIZE={block(tile.height, grid.height)}",
+        f"BLOCKXSIZE={block(tile.width, grid.width)}",
+        "INTERLEAVE=BAND",
+        "BIGTIFF=IF_SAFER",
+        f"NUM_THREADS={resources.threads}",
+    ]
+
+
+def _create(path: str, grid: Grid, layout: Layout, options: list[str]) -> gdal.Dataset:
+    data_type = gdal_array.NumericTypeCodeToGDALTypeCode(layout.dtype)
+    dataset = gdal.GetDriverByName("GTiff").Create(
+        path, grid.width, grid.height, len(layout.bands), data_type, options
+    )
+    if grid.transform != PIXEL_SPACE or grid.crs:
+        dataset.SetGeoTransform(grid.transform)
+    if grid.crs:
+        dataset.SetProjection(grid.crs)
+    for number, band in enumerate(layout.bands, 1):
+        target = dataset.GetRasterBand(number)
+        target.SetDescription(band.label)
+        target.SetNoDataValue(layout.nodata)
+        if band.wavelength:
+            target.SetMetadata({"wavelength": f"{band.wavelength:.10g}", "wavelength_units": "nm"})
+    if layout.legend:
+        _write_legend(dataset, layout.legend)
+    return dataset
+
+
+def _write_legend(dataset: gdal.Dataset, legend: Legend) -> None:
+    dataset.SetMetadataItem(METADATA_KEY, legend.to_json())
+    band = dataset.GetRasterBand(1)
+    table = gdal.RasterAttributeTable()
+    table.CreateColumn("Value", gdal.GFT_Integer, gdal.GFU_MinMax)
+    table.CreateColumn("Class", gdal.GFT_String, gdal.GFU_Name)
+    for name, use in (("Red", gdal.GFU_Red), ("Green", gdal.GFU_Green), ("Blue", gdal.GFU_Blue)):
+        table.CreateColumn(name, gdal.GFT_Integer, use)
+    for row, entry in enumerate(legend.entries):
+        for column, cell in enumerate((entry.value, entry.name, *entry.rgb)):
+            table.SetValueAsString(row, column, str(cell))
+    band.SetDefaultRAT(table)
+    if legend.dtype.kind == "u":  # TIFF has no palette for 32-bit values
+        colours = gdal.ColorTable()
+        names = [""] * (max(entry.value for entry in legend.entries) + 1)
+        for entry in legend.entries:
+            colours.SetColorEntry(entry.value, (*entry.rgb, 255))
+            names[entry.value] = entry.name
+        band.SetColorTable(colours)
+        band.SetCategoryNames(names)
+
+
+def _driver(path: str, layout: Layout) -> gdal.Driver:
+    """The format for this extension, once a small trial has shown that it keeps the values."""
+    extension = Path(path).suffix[1:].lower() or "tif"
+    if _DRIVERS.get(extension) == "GTiff":
+        return gdal.GetDriverByName("GTiff")
+    drivers = (gdal.GetDriver(index) for index in range(gdal.GetDriverCount()))
+    for driver in drivers:
+        extensions = (driver.GetMetadataItem("DMD_EXTENSIONS") or "").split()
+        named = _DRIVERS.get(extension)
+        wanted = driver.ShortName == named if named else extension in extensions
+        if wanted and driver.ShortName != "VRT" and _keeps_values(driver, path, layout):
+            return driver
+    raise CanopyError(
+        f"A .{extension} file cannot hold this result exactly. Save '{Path(path).name}' as .tif."
+    )
+
+
+def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
+    shape = (len(layout.bands), 16, 16)
+    noise = np.random.default_rng(0).random(shape)
+    legend = layout.legend
+    values = legend.to_values((noise * len(legend)).astype(int)) if legend else noise.astype("f4")
+    with tempfile.TemporaryDirectory() as folder:
+        source, trial = os.path.join(folder, "a.tif"), os.path.join(folder, "b" + Path(path).suffix)
+        try:
+            with gdal_errors("try the format"):
+                grid = Grid(16, 16, (0.0, 1.0, 0.0, 16.0, 0.0, -1.0))
+                gdal_array.DatasetWriteArray(_create(source, grid, layout, []), values)
+                _copy(driver, source, trial, Progress())
+                kept = gdal.Open(trial).ReadAsArray()
+                return np.array_equal(kept.squeeze(), values.squeeze())
+        except (CanopyError, AttributeError):
+            return False
+
+
+def _copy(driver: gdal.Driver, source: str, target: str, progress: Progress) -> None:
+    options = _COPY_OPTIONS.get(driver.ShortName, [])
+    original = gdal.Open(source)
+    driver.CreateCopy(target, original, 0, options, lambda *_: not progress.cancelled).FlushCache()

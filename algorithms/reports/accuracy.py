@@ -1,0 +1,70 @@
+"""The parts of a report that show how right a map is."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..assessment.confusion import Confusion
+from ..legend import Legend
+from .html import Html, join, note, number, percent, swatch, table, tag
+
+CROWDED = 8
+
+
+def class_labels(confusion: Confusion, legend: Legend) -> list[Html]:
+    """Names with their colours. Reference classes that the map lacks come last, and have none."""
+    known = [swatch(entry.colour, entry.name) for entry in legend.classes]
+    return known + [swatch("#ffffff", name) for name in confusion.names[len(known) :]]
+
+
+def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
+    columns = (confusion.users, confusion.producers, confusion.f1)
+    rows = [
+        [label, *(percent(column[index]) for column in columns), number(confusion.reference[index])]
+        for index, label in enumerate(class_labels(confusion, legend))
+    ]
+    return join(
+        table(["Class", "User's accuracy", "Producer's accuracy", "F1", "Pixels tested"], rows),
+        note(
+            "User's accuracy (precision): of what the map shows as this class, the share that is "
+            "right. Producer's accuracy (recall): of what really is this class, the share found."
+        ),
+    )
+
+
+def confusion_matrix(confusion: Confusion, legend: Legend) -> Html:
+    labels = class_labels(confusion, legend)
+    if confusion.counts[-1].any():
+        labels.append(swatch(legend.unclassified.colour, "Unclassified"))
+
+    def cell(row: int, column: int) -> Html:
+        count = confusion.counts[row, column]
+        if not count:
+            return tag("span", "0", style="color:#a9b3ad")
+        strength = 0.08 + 0.5 * (count / confusion.reference[column]) ** 0.6
+        colour = "61,139,87" if row == column else "214,84,54"
+        return tag("span", number(count), style=f"background:rgba({colour},{strength:.2f})")
+
+    columns = range(len(confusion.names))
+    rows = [
+        [label, *(cell(row, c) for c in columns), tag("span", number(confusion.counts[row].sum()))]
+        for row, label in enumerate(labels)
+    ]
+    totals = [*confusion.reference, confusion.total]
+    rows.append([join("Total"), *(tag("span", number(total)) for total in totals)])
+    header = ["Map ↓  Reference →", *(tag("span", name) for name in (*confusion.names, "Total"))]
+    return join(
+        note("Pixels. The map is in rows and the reference is in columns."),
+        table(header, rows, "matrix crowded" if len(columns) > CROWDED else "matrix"),
+    )
+
+
+def worst_confusion(confusion: Confusion) -> str | None:
+    """The largest error, in a sentence."""
+    errors = confusion.counts[:-1] - np.diag(np.diag(confusion.counts))
+    if not errors.any():
+        return None
+    mapped, real = np.unravel_index(errors.argmax(), errors.shape)
+    share = percent(errors[mapped, real] / confusion.reference[real])
+    names = confusion.names
+    return f"The commonest error: {share} of ‘{names[real]}’ was mapped as ‘{names[mapped]}’."

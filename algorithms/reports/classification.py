@@ -1,0 +1,143 @@
+"""The report of a classification."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..assessment.estimate import Estimate
+from ..assessment.tally import MapTally
+from ..errors import counted, listed
+from ..learners.learner import Fit
+from ..legend import Legend
+from ..samples.table import FEW_SITES, Samples
+from . import html
+from .accuracy import class_accuracies, confusion_matrix, worst_confusion
+from .html import Html, note, number, percent, section, swatch, table, tag
+from .pictures import map_picture
+from .plots import bars
+
+_FEATURES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Findings:
+    image_name: str
+    legend: Legend
+    samples: Samples
+    fit: Fit
+    cross_validated: Estimate | None
+    validated: Estimate | None
+    tally: MapTally | None
+
+
+def classification_report(
+    found: Findings, warnings: Sequence[str], settings: dict[str, str]
+) -> Html:
+    accuracy, legend = found.validated or found.cross_validated, found.legend
+    return html.page(
+        f"Classification of {found.image_name}",
+        _answer(found, accuracy) if accuracy else tag("p", "There are too few pixels to validate."),
+        found.tally and section("Map", map_picture(found.tally, legend)),
+        accuracy and section("Accuracy by class", class_accuracies(accuracy.confusion, legend)),
+        accuracy and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend)),
+        found.tally and section("Class areas", area_table(found.tally, legend)),
+        _importance(found),
+        _training(found),
+        html.warnings_section(warnings),
+        html.settings_section(settings),
+    )
+
+
+def accuracy_headline(accuracy: Estimate) -> Html:
+    low, high = accuracy.interval
+    return html.headline(
+        (percent(accuracy.confusion.overall), "overall accuracy"),
+        (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
+        (number(accuracy.confusion.kappa, 2), "kappa"),
+    )
+
+
+def area_table(tally: MapTally, legend: Legend) -> Html:
+    areas = tally.square_metres
+    amounts = tally.pixels if areas is None else areas
+    digits = 1 if amounts.sum() >= 1e6 else 4
+    rows = [
+        [
+            swatch(entry.colour, entry.name),
+            entry.value,
+            number(tally.pixels[index]),
+            *([] if areas is None else [number(areas[index] / 1e4, digits)]),
+            percent(amounts[index] / (amounts.sum() or 1)),
+        ]
+        for index, entry in enumerate(legend.entries)
+    ]
+    header = ["Class", "Value", "Pixels", *([] if areas is None else ["Hectares"]), "Share"]
+    unit = " The image has no CRS, so areas are in pixels." if areas is None else ""
+    return html.join(table(header, rows), note("Counted from the map, with its errors.", unit))
+
+
+def _answer(found: Findings, accuracy: Estimate) -> Html:
+    crossed, lines = found.cross_validated, []
+    if found.validated:
+        lines.append(f"Measured on {counted(accuracy.units, 'site')} of the validation layer.")
+    if crossed:
+        folds = crossed.fold_accuracies
+        lines.append(
+            f"Cross-validation, with whole polygons or blocks of points held out ({crossed.units:,} "
+            f"in {counted(len(folds), 'fold')}), gave {percent(crossed.confusion.overall)}; the "
+            f"folds ranged from {percent(min(folds))} to {percent(max(folds))}."
+        )
+    lines.append(worst_confusion(accuracy.confusion) or "No tested pixel was wrong.")
+    thin = [name for name, n in zip(found.legend.names, found.samples.site_counts) if n < FEW_SITES]
+    caution = f"Too few polygons to validate: {listed(thin)}. Draw {FEW_SITES} or more a class, far apart."
+    return html.join(
+        accuracy_headline(accuracy),
+        tag("p", " ".join(lines)),
+        tag("p", caution, class_="caution") if thin and not found.validated else None,
+        note(
+            "These figures hold for places like the tested sites. Polygons drawn inside clear "
+            "stands miss edges and mixed pixels, where a map is less often right."
+        ),
+    )
+
+
+def _importance(found: Findings) -> Html | None:
+    importance = found.fit.importance
+    if importance is None:
+        return None
+    shares = importance / (importance.sum() or 1)
+    order = np.argsort(-shares, kind="stable")[:_FEATURES_SHOWN]
+    names = [found.samples.names[index] for index in order]
+    return section(
+        "Feature importance",
+        bars("Feature importance", names, list(shares[order]), [percent(s) for s in shares[order]]),
+        note(
+            f"The first {len(order)} of {counted(shares.size, 'feature')}, by their share of the "
+            "trees' fall in impurity. Features that are alike divide their share."
+        ),
+    )
+
+
+def _training(found: Findings) -> Html:
+    samples, fit = found.samples, found.fit
+    pixels = np.bincount(samples.classes, samples.pixels.weights)
+    rows = [
+        [swatch(entry.colour, entry.name), number(sites), number(count)]
+        for entry, sites, count in zip(found.legend.classes, samples.site_counts, pixels)
+    ]
+    facts = {**fit.facts, "Features": listed(samples.names, 60)}
+    if fit.out_of_bag_error is not None:
+        facts["Out-of-bag error"] = (
+            f"{percent(fit.out_of_bag_error)}. It is too low, since the trees saw each tested "
+            "pixel's neighbours. Quote the accuracy at the top."
+        )
+    thinned = "Very large classes were sampled evenly, so their pixel counts are estimates."
+    return section(
+        "Training",
+        table(["Class", "Sites", "Pixels"], rows),
+        note(thinned) if samples.pixels.weights.max() > 1 else tag("br"),
+        table([], list(facts.items()), "settings"),
+    )

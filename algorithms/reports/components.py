@@ -1,0 +1,44 @@
+"""The report of a principal component analysis."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..errors import counted
+from ..features.pca import Pca
+from . import html
+from .html import Html, note, percent, section, table
+from .plots import bars
+
+
+def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Html:
+    kept, shares = len(pca.axes), pca.shares
+    names = [f"{pca.prefix}{n}" for n in range(1, min(shares.size, max(kept, 10)) + 1)]
+    totals = np.cumsum(shares)
+    enough = min(int(np.searchsorted(totals, 0.99)) + 1, shares.size)
+    variances = [
+        [name, f"{variance:.6g}", percent(share, 2), percent(total, 2)]
+        for name, variance, share, total in zip(names, pca.variances, shares, totals)
+    ]
+    loadings = [
+        [band, f"{mean:.6g}", *(f"{weight:.3f}" for weight in weights)]
+        for band, mean, weights in zip(pca.inputs, pca.means, pca.axes.T)
+    ]
+    return html.page(
+        f"Principal components of {image_name}",
+        html.headline(
+            (percent(totals[kept - 1]), f"of the variance is in {counted(kept, 'component')}"),
+            (f"{enough} of {shares.size}", "components would hold 99 %"),
+        ),
+        section(
+            "Variance",
+            bars("Share of the variance", names, list(shares), [percent(s) for s in shares]),
+            table(["Component", "Variance", "Share", "Running total"], variances),
+        ),
+        section(
+            "Loadings",
+            note("Each band's weight in each component, after its mean is taken off."),
+            table(["Band", "Mean", *pca.names], loadings),
+        ),
+        html.settings_section(settings),
+    )

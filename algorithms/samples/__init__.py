@@ -1,0 +1,1 @@
+"""From drawn geometries to labelled pixels and folds."""

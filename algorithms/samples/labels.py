@@ -1,0 +1,123 @@
+"""From class labels as people type them to a legend."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Union
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError, listed
+from ..legend import Legend, MapClass, default_colours
+from ..options import folded
+from ..progress import Progress
+
+if TYPE_CHECKING:
+    from .sites import SiteLayer
+
+Key = Union[int, str]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`indices` gives each site's place in the legend, or -1 for an empty label.
+
+    `coded` means that the legend's values came from the layer, not from our numbering.
+    """
+
+    legend: Legend
+    indices: np.ndarray
+    coded: bool
+
+
+def label_text(label: object) -> str:
+    if label is None or (isinstance(label, float) and math.isnan(label)):
+        return ""
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    return " ".join(str(label).split())
+
+
+def label_key(label: object) -> Key:
+    """Equal for labels that mean the same class: an int for a whole number, else folded text."""
+    text = label_text(label)
+    whole = re.fullmatch(r"([+-]?[0-9]{1,10})(\.0+)?", text)
+    return int(whole[1]) if whole and abs(int(whole[1])) < 2**31 else folded(text)
+
+
+def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
+    keys = [label_key(site.label) for site in layer.sites]
+    spellings = _collect(zip(keys, (site.label for site in layer.sites)))
+    spellings.pop("", None)
+    _refuse_unlikely(layer, len(spellings), len(keys) - keys.count(""))
+    coded = all(isinstance(key, int) for key in spellings)
+    ordered = sorted(spellings, key=lambda key: key if coded else str(key))
+    styles = {label_key(label): (text, colour) for label, text, colour in layer.styles}
+    given_names = _collect(zip(keys, (site.name for site in layer.sites)))
+    names = []
+    for key in ordered:
+        name = str(key) if coded else _commonest(spellings[key])
+        if not coded and len(spellings[key]) > 1:
+            progress.warn(f"{listed(map(repr, spellings[key]))} were joined as the class '{name}'.")
+        if len({folded(text) for text in given_names[key]}) > 1:
+            progress.warn(f"Class {name} has several names: {listed(given_names[key])}.")
+        styled_name = styles[key][0].strip() if coded and key in styles else ""
+        names.append(_commonest(given_names[key]) or styled_name or name)
+    classes = [
+        MapClass(int(key) if coded else number, name, styles[key][1] if key in styles else colour)
+        for number, (key, name, colour) in enumerate(zip(ordered, names, default_colours(names)), 1)
+    ]
+    places = {key: index for index, key in enumerate(ordered)}
+    return Labels(Legend(tuple(classes)), np.array([places.get(key, -1) for key in keys]), coded)
+
+
+def match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
+    """For each reference class, its index in `mapped`, or -1.
+
+    Classes match by name where both sides have names, else by value.
+    """
+    by_name = not reference.coded or (_has_names(mapped) and _has_names(reference.legend))
+    matches = []
+    for wanted in reference.legend.classes:
+        same_value = [i for i, own in enumerate(mapped.classes) if own.value == wanted.value]
+        named = [
+            i for i, name in enumerate(mapped.names) if label_key(name) == label_key(wanted.name)
+        ]
+        found = [i for i in named if i in same_value] or named if by_name else same_value
+        matches.append(found[0] if found else -1)
+    return np.array(matches)
+
+
+def _has_names(legend: Legend) -> bool:
+    return any(entry.name != str(entry.value) for entry in legend.classes)
+
+
+def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:
+    texts: dict[Key, Counter[str]] = defaultdict(Counter)
+    for key, value in pairs:
+        if label_text(value):
+            texts[key][value if isinstance(value, str) else label_text(value)] += 1
+    return texts
+
+
+def _commonest(texts: Counter[str]) -> str:
+    return label_text(texts.most_common(1)[0][0]) if texts else ""
+
+
+def _refuse_unlikely(layer: SiteLayer, classes: int, labelled: int) -> None:
+    where = f"The field '{layer.class_field}' of '{layer.name}'"
+    if not layer.sites:
+        raise CanopyError(f"'{layer.name}' has no features, or its filter or selection hides them.")
+    if not classes:
+        raise CanopyError(f"{where} is empty in every feature. Type a class for each.")
+    if classes > 50 and classes > labelled / 2:
+        raise CanopyError(
+            f"{where} has {classes:,} different values in {labelled:,} features, like a unique id "
+            "or a measurement. Choose the field that holds the class."
+        )
+    limits.require_range(f"{where}: the number of classes", classes, 1, limits.CLASSES)

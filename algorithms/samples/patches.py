@@ -1,0 +1,56 @@
+"""Features around scattered pixels, without computing the whole image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Callable, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..features.reader import FeatureReader
+from ..progress import Progress
+from ..raster import runner
+from ..raster.cells import CellCache
+from ..raster.window import Window
+
+Result = TypeVar("Result")
+_CELL = 128
+
+
+class Patch(NamedTuple):
+    """`block` holds the pixels numbered `members`, at `rows` and `columns` of it, and a margin."""
+
+    block: np.ndarray
+    members: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+class PatchReader:
+    """Remembers the cells that it computed, since validation returns to the training pixels."""
+
+    def __init__(self, reader: FeatureReader, names: Sequence[str]) -> None:
+        bounds = reader.scene.grid.window
+        self.cells = CellCache(lambda cell: reader.read(names, cell), len(names), _CELL, bounds)
+
+    def visit(
+        self,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        margin: int,
+        work: Callable[[Patch], Result],
+        progress: Progress,
+    ) -> Iterator[tuple[np.ndarray, Result]]:
+        """The members of each patch, and what `work` made of it."""
+
+        def visit_one(members: np.ndarray) -> tuple[np.ndarray, Result]:
+            down, across = rows[members], columns[members]
+            edges = (down.min(), across.min(), down.max() + 1, across.max() + 1)
+            window = Window(*map(int, edges)).grown(margin)
+            patch = Patch(self.cells.read(window), members, down - window.top, across - window.left)
+            return members, work(patch)
+
+        cell = (rows // _CELL << 32) + columns // _CELL
+        order = np.argsort(cell, kind="stable")
+        patches = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1) if order.size else []
+        return runner.run(visit_one, patches, progress)

@@ -1,0 +1,148 @@
+"""From sites to labelled pixels, with an account of all that was left out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..errors import counted, listed
+from ..progress import Progress
+from ..raster.grid import Grid
+from .labels import Labels, label_key
+from .rasterise import Runs, expand, rasterise
+from .sites import SiteLayer
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """One entry a pixel. `weights` is how many of its site's pixels each stands for.
+
+    Folds keep a group whole. A point with no group of its own has the group -1.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    classes: np.ndarray
+    sites: np.ndarray
+    groups: np.ndarray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return self.rows.size
+
+    @property
+    def units(self) -> np.ndarray:
+        """`groups`, with each ungrouped point as one of its own."""
+        return np.where(self.groups < 0, -1 - np.arange(len(self)), self.groups)
+
+    def where(self, chosen: np.ndarray) -> Pixels:
+        return Pixels(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+class LeftOut:
+    """Why each site of a layer gave no pixel."""
+
+    def __init__(self, layer: SiteLayer, labels: Labels, progress: Progress) -> None:
+        self._layer, self._labels, self._progress = layer, labels, progress
+        self._reasons = np.full(len(layer.sites), "", object)
+
+    def keep_only(self, kept_sites: np.ndarray, reason: str) -> None:
+        """Account for the sites that were in until now and are not among `kept_sites`."""
+        lost = self._reasons == ""
+        lost[kept_sites] = False
+        self._reasons[lost] = reason
+        if lost.any():
+            named = listed(map(self._site_name, np.flatnonzero(lost)), 20)
+            count = counted(int(lost.sum()), "feature")
+            self._progress.warn(f"Left out of '{self._layer.name}': {count} {reason}: {named}.")
+
+    def pixels(self, count: float, reason: str) -> None:
+        if count:
+            pixels = counted(round(count), "pixel")
+            self._progress.warn(f"Left out of '{self._layer.name}': {pixels} {reason}.")
+
+    def cause(self, class_index: int) -> str:
+        """Why a class has no pixel."""
+        reasons = self._reasons[self._labels.indices == class_index]
+        kinds, counts = np.unique(reasons.astype(str), return_counts=True)
+        return listed(f"{counted(int(n), 'feature')} {kind}" for kind, n in zip(kinds, counts))
+
+    def _site_name(self, site: int) -> str:
+        index = self._labels.indices[site]
+        name = f" ({self._labels.legend.names[index]})" if index >= 0 else ""
+        return f"id {self._layer.sites[site].id}{name}"
+
+
+def labelled_pixels(
+    layer: SiteLayer,
+    labels: Labels,
+    grid: Grid,
+    most_per_class: int,
+    left_out: LeftOut,
+    progress: Progress,
+) -> Pixels:
+    """Each pixel under the sites, once. A class with too many is thinned, largest sites first."""
+    left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
+    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
+    left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
+    runs = runs.where(labels.indices[runs.owner] >= 0)
+    left_out.keep_only(runs.owner, "off the image")
+    runs, disputed = _undisputed(runs, labels.indices)
+    left_out.pixels(disputed, "where different classes overlap")
+    left_out.keep_only(runs.owner, "wholly covered by other features")
+
+    runs = runs.where(np.argsort(runs.owner, kind="stable"))
+    sizes = np.bincount(runs.owner, runs.stop - runs.start, len(layer.sites)).astype(np.int64)
+    quotas = fair_quotas(sizes, labels.indices, most_per_class, at_least=1)
+    site, place = evenly_spread(sizes, quotas)
+    ends = np.cumsum(runs.stop - runs.start)
+    run = np.searchsorted(ends, place, "right")
+    rows, columns = np.divmod(runs.stop[run] - (ends[run] - place), grid.width)
+    groups = _groups(layer, dimensions)[site]
+    return Pixels(rows, columns, labels.indices[site], site, groups, sizes[site] / quotas[site])
+
+
+def fair_quotas(sizes: np.ndarray, classes: np.ndarray, most: int, at_least: int = 0) -> np.ndarray:
+    """How many to take from each site, so that a class gives `most` and small sites give all."""
+    quotas = sizes.copy()
+    for index in np.unique(classes):
+        members = np.flatnonzero(classes == index)
+        if sizes[members].sum() > most:
+            ordered = np.sort(sizes[members])
+            level = ((most - np.cumsum(ordered) + ordered) / np.arange(ordered.size, 0, -1)).max()
+            large = members[sizes[members] > level]
+            quotas[large] = np.diff(np.floor(np.arange(large.size + 1) * level))
+    return np.maximum(quotas, np.minimum(sizes, at_least))
+
+
+def evenly_spread(sizes: np.ndarray, quotas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Site and place of `quotas` picks from each site, with the sites laid end to end."""
+    site, pick = expand(np.zeros_like(quotas), quotas)
+    low, high = (step * sizes[site] // quotas[site] for step in (pick, pick + 1))
+    # An irregular place within each stretch keeps picks from lining up in columns.
+    within = (pick * 0.6180339887498949 % 1 * (high - low)).astype(np.int64)
+    return site, (np.cumsum(sizes) - sizes)[site] + low + within
+
+
+def _undisputed(runs: Runs, classes: np.ndarray) -> tuple[Runs, int]:
+    """Disjoint runs that only one class claims, and how many pixels several claim."""
+    breaks = np.unique(np.concatenate([runs.start, runs.stop]))
+    run, piece = expand(np.searchsorted(breaks, runs.start), np.searchsorted(breaks, runs.stop))
+    order = np.lexsort((runs.owner[run], piece))
+    owner = runs.owner[run][order]
+    pieces, first = np.unique(piece[order], return_index=True)
+    agreed = np.minimum.reduceat(classes[owner], first) == np.maximum.reduceat(
+        classes[owner], first
+    )
+    disjoint = Runs(owner[first], breaks[pieces], breaks[pieces + 1])
+    return disjoint.where(agreed), int((disjoint.stop - disjoint.start)[~agreed].sum())
+
+
+def _groups(layer: SiteLayer, dimensions: np.ndarray) -> np.ndarray:
+    groups = np.where(dimensions > 0, np.arange(len(layer.sites)), -1)
+    first_sites: dict[object, int] = {}
+    for index, site in enumerate(layer.sites):
+        if site.group is not None and label_key(site.group) != "":
+            groups[index] = first_sites.setdefault(label_key(site.group), index)
+    return groups

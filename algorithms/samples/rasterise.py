@@ -1,0 +1,188 @@
+"""From geometries to the pixels that they cover, as runs along rows.
+
+Runs keep a county-sized polygon as cheap as a small one, and let shapes overlap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from osgeo import ogr
+
+from ..progress import Progress
+from ..raster.gdal_errors import gdal_errors
+from ..raster.grid import Grid
+from ..raster.window import Window
+
+
+class Runs(NamedTuple):
+    """Shape `owner[i]` covers the pixels start[i]..stop[i]-1, numbered row by row."""
+
+    owner: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> Runs:
+        return Runs(self.owner[chosen], self.start[chosen], self.stop[chosen])
+
+    def pixels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each covered pixel's owner and number."""
+        run, pixel = expand(self.start, self.stop)
+        return self.owner[run], pixel
+
+    def in_window(self, window: Window, grid_width: int) -> Runs:
+        """The parts inside `window`, numbered within it. The runs must be sorted by start."""
+        first, last = np.searchsorted(
+            self.start, np.array([window.top, window.bottom]) * grid_width
+        )
+        row, left = np.divmod(self.start[first:last], grid_width)
+        right = np.minimum(self.stop[first:last] - row * grid_width, window.right)
+        left = np.maximum(left, window.left)
+        base = (row - window.top) * window.width - window.left
+        return Runs(self.owner[first:last], base + left, base + right).where(left < right)
+
+
+class Coverage(NamedTuple):
+    """`runs` are sorted by start. `dimensions`, by shape: 2 area, 1 line, 0 point, -1 empty."""
+
+    runs: Runs
+    dimensions: np.ndarray
+
+
+def expand(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the ranges start[i]..stop[i]-1: each member's i, and the member."""
+    lengths = np.maximum(stop - start, 0)
+    index = np.repeat(np.arange(lengths.size), lengths)
+    return index, np.arange(index.size) + (start - np.cumsum(lengths) + lengths)[index]
+
+
+def rasterise(shapes: Sequence[bytes], grid: Grid, progress: Progress) -> Coverage:
+    """An area covers the pixels whose centres it holds, or else the one under it."""
+    batches = []
+    for first in range(0, len(shapes), 2000):
+        progress.advance(first / len(shapes))
+        with gdal_errors("read a geometry"):
+            runs, dimensions = _rasterise_batch(shapes[first : first + 2000], grid)
+        batches.append((runs.owner + first, runs.start, runs.stop, dimensions))
+    *columns, dimensions = map(np.concatenate, zip(*batches or [(np.zeros(0, np.int64),) * 4]))
+    runs = Runs(*columns)
+    return Coverage(runs.where(np.argsort(runs.start, kind="stable")), dimensions)
+
+
+class _Paths:
+    """Vertex lists, each with the shape that owns it and the part that it belongs to."""
+
+    def __init__(self) -> None:
+        self._points: list[tuple[float, ...]] = []
+        self._paths: list[tuple[int, int, int]] = []
+
+    def add(self, points: list[tuple[float, ...]], owner: int, part: int = 0) -> None:
+        self._points += points
+        self._paths.append((len(points), owner, part))
+
+    def edges(self, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Start (2, n) and end (2, n) as rows and columns, owner and part."""
+        lengths, owners, parts = np.array(self._paths, np.int64).reshape(-1, 3).T
+        path = np.repeat(np.arange(lengths.size), lengths)
+        with np.errstate(invalid="ignore"):
+            places = np.array(grid.to_pixels(*np.array(self._points).reshape(-1, 2).T))
+        lost = np.isin(owners[path], owners[path[~(np.abs(places) < 1e12).all(axis=0)]])
+        first = np.flatnonzero((path[1:] == path[:-1]) & ~lost[1:])
+        return places[:, first], places[:, first + 1], owners[path[first]], parts[path[first]]
+
+
+def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> Coverage:
+    rings, strokes = _Paths(), _Paths()
+    dimensions = np.full(len(shapes), -1)
+    areas: list[tuple[int, ogr.Geometry]] = []
+    for owner, wkb in enumerate(shapes):
+        for part in _simple_parts(ogr.CreateGeometryFromWkb(wkb)) if wkb else ():
+            dimension = part.GetDimension()
+            dimensions[owner] = max(dimensions[owner], dimension)
+            if dimension == 2:
+                for index in range(part.GetGeometryCount()):
+                    points = part.GetGeometryRef(index).GetPoints(2) or []
+                    rings.add(points + points[:1], owner, len(areas))
+                areas.append((owner, part))
+            else:
+                points = part.GetPoints(2)
+                strokes.add(points + points[-1:], owner)
+    filled, filled_parts = _fill(*rings.edges(grid), grid)
+    for index in np.setdiff1d(np.arange(len(areas)), filled_parts):
+        owner, part = areas[index]
+        strokes.add([_point_inside(part)] * 2, owner)
+    traced = _trace(*strokes.edges(grid)[:3], grid)
+    return Coverage(_merged(Runs(*map(np.concatenate, zip(filled, traced))), grid), dimensions)
+
+
+def _simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
+    if geometry.HasCurveGeometry():
+        geometry = geometry.GetLinearGeometry()
+    if geometry.IsEmpty():
+        return
+    if geometry.GetGeometryName() in ("POINT", "LINESTRING", "POLYGON", "TRIANGLE"):
+        yield geometry
+    else:
+        for index in range(geometry.GetGeometryCount()):
+            yield from _simple_parts(geometry.GetGeometryRef(index).Clone())
+
+
+def _point_inside(polygon: ogr.Geometry) -> tuple[float, ...]:
+    outline = polygon.GetGeometryRef(0).GetPoints(2)
+    if len(outline) > 3 and outline[0] == outline[-1] and polygon.GetArea() > 0:
+        inside = polygon.PointOnSurface()
+        if inside and not inside.IsEmpty():
+            return inside.GetPoint_2D()
+    return tuple(np.mean(outline, axis=0))
+
+
+def _fill(
+    start: np.ndarray, end: np.ndarray, owner: np.ndarray, part: np.ndarray, grid: Grid
+) -> tuple[Runs, np.ndarray]:
+    """Even-odd scan lines through pixel centres, part by part. Also the parts that got a run."""
+
+    def first_centre_from(position: np.ndarray, size: int) -> np.ndarray:
+        return np.clip(np.ceil(position - 0.5), 0, size).astype(np.int64)
+
+    spans = (
+        first_centre_from(pick(start[0], end[0]), grid.height) for pick in (np.minimum, np.maximum)
+    )
+    edge, row = expand(*spans)
+    along = (row + 0.5 - start[0, edge]) / (end[0, edge] - start[0, edge])
+    column = first_centre_from(start[1, edge] + along * (end[1, edge] - start[1, edge]), grid.width)
+    order = np.argsort((part[edge] * grid.height + row) * (grid.width + 1) + column)
+    pixel, opening = (row * grid.width + column)[order], edge[order][::2]
+    wide = pixel[::2] < pixel[1::2]
+    return Runs(owner[opening], pixel[::2], pixel[1::2]).where(wide), part[opening][wide]
+
+
+def _trace(start: np.ndarray, end: np.ndarray, owner: np.ndarray, grid: Grid) -> Runs:
+    """The pixels under points a quarter of a pixel apart along each segment."""
+    size = np.array([[grid.height], [grid.width]])
+    span = end - start
+    moving = span != 0
+    # Keep to the stretch that crosses the image, however far the line runs on.
+    bounds = np.sort([-start, size - start] / np.where(moving, span, 1), axis=0)
+    enter = np.clip(np.where(moving, bounds[0], 0).max(axis=0), 0, 1)
+    leave = np.clip(np.where(moving, bounds[1], 1).min(axis=0), enter, 1)
+    counts = np.ceil(4 * np.abs(span).max(axis=0) * (leave - enter)).astype(np.int64)
+    edge, step = expand(np.zeros_like(counts), counts + 1)
+    along = enter[edge] + (leave - enter)[edge] * step / np.maximum(counts[edge], 1)
+    places = np.floor(start[:, edge] + along * span[:, edge]).astype(np.int64)
+    pixel = places[0] * grid.width + places[1]
+    return Runs(owner[edge], pixel, pixel + 1).where(((places >= 0) & (places < size)).all(axis=0))
+
+
+def _merged(runs: Runs, grid: Grid) -> Runs:
+    """Joins the overlapping runs of each shape."""
+    if not runs.owner.size:
+        return runs
+    shift = runs.owner * (grid.window.pixels + 1)
+    order = np.argsort(runs.start + shift, kind="stable")
+    start, reach = (runs.start + shift)[order], np.maximum.accumulate((runs.stop + shift)[order])
+    first = np.flatnonzero(np.append(True, start[1:] >= reach[:-1]))
+    last = np.append(first[1:], start.size) - 1
+    shift = shift[order][first]
+    return Runs(runs.owner[order][first], start[first] - shift, reach[last] - shift)

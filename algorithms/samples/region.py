@@ -1,0 +1,68 @@
+"""The part of an image that a result covers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import CanopyError
+from ..progress import Progress
+from ..raster.grid import Grid
+from ..raster.window import Window
+from .rasterise import Runs, rasterise
+
+
+@dataclass(frozen=True)
+class Region:
+    """An extent (x min, y min, x max, y max) and study-area polygons, in the image's CRS.
+
+    It only crops: features near its edge still see the pixels outside.
+    """
+
+    extent: tuple[float, float, float, float] | None = None
+    area: Sequence[bytes] | None = None
+    files: Sequence[str] = field(default_factory=list)
+
+    def on(self, grid: Grid, progress: Progress) -> Crop:
+        window, runs = grid.window, None
+        if self.extent:
+            x, y = np.meshgrid(self.extent[::2], self.extent[1::2])
+            window = window.clipped(grid.covering(x, y))
+            if not window.pixels:
+                raise CanopyError("The extent does not overlap the image. Check its CRS.")
+        if self.area is not None:
+            runs = rasterise(self.area, grid, progress.part(0, 0)).runs
+            rows, left = np.divmod(runs.start, grid.width)
+            if rows.size:
+                right = (runs.stop - rows * grid.width).max()
+                box = Window(*map(int, (rows.min(), left.min(), rows.max() + 1, right)))
+                window = window.clipped(box)
+            if not rows.size or not window.pixels:
+                raise CanopyError("The study area does not overlap the image, or the extent.")
+        return Crop(grid, window, runs)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A region on a grid."""
+
+    grid: Grid
+    window: Window
+    runs: Runs | None = None
+
+    @property
+    def output_grid(self) -> Grid:
+        return self.grid.cropped(self.window)
+
+    def in_output(self, tile: Window) -> Window:
+        return tile.shifted(-self.window.top, -self.window.left)
+
+    def outside(self, tile: Window) -> np.ndarray | None:
+        """The tile's pixels that lie outside the study area, if there is one."""
+        if self.runs is None:
+            return None
+        runs = self.runs.in_window(tile, self.grid.width)
+        opened, closed = (np.bincount(end, minlength=tile.pixels + 1) for end in runs[1:])
+        return (np.cumsum(opened - closed)[:-1] == 0).reshape(tile.shape)

@@ -1,0 +1,1 @@
+"""The Processing provider: layers in, plain inputs to the jobs, styled layers out."""

@@ -1,0 +1,190 @@
+"""The parameters and the job that a whole family of tools shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..algorithms.options import FEATURES
+from . import parameters as p
+from .tool import Tool
+
+if TYPE_CHECKING:
+    from ..algorithms.features.choice import FeatureChoice
+    from ..algorithms.jobs.features import FeatureRun
+    from ..algorithms.jobs.methods import Method
+    from ..algorithms.learners.learner import Learner
+    from .given import Given
+
+ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa"}
+
+
+class FeatureTool(Tool):
+    """Writes a recipe's bands. `product` is the output's title, and so the new layer's name."""
+
+    product: ClassVar[str]
+    report_help: ClassVar[str] = ""
+
+    def settings(self) -> Sequence[p.Parameter]:
+        raise NotImplementedError
+
+    def write(self, run: FeatureRun, given: Given) -> None:
+        raise NotImplementedError
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        model_help = (
+            "Lets 'Apply model' compute the same features, fitted as here, on another image."
+        )
+        return [
+            p.image(),
+            *self.settings(),
+            p.mask(),
+            *p.region(),
+            p.raster_output("OUTPUT", self.product, "On the image's grid, with named bands."),
+            p.model_output(model_help, by_default=False),
+            *([p.report_output(self.report_help)] if self.report_help else []),
+        ]
+
+    def run_job(self, given: Given) -> None:
+        from ..algorithms.jobs.features import FeatureRun
+
+        paths = map(given.output, ("OUTPUT", "MODEL", "REPORT"))
+        run = FeatureRun(given.scene(), *paths, given.region, given.progress, given.settings)
+        self.write(run, given)
+
+
+class ClassifierTool(Tool):
+    """Trains on sites, validates, maps and reports."""
+
+    section = "Classify"
+    figures = ACCURACY_FIGURES
+
+    def settings(self) -> Sequence[p.Parameter]:
+        raise NotImplementedError
+
+    def method(self, given: Given) -> Method:
+        raise NotImplementedError
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        return [
+            p.image(),
+            *training_parameters(),
+            *self.settings(),
+            validation_parameter(),
+            p.mask(),
+            *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
+            *p.region(),
+            p.raster_output("OUTPUT", "Class map", "Skip it to train only.", optional=True),
+            *score_outputs(),
+            p.model_output(
+                "For 'Apply model'. It holds the features, the classifier and the legend."
+            ),
+            p.report_output("Accuracy, areas, feature importance, and what was left out."),
+        ]
+
+    def run_job(self, given: Given) -> dict[str, Any]:
+        from ..algorithms.jobs.classify import Outputs, classify
+
+        method = self.method(given)
+        names = ("OUTPUT", "CONFIDENCE", "PROBABILITIES", "MODEL", "REPORT")
+        accuracy = classify(
+            given.scene(),
+            given.sites("TRAINING"),
+            Outputs(*map(given.output, names)),
+            method,
+            given.optional_sites("VALIDATION"),
+            given.region,
+            given.integer("SEED"),
+            given.progress,
+            given.settings,
+        ).accuracy
+        figures = (
+            (accuracy.confusion.overall, accuracy.confusion.kappa) if accuracy else (None, None)
+        )
+        return dict(zip(ACCURACY_FIGURES, figures))
+
+
+class LearnerTool(ClassifierTool):
+    """One named learner, on the features that the user ticks."""
+
+    def learner_settings(self) -> Sequence[p.Parameter]:
+        return []
+
+    def learner(self, given: Given) -> Learner:
+        raise NotImplementedError
+
+    def settings(self) -> Sequence[p.Parameter]:
+        return [*feature_parameters(), *self.learner_settings()]
+
+    def method(self, given: Given) -> Method:
+        from ..algorithms.jobs.methods import OneLearner
+
+        return OneLearner(self.learner(given), feature_choice(given))
+
+
+def training_parameters() -> list[p.Parameter]:
+    return [
+        p.vector(
+            "TRAINING", "Training sites", "Polygons, lines or points of known class, in any CRS."
+        ),
+        p.field(
+            "FIELD", "Class field", "Each site's class, as text or a whole number.", "TRAINING"
+        ),
+    ]
+
+
+def site_field_parameters() -> list[p.Parameter]:
+    group_help = "Sites with the same value, such as plots of one stand, are held out together."
+    return [
+        p.field("NAME_FIELD", "Class name field", "Names for numeric classes.", "TRAINING", True),
+        p.field("GROUP", "Group field", group_help, "TRAINING", True),
+    ]
+
+
+def validation_parameter() -> p.Parameter:
+    help_text = "Other sites, with the same class field. Without them, accuracy is cross-validated."
+    return p.vector("VALIDATION", "Validation sites", help_text, optional=True)
+
+
+def score_outputs() -> list[p.Parameter]:
+    return [
+        p.raster_output(
+            "CONFIDENCE", "Confidence", "The winning class's score, 0 to 1.", True, False
+        ),
+        p.raster_output(
+            "PROBABILITIES", "Probabilities", "One band of scores a class.", True, False
+        ),
+    ]
+
+
+def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]:
+    texture_help = (
+        "The bands or components that textures read, such as 4 or PC1, PC2. Extra layers' bands "
+        "count on from the image's; one listed here is used for texture alone. Empty means the "
+        "first principal components."
+    )
+    windows_help = (
+        "Texture window sizes in pixels, such as 5, 9. Empty means each texture's default."
+    )
+    return [
+        p.choices(
+            "FEATURES", "Features", "What the learner sees of each pixel.", FEATURES, default
+        ),
+        *p.advanced(
+            p.text("TEXTURE_BANDS", "Texture bands", texture_help),
+            p.text("WINDOWS", "Window sizes", windows_help),
+            p.integer("LEVELS", "Grey levels", "For the GLCM, 2 to 256.", 32),
+        ),
+    ]
+
+
+def feature_choice(given: Given) -> FeatureChoice:
+    from ..algorithms.features.choice import FeatureChoice
+
+    return FeatureChoice(
+        families=given.choices("FEATURES"),
+        bands=given.text("BANDS"),
+        texture_bands=given.text("TEXTURE_BANDS"),
+        windows=given.numbers("WINDOWS"),
+        levels=given.integer("LEVELS"),
+    )

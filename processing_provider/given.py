@@ -1,0 +1,198 @@
+"""What a tool was given, as plain inputs for a job."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeatureRequest,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingUtils,
+    QgsProperty,
+    QgsVectorLayer,
+)
+
+from ..algorithms.errors import CanopyError
+from ..algorithms.options import choose, split_list, whole_numbers
+from ..algorithms.progress import Progress
+from ..algorithms.raster.scene import Scene
+from ..algorithms.raster.source import Source
+from ..algorithms.samples.region import Region
+from ..algorithms.samples.sites import SiteLayer, require_fields
+from . import layers
+
+_UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+_SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
+
+
+class Given:
+    """Made on the main thread, where it copies all layers. Closing the project cannot touch it."""
+
+    def __init__(
+        self,
+        tool: QgsProcessingAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self._tool, self._parameters, self._context = tool, parameters, context
+        self.progress = Progress()
+        self.written: dict[str, str] = {}
+        self.settings = {"Tool": f"canopymap:{tool.name()}", "QGIS": Qgis.version()}
+        self._rasters: dict[str, list[Source]] = {}
+        self._sites: dict[str, SiteLayer] = {}
+        self._crs = QgsCoordinateReferenceSystem()
+        inputs = [d for d in tool.parameterDefinitions() if not d.isDestination()]
+        shown = {d.name(): self._copy(d.name(), d.type()) for d in inputs if self.has(d.name())}
+        for definition in inputs:
+            if shown.get(definition.name()):
+                title = f"{definition.description()} ({definition.name()})"
+                self.settings[title] = shown[definition.name()]
+        self.region = self._region()
+
+    def attach(self, context: QgsProcessingContext, progress: Progress) -> None:
+        """The worker thread has a context of its own, which collects the layers to load."""
+        self._context, self.progress = context, progress
+
+    def has(self, name: str) -> bool:
+        return self._raw(name) not in (None, "", [])
+
+    def text(self, name: str) -> str:
+        """A list, as scripts pass it, reads like the same list typed."""
+        value = self._raw(name)
+        if isinstance(value, (list, tuple)):
+            return ", ".join(map(str, value))
+        return "" if value is None else str(value)
+
+    def numbers(self, name: str) -> tuple[int, ...]:
+        return whole_numbers(self.text(name), self._title(name))
+
+    def integer(self, name: str) -> int:
+        return self._tool.parameterAsInt(self._parameters, name, self._context)
+
+    def number(self, name: str) -> float:
+        return self._tool.parameterAsDouble(self._parameters, name, self._context)
+
+    def optional_number(self, name: str) -> float | None:
+        return self.number(name) if self.has(name) else None
+
+    def flag(self, name: str) -> bool:
+        return self._tool.parameterAsBoolean(self._parameters, name, self._context)
+
+    def choices(self, name: str) -> list[str]:
+        """QGIS's own reader would turn a misspelt choice into the default."""
+        options = self._definition(name).options()
+        picked = (choose(item, options, self._title(name)) for item in split_list(self.text(name)))
+        return list(dict.fromkeys(picked))
+
+    def choice(self, name: str) -> str:
+        return choose(self.text(name), self._definition(name).options(), self._title(name))
+
+    def file(self, name: str) -> str:
+        return self._tool.parameterAsFile(self._parameters, name, self._context)
+
+    def rasters(self, name: str) -> list[Source]:
+        return self._rasters.get(name, [])
+
+    def raster(self, name: str) -> Source | None:
+        return next(iter(self.rasters(name)), None)
+
+    def scene(self) -> Scene:
+        image = self.rasters("INPUT")[0]
+        return Scene(image, self.rasters("EXTRA"), self.raster("DEM"), self.raster("MASK"))
+
+    def sites(self, name: str) -> SiteLayer:
+        return self._sites[name]
+
+    def optional_sites(self, name: str) -> SiteLayer | None:
+        return self._sites.get(name)
+
+    def output(self, name: str) -> str | None:
+        """The path to write, or None if the tool lacks this output or it was skipped."""
+        if not self._definition(name):
+            return None
+        is_file = self._definition(name).type() == "fileDestination"
+        read = self._tool.parameterAsFileOutput if is_file else self._tool.parameterAsOutputLayer
+        path = read(self._parameters, name, self._context)
+        if path:
+            self.written[name] = path
+        return path or None
+
+    def _definition(self, name: str) -> Any:
+        return self._tool.parameterDefinition(name)
+
+    def _title(self, name: str) -> str:
+        return self._definition(name).description()
+
+    def _raw(self, name: str) -> Any:
+        definition = self._definition(name)
+        if not definition:
+            return None
+        value = self._parameters.get(name)
+        if isinstance(value, QgsProperty):
+            value = value.value(self._context.expressionContext())[0]
+        value = layers.plain(value)
+        return layers.plain(definition.defaultValue()) if value is None else value
+
+    def _copy(self, name: str, kind: str) -> str:
+        """Copies a layer parameter. Returns how the report shows this parameter's value."""
+        if kind in ("raster", "multilayer"):
+            return self._copy_rasters(name, kind == "multilayer")
+        if kind == "source":
+            return self._copy_sites(name)
+        return Path(self.file(name)).name if kind == "file" else self.text(name)
+
+    def _copy_rasters(self, name: str, several: bool) -> str:
+        arguments = (self._parameters, name, self._context)
+        tool = self._tool
+        found = (
+            tool.parameterAsLayerList(*arguments)
+            if several
+            else [tool.parameterAsRasterLayer(*arguments)]
+        )
+        if not found or not all(layer and layer.isValid() for layer in found):
+            raise CanopyError(tool.invalidRasterError(self._parameters, name))
+        self._rasters[name] = [layers.raster_source(layer) for layer in found]
+        if name == "INPUT":
+            self._crs = found[0].crs()
+        return ", ".join(layer.name() for layer in found)
+
+    def _copy_sites(self, name: str) -> str:
+        source = self._tool.parameterAsSource(self._parameters, name, self._context)
+        if source is None:
+            raise CanopyError(self._tool.invalidSourceError(self._parameters, name))
+        present = source.fields().names()
+        fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
+        if name != "TRAINING":
+            fields[1:] = [field if field in present else "" for field in fields[1:]]
+        require_fields(fields, present, source.sourceName())
+        features = source.getFeatures(QgsFeatureRequest(), _UNCHECKED)
+        transforms = self._context.transformContext()
+        sites = layers.sites(features, fields, source.sourceCrs(), self._crs, transforms)
+        layer = self._vector_layer(name)
+        styles = layers.class_styles(layer, fields[0]) if name == "TRAINING" else []
+        title = layer.name() if layer else source.sourceName()
+        self._sites[name] = SiteLayer(sites, fields[0], title, styles, layers.layer_files(layer))
+        return f"{title} ({len(sites):,} features)"
+
+    def _vector_layer(self, name: str) -> QgsVectorLayer | None:
+        value = self._raw(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source.valueAsString(self._context.expressionContext())[0]
+        if not isinstance(value, QgsMapLayer):
+            value = QgsProcessingUtils.mapLayerFromString(str(value), self._context)
+        return value if isinstance(value, QgsVectorLayer) else None
+
+    def _region(self) -> Region:
+        extent = None
+        if self.has("EXTENT"):
+            box = self._tool.parameterAsExtent(self._parameters, "EXTENT", self._context, self._crs)
+            extent = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
+        area = self._sites.get("AREA")
+        return Region(extent, [s.wkb for s in area.sites], area.files) if area else Region(extent)

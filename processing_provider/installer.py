@@ -1,0 +1,143 @@
+"""Installs missing packages into the profile, and leaves QGIS's own as they are."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from qgis.PyQt.QtCore import QProcess, QProcessEnvironment
+
+from ..algorithms.errors import CanopyError, listed
+from ..algorithms.progress import Progress
+from . import packages
+
+_NEVER = {"numpy", "gdal"}
+_PIP = ["-m", "pip", "install", "--only-binary", ":all:", "--no-input", "--progress-bar", "off"]
+_TRY_IMPORTS = (
+    "import importlib, sys; sys.path += sys.argv[1:3]; "
+    "[importlib.import_module(name) for name in sys.argv[3:]]"
+)
+
+
+def install(wanted: dict[str, str], progress: Progress) -> None:
+    """`wanted` maps modules to pip requirements. A failure leaves nothing behind."""
+    needed = packages.missing(wanted)
+    if not needed:
+        progress.info("Everything is installed already.")
+        return
+    python, target = python_program(), packages.folder()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            progress.info(f"Looking for versions of {listed(needed.values())} that fit this QGIS.")
+            pins = _resolve(python, list(needed.values()), Path(scratch), progress)
+            progress.advance(0.4)
+            draft = Path(scratch, "packages")
+            _run(python, [*_PIP, "--no-deps", "--target", str(draft), *pins], progress)
+            progress.advance(0.85)
+            progress.info("Trying the packages.")
+            modules = ["osgeo.gdal_array", *needed]
+            _run(python, ["-c", _TRY_IMPORTS, str(target), str(draft), *modules], progress)
+            target.mkdir(exist_ok=True)
+            for entry in draft.iterdir():
+                if not (target / entry.name).exists():
+                    entry.rename(target / entry.name)
+    except OSError as error:
+        raise CanopyError(f"Could not install into '{target}': {error}") from error
+    packages.activate()
+    progress.info(f"Installed in {target}")
+
+
+def python_program() -> str:
+    """QGIS's own Python. `sys.executable` can be QGIS itself, or another Python on the PATH."""
+    name = "python{}.{}".format(*sys.version_info)
+    prefix, beside = Path(sys.prefix), Path(sys.executable).parent
+    # The standard library's place is known even when the prefix was guessed from the PATH.
+    home = Path(os.__file__).parents[2]
+    candidates = [prefix / "python.exe", prefix / "bin" / name, home / "bin" / name]
+    for path in (*candidates, beside / "python", beside / "bin" / "python3"):
+        if path.is_file():
+            return str(path)
+    raise CanopyError(
+        "Could not find QGIS's Python. Install "
+        f"{listed(packages.missing().values())} the way that this QGIS was installed."
+    )
+
+
+def _resolve(
+    python: str, requirements: Sequence[str], scratch: Path, progress: Progress
+) -> list[str]:
+    """What pip would add, if it may change nothing that is installed."""
+    present = {}
+    for distribution in importlib.metadata.distributions():
+        if distribution.metadata["Name"]:
+            present.setdefault(_canonical(distribution.metadata["Name"]), distribution.version)
+    constraints, report = scratch / "constraints.txt", scratch / "report.json"
+    # Distributions give some packages versions that pip cannot read.
+    pins = [
+        f"{n}=={v}" for n, v in present.items() if re.fullmatch(r"[\d.]+((rc|a|b|post)\d+)?", v)
+    ]
+    constraints.write_text("\n".join(pins), encoding="utf-8")
+    options = ["--dry-run", "--report", str(report), "--constraint", str(constraints)]
+    _run(python, [*_PIP, *options, *requirements], progress)
+    found = (item["metadata"] for item in json.loads(report.read_bytes())["install"])
+    kept = _NEVER.union(present)
+    return [
+        f"{new['name']}=={new['version']}" for new in found if _canonical(new["name"]) not in kept
+    ]
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _run(python: str, arguments: Sequence[str], progress: Progress) -> None:
+    environment = QProcessEnvironment.systemEnvironment()
+    # Debian's pip refuses even a dry run without this. Only --target ever writes.
+    environment.insert("PIP_BREAK_SYSTEM_PACKAGES", "1")
+    environment.insert("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    environment.insert("PIP_USER", "0")
+    environment.insert("PYTHONIOENCODING", "utf-8")
+    process = QProcess()
+    process.setProcessEnvironment(environment)
+    process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
+    process.start(python, list(arguments))
+    lines: list[str] = []
+    try:
+        running = True
+        while running:
+            process.waitForFinished(100)
+            running = process.state() != QProcess.ProcessState.NotRunning
+            while process.canReadLine():
+                lines.append(process.readLine().data().decode(errors="replace").strip())
+                if lines[-1].startswith(("Collecting", "Downloading", "Installing")):
+                    progress.info(lines[-1].split(" (from ")[0])
+            progress.check()
+    finally:
+        process.kill()
+        process.waitForFinished()
+    crashed = process.error() in (
+        QProcess.ProcessError.FailedToStart,
+        QProcess.ProcessError.Crashed,
+    )
+    if crashed or process.exitCode():
+        raise CanopyError(_explain("\n".join(lines[-12:]) or process.errorString()))
+
+
+def _explain(output: str) -> str:
+    if "No module named pip" in output:
+        return (
+            "QGIS's Python has no pip. On Debian or Ubuntu run 'sudo apt install python3-pip'; "
+            "elsewhere add pip with QGIS's installer. Then try again."
+        )
+    if "no such option" in output:
+        return "QGIS's pip is older than 22.2. Run 'python3 -m pip install --user -U pip', and try again."
+    return (
+        f"Nothing was installed. Check the connection and any proxy. The last lines were:\n{output}"
+    )

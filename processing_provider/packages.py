@@ -1,0 +1,51 @@
+"""The Python packages that the tools need and QGIS rarely brings."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+import importlib.util
+import sys
+from pathlib import Path
+
+from qgis.core import QgsApplication
+
+# Module, then the requirement for pip.
+REQUIRED = {
+    "numba": "numba>=0.56",
+    "sklearn": "scikit-learn>=1.2",
+    "skimage": "scikit-image>=0.19",
+    "scipy": "scipy",
+    "joblib": "joblib",
+}
+HOW_TO_INSTALL = (
+    "In QGIS, choose Raster ▸ CanopyMap ▸ Set up packages, and press Install. "
+    "Without a desktop: qgis_process run canopymap:installpackages"
+)
+
+
+def package_name(requirement: str) -> str:
+    return requirement.split(">")[0]
+
+
+def folder() -> Path:
+    """Compiled packages fit one Python and one numpy, so an upgraded QGIS gets a new folder."""
+    python = "{}.{}".format(*sys.version_info)
+    numpy = importlib.metadata.version("numpy")
+    return _root() / f"python{python}-numpy{numpy}"
+
+
+def activate() -> None:
+    """Appended, so that nothing in it can stand in for a package of QGIS's own."""
+    if _root().is_dir() and folder().is_dir() and str(folder()) not in sys.path:
+        sys.path.append(str(folder()))
+    importlib.invalidate_caches()
+
+
+def missing(wanted: dict[str, str] = REQUIRED) -> dict[str, str]:
+    """Looks without importing, which would take seconds."""
+    return {module: need for module, need in wanted.items() if not importlib.util.find_spec(module)}
+
+
+def _root() -> Path:
+    return Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "packages")

@@ -1,0 +1,37 @@
+"""Lists the tools."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from . import resources, tools
+from .tool import Tool
+
+
+class Provider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "canopymap"
+
+    def name(self) -> str:
+        return "CanopyMap"
+
+    def icon(self) -> QIcon:
+        return resources.icon()
+
+    def svgIconPath(self) -> str:
+        return resources.icon_path()
+
+    def defaultRasterFileExtension(self) -> str:
+        return "tif"
+
+    def loadAlgorithms(self) -> None:
+        for found in pkgutil.iter_modules(tools.__path__):
+            module = importlib.import_module(f"{tools.__name__}.{found.name}")
+            for value in vars(module).values():
+                declared_here = getattr(value, "__module__", None) == module.__name__
+                if declared_here and isinstance(value, type) and issubclass(value, Tool):
+                    self.addAlgorithm(value())

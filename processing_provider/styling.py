@@ -1,0 +1,71 @@
+"""Styles a result as it joins the project, from what its file says about it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import (
+    QgsColorRampShader,
+    QgsMapLayer,
+    QgsPalettedRasterRenderer,
+    QgsProcessingContext,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsRasterLayer,
+    QgsRasterShader,
+    QgsSingleBandPseudoColorRenderer,
+)
+from qgis.PyQt.QtGui import QColor
+
+from ..algorithms.legend import Legend
+from ..algorithms.raster.source import Raster
+
+_SHARE_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+# QGIS calls a post-processor only while Python still holds it.
+_waiting: list[_Styler] = []
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    def postProcessLayer(self, layer: QgsMapLayer | None, context: Any, feedback: Any) -> None:
+        if isinstance(layer, QgsRasterLayer) and layer.isValid():
+            style_raster(layer)
+        if self in _waiting:
+            _waiting.remove(self)
+
+
+def style_when_loaded(path: str, context: QgsProcessingContext) -> None:
+    if context.willLoadLayerOnCompletion(path):
+        styler = _Styler()
+        _waiting.append(styler)
+        context.layerToLoadOnCompletionDetails(path).setPostProcessor(styler)
+
+
+def style_raster(layer: QgsRasterLayer) -> None:
+    raster = Raster(layer.source())
+    if raster.legend:
+        layer.setRenderer(class_renderer(layer, raster.legend))
+    elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
+        layer.setRenderer(share_renderer(layer))
+    layer.triggerRepaint()
+
+
+def class_renderer(layer: QgsRasterLayer, legend: Legend) -> QgsPalettedRasterRenderer:
+    classes = [
+        QgsPalettedRasterRenderer.Class(c.value, QColor(c.colour), c.name) for c in legend.entries
+    ]
+    return QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes)
+
+
+def share_renderer(layer: QgsRasterLayer) -> QgsSingleBandPseudoColorRenderer:
+    """For values from 0 to 1."""
+    ramp = QgsColorRampShader(0, 1)
+    stops = [(step / (len(_SHARE_RAMP) - 1), colour) for step, colour in enumerate(_SHARE_RAMP)]
+    ramp.setColorRampItemList(
+        [QgsColorRampShader.ColorRampItem(at, QColor(colour), f"{at:g}") for at, colour in stops]
+    )
+    ramp.setSourceColorRamp(ramp.createColorRamp())
+    shader = QgsRasterShader(0, 1)
+    shader.setRasterShaderFunction(ramp)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer.setClassificationMin(0)
+    renderer.setClassificationMax(1)
+    return renderer

@@ -1,0 +1,171 @@
+"""What every tool shares: a tool only declares its parameters and calls one job."""
+
+from __future__ import annotations
+
+import html
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputNumber,
+)
+from qgis.PyQt.QtCore import QCoreApplication
+from qgis.PyQt.QtGui import QIcon
+
+from ..algorithms.errors import Cancelled, CanopyError, listed
+from ..algorithms.progress import Listener, Progress
+from . import packages, resources
+from .parameters import Parameter
+
+if TYPE_CHECKING:
+    from .given import Given
+
+_running: set[_FeedbackListener] = set()
+
+
+class Tool(QgsProcessingAlgorithm):
+    """`key` is the public id. Import jobs inside `run_job`, so that QGIS starts without numba."""
+
+    key: ClassVar[str]
+    title: ClassVar[str]
+    section: ClassVar[str]
+    keywords: ClassVar[str]
+    figures: ClassVar[dict[str, str]] = {}
+    needs: ClassVar[dict[str, str]] = packages.REQUIRED
+
+    def parameters(self) -> Sequence[Parameter]:
+        raise NotImplementedError
+
+    def run_job(self, given: Given) -> dict[str, Any] | None:
+        """Returns the values of `figures`. The paths that it asked `given` for are added."""
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return self.key
+
+    def displayName(self) -> str:
+        return self.title
+
+    def group(self) -> str:
+        return self.section
+
+    def groupId(self) -> str:
+        return self.section.lower().replace(" ", "")
+
+    def tags(self) -> list[str]:
+        return self.keywords.split(", ")
+
+    def icon(self) -> QIcon:
+        return resources.icon()
+
+    def svgIconPath(self) -> str:
+        return resources.icon_path()
+
+    def paragraphs(self) -> list[str]:
+        """The help, which is the tool's docstring."""
+        return [" ".join(text.split()) for text in (type(self).__doc__ or "").split("\n\n")]
+
+    def shortDescription(self) -> str:
+        return self.paragraphs()[0]
+
+    def shortHelpString(self) -> str:
+        return "\n".join(html.escape(text, quote=False) for text in self.paragraphs())
+
+    def createInstance(self) -> Tool:
+        return type(self)()
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        for parameter in self.parameters():
+            self.addParameter(parameter)
+        for name, title in self.figures.items():
+            self.addOutput(QgsProcessingOutputNumber(name, title))
+
+    def prepareAlgorithm(
+        self, parameters: Any, context: QgsProcessingContext, feedback: Any
+    ) -> bool:
+        # An error raised here would reach scripts without its message, so it waits for the run.
+        self._given: Given | CanopyError
+        try:
+            self._require_packages()
+            from .given import Given
+
+            self._given = Given(self, parameters, context)
+        except (CanopyError, QgsProcessingException) as error:
+            self._given = CanopyError(str(error))
+        return True
+
+    def processAlgorithm(
+        self, parameters: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
+    ) -> dict[str, Any]:
+        from .styling import style_when_loaded
+
+        given = self._given
+        del self._given
+        if isinstance(given, CanopyError):
+            raise QgsProcessingException(str(given))
+        listener = _FeedbackListener(feedback or QgsProcessingFeedback())
+        given.attach(context, Progress(listener))
+        _running.add(listener)
+        try:
+            with given.progress.as_current():
+                figures = self.run_job(given) or {}
+        except CanopyError as error:
+            raise QgsProcessingException(str(error)) from None
+        except Cancelled:
+            raise QgsProcessingException("Cancelled. Nothing was written.") from None
+        except MemoryError:
+            raise QgsProcessingException("Out of memory. Use fewer bands or features.") from None
+        except ImportError as error:
+            raise QgsProcessingException(
+                f"A Python package on this computer is broken: {error}. Reinstall or remove it. "
+                + packages.HOW_TO_INSTALL
+            ) from None
+        finally:
+            _running.discard(listener)
+        for path in given.written.values():
+            style_when_loaded(path, context)
+        return {**given.written, **figures}
+
+    def _require_packages(self) -> None:
+        if packages.missing(self.needs):
+            packages.activate()  # another QGIS may have installed them since this one started
+        names = [packages.package_name(need) for need in packages.missing(self.needs).values()]
+        if names:
+            raise CanopyError(f"CanopyMap needs {listed(names)}. {packages.HOW_TO_INSTALL}")
+
+
+class _FeedbackListener(Listener):
+    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+        self.feedback = feedback
+        self._shown = 0.0
+
+    def advanced(self, share: float) -> None:
+        if share > self._shown:
+            self._shown = share
+            self.feedback.setProgress(100 * share)
+
+    def logged(self, text: str, warning: bool) -> None:
+        (self.feedback.pushWarning if warning else self.feedback.pushInfo)(text)
+
+    def cancelled(self) -> bool:
+        return self.feedback.isCanceled()
+
+
+def stop_running_tools() -> None:
+    """A tool that outlives its provider would crash QGIS."""
+    if not _running:
+        return
+    for listener in list(_running):
+        listener.feedback.cancel()
+    deadline = time.monotonic() + 30
+    while _running and time.monotonic() < deadline:
+        time.sleep(0.02)
+    # Their tasks finish on this thread, and still need the provider to do so.
+    for _ in range(10):
+        time.sleep(0.02)
+        QCoreApplication.processEvents()

@@ -1,0 +1,1 @@
+"""One file a tool. The provider finds them here."""

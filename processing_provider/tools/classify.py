@@ -1,0 +1,40 @@
+"""The tool for an analyst who sets nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...algorithms.options import PRESETS
+from .. import parameters as p
+from ..families import ClassifierTool
+
+if TYPE_CHECKING:
+    from ...algorithms.jobs.methods import Method
+    from ..given import Given
+
+
+class ClassifyTool(ClassifierTool):
+    """Makes a class map from an image and a few training polygons. Start here.
+
+    It chooses the features and the learner, adds texture to colour, and tests itself on polygons
+    that it has not trained on. Draw at least three polygons a class, far apart.
+
+    You get a styled map, a report with the accuracy, and a model for other images.
+    """
+
+    key = "classify"
+    title = "Classify image"
+    keywords = "supervised, classification, land cover, forest types, automatic, texture, train"
+
+    def settings(self) -> Sequence[p.Parameter]:
+        preset_help = (
+            "Balanced keeps objects a few pixels wide. Large stands looks further around each "
+            "pixel, for smoother stands at the cost of small objects. Bands only uses no texture."
+        )
+        return [p.choice("PRESET", "Preset", preset_help, PRESETS)]
+
+    def method(self, given: Given) -> Method:
+        from ...algorithms.jobs.methods import Automatic
+
+        return Automatic(given.choice("PRESET"), given.text("BANDS"))

@@ -1,0 +1,55 @@
+"""Starts a real, headless QGIS with the real plugin. Run the tests with `./dev test`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, configuration, settings
+from qgis.core import QgsApplication, QgsProject
+
+import canopymap
+from canopymap.algorithms.raster.runner import resources
+
+configuration.set_hypothesis_home_dir(tempfile.gettempdir() + "/canopymap-hypothesis")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+APPLICATION = QgsApplication([], True)
+APPLICATION.initQgis()
+PLUGIN = canopymap.classFactory(None)
+
+
+def pytest_sessionstart():
+    from processing.core.Processing import Processing
+
+    Processing.initialize()
+    PLUGIN.initProcessing()
+
+
+def pytest_unconfigure():
+    QgsProject.instance().clear()
+    PLUGIN.unload()
+    APPLICATION.exitQgis()
+
+
+@pytest.fixture(autouse=True)
+def _clean_slate():
+    before = dict(vars(resources))
+    yield
+    vars(resources).update(before)
+    QgsProject.instance().clear()
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("CANOPYMAP_DATA"):
+        pytest.skip("CANOPYMAP_DATA does not name the reference data (docs/development.md)")
+    return Path(os.environ["CANOPYMAP_DATA"])

@@ -1,0 +1,74 @@
+"""Raster ▸ CanopyMap."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Callable
+
+from qgis.core import Qgis
+from qgis.PyQt import sip
+from qgis.PyQt.QtWidgets import QMenu, QPushButton
+
+from ..algorithms.errors import listed
+from ..processing_provider import packages, resources
+
+if TYPE_CHECKING:
+    from .setup_dialog import SetupDialog
+
+
+class Menu:
+    def __init__(self, iface: Any) -> None:
+        self._iface = iface
+        self._offer: Any = None
+        self.setup_dialog: SetupDialog | None = None
+        self.entries = QMenu("CanopyMap", iface.mainWindow())
+        self.entries.setIcon(resources.icon())
+        self._add("Classify image…", self._open_classify)
+        self._add("Load the sample scene", self._load_sample)
+        self._add("Set up packages…", self._open_setup)
+        iface.rasterMenu().addMenu(self.entries)
+        if packages.missing():
+            self._offer_install()
+
+    def remove(self) -> None:
+        self._withdraw_offer()
+        if self.setup_dialog:
+            self.setup_dialog.stop()
+            self.setup_dialog.deleteLater()
+        self._iface.rasterMenu().removeAction(self.entries.menuAction())
+        self.entries.deleteLater()
+
+    def _add(self, title: str, action: Callable[[], object]) -> None:
+        self.entries.addAction(title).triggered.connect(lambda: action())
+
+    def _open_classify(self) -> None:
+        import processing
+
+        processing.execAlgorithmDialog("canopymap:classify")
+
+    def _load_sample(self) -> None:
+        from .sample import load_sample
+
+        load_sample(self._iface)
+
+    def _open_setup(self) -> SetupDialog:
+        from .setup_dialog import SetupDialog
+
+        self._withdraw_offer()
+        self.setup_dialog = self.setup_dialog or SetupDialog(self._iface.mainWindow())
+        self.setup_dialog.show()
+        self.setup_dialog.raise_()
+        return self.setup_dialog
+
+    def _offer_install(self) -> None:
+        names = listed(map(packages.package_name, packages.missing().values()))
+        bar = self._iface.messageBar()
+        self._offer = bar.createMessage("CanopyMap", f"Download {names} into your QGIS profile?")
+        button = QPushButton("Install")
+        button.clicked.connect(lambda: self._open_setup().install())
+        self._offer.layout().addWidget(button)
+        bar.pushWidget(self._offer, Qgis.MessageLevel.Warning, 0)
+
+    def _withdraw_offer(self) -> None:
+        if self._offer is not None and not sip.isdeleted(self._offer):
+            self._iface.messageBar().popWidget(self._offer)
+        self._offer = None

@@ -1,0 +1,102 @@
+"""Shows which packages are missing, and installs them."""
+
+from __future__ import annotations
+
+from qgis.core import QgsApplication, QgsTask
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QLabel,
+    QPlainTextEdit,
+    QProgressBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..algorithms.errors import Cancelled, CanopyError, listed
+from ..algorithms.progress import Listener, Progress
+from ..processing_provider import installer, packages
+
+
+class _InstallTask(QgsTask):
+    said = pyqtSignal(str)
+
+    def run(self) -> bool:
+        try:
+            installer.install(packages.REQUIRED, Progress(_TaskListener(self)))
+        except CanopyError as error:
+            self.said.emit(str(error))
+        except Cancelled:
+            self.said.emit("Cancelled. Nothing was installed.")
+        return True
+
+
+class _TaskListener(Listener):
+    def __init__(self, task: _InstallTask) -> None:
+        self._task = task
+
+    def logged(self, text: str, warning: bool) -> None:
+        self._task.said.emit(text)
+
+    def cancelled(self) -> bool:
+        return self._task.isCanceled()
+
+
+class SetupDialog(QDialog):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Set up CanopyMap")
+        self.task: _InstallTask | None = None
+        self.status = QLabel()
+        self.status.setWordWrap(True)
+        self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.log = QPlainTextEdit()
+        self.log.setReadOnly(True)
+        self._busy = QProgressBar()
+        self._busy.setRange(0, 0)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        self._close_button = buttons.button(QDialogButtonBox.StandardButton.Close)
+        self.install_button = buttons.addButton("Install", QDialogButtonBox.ButtonRole.ActionRole)
+        self.install_button.clicked.connect(self.install)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        for widget in (self.status, self._busy, self.log, buttons):
+            layout.addWidget(widget)
+        self.resize(560, 340)
+        self._refresh()
+
+    def install(self) -> None:
+        if self.task:
+            return
+        self.log.clear()
+        self.task = _InstallTask("Installing CanopyMap's packages")
+        self.task.said.connect(self.log.appendPlainText)
+        self.task.taskCompleted.connect(self._finished)
+        self.task.taskTerminated.connect(self._finished)
+        self._refresh()
+        QgsApplication.taskManager().addTask(self.task)
+
+    def stop(self) -> None:
+        if self.task:
+            self.task.cancel()
+
+    def reject(self) -> None:
+        self.stop()
+        super().reject()
+
+    def _finished(self) -> None:
+        self.task = None
+        self._refresh()
+
+    def _refresh(self) -> None:
+        names = [packages.package_name(need) for need in packages.missing().values()]
+        self.status.setText(
+            f"CanopyMap needs {listed(names)}.\n\nInstall downloads them from PyPI, about 100 MB, "
+            "into your QGIS profile. QGIS's own packages are left as they are."
+            if names
+            else "CanopyMap has all that it needs. Its tools are ready; there is no need to restart."
+        )
+        self.install_button.setEnabled(bool(names) and not self.task)
+        self._close_button.setText("Cancel" if self.task else "Close")
+        self._busy.setVisible(bool(self.task))
