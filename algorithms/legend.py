@@ -17,24 +17,10 @@ from .stored import Stored, expect
 
 METADATA_KEY = "CANOPYMAP_LEGEND"
 
-_PALETTE = [
-    "#e69f00",
-    "#56b4e9",
-    "#009e73",
-    "#f0e442",
-    "#0072b2",
-    "#d55e00",
-    "#cc79a7",
-    "#7f3c8d",
-    "#a6d854",
-    "#8c564b",
-    "#17becf",
-    "#f4a6a0",
-    "#3b3b98",
-    "#bcbd22",
-    "#00563f",
-    "#c7b3e5",
-]
+_PALETTE = (
+    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#7f3c8d"),
+    *("#a6d854", "#8c564b", "#17becf", "#f4a6a0", "#3b3b98", "#bcbd22", "#00563f", "#c7b3e5"),
+)
 # A map whose water is orange misleads at a glance.
 _CUSTOMARY = {
     r"water|lakes?|rivers?|sea|eau|agua|wasser|水体?": "#2f74c0",

@@ -48,7 +48,7 @@ class FeatureTool(Tool):
     def run_job(self, given: Given) -> None:
         from ..algorithms.jobs.features import FeatureRun
 
-        paths = map(given.output, ("OUTPUT", "MODEL", "REPORT"))
+        paths = given.output("OUTPUT"), given.output("MODEL"), given.output("REPORT")
         run = FeatureRun(given.scene(), *paths, given.region, given.progress, given.settings)
         self.write(run, given)
 

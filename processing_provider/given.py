@@ -151,7 +151,7 @@ class Given:
     def _copy_rasters(self, name: str, several: bool) -> str:
         arguments = (self._parameters, name, self._context)
         tool = self._tool
-        found = (
+        found: list[Any] = (
             tool.parameterAsLayerList(*arguments)
             if several
             else [tool.parameterAsRasterLayer(*arguments)]

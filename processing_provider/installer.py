@@ -74,7 +74,7 @@ def _resolve(
     python: str, requirements: Sequence[str], scratch: Path, progress: Progress
 ) -> list[str]:
     """What pip would add, if it may change nothing that is installed."""
-    present = {}
+    present: dict[str, str] = {}
     for distribution in importlib.metadata.distributions():
         if distribution.metadata["Name"]:
             present.setdefault(_canonical(distribution.metadata["Name"]), distribution.version)

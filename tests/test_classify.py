@@ -225,8 +225,8 @@ def test_the_map_joins_the_project_in_the_training_layers_colours(tmp_path):
         (c.value, c.color.name(), c.label) for c in loaded["map.tif"].renderer().classes()
     ] == styles
     assert loaded["sure.tif"].renderer().type() == "singlebandpseudocolor"
-    dataset = gdal.Open(parameters["OUTPUT"])
+    dataset = gdal.Open(str(tmp_path / "map.tif"))
     assert dataset.GetRasterBand(1).GetCategoryNames()[20] == "pine"
     assert dataset.GetRasterBand(1).GetDefaultRAT().GetValueAsString(2, 1) == "ash"
     (tmp_path / "map.tif.aux.xml").unlink()
-    assert classes_of(parameters["OUTPUT"]) == {10: "oak", 20: "pine", 30: "ash"}
+    assert classes_of(tmp_path / "map.tif") == {10: "oak", 20: "pine", 30: "ash"}

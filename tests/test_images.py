@@ -95,7 +95,7 @@ def test_every_kind_of_nodata(make):
     )
     result = classify(make(), REPORT="TEMPORARY_OUTPUT")
     np.testing.assert_array_equal(read(result["OUTPUT"]), STRIPES_TRUTH * ~HOLE)
-    assert "30 pixels on nodata" in result["log"]
+    assert "24 pixels on nodata" in result["log"]
     assert "Band 4" not in report_text(result["REPORT"])
 
 
@@ -160,7 +160,7 @@ def test_formats(kind, tmp_path):
     if kind == "zip":
         with zipfile.ZipFile(path, "w") as archive:
             archive.write(plain, "inner.tif")
-        path = f"/vsizip/{path}/inner.tif"
+        path = QgsRasterLayer(f"/vsizip/{path}/inner.tif")
     else:
         lossless = ["REVERSIBLE=YES", "QUALITY=100"] if kind == "JP2OpenJPEG" else []
         gdal.Translate(path, plain, format=kind, creationOptions=lossless)
@@ -249,7 +249,8 @@ def test_a_layer_elsewhere_is_refused():
 
 
 def test_a_virtual_layer_says_to_export():
-    uri = f"?crs={UTM}&extent=500000,4999400,500900,5000000&width=90&height=60&formula=%22a@1%22&a:uri={write_raster(stripes())}&a:provider=gdal"
+    uri = f"?crs={UTM}&extent=500000,4999400,500900,5000000&width=90&height=60&formula=%22a@1%22"
+    uri += f"&a:uri={write_raster(stripes())}&a:provider=gdal"
     layer = QgsRasterLayer(uri, "sum", "virtualraster")
     with pytest.raises(QgsProcessingException, match="Export it first"):
         texture(layer)

@@ -126,7 +126,8 @@ from canopymap.algorithms.samples.sites import read_sites
 import sklearn.ensemble
 sys.addaudithook(forbid)
 scene = Scene(sys.argv[3])
-result = classify(scene, read_sites(sys.argv[4], "class", scene.grid.crs), Outputs(sys.argv[5], report=sys.argv[5] + ".html"))
+sites = read_sites(sys.argv[4], "class", scene.grid.crs)
+result = classify(scene, sites, Outputs(sys.argv[5], report=sys.argv[5] + ".html"))
 from multiprocessing import resource_tracker
 print("RESULT", result.accuracy.confusion.overall > 0.6, started, resource_tracker._resource_tracker._pid)
 """

@@ -203,7 +203,7 @@ def test_refusals(rows, message):
 
 
 def test_a_missing_field_is_named():
-    with pytest.raises(QgsProcessingException, match="no field 'kind'. It has: class"):
+    with pytest.raises(QgsProcessingException, match=r"no field 'kind'. It has: class"):
         classify(stripe_sites(), FIELD="kind")
 
 

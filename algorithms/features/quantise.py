@@ -94,10 +94,8 @@ def quantise(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
 def _search(values: np.ndarray, cuts: np.ndarray, levels: np.ndarray) -> None:
     """A binary search, one step for all values at a time, so that no value waits on the last."""
     levels[:] = 0
-    step = cuts.size // 2
-    while step:
+    for bit in range(int(np.log2(cuts.size)) - 1, -1, -1):
         for i in range(values.size):
-            levels[i] += step * (cuts[np.uint16(levels[i] + step - 1)] <= values[i])
-        step //= 2
+            levels[i] |= (cuts[np.uint16(levels[i] + (1 << bit) - 1)] <= values[i]) << bit
     for i in range(values.size):
         levels[i] = -1 if np.isnan(values[i]) else levels[i]

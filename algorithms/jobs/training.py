@@ -122,7 +122,13 @@ class Trainer:
         labels = read_labels(layer, progress)
         left_out = LeftOut(layer, labels, progress)
         pixels = labelled_pixels(
-            layer, labels, self.grid, REFERENCE_PIXELS, left_out, progress.part(0, 0.1)
+            layer,
+            labels,
+            self.grid,
+            REFERENCE_PIXELS,
+            left_out,
+            progress.part(0, 0.1),
+            every_point=True,
         )
         mapped = self.classes_at(
             pixels, {0: model}, np.zeros(len(pixels), int), progress.part(0.1, 1)

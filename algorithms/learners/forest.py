@@ -61,7 +61,7 @@ class RandomForest(Learner):
         if not explain:
             return Fit(predictor)
         facts = {"Trees": f"{self.trees}", "Pixels trained on": f"{count:,}"}
-        error = _out_of_bag_error(trees, unseen, samples, progress)
+        error = _out_of_bag_error(predictor, unseen, samples, progress)
         return Fit(predictor, np.mean(importances, axis=0), error, facts)
 
 
@@ -74,12 +74,12 @@ def class_tree(estimator: Any, classes: int) -> Tree:
 
 
 def _out_of_bag_error(
-    trees: tuple[Tree, ...], unseen: tuple[np.ndarray, ...], samples: Samples, progress: Progress
+    forest: Trees, unseen: tuple[np.ndarray, ...], samples: Samples, progress: Progress
 ) -> float | None:
     votes = np.zeros((len(samples.class_names), len(samples)), np.float32)
     values = np.ascontiguousarray(samples.values)
-    for tree, left_out in zip(trees, unseen):
+    for tree, left_out in enumerate(unseen):
         progress.check()
-        votes += Trees.join([tree], len(values)).scores(values) * left_out
+        votes += forest.leaves[forest.leaves_reached(values, tree)].T * left_out
     voted = votes.any(axis=0)
     return float(np.mean((votes.argmax(axis=0) != samples.classes)[voted])) if voted.any() else None

@@ -1,7 +1,7 @@
 """Walks trees with 64 pixels at a time.
 
 The pixels that reach a node are the bits of one word. A split tests all 64 in a few vector
-instructions, and a branch that no pixel takes is never visited. Neighbouring pixels mostly go the
+instructions, and a branch that no pixel takes is never visited. Pixels that are alike mostly go the
 same way, so a tree costs far fewer steps than 64 separate walks. Nodes wait in a queue, which
 leaves the processor no branch to guess.
 """
@@ -85,8 +85,30 @@ def _undecided(totals: np.ndarray, trees_left: int, best: np.ndarray, second: np
 
 
 @kernel
+def find_leaves(
+    values: np.ndarray, root: int, feature: np.ndarray, threshold: np.ndarray, children: np.ndarray
+) -> np.ndarray:
+    """Each pixel's leaf in one tree. Pixels step in turn, so that their walks overlap."""
+    nodes = np.full(values.shape[1], root, np.int32)
+    for start in range(0, nodes.size, _LANES):
+        walking = root >= 0
+        while walking:
+            walking = False
+            for i in range(np.uint64(start), np.uint64(min(start + _LANES, nodes.size))):
+                node = np.uint32(max(nodes[i], 0))
+                side = np.uint32(not values[np.uint32(feature[node]), i] <= threshold[node])
+                arrived = nodes[i] >> 31
+                nodes[i] = nodes[i] & arrived | children[node, side] & ~arrived
+                walking |= nodes[i] >= 0
+    for i in range(nodes.size):
+        nodes[i] = ~nodes[i]
+    return nodes
+
+
+@kernel
 def sum_leaves(
     values: np.ndarray,
+    order: np.ndarray,
     used: np.ndarray,
     roots: np.ndarray,
     splits: np.ndarray,
@@ -108,10 +130,11 @@ def sum_leaves(
     for start in range(0, values.shape[1], _LANES):
         count = min(_LANES, values.shape[1] - start)
         everyone = -1 if count == _LANES else (1 << count) - 1
+        chosen = order[start:]
         for row in range(used.size):
-            source = values[used[row], start:]
+            source = values[used[row]]
             for i in range(count):
-                pixels[row, i] = source[i]
+                pixels[row, i] = source[chosen[i]]
         totals[:] = 0
         for first in range(0, roots.size, _TREES_AT_ONCE):
             last = min(first + _TREES_AT_ONCE, roots.size)
@@ -140,6 +163,6 @@ def sum_leaves(
             if past_half and not _undecided(totals, roots.size - last, best, second):
                 break
         for score in range(len(out)):
-            line = out[score, start:]
+            line = out[score]
             for i in range(count):
-                line[i] = totals[score, i] / np.float32(roots.size)
+                line[chosen[i]] = totals[score, i] / np.float32(roots.size)

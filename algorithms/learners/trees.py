@@ -11,7 +11,7 @@ import numpy as np
 
 from ..stored import expect, expect_array
 from .learner import Predictor
-from .tree_kernel import sum_leaves
+from .tree_kernel import find_leaves, sum_leaves
 
 
 class Tree(NamedTuple):
@@ -109,5 +109,21 @@ class Trees(Predictor):
     def _walk(self, values: np.ndarray, stop_when_decided: bool) -> np.ndarray:
         expect(len(values) == self.features, "number of features")
         out = np.empty((self.leaves.shape[1], values.shape[1]), np.float32)
-        sum_leaves(np.ascontiguousarray(values, np.float32), *self._packed, stop_when_decided, out)
+        values = np.ascontiguousarray(values, np.float32)
+        sum_leaves(values, self._alike_together(values), *self._packed, stop_when_decided, out)
         return out
+
+    def leaves_reached(self, values: np.ndarray, tree: int = 0) -> np.ndarray:
+        """The row of `leaves` where each pixel ends in one tree."""
+        expect(len(values) == self.features, "number of features")
+        values, root = np.ascontiguousarray(values, np.float32), int(self.roots[tree])
+        return find_leaves(values, root, self.feature, self.threshold, self.children)
+
+    def _alike_together(self, values: np.ndarray) -> np.ndarray:
+        """An order for the pixels in which those that share leaves in a few trees are adjacent."""
+        order = np.arange(values.shape[1], dtype=np.uint32)
+        # Sorting pays only for many large trees.
+        for tree in range(min(self.feature.size // 4000, self.roots.size // 20, 2)):
+            keys = self.leaves_reached(values, tree).astype(np.uint16)
+            order = order[np.argsort(keys[order], kind="stable")]
+        return order

@@ -53,7 +53,7 @@ class LeftOut:
         lost[kept_sites] = False
         self._reasons[lost] = reason
         if lost.any():
-            named = listed(map(self._site_name, np.flatnonzero(lost)), 20)
+            named = listed(map(self._site_name, np.flatnonzero(lost).tolist()), 20)
             count = counted(int(lost.sum()), "feature")
             self._progress.warn(f"Left out of '{self._layer.name}': {count} {reason}: {named}.")
 
@@ -81,14 +81,20 @@ def labelled_pixels(
     most_per_class: int,
     left_out: LeftOut,
     progress: Progress,
+    every_point: bool = False,
 ) -> Pixels:
-    """Each pixel under the sites, once. A class with too many is thinned, largest sites first."""
+    """Each pixel under the sites, once. A class with too many is thinned, largest sites first.
+
+    With `every_point`, points that share a pixel all count, as observations of a map should.
+    """
     left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
     runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
     left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
     runs = runs.where(labels.indices[runs.owner] >= 0)
     left_out.keep_only(runs.owner, "off the image")
-    runs, disputed = _undisputed(runs, labels.indices)
+    exempt = every_point & (dimensions[runs.owner] == 0)
+    disjoint, disputed = _undisputed(runs.where(~exempt), labels.indices)
+    runs = Runs(*map(np.concatenate, zip(disjoint, runs.where(exempt))))
     left_out.pixels(disputed, "where different classes overlap")
     left_out.keep_only(runs.owner, "wholly covered by other features")
 
