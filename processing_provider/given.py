@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
     QgsMapLayer,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
@@ -28,26 +27,36 @@ from ..algorithms.samples.region import Region
 from ..algorithms.samples.sites import SiteLayer, require_fields
 from . import layers
 
-_UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+if TYPE_CHECKING:
+    from .tool import Tool
+
+UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
 
 
 class Given:
-    """Made on the main thread, where it copies all layers. Closing the project cannot touch it."""
+    """Made on the main thread, where it copies all layers. Closing the project cannot touch it.
+
+    `crs` is the image's, and `files` are the input layers'. `written` maps outputs to their paths
+    or layer ids, and `styles` to what styles the loaded layer, where its file does not say.
+    """
 
     def __init__(
         self,
-        tool: QgsProcessingAlgorithm,
+        tool: Tool,
         parameters: dict[str, Any],
         context: QgsProcessingContext,
     ) -> None:
-        self._tool, self._parameters, self._context = tool, parameters, context
+        self.tool, self.parameters, self.context = tool, parameters, context
         self.progress = Progress()
         self.written: dict[str, str] = {}
+        self.styles: dict[str, Callable[[Any], None]] = {}
+        self.sources: dict[str, QgsProcessingFeatureSource] = {}
+        self.files: list[str] = []
         self.settings = {"Tool": f"canopymap:{tool.name()}", "QGIS": Qgis.version()}
         self._rasters: dict[str, list[Source]] = {}
         self._sites: dict[str, SiteLayer] = {}
-        self._crs = QgsCoordinateReferenceSystem()
+        self.crs = QgsCoordinateReferenceSystem()
         inputs = [d for d in tool.parameterDefinitions() if not d.isDestination()]
         shown = {d.name(): self._copy(d.name(), d.type()) for d in inputs if self.has(d.name())}
         for definition in inputs:
@@ -58,7 +67,7 @@ class Given:
 
     def attach(self, context: QgsProcessingContext, progress: Progress) -> None:
         """The worker thread has a context of its own, which collects the layers to load."""
-        self._context, self.progress = context, progress
+        self.context, self.progress = context, progress
 
     def has(self, name: str) -> bool:
         return self._raw(name) not in (None, "", [])
@@ -74,16 +83,16 @@ class Given:
         return whole_numbers(self.text(name), self._title(name))
 
     def integer(self, name: str) -> int:
-        return self._tool.parameterAsInt(self._parameters, name, self._context)
+        return self.tool.parameterAsInt(self.parameters, name, self.context)
 
     def number(self, name: str) -> float:
-        return self._tool.parameterAsDouble(self._parameters, name, self._context)
+        return self.tool.parameterAsDouble(self.parameters, name, self.context)
 
     def optional_number(self, name: str) -> float | None:
         return self.number(name) if self.has(name) else None
 
     def flag(self, name: str) -> bool:
-        return self._tool.parameterAsBoolean(self._parameters, name, self._context)
+        return self.tool.parameterAsBoolean(self.parameters, name, self.context)
 
     def choices(self, name: str) -> list[str]:
         """QGIS's own reader would turn a misspelt choice into the default."""
@@ -95,7 +104,7 @@ class Given:
         return choose(self.text(name), self._definition(name).options(), self._title(name))
 
     def file(self, name: str) -> str:
-        return self._tool.parameterAsFile(self._parameters, name, self._context)
+        return self.tool.parameterAsFile(self.parameters, name, self.context)
 
     def rasters(self, name: str) -> list[Source]:
         return self._rasters.get(name, [])
@@ -118,14 +127,14 @@ class Given:
         if not self._definition(name):
             return None
         is_file = self._definition(name).type() == "fileDestination"
-        read = self._tool.parameterAsFileOutput if is_file else self._tool.parameterAsOutputLayer
-        path = read(self._parameters, name, self._context)
+        read = self.tool.parameterAsFileOutput if is_file else self.tool.parameterAsOutputLayer
+        path = read(self.parameters, name, self.context)
         if path:
             self.written[name] = path
         return path or None
 
     def _definition(self, name: str) -> Any:
-        return self._tool.parameterDefinition(name)
+        return self.tool.parameterDefinition(name)
 
     def _title(self, name: str) -> str:
         return self._definition(name).description()
@@ -134,9 +143,9 @@ class Given:
         definition = self._definition(name)
         if not definition:
             return None
-        value = self._parameters.get(name)
+        value = self.parameters.get(name)
         if isinstance(value, QgsProperty):
-            value = value.value(self._context.expressionContext())[0]
+            value = value.value(self.context.expressionContext())[0]
         value = layers.plain(value)
         return layers.plain(definition.defaultValue()) if value is None else value
 
@@ -149,50 +158,55 @@ class Given:
         return Path(self.file(name)).name if kind == "file" else self.text(name)
 
     def _copy_rasters(self, name: str, several: bool) -> str:
-        arguments = (self._parameters, name, self._context)
-        tool = self._tool
+        arguments = (self.parameters, name, self.context)
+        tool = self.tool
         found: list[Any] = (
             tool.parameterAsLayerList(*arguments)
             if several
             else [tool.parameterAsRasterLayer(*arguments)]
         )
         if not found or not all(layer and layer.isValid() for layer in found):
-            raise CanopyError(tool.invalidRasterError(self._parameters, name))
+            raise CanopyError(tool.invalidRasterError(self.parameters, name))
         self._rasters[name] = [layers.raster_source(layer) for layer in found]
+        self.files += [path for layer in found for path in layers.layer_files(layer)]
         if name == "INPUT":
-            self._crs = found[0].crs()
+            self.crs = found[0].crs()
         return ", ".join(layer.name() for layer in found)
 
     def _copy_sites(self, name: str) -> str:
-        source = self._tool.parameterAsSource(self._parameters, name, self._context)
+        source = self.tool.parameterAsSource(self.parameters, name, self.context)
         if source is None:
-            raise CanopyError(self._tool.invalidSourceError(self._parameters, name))
+            raise CanopyError(self.tool.invalidSourceError(self.parameters, name))
+        layer = self._vector_layer(name)
+        title = layer.name() if layer else source.sourceName()
+        self.sources[name] = source
+        self.files += layers.layer_files(layer)
+        if name in self.tool.tables:
+            return title
         present = source.fields().names()
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
         if name != "TRAINING":
             fields[1:] = [field if field in present else "" for field in fields[1:]]
         require_fields(fields, present, source.sourceName())
-        features = source.getFeatures(QgsFeatureRequest(), _UNCHECKED)
-        transforms = self._context.transformContext()
-        sites = layers.sites(features, fields, source.sourceCrs(), self._crs, transforms)
-        layer = self._vector_layer(name)
+        features = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
+        transforms = self.context.transformContext()
+        sites = layers.sites(features, fields, source.sourceCrs(), self.crs, transforms)
         styles = layers.class_styles(layer, fields[0]) if name == "TRAINING" else []
-        title = layer.name() if layer else source.sourceName()
         self._sites[name] = SiteLayer(sites, fields[0], title, styles, layers.layer_files(layer))
         return f"{title} ({len(sites):,} features)"
 
     def _vector_layer(self, name: str) -> QgsVectorLayer | None:
         value = self._raw(name)
         if isinstance(value, QgsProcessingFeatureSourceDefinition):
-            value = value.source.valueAsString(self._context.expressionContext())[0]
+            value = value.source.valueAsString(self.context.expressionContext())[0]
         if not isinstance(value, QgsMapLayer):
-            value = QgsProcessingUtils.mapLayerFromString(str(value), self._context)
+            value = QgsProcessingUtils.mapLayerFromString(str(value), self.context)
         return value if isinstance(value, QgsVectorLayer) else None
 
     def _region(self) -> Region:
         extent = None
         if self.has("EXTENT"):
-            box = self._tool.parameterAsExtent(self._parameters, "EXTENT", self._context, self._crs)
+            box = self.tool.parameterAsExtent(self.parameters, "EXTENT", self.context, self.crs)
             extent = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
         area = self._sites.get("AREA")
         return Region(extent, [s.wkb for s in area.sites], area.files) if area else Region(extent)

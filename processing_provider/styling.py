@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
 from qgis.core import (
     QgsColorRampShader,
@@ -25,16 +25,23 @@ _waiting: list[_Styler] = []
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
+    style: Callable[[Any], None] | None = None
+
     def postProcessLayer(self, layer: QgsMapLayer | None, context: Any, feedback: Any) -> None:
-        if isinstance(layer, QgsRasterLayer) and layer.isValid():
+        if self.style:
+            self.style(layer)
+        elif isinstance(layer, QgsRasterLayer) and layer.isValid():
             style_raster(layer)
         if self in _waiting:
             _waiting.remove(self)
 
 
-def style_when_loaded(path: str, context: QgsProcessingContext) -> None:
+def style_when_loaded(
+    path: str, context: QgsProcessingContext, style: Callable[[Any], None] | None = None
+) -> None:
     if context.willLoadLayerOnCompletion(path):
         styler = _Styler()
+        styler.style = style
         _waiting.append(styler)
         context.layerToLoadOnCompletionDetails(path).setPostProcessor(styler)
 

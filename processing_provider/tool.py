@@ -36,6 +36,8 @@ class Tool(QgsProcessingAlgorithm):
     section: ClassVar[str]
     keywords: ClassVar[str]
     figures: ClassVar[dict[str, str]] = {}
+    # Vector inputs that the tool reads itself, from `given.sources`, and not as training sites.
+    tables: ClassVar[Sequence[str]] = ()
     needs: ClassVar[dict[str, str]] = packages.REQUIRED
 
     def parameters(self) -> Sequence[Parameter]:
@@ -127,8 +129,8 @@ class Tool(QgsProcessingAlgorithm):
             ) from None
         finally:
             _running.discard(listener)
-        for path in given.written.values():
-            style_when_loaded(path, context)
+        for name, path in given.written.items():
+            style_when_loaded(path, context, given.styles.get(name))
         return {**given.written, **figures}
 
     def _require_packages(self) -> None:
