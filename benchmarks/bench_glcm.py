@@ -11,13 +11,18 @@ from canopymap.algorithms.options import DIRECTIONS, MEASURES
 EIGHT = [name for name in MEASURES if name != "energy"]
 IMAGES = {
     "Drone, 1024²": ("neon_crowns/yell_large.tif", "-b 2 -srcwin 500 500 1024 1024"),
-    "Landsat 8, 1400²": ("landsat8_large/landsat8_bgr.tif", "-b 3 -srcwin 500 400 1400 1400"),
+    "Landsat 8, 1280²": ("landsat8_large/landsat8_bgr.tif", "-b 3 -srcwin 600 500 1280 1280"),
 }
+
+
+def value_range(image):
+    values = gdal.Open(image).ReadAsArray()
+    return int(values.min()), int(values.max())
 
 
 def otb_glcm(image, window, levels, outputs=None):
     """OTB takes one direction a run."""
-    low, high = gdal.Open(image).GetRasterBand(1).ComputeRasterMinMax(False)
+    low, high = value_range(image)
     for index, (down, across) in enumerate(DIRECTIONS.values()):
         settings = {"xrad": window // 2, "yrad": window // 2, "xoff": across, "yoff": down}
         settings.update(min=low, max=high, nbbin=levels)
@@ -28,7 +33,7 @@ def otb_glcm(image, window, levels, outputs=None):
 
 def grass_seconds(image, window, levels):
     """Only r.texture is timed: starting GRASS, importing, quantising and exporting are free."""
-    low, high = gdal.Open(image).GetRasterBand(1).ComputeRasterMinMax(False)
+    low, high = value_range(image)
     Path(scratch("texture.sh")).write_text(
         f"set -e; r.in.gdal -o {image} out=band; g.region raster=band\n"
         f"r.mapcalc 'grey = min(int((band - {low}) / {high - low} * {levels}), {levels - 1})'\n"
