@@ -1,0 +1,194 @@
+"""Reads any class map, ours or another tool's, as a legend and indices into it."""
+
+from __future__ import annotations
+
+import copy
+import re
+from typing import Any
+
+import numpy as np
+from osgeo import gdal
+
+from .. import limits
+from ..errors import CanopyError, counted
+from ..legend import Legend, MapClass, default_colours
+from ..options import folded
+from ..progress import Progress, current
+from . import runner
+from .aligned import Aligned
+from .grid import Grid
+from .scene import RasterInput
+from .source import Raster
+from .window import Window
+
+_NODATA, _UNKNOWN = -1, -2
+_LONGEST_LOOKUP = 1 << 20
+_NAME_COLUMN = re.compile(r"(class|land.?cover|category)?.?(names?|label)?", re.IGNORECASE)
+
+
+class ClassMap:
+    """`read` gives legend indices: -1 is nodata, and `len(legend)` is unclassified.
+
+    Another tool's map is read through once, to find its classes. Their names and colours come
+    from its attribute table, category names and colour table. Any thread may read.
+    """
+
+    def __init__(self, source: RasterInput, progress: Progress | None = None) -> None:
+        self.raster = Raster(source)
+        self.name, self.files, self.grid = self.raster.name, self.raster.files, self.raster.grid
+        if len(self.raster.bands) > 1 and not self.raster.categorical:
+            raise CanopyError(
+                f"'{self.name}' has {counted(len(self.raster.bands), 'band')}, so it is an image "
+                "and not a class map, which has one."
+            )
+        own = self.raster.legend
+        if own:
+            self.legend, special = own, {own.nodata: _NODATA, own.unclassified.value: len(own)}
+        else:
+            values = _distinct_values(self.raster, progress or current().part(0, 0))
+            self.legend, rejected = _foreign_legend(self.raster, values)
+            special = dict.fromkeys(rejected, len(self.legend))
+        places = {entry.value: index for index, entry in enumerate(self.legend.classes)} | special
+        self._values = np.array(sorted(places), np.int64)
+        self._indices = np.array([places[value] for value in sorted(places)], np.int16)
+        self._aligned: Aligned | Raster = self.raster
+
+    def on(self, grid: Grid) -> ClassMap:
+        """The same map as seen on another grid, by nearest neighbour."""
+        seen = copy.copy(self)
+        seen.grid, seen._aligned = grid, Aligned(self.raster, grid, categorical=True)
+        return seen
+
+    def tiles(self, margin: int = 0) -> list[Window]:
+        return runner.tiles(self.grid.window, 48, margin)
+
+    def read(self, window: Window) -> np.ndarray:
+        """int16 (rows, columns). The window may reach past the edges, where all is nodata."""
+        lowest, highest = int(self._values[0]), int(self._values[-1])
+        exact = np.float32 if max(-lowest, highest) < 1 << 23 else np.float64
+        values = self._aligned.read([1], window, exact)[0]
+        gaps = np.isnan(values)
+        # fmax turns NaN into a number that can be looked up.
+        bounded = np.minimum(np.fmax(values, lowest), highest)
+        codes = bounded.astype(np.intp)
+        if highest - lowest < _LONGEST_LOOKUP:
+            lookup = np.full(highest - lowest + 1, _UNKNOWN, np.int16)
+            lookup[self._values - lowest] = self._indices
+            indices = lookup.take(codes - lowest)
+        else:
+            places = np.searchsorted(self._values, codes)
+            indices = np.where(
+                self._values[places] == codes, self._indices[places], np.int16(_UNKNOWN)
+            )
+        strange = ((indices == _UNKNOWN) | (codes != values)) & ~gaps
+        if strange.any():
+            raise CanopyError(
+                f"'{self.name}' holds the value {values[strange][0]:.10g}, which its legend lacks. "
+                "Was it resampled by another method than nearest neighbour?"
+            )
+        np.copyto(indices, _NODATA, where=gaps)
+        return indices
+
+    def at(self, rows: np.ndarray, columns: np.ndarray, progress: Progress) -> np.ndarray:
+        """Legend indices at scattered pixels. Only the cells that hold some are read."""
+
+        def pick(members: np.ndarray) -> np.ndarray:
+            down, across = rows[members], columns[members]
+            window = Window(*map(int, (down.min(), across.min(), down.max() + 1, across.max() + 1)))
+            return self.read(window)[down - window.top, across - window.left]
+
+        cell = (rows // 256 << 32) + columns // 256
+        order = np.argsort(cell, kind="stable")
+        cells = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1) if order.size else []
+        indices = np.empty(rows.size, np.int64)
+        for index, picked in enumerate(runner.run(pick, cells, progress)):
+            indices[cells[index]] = picked
+        return indices
+
+
+def _distinct_values(raster: Raster, progress: Progress) -> list[int]:
+    """Stops at the first tile that shows the raster to be no class map."""
+
+    def distinct(tile: Window) -> np.ndarray:
+        values = raster.read([1], tile, np.float64).ravel()
+        # Classes come in runs, so only the first of each run needs sorting.
+        values = values[np.append(True, values[1:] != values[:-1]) & ~np.isnan(values)]
+        return np.unique(values)
+
+    found = np.zeros(0)
+    for values in runner.run(distinct, runner.tiles(raster.grid.window, 32), progress):
+        found = np.union1d(found, values)
+        odd = found[(found != np.round(found)) | (np.abs(found) >= 2**31)]
+        if odd.size:
+            raise CanopyError(
+                f"'{raster.name}' holds values such as {odd[0]:.6g}, so it is not a class map, whose "
+                "values are whole numbers. If that value means nodata, set it in the layer's properties."
+            )
+        if found.size > limits.CLASSES:
+            raise CanopyError(
+                f"'{raster.name}' has more than {limits.CLASSES} different values, which is the "
+                "limit for classes. Is it an image and not a class map?"
+            )
+    return [int(value) for value in found]
+
+
+def _foreign_legend(raster: Raster, values: list[int]) -> tuple[Legend, list[int]]:
+    """The legend, and the values that the map calls unclassified."""
+    with raster.dataset() as dataset:
+        band = dataset.GetRasterBand(1)
+        names, colours = _attribute_table(band.GetDefaultRAT(), values)
+        categories, palette = band.GetCategoryNames() or [], band.GetColorTable()
+        for value in values:
+            if not names.get(value) and 0 <= value < len(categories):
+                names[value] = categories[value]
+            if value not in colours and palette and 0 <= value < palette.GetCount():
+                colours[value] = "#" + bytes(palette.GetColorEntry(value)[:3]).hex()
+    rejected = [value for value in values if folded(names.get(value, "")) == "unclassified"]
+    kept = [value for value in values if value not in rejected]
+    if not kept:
+        raise CanopyError(f"'{raster.name}' has no class: every pixel is nodata or unclassified.")
+    titles = [" ".join(names.get(value, "").split()) or str(value) for value in kept]
+    classes = (
+        MapClass(value, title, colours.get(value, colour))
+        for value, title, colour in zip(kept, titles, default_colours(titles))
+    )
+    return Legend(tuple(classes), bool(rejected)), rejected
+
+
+def _attribute_table(table: Any, values: list[int]) -> tuple[dict[int, str], dict[int, str]]:
+    """Names and colours by value. Esri's and Erdas's tables leave their columns' uses unset."""
+    names: dict[int, str] = {}
+    colours: dict[int, str] = {}
+    if not table or not table.GetRowCount():
+        return names, colours
+    titles = [table.GetNameOfCol(column).lower() for column in range(table.GetColumnCount())]
+
+    def column_for(use: int, title: str) -> int:
+        return titles.index(title) if title in titles else table.GetColOfUsage(use)
+
+    texts = [c for c in range(len(titles)) if table.GetTypeOfCol(c) == gdal.GFT_String]
+    texts.sort(
+        key=lambda c: (
+            table.GetUsageOfCol(c) != gdal.GFU_Name,
+            not _NAME_COLUMN.fullmatch(titles[c]),
+        )
+    )
+    key = column_for(gdal.GFU_MinMax, "value")
+    uses = {gdal.GFU_Red: "red", gdal.GFU_Green: "green", gdal.GFU_Blue: "blue"}
+    channels = [column_for(*use) for use in uses.items()]
+    listed_rows = range(table.GetRowCount() if key >= 0 else 0)
+    rows = {table.GetValueAsInt(row, key): row for row in listed_rows}
+    for value in values:
+        row = rows.get(value, -1) if key >= 0 else table.GetRowOfValue(value)
+        if row < 0 and key < 0 and table.GetColOfUsage(gdal.GFU_Min) < 0:
+            row = value
+        if not 0 <= row < table.GetRowCount():
+            continue
+        if texts:
+            names[value] = table.GetValueAsString(row, texts[0])
+        if min(channels) >= 0:
+            parts = np.array([table.GetValueAsDouble(row, channel) for channel in channels])
+            shares = table.GetTypeOfCol(channels[0]) == gdal.GFT_Real and parts.max() <= 1
+            rgb = np.clip(np.round(parts * (255 if shares else 1)), 0, 255).astype(np.uint8)
+            colours[value] = "#" + rgb.tobytes().hex()
+    return names, colours

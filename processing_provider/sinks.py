@@ -1,0 +1,264 @@
+"""The one way in which a tool declares and writes a vector or table output.
+
+    with sinks.outputs(given) as out:
+        rows = job(..., report=out.path("REPORT"))
+        out.write_table("OUTPUT", [("class", str), ("hectares", float)], rows)
+
+A clash is refused on entry. Nothing reaches its destination unless the block ends well.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable, Union
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsProcessing,
+    QgsProcessingParameterFeatureSink,
+    QgsVectorFileWriter,
+    QgsWkbTypes,
+)
+from qgis.PyQt.QtCore import QVariant
+
+from ..algorithms.errors import CanopyError
+from ..algorithms.raster.bands import unique_names
+from ..algorithms.staging import staged
+from .destinations import Destination, add_layers, find_destination, refuse_clashes
+from .parameters import ANY_GEOMETRY, Parameter, explained
+
+if TYPE_CHECKING:
+    from .given import Given
+
+# A source layer's own field, or a name with int, float, str or bool.
+Column = Union[QgsField, tuple[str, type]]
+# WKB or a QGIS geometry, and a value for each column. None and NaN are written as null.
+Feature = tuple[Union[bytes, QgsGeometry, None], Sequence[Any]]
+POINTS = QgsProcessing.SourceType.TypeVectorPoint
+_TYPES = {int: QVariant.LongLong, float: QVariant.Double, str: QVariant.String, bool: QVariant.Bool}
+_BATCH = 2000
+_FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+\-@]")
+
+
+def vector_output(
+    name: str, title: str, help_text: str, kind: Any = ANY_GEOMETRY, optional: bool = False
+) -> Parameter:
+    return explained(
+        QgsProcessingParameterFeatureSink(name, title, kind, None, optional), help_text
+    )
+
+
+def table_output(name: str, title: str, help_text: str, optional: bool = False) -> Parameter:
+    return vector_output(name, title, help_text, QgsProcessing.SourceType.TypeVector, optional)
+
+
+@contextmanager
+def outputs(given: Given) -> Iterator[Outputs]:
+    """Stages every output of the tool, reports and models too, so that they appear together."""
+    definitions = given.tool.parameterDefinitions()
+    inputs = [*given.files, *(given.file(d.name()) for d in definitions if d.type() == "file")]
+    inputs = [path for path in inputs if path]
+    names = {d.name(): d.type() == "sink" for d in definitions if d.isDestination()}
+    sinks = {n: find_destination(given, n) for n, sink in names.items() if sink and given.has(n)}
+    files = {name: given.output(name) for name, sink in names.items() if not sink}
+    refuse_clashes(list(sinks.values()), inputs)
+    # A database that exists gains a layer in one transaction; any other file is replaced whole.
+    databases = list(dict.fromkeys(d.path for d in sinks.values() if d.joins_database))
+    whole = list(dict.fromkeys(d.path for d in sinks.values() if d.path not in ("", *databases)))
+    with (
+        staged([*whole, *files.values()], inputs) as paths,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        drafts = dict(zip(whole, map(str, paths)))
+        for number, path in enumerate(databases):
+            drafts[path] = os.path.join(folder, f"{number}{Path(path).suffix}")
+        out = Outputs(given, sinks, drafts, dict(zip(files, paths[len(whole) :])))
+        yield out
+        given.progress.check()
+        for path in databases:
+            if os.path.exists(drafts[path]):
+                add_layers(drafts[path], path, given.progress)
+        for hand_over in out.waiting:
+            hand_over()
+        for path in whole:
+            _drop_stale_indexes(Path(path))
+    for name, destination in sinks.items():
+        if destination.path:
+            destination.announce(given, name)
+
+
+class Outputs:
+    """Write each vector or table output once. Writing a skipped one does nothing."""
+
+    def __init__(
+        self,
+        given: Given,
+        sinks: dict[str, Destination],
+        drafts: dict[str, str],
+        files: dict[str, str | None],
+    ) -> None:
+        self._given, self._sinks, self._drafts, self._files = given, sinks, drafts, files
+        self.waiting: list[Callable[[], None]] = []
+
+    def path(self, name: str) -> str | None:
+        """Where to write a report, a model or a raster. None if it was skipped."""
+        return self._files.get(name)
+
+    def write_table(
+        self, name: str, columns: Iterable[Column], rows: Iterable[Sequence[Any]]
+    ) -> None:
+        self.write(name, columns, ((None, row) for row in rows), QgsWkbTypes.Type.NoGeometry)
+
+    def write(
+        self,
+        name: str,
+        columns: Iterable[Column],
+        features: Iterable[Feature],
+        geometry: Any,
+        crs: QgsCoordinateReferenceSystem | None = None,
+        style: Callable[[Any], None] | None = None,
+    ) -> None:
+        """`geometry` is a WKB type or its name, such as 'Point'. `crs` defaults to the image's.
+
+        `features` may be a generator. A repeated column name gets (2), (3)...
+        """
+        if name not in self._sinks:
+            return
+        if style:
+            self._given.styles[name] = style
+        destination = self._sinks[name]
+        kind = QgsWkbTypes.parseType(geometry) if isinstance(geometry, str) else geometry
+        crs = self._given.crs if crs is None else crs
+        fields = _fields(columns, destination.driver == "CSV")
+        if destination.path:
+            self._write_file(destination, fields, features, kind, crs)
+        else:
+            batches = list(self._batches(features, kind, False))
+            self.waiting.append(partial(self._hand_over, name, fields, batches, kind, crs))
+
+    def _batches(
+        self, features: Iterable[Feature], kind: Any, spreadsheet: bool
+    ) -> Iterator[list[QgsFeature]]:
+        from numpy import generic
+
+        several, rest = QgsWkbTypes.isMultiType(kind), iter(features)
+
+        def build(shape: Any, values: Sequence[Any]) -> QgsFeature:
+            feature = QgsFeature()
+            if shape:
+                geometry = shape if isinstance(shape, QgsGeometry) else _from_wkb(shape)
+                if several and not geometry.isMultipart():
+                    geometry = QgsGeometry(geometry)
+                    geometry.convertToMultiType()
+                feature.setGeometry(geometry)
+            cells = [None if v != v else v.item() if isinstance(v, generic) else v for v in values]
+            feature.setAttributes([*map(_inert, cells)] if spreadsheet else cells)
+            return feature
+
+        while batch := [build(*feature) for feature in islice(rest, _BATCH)]:
+            self._given.progress.check()
+            yield batch
+
+    def _hand_over(
+        self, name: str, fields: QgsFields, batches: list[list[QgsFeature]], kind: Any, crs: Any
+    ) -> None:
+        """To a scratch layer or a database server, which QGIS itself opens."""
+        given = self._given
+        sink, identifier = given.tool.parameterAsSink(
+            given.parameters, name, given.context, fields, kind, crs
+        )
+        if sink is None:
+            raise CanopyError(given.tool.invalidSinkError(given.parameters, name))
+        _pour(batches, sink, identifier)
+        given.written[name] = identifier
+
+    def _write_file(
+        self, to: Destination, fields: QgsFields, features: Iterable[Feature], kind: Any, crs: Any
+    ) -> None:
+        draft, writers = self._drafts[to.path], QgsVectorFileWriter
+        options = writers.SaveVectorOptions()
+        options.driverName, options.layerName, options.fileEncoding = to.driver, to.layer, "UTF-8"
+        options.datasourceOptions = writers.defaultDatasetOptions(to.driver)
+        settings = writers.defaultLayerOptions(to.driver)
+        if to.driver == "SQLite":  # the defaults lose the CRS in QGIS 3.22, and rename columns
+            options.datasourceOptions, settings = [], ["LAUNDER=NO"]
+        if to.driver == "CSV":
+            # Excel needs the mark to read UTF-8, and QGIS needs the .csvt to tell numbers from text.
+            settings = ["WRITE_BOM=YES", "CREATE_CSVT=YES"]
+            if kind != QgsWkbTypes.Type.NoGeometry:
+                settings.append(
+                    "GEOMETRY=" + ("AS_XY" if kind == QgsWkbTypes.Type.Point else "AS_WKT")
+                )
+        if to.driver == "GPKG" and "fid" in map(str.lower, fields.names()):
+            features = list(features)
+            if not _is_key([values[fields.lookupField("fid")] for _, values in features]):
+                settings = [s for s in settings if not s.startswith("FID=")] + ["FID=row_number"]
+        options.layerOptions = settings
+        if os.path.exists(draft):
+            options.actionOnExistingFile = writers.ActionOnExistingFile.CreateOrOverwriteLayer
+        transforms = self._given.context.transformContext()
+        # A list, so that no traceback can keep the file open.
+        opened = [writers.create(draft, fields, kind, crs, transforms, options)]
+        try:
+            if opened[0].hasError() != writers.WriterError.NoError:
+                raise CanopyError(f"Could not write '{to.path}': {opened[0].errorMessage()}")
+            count = 0
+            for batch in self._batches(features, kind, to.driver == "CSV"):
+                if not opened[0].addFeatures(batch):
+                    raise CanopyError(f"Could not write '{to.path}': {opened[0].errorMessage()}")
+                count += len(batch)
+        finally:
+            opened.clear()
+        to.verify(draft, count)
+
+
+def _pour(batches: Iterable[list[QgsFeature]], sink: QgsFeatureSink, where: str) -> None:
+    for batch in batches:
+        if not sink.addFeatures(batch, QgsFeatureSink.Flag.FastInsert):
+            raise CanopyError(f"Could not write '{where}': {sink.lastError()}")
+    sink.flushBuffer()
+
+
+def _fields(columns: Iterable[Column], spreadsheet: bool) -> QgsFields:
+    made = [
+        QgsField(c) if isinstance(c, QgsField) else QgsField(c[0], _TYPES[c[1]]) for c in columns
+    ]
+    fields = QgsFields()
+    for field, name in zip(made, unique_names(field.name() for field in made)):
+        field.setName(_inert(name) if spreadsheet else name)
+        fields.append(field)
+    return fields
+
+
+def _from_wkb(wkb: bytes) -> QgsGeometry:
+    geometry = QgsGeometry()
+    geometry.fromWkb(bytes(wkb))
+    return geometry
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text such as =1+1; after an apostrophe it stays text."""
+    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _is_key(values: Sequence[Any]) -> bool:
+    """GeoPackage takes a column called fid as its key, which a merged layer's is not fit for."""
+    return all(isinstance(value, int) for value in values) and len(set(values)) == len(values)
+
+
+def _drop_stale_indexes(path: Path) -> None:
+    if path.suffix.lower() == ".shp":
+        for suffix in (".qix", ".sbn", ".sbx", ".prj", ".qpj"):
+            path.with_suffix(suffix).unlink(missing_ok=True)
