@@ -36,7 +36,7 @@ def grass_seconds(image, window, levels):
     low, high = value_range(image)
     Path(scratch("texture.sh")).write_text(
         f"set -e; r.in.gdal -o {image} out=band; g.region raster=band\n"
-        f"r.mapcalc 'grey = min(int((band - {low}) / {high - low} * {levels}), {levels - 1})'\n"
+        f"r.mapcalc 'grey = min(int(double(band - {low}) / {high - low} * {levels}), {levels - 1})'\n"
         f"TIMEFORMAT='took %R'; time r.texture grey out=t size={window} "
         "method=asm,contrast,corr,var,idm,sa,entr,dv\n"
     )
