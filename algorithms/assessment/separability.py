@@ -1,0 +1,122 @@
+"""Each class's signature, and how well pairs of classes can be told apart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..progress import current
+
+if TYPE_CHECKING:
+    from ..samples.table import Samples
+
+# With more bands than these, any two small classes would seem wholly separable.
+MOST_BANDS = 15
+COMPONENTS = 10
+# Jeffries-Matusita distances, from 0 to 2, under which classes are confused and overlap.
+POOR, GOOD = 1.5, 1.9
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One value a band. All are NaN for a class with no pixel."""
+
+    name: str
+    pixels: int
+    sites: int
+    mean: np.ndarray
+    deviation: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
+
+
+class Pair(NamedTuple):
+    """Two class indices. Both measures run from 0 (alike) to 2 (wholly apart)."""
+
+    first: int
+    second: int
+    transformed_divergence: float
+    jeffries_matusita: float
+
+    @property
+    def verdict(self) -> str:
+        distance = self.jeffries_matusita
+        return "poor" if distance < POOR else "fair" if distance < GOOD else "good"
+
+
+def signatures(samples: Samples) -> list[Signature]:
+    found = []
+    for index, (name, sites) in enumerate(zip(samples.class_names, samples.site_counts)):
+        members = samples.classes == index
+        values, weights = samples.values[:, members].astype(float), samples.pixels.weights[members]
+        if not members.any():
+            found.append(Signature(name, 0, 0, *np.full((4, len(values)), np.nan)))
+            continue
+        mean = np.average(values, 1, weights)
+        variance = np.average((values - mean[:, None]) ** 2, 1, weights) * _unbiasing(weights.size)
+        spread = np.sqrt(variance), values.min(axis=1), values.max(axis=1)
+        found.append(Signature(name, round(weights.sum()), int(sites), mean, *spread))
+    return found
+
+
+def separability(samples: Samples) -> list[Pair]:
+    """Every pair of classes that have pixels, the least separable first."""
+    present = np.flatnonzero(samples.class_counts).tolist()
+    if len(present) < 2:
+        return []
+    values = independent_axes(
+        samples.values, COMPONENTS if len(samples.names) > MOST_BANDS else MOST_BANDS
+    )
+    means, covariances = {}, {}
+    for index in present:
+        members = samples.classes == index
+        own, weights = values[:, members], samples.pixels.weights[members]
+        means[index] = np.average(own, 1, weights)
+        centred = own - means[index][:, None]
+        covariances[index] = (
+            (centred * weights) @ centred.T / weights.sum() * _unbiasing(weights.size)
+        )
+    usual = np.mean([*covariances.values()], axis=0) + 1e-9 * np.eye(len(values))
+    for index, own in covariances.items():
+        # Too few pixels, or a band that is flat in this class: borrow one pixel's worth a band.
+        if np.linalg.eigvalsh(own)[0] < 1e-9:
+            borrowed = len(values) / (len(values) + samples.class_counts[index] - 1)
+            covariances[index] = (1 - borrowed) * own + borrowed * usual
+    pairs = []
+    for first, second in combinations(present, 2):
+        current().check()
+        step = means[first] - means[second]
+        pairs.append(Pair(first, second, *distances(step, covariances[first], covariances[second])))
+    return sorted(pairs, key=lambda pair: pair.jeffries_matusita)
+
+
+def distances(step: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """Transformed divergence and Jeffries-Matusita, from the means' difference and two covariances."""
+    inverses, middle = np.linalg.inv([first, second]), (first + second) / 2
+    divergence = np.trace((first - second) @ (inverses[1] - inverses[0])) / 2
+    divergence += step @ inverses.sum(axis=0) @ step / 2
+    logarithms = np.linalg.slogdet([middle, first, second])[1]
+    bhattacharyya = step @ np.linalg.solve(middle, step) / 8 + logarithms @ [0.5, -0.25, -0.25]
+    measures = -2 * np.expm1(-np.maximum([divergence / 8, bhattacharyya], 0))
+    return float(measures[0]), float(measures[1])
+
+
+def independent_axes(values: np.ndarray, most: int) -> np.ndarray:
+    """The first principal components of the standardised bands, each with variance 1.
+
+    Constant and duplicate bands drop out. Neither measure changes under such a transformation.
+    """
+    centred = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
+    centred /= np.where(np.ptp(values, axis=1) > 0, centred.std(axis=1), np.inf)[:, None]
+    variances, axes = np.linalg.eigh(centred @ centred.T / centred.shape[1])
+    kept = np.flatnonzero(variances > 1e-9)[::-1][:most]
+    if not kept.size:
+        return np.zeros((1, centred.shape[1]))
+    return (axes[:, kept] / np.sqrt(variances[kept])).T @ centred
+
+
+def _unbiasing(count: int) -> float:
+    return count / max(count - 1, 1)

@@ -1,0 +1,130 @@
+"""Grows a seed into a connected patch of pixels that look like it."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from osgeo import gdal, gdal_array, ogr
+
+from .. import limits
+from ..features.builder import RecipeBuilder
+from ..progress import Progress
+from ..raster.gdal_errors import gdal_errors
+from ..raster.grid import Grid
+from ..raster.scene import Scene
+from ..raster.window import Window
+from ..sampling_options import GROWN_PIXELS, MOST_GROWN_PIXELS, TOLERANCE
+from .survey import band_spreads, image_sample
+
+
+class Grown(NamedTuple):
+    """The pixels of a patch, on the image's grid."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+class Grower:
+    """Make one for an image, which surveys it, then `grow` any number of seeds, on any thread.
+
+    A pixel's distance from the seed is the root mean square of their differences, with each band
+    in its standard deviations over the image. So one tolerance suits any sensor and scaling.
+    """
+
+    def __init__(self, scene: Scene, bands: str = "", progress: Progress | None = None) -> None:
+        builder = RecipeBuilder(scene, progress or Progress())
+        self.scene, self.grid = scene, scene.grid
+        self._names = builder.pick(bands, "Bands") or builder.image_bands
+        spreads = band_spreads(image_sample(builder, self._names))
+        # A constant band has no say.
+        varied = spreads > 0
+        self._weights = (varied / np.where(varied, spreads, 1) ** 2 / max(varied.sum(), 1)).astype(
+            "f4"
+        )
+
+    def polygon_at(
+        self, x: float, y: float, tolerance: float = TOLERANCE, most_pixels: int = GROWN_PIXELS
+    ) -> bytes | None:
+        """WKB of the multipolygon grown from a point in the image's CRS. None on nodata or off it."""
+        row, column = map(math.floor, self.grid.to_pixels(np.array(x), np.array(y)))
+        grown = self.grow([row], [column], tolerance, most_pixels)
+        return outline(grown, self.grid) if grown.rows.size else None
+
+    def grow(
+        self,
+        rows: Sequence[int] | np.ndarray,
+        columns: Sequence[int] | np.ndarray,
+        tolerance: float = TOLERANCE,
+        most_pixels: int = GROWN_PIXELS,
+    ) -> Grown:
+        """The seed's valid pixels, then their like, nearest first, until there are `most_pixels`."""
+        limits.require_range("The tolerance", tolerance, 0, 100)
+        limits.require_range("The size limit in pixels", most_pixels, 1, MOST_GROWN_PIXELS)
+        rows, columns = np.asarray(rows), np.asarray(columns)
+        box = Window(*map(int, (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)))
+        # Far enough for a strip to reach four times as far as a disc would.
+        window = box.grown(math.ceil(2.25 * math.sqrt(most_pixels)))
+        block = self.scene.read(self._names, window)
+        seed = np.zeros(window.shape, bool)
+        seed[rows - window.top, columns - window.left] = True
+        seed &= ~np.isnan(block).any(axis=0)
+        if seed.any():
+            alike = self._within(block, np.median(block[:, seed], axis=1), tolerance)
+            if seed.sum() == 1:
+                # One pixel is noisy, so its like among its neighbours speak with it.
+                ((row,), (column,)) = np.nonzero(seed)
+                near = np.s_[row - 1 : row + 2, column - 1 : column + 2]
+                spectrum = block[(..., *near)][:, alike[near]].mean(axis=1, dtype=np.float64)
+                alike = self._within(block, spectrum.astype(np.float32), tolerance)
+            seed = _flood(seed, alike, most_pixels)
+        down, across = np.nonzero(seed)
+        return Grown(down + window.top, across + window.left)
+
+    def _within(self, block: np.ndarray, spectrum: np.ndarray, tolerance: float) -> np.ndarray:
+        squares = (block - spectrum[:, None, None]) ** 2
+        return np.einsum("b,brc->rc", self._weights, squares) <= tolerance**2
+
+
+def _flood(seed: np.ndarray, alike: np.ndarray, most: int) -> np.ndarray:
+    """Nearest first keeps a patch compact, and does not favour the least varied pixels."""
+    taken, free = np.pad(seed, 1), np.pad(alike & ~seed, 1).ravel().tolist()
+    width = taken.shape[1]
+    rows, columns = np.nonzero(taken)
+    row, column = float(rows.mean()), float(columns.mean())
+    frontier: list[tuple[float, int]] = []
+    members, visited = np.flatnonzero(taken).tolist(), 0
+    while len(members) < most:
+        for pixel in members[visited:]:
+            for neighbour in (pixel - width, pixel - 1, pixel + 1, pixel + width):
+                if free[neighbour]:
+                    free[neighbour] = False
+                    distance = (neighbour // width - row) ** 2 + (neighbour % width - column) ** 2
+                    heapq.heappush(frontier, (distance, neighbour))
+        if not frontier:
+            break
+        visited = len(members)
+        members.append(heapq.heappop(frontier)[1])
+    taken.flat[members] = True
+    return taken[1:-1, 1:-1]
+
+
+def outline(grown: Grown, grid: Grid) -> bytes:
+    """WKB of the multipolygon that covers just these pixels."""
+    top, left = int(grown.rows.min()), int(grown.columns.min())
+    window = Window(top, left, int(grown.rows.max()) + 1, int(grown.columns.max()) + 1)
+    inside = np.zeros(window.shape, np.uint8)
+    inside[grown.rows - top, grown.columns - left] = 1
+    with gdal_errors("outline a grown sample"):
+        raster = gdal_array.OpenArray(inside)
+        raster.SetGeoTransform(grid.cropped(window).transform)
+        store = (ogr.GetDriverByName("MEM") or ogr.GetDriverByName("Memory")).CreateDataSource("")
+        layer, band = store.CreateLayer("parts"), raster.GetRasterBand(1)
+        gdal.Polygonize(band, band, layer, -1)
+        whole = ogr.Geometry(ogr.wkbMultiPolygon)
+        for part in layer:
+            whole.AddGeometry(part.GetGeometryRef())
+        return bytes(whole.ExportToIsoWkb())
