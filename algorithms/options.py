@@ -28,7 +28,17 @@ DIRECTIONS = {
     "vertical": (1, 0),
     "rising diagonal": (1, -1),
 }
-FEATURES = ("bands", "principal components", "GLCM")
+FEATURES = (
+    "bands",
+    "indices",
+    "principal components",
+    "window statistics",
+    "GLCM",
+    "morphological profile",
+    "fractal",
+)
+CLOUD_BANDS = ("automatic", "SCL", "QA_PIXEL")
+TRANSFORMS = ("derivative", "logarithm", "both")
 PRESETS = ("balanced", "large stands", "bands only")
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
@@ -62,6 +72,24 @@ def whole_numbers(text: str, what: str) -> tuple[int, ...]:
         )
         numbers.update(dict.fromkeys(span))
     return tuple(numbers)
+
+
+def decimal_numbers(text: str, what: str) -> tuple[float, ...]:
+    """Numbers parted by commas or spaces; or by semicolons, which allow decimal commas."""
+    plain = text.strip().strip("[]").replace("−", "-")
+    items = (
+        plain.replace(",", ".").replace(";", " ") if ";" in plain else plain.replace(",", " ")
+    ).split()
+    # '0,5' could be one number or two.
+    unclear = ";" not in plain and "." not in plain and re.search(r"[0-9],[0-9]", plain)
+    for item in items:
+        if unclear or not re.fullmatch(
+            r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", item
+        ):
+            raise CanopyError(
+                f"{what}: cannot read '{plain if unclear else item}'. Type like 0.5, 1.25 or 0,5; 1,25."
+            )
+    return tuple(map(float, items))
 
 
 def choose(text: str, choices: Iterable[str], what: str) -> str:

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..algorithms.options import FEATURES
+from ..algorithms.sensors import ROLES, SENSORS
 from . import parameters as p
 from .tool import Tool
 
 if TYPE_CHECKING:
     from ..algorithms.features.choice import FeatureChoice
+    from ..algorithms.features.indices import Radiometry
     from ..algorithms.jobs.features import FeatureRun
     from ..algorithms.jobs.methods import Method
     from ..algorithms.learners.learner import Learner
+    from ..algorithms.raster.scene import Scene
     from .given import Given
 
 ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa"}
@@ -24,11 +27,19 @@ class FeatureTool(Tool):
 
     product: ClassVar[str]
     report_help: ClassVar[str] = ""
+    # Off for tools whose result belongs to one image alone.
+    saves_model: ClassVar[bool] = True
+
+    def inputs(self) -> Sequence[p.Parameter]:
+        return [p.image(), *self.settings(), p.mask()]
 
     def settings(self) -> Sequence[p.Parameter]:
         raise NotImplementedError
 
-    def write(self, run: FeatureRun, given: Given) -> None:
+    def scene(self, given: Given) -> Scene:
+        return given.scene()
+
+    def write(self, run: FeatureRun, given: Given) -> dict[str, Any] | None:
         raise NotImplementedError
 
     def parameters(self) -> Sequence[p.Parameter]:
@@ -36,21 +47,33 @@ class FeatureTool(Tool):
             "Lets 'Apply model' compute the same features, fitted as here, on another image."
         )
         return [
-            p.image(),
-            *self.settings(),
-            p.mask(),
+            *self.inputs(),
             *p.region(),
-            p.raster_output("OUTPUT", self.product, "On the image's grid, with named bands."),
-            p.model_output(model_help, by_default=False),
+            p.raster_output("OUTPUT", self.product, "A raster with named bands."),
+            *([p.model_output(model_help, by_default=False)] if self.saves_model else []),
             *([p.report_output(self.report_help)] if self.report_help else []),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, given: Given) -> dict[str, Any] | None:
         from ..algorithms.jobs.features import FeatureRun
 
         paths = given.output("OUTPUT"), given.output("MODEL"), given.output("REPORT")
-        run = FeatureRun(given.scene(), *paths, given.region, given.progress, given.settings)
-        self.write(run, given)
+        run = FeatureRun(self.scene(given), *paths, given.region, given.progress, given.settings)
+        return self.write(run, given)
+
+
+class MaskTool(FeatureTool):
+    """Its layer shows what was cut, and lets the image through where it is kept."""
+
+    section = "Masks"
+    saves_model = False
+    figures = {"KEPT": "Share of the image kept"}  # noqa: RUF012
+
+    def write_mask(self, run: FeatureRun, given: Given) -> float:
+        raise NotImplementedError
+
+    def write(self, run: FeatureRun, given: Given) -> dict[str, Any]:
+        return {"KEPT": self.write_mask(run, given)}
 
 
 class ClassifierTool(Tool):
@@ -174,6 +197,9 @@ def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]
             p.text("TEXTURE_BANDS", "Texture bands", texture_help),
             p.text("WINDOWS", "Window sizes", windows_help),
             p.integer("LEVELS", "Grey levels", "For the GLCM, 2 to 256.", 32),
+            p.text("RADII", "Radii", "For the morphological profile, in pixels.", "2, 4, 8"),
+            sensor_parameter(),
+            *scale_parameters(),
         ),
     ]
 
@@ -187,4 +213,38 @@ def feature_choice(given: Given) -> FeatureChoice:
         texture_bands=given.text("TEXTURE_BANDS"),
         windows=given.numbers("WINDOWS"),
         levels=given.integer("LEVELS"),
+        radii=given.numbers("RADII"),
+        radiometry=radiometry(given),
     )
+
+
+def sensor_parameter() -> p.Parameter:
+    help_text = (
+        "Says which band is which, where the file's names, wavelengths and colour tags do not."
+    )
+    return p.choice("SENSOR", "Sensor", help_text, SENSORS)
+
+
+def role_parameters(*roles: str) -> list[p.Parameter]:
+    help_text = "Needed only if neither the file nor the sensor settles it."
+    return [p.band(role.upper(), f"{ROLES[role].title} band", help_text) for role in roles]
+
+
+def scale_parameters() -> list[p.Parameter]:
+    scale_help = "Reflectance is value × scale + offset. For Sentinel-2, 0.0001. Empty for none."
+    return [
+        p.number("SCALE", "Reflectance scale", scale_help),
+        p.number(
+            "OFFSET",
+            "Reflectance offset",
+            "Added after the scale. For Sentinel-2 since 2022, -0.1.",
+        ),
+    ]
+
+
+def radiometry(given: Given) -> Radiometry:
+    from ..algorithms.features.indices import Radiometry
+
+    roles = {role: given.band(role.upper()) for role in ROLES if given.band(role.upper())}
+    offset = given.optional_number("OFFSET") or 0.0
+    return Radiometry(given.choice("SENSOR"), roles, given.optional_number("SCALE"), offset)

@@ -19,7 +19,7 @@ from qgis.core import (
 )
 
 from ..algorithms.errors import CanopyError
-from ..algorithms.options import choose, split_list, whole_numbers
+from ..algorithms.options import choose, decimal_numbers, split_list, whole_numbers
 from ..algorithms.progress import Progress
 from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
@@ -58,7 +58,10 @@ class Given:
         self._sites: dict[str, SiteLayer] = {}
         self.crs = QgsCoordinateReferenceSystem()
         inputs = [d for d in tool.parameterDefinitions() if not d.isDestination()]
-        shown = {d.name(): self._copy(d.name(), d.type()) for d in inputs if self.has(d.name())}
+        kinds = {d.name(): d.type() for d in inputs if self.has(d.name())}
+        # Rasters first: sites are brought into the CRS of the grid that is written.
+        order = sorted(kinds, key=lambda name: kinds[name] == "source")
+        shown = {name: self._copy(name, kinds[name]) for name in order}
         for definition in inputs:
             if shown.get(definition.name()):
                 title = f"{definition.description()} ({definition.name()})"
@@ -81,6 +84,13 @@ class Given:
 
     def numbers(self, name: str) -> tuple[int, ...]:
         return whole_numbers(self.text(name), self._title(name))
+
+    def decimals(self, name: str) -> tuple[float, ...]:
+        return decimal_numbers(self.text(name), self._title(name))
+
+    def band(self, name: str) -> str:
+        """QGIS reads an unset band as 0, and lets a band past the last one through."""
+        return self.text(name) if self.text(name) not in ("0", "-1") else ""
 
     def integer(self, name: str) -> int:
         return self.tool.parameterAsInt(self.parameters, name, self.context)
@@ -169,7 +179,7 @@ class Given:
             raise CanopyError(tool.invalidRasterError(self.parameters, name))
         self._rasters[name] = [layers.raster_source(layer) for layer in found]
         self.files += [path for layer in found for path in layers.layer_files(layer)]
-        if name == "INPUT":
+        if name == next(filter(self.has, self.tool.grid_inputs), None):
             self.crs = found[0].crs()
         return ", ".join(layer.name() for layer in found)
 

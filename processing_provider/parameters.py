@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from qgis.core import (
     QgsProcessing,
+    QgsProcessingParameterBand,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
@@ -80,9 +81,9 @@ def integer(name: str, title: str, help_text: str, default: int | None) -> Param
 
 def number(name: str, title: str, help_text: str, default: float | None = None) -> Parameter:
     kind = QgsProcessingParameterNumber.Type.Double
-    return explained(
-        QgsProcessingParameterNumber(name, title, kind, default, default is None), help_text
-    )
+    decimal = QgsProcessingParameterNumber(name, title, kind, default, default is None)
+    decimal.setMetadata({"widget_wrapper": {"decimals": 7}})  # Landsat's scale is 0.0000275
+    return explained(decimal, help_text)
 
 
 def flag(name: str, title: str, help_text: str, default: bool = False) -> Parameter:
@@ -143,6 +144,18 @@ def image() -> Parameter:
 def bands(help_text: str = "The bands to use.") -> Parameter:
     how = " Type numbers, ranges or names, such as 2-4, 8 or red, NIR. Empty means all."
     return text("BANDS", "Bands", help_text + how)
+
+
+def band(name: str, title: str, help_text: str) -> Parameter:
+    return explained(QgsProcessingParameterBand(name, title, None, "INPUT", True), help_text)
+
+
+def texture_bands() -> Parameter:
+    return bands("The bands to measure; PC1, PC2... are the image's principal components.")
+
+
+def windows(default: str) -> Parameter:
+    return text("WINDOWS", "Window sizes", "In pixels, 2 to 255, such as 5, 10, 15.", default)
 
 
 def mask() -> Parameter:

@@ -49,7 +49,13 @@ def style_when_loaded(
 def style_raster(layer: QgsRasterLayer) -> None:
     raster = Raster(layer.source())
     if raster.legend:
-        layer.setRenderer(class_renderer(layer, raster.legend))
+        renderer = class_renderer(layer, raster.legend)
+        if raster.bands[0].label == "mask":
+            cut, kept = renderer.classes()
+            cut.color.setAlpha(190)
+            kept.color.setAlpha(0)
+            renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [cut, kept])
+        layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
         layer.setRenderer(share_renderer(layer))
     layer.triggerRepaint()

@@ -38,6 +38,8 @@ class Tool(QgsProcessingAlgorithm):
     figures: ClassVar[dict[str, str]] = {}
     # Vector inputs that the tool reads itself, from `given.sources`, and not as training sites.
     tables: ClassVar[Sequence[str]] = ()
+    # The first of these that is given sets the CRS of the result.
+    grid_inputs: ClassVar[Sequence[str]] = ("INPUT", "LAYERS")
     needs: ClassVar[dict[str, str]] = packages.REQUIRED
 
     def parameters(self) -> Sequence[Parameter]:

@@ -93,9 +93,7 @@ class RecipeBuilder:
                 steps.insert(0, step)
                 needed.update(step.inputs)
         inputs = [
-            InputBand(
-                name, layer, band.label, band.number, len(self.scene.layers[layer].raster.bands)
-            )
+            InputBand(name, layer, band.label, band.number, len(self.scene.layers[layer].bands))
             for name, (layer, band) in self.scene.bands.items()
             if name in needed
         ]
@@ -114,7 +112,7 @@ class RecipeBuilder:
 
         counts: list[int] = []
         results: list[Result] = []
-        for cells in self._cell_rounds(whole, len(self.scene.bands)):
+        for cells in self._cell_rounds(whole):
             for found in runner.run(summary, cells, self.progress.part(0, 0)):
                 results += found
             if sum(counts) >= SURVEY_PIXELS // 16:
@@ -130,11 +128,14 @@ class RecipeBuilder:
         step = min(self.scene.grid.window.pixels, SURVEY_PIXELS) >> 18 | 1
         return np.sort(np.concatenate(self.scan([name], lambda values: values[0, ::step].copy())))
 
-    def _cell_rounds(self, whole: bool, bands: int) -> list[list[Window]]:
+    def whole_image_cells(self) -> list[Window]:
+        return self.scene.grid.window.split(256 if len(self.scene.bands) <= 32 else 64, 512)
+
+    def _cell_rounds(self, whole: bool) -> list[list[Window]]:
         """Cells to read, in rounds. Later rounds are for images that are mostly nodata."""
         image = self.scene.grid.window
         if whole or image.pixels <= SURVEY_PIXELS:
-            return [image.split(256 if bands <= 32 else 64, 512)]
+            return [self.whole_image_cells()]
         cells = image.split(128, 128)
         # Steps of the golden ratio spread any run of cells evenly, the same way in every release.
         order = np.argsort(np.arange(len(cells)) * 0.6180339887498949 % 1, kind="stable")

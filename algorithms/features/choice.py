@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Callable
 
 from ..errors import CanopyError
 from ..options import FEATURES, MEASURES, choose
 from ..raster.bands import pick_bands
+from ..raster.scene import DEM
+from . import fractal, morphology
+from .aspect import AspectParts
 from .builder import RecipeBuilder
 from .glcm import Glcm, GlcmSettings
+from .indices import Radiometry, Vocabulary
+from .step import Step
+from .window_statistics import WindowStatistics
 
+STATISTICS_WINDOWS = (3, 7)
 COMPONENTS = 4
 TEXTURE_COMPONENTS = 2
 
@@ -25,6 +32,8 @@ class FeatureChoice:
     texture_bands: str = ""
     windows: Sequence[int] = ()
     levels: int = 32
+    radii: Sequence[int] = ()
+    radiometry: Radiometry = field(default_factory=Radiometry)
 
     def build(self, builder: RecipeBuilder) -> list[str]:
         """Fit the steps, and return the features' names."""
@@ -32,7 +41,7 @@ class FeatureChoice:
         if not families:
             raise CanopyError("Choose at least one kind of feature.")
         names = [n for f in FEATURES if f in families for n in _FAMILIES[f](self, builder)]
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(names + terrain_features(builder)))
 
     def spectral_bands(self, builder: RecipeBuilder) -> list[str]:
         """The chosen bands of the image, and the extra layers that are not there for texture alone."""
@@ -55,6 +64,52 @@ class FeatureChoice:
         )
 
 
+def terrain_features(builder: RecipeBuilder) -> list[str]:
+    """Nothing, if the scene has no elevation model."""
+    return as_learners_see(
+        builder, [n for n, entry in builder.scene.bands.items() if entry.layer == DEM]
+    )
+
+
+def as_learners_see(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
+    """The bands, with any that is called aspect as its sine and cosine."""
+    angles = {name for name in bands if builder.scene.bands[name].band.label.lower() == "aspect"}
+    return [
+        n
+        for band in bands
+        for n in (builder.add(AspectParts((band,))) if band in angles else [band])
+    ]
+
+
+def _bands(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+    return as_learners_see(builder, choice.spectral_bands(builder))
+
+
+def _indices(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+    return Vocabulary(builder, choice.radiometry).possible_indices()
+
+
+def _textures(
+    choice: FeatureChoice, builder: RecipeBuilder, fit: Callable[[str], Step]
+) -> list[str]:
+    return [name for band in choice.textured_bands(builder) for name in builder.add(fit(band))]
+
+
+def _window_statistics(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+    windows = tuple(choice.windows or STATISTICS_WINDOWS)
+    return _textures(choice, builder, lambda band: WindowStatistics((band,), windows))
+
+
+def _profile(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+    radii = choice.radii or morphology.RADII
+    return _textures(choice, builder, lambda band: morphology.Profile.of(band, radii))
+
+
+def _fractal(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+    windows = choice.windows or fractal.WINDOWS
+    return _textures(choice, builder, lambda band: fractal.Fractal.fit(builder, band, windows))
+
+
 def _components(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
     return builder.components(choice.spectral_bands(builder), COMPONENTS)
 
@@ -62,12 +117,15 @@ def _components(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
 def _glcm(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
     measures = [name for name in MEASURES if name != "energy"]  # it is only the root of ASM
     settings = GlcmSettings(choice.windows or GlcmSettings.windows, choice.levels, measures)
-    bands = choice.textured_bands(builder)
-    return [name for band in bands for name in builder.add(Glcm.fit(builder, band, settings))]
+    return _textures(choice, builder, lambda band: Glcm.fit(builder, band, settings))
 
 
 _FAMILIES: dict[str, Callable[[FeatureChoice, RecipeBuilder], list[str]]] = {
-    "bands": FeatureChoice.spectral_bands,
+    "bands": _bands,
+    "indices": _indices,
+    "window statistics": _window_statistics,
+    "morphological profile": _profile,
+    "fractal": _fractal,
     "principal components": _components,
     "GLCM": _glcm,
 }

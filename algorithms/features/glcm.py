@@ -15,6 +15,7 @@ from ..stored import expect, expect_array
 from .glcm_kernel import measure_windows
 from .quantise import fit_cuts, quantise
 from .step import Step, Survey
+from .window_sums import require_windows
 
 
 @dataclass(frozen=True)
@@ -113,10 +114,9 @@ def _check(
     distance: int,
     directions: Sequence[str],
 ) -> None:
-    if not (windows and measures and directions):
-        raise CanopyError("The GLCM needs at least one window size, measure and direction.")
-    for window in windows:
-        limits.require_range("The window size", window, 2, limits.WINDOW)
+    if not (measures and directions):
+        raise CanopyError("The GLCM needs at least one measure and one direction.")
+    require_windows(windows)
     limits.require_range("The number of grey levels", levels, 2, limits.LEVELS)
     limits.require_range(
         "The distance, which must fit in the window,", distance, 1, min(windows) - 1

@@ -56,7 +56,8 @@ class FeatureReader:
             if step.anchor:
                 block = self._anchored[step].read(window.grown(margin))
             else:
-                block = step.compute(_gather(computed, step.inputs, margin + step.margin))
+                inputs = _gather(computed, step.inputs, margin + step.margin)
+                block = step.compute_at(inputs, window.grown(margin))
             keep(step.names, block, margin)
         return _gather(computed, names, 0)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..errors import CanopyError, counted, listed
@@ -62,16 +62,17 @@ class Recipe(Stored):
                     f"{listed(band.name for band in expected)}. Give the same layers as in "
                     "training, in the same order."
                 )
-            raster = scene.layers[layer].raster
-            found = _match(expected, raster.bands, raster.name, by_position, progress)
+            given = scene.layers[layer]
+            found = _match(expected, given.bands, given.raster.name, by_position, progress)
             bands.update({band.name: SceneBand(layer, own) for band, own in zip(expected, found)})
         return FeatureReader(scene.with_bands(bands), self.steps)
 
     def bands(self, scene: Scene) -> list[Band]:
         """Descriptions of the outputs, given the scene that `reader` bound."""
-        known = {name: entry.band for name, entry in scene.bands.items()}
-        known.update({band.name: band for step in self.steps for band in step.bands()})
-        return [Band(n, name, known[name].wavelength) for n, name in enumerate(self.outputs, 1)]
+        known = {name: replace(entry.band, label=name) for name, entry in scene.bands.items()}
+        for step in self.steps:
+            known.update(zip(step.names, step.bands()))
+        return [known[name] for name in self.outputs]
 
 
 def _match(

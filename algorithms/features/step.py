@@ -9,6 +9,7 @@ from typing import Callable, Protocol, TypeVar
 import numpy as np
 
 from ..raster.bands import Band
+from ..raster.window import Window
 from ..stored import Stored
 
 Result = TypeVar("Result")
@@ -46,6 +47,10 @@ class Step(Stored):
         `block` must be left as it is.
         """
         raise NotImplementedError
+
+    def compute_at(self, block: np.ndarray, window: Window) -> np.ndarray:
+        """For the rare step that must know where in the image the result lies."""
+        return self.compute(block)
 
 
 class Survey(Protocol):

@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from typing import Callable
 
 from .. import limits
+from ..features import fractal
 from ..features.builder import RecipeBuilder
 from ..features.glcm import Glcm, GlcmSettings
+from ..features.indices import Radiometry, Vocabulary
 from ..features.pca import Pca
 from ..features.recipe import Recipe
+from ..features.stretch import Stretch
+from ..features.window_statistics import WindowStatistics
 from ..model.file import save_model
 from ..model.model import Model
 from ..progress import Progress
@@ -33,6 +37,11 @@ class FeatureRun:
     region: Region = field(default_factory=Region)
     progress: Progress = field(default_factory=Progress)
     settings: dict[str, str] = field(default_factory=dict)
+    other_inputs: Sequence[str] = ()
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*self.scene.files, *self.region.files, *self.other_inputs]
 
     def write(
         self,
@@ -40,8 +49,7 @@ class FeatureRun:
         describe: Callable[[Recipe], Html] | None = None,
     ) -> Recipe:
         """`build` fits the steps and names the bands to write; `describe` makes the report."""
-        inputs = [*self.scene.files, *self.region.files]
-        with staged([self.output, self.model, self.report], inputs) as (output, model, report):
+        with staged([self.output, self.model, self.report], self.inputs) as (output, model, report):
             crop = self.region.on(self.scene.grid, self.progress)
             builder = RecipeBuilder(self.scene, self.progress.part(0, 0.1))
             recipe = builder.recipe(build(builder))
@@ -91,4 +99,59 @@ def write_components(
 
     return run.write(
         build, lambda _: components_report(fitted[0], run.scene.image.name, run.settings)
+    )
+
+
+def write_each_band(
+    run: FeatureRun, bands: str, add: Callable[[RecipeBuilder, str], Sequence[str]]
+) -> Recipe:
+    """`add` fits a texture on one band."""
+    return run.write(lambda b: [name for band in texture_bands(b, bands) for name in add(b, band)])
+
+
+def write_window_statistics(
+    run: FeatureRun, bands: str = "", windows: Sequence[int] = (3, 5, 9)
+) -> Recipe:
+    return write_each_band(
+        run, bands, lambda b, band: b.add(WindowStatistics((band,), tuple(windows)))
+    )
+
+
+def write_fractal(
+    run: FeatureRun,
+    bands: str = "",
+    windows: Sequence[int] = fractal.WINDOWS,
+    scales: int = fractal.SCALES,
+    stretch: bool = False,
+) -> Recipe:
+    def add(builder: RecipeBuilder, band: str) -> list[str]:
+        names = builder.add(fractal.Fractal.fit(builder, band, windows, scales))
+        return [builder.add(Stretch.fit(builder, name))[0] for name in names] if stretch else names
+
+    return write_each_band(run, bands, add)
+
+
+def write_indices(
+    run: FeatureRun,
+    indices: Sequence[str] = (),
+    formulas: str = "",
+    radiometry: Radiometry | None = None,
+) -> Recipe:
+    """With neither indices nor formulas: every index that the image's bands allow."""
+
+    def build(builder: RecipeBuilder) -> list[str]:
+        words = Vocabulary(builder, radiometry)
+        own = words.formulas(formulas)
+        names = list(dict.fromkeys([*map(words.index, indices), *own])) or words.possible_indices()
+        if words.roles:
+            run.progress.info("Bands: " + ", ".join(f"{r} = {n}" for r, n in words.roles.items()))
+        return names
+
+    return run.write(build)
+
+
+def write_bands(run: FeatureRun, layer: str | None = None) -> None:
+    """The scene's bands as they are: all of them, or one layer's."""
+    run.write(
+        lambda b: [name for name, entry in b.scene.bands.items() if layer in (None, entry.layer)]
     )

@@ -22,6 +22,7 @@ class Aligned:
 
     def __init__(self, raster: Raster, grid: Grid, categorical: bool = False) -> None:
         self.raster, self._grid = raster, grid
+        self.bands = raster.bands
         self._offset = grid.offset_in(raster.grid)
         covered = grid.footprint(grid.window, raster.grid)
         unplaced = [each.transform == PIXEL_SPACE and not each.crs for each in (grid, raster.grid)]

@@ -106,33 +106,51 @@ class Grid:
 
     def pixel_areas(self, window: Window) -> np.ndarray | float | None:
         """Square metres of ground under each pixel, or None for a grid with no CRS."""
-        if not isinstance(self._areas, np.ndarray):
-            return self._areas
-        down = _interpolation(np.arange(window.top, window.bottom), self.height)
-        across = _interpolation(np.arange(window.left, window.right), self.width)
-        return down @ self._areas @ across.T
-
-    @cached_property
-    def _areas(self) -> np.ndarray | float | None:
-        """One area for all pixels, or the areas on a lattice where the map distorts them."""
         if not self.crs:
             return None
-        reference, t = spatial_reference(self.crs), self.transform
-        on_map = abs(t[1] * t[5] - t[2] * t[4]) * reference.GetLinearUnits() ** 2
+        areas = self._interpolated(_spanned(self._steps), window)
+        return areas if areas.ndim else float(areas)
+
+    def typical_pixel_area(self) -> float:
+        return float(np.mean(_spanned(self._steps)))
+
+    def pixel_steps(self, window: Window) -> np.ndarray:
+        """Metres [down, across][east, north] that a pixel spans; by pixel, where they vary."""
+        return self._interpolated(self._steps, window)
+
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """(2, 2), or (2, 2, n, n) on a lattice where the map distorts the ground."""
+        t = self.transform
+        on_map = np.array([[t[2], t[5]], [t[1], t[4]]])
+        if not self.crs:
+            return on_map
+        reference = spatial_reference(self.crs)
+        on_map = on_map * reference.GetLinearUnits()
         if not (reference.IsProjected() or reference.IsGeographic()):
             return on_map
-        rows, columns = np.meshgrid(
-            np.linspace(0, self.height - 1, _LATTICE),
-            np.linspace(0, self.width - 1, _LATTICE),
-            indexing="ij",
-        )
-        down, across = self.ground_steps(rows, columns)
-        on_ground = np.abs(down[0] * across[1] - down[1] * across[0])
-        known = np.isfinite(on_ground)
+        nodes = (np.linspace(0, side - 1, _LATTICE) for side in (self.height, self.width))
+        on_ground = np.array(self.ground_steps(*np.meshgrid(*nodes, indexing="ij")))
+        known = np.isfinite(on_ground).all(axis=(0, 1))
+        distortion = np.abs(_spanned(on_ground[:, :, known]) / _spanned(on_map) - 1)
         # Analysts expect a 30 m UTM pixel to be 0.09 ha; Web Mercator's can be off severalfold.
-        if reference.IsProjected() and np.all(np.abs(on_ground[known] / on_map - 1) < 0.01):
+        if not known.any() or (reference.IsProjected() and (distortion < 0.01).all()):
             return on_map
-        return np.where(known, on_ground, on_ground[known].mean()) if known.any() else None
+        return np.where(known, on_ground, on_ground[:, :, known].mean(axis=2)[..., None, None])
+
+    def _interpolated(self, nodes: np.ndarray, window: Window) -> np.ndarray:
+        if nodes.shape[-1:] != (_LATTICE,):
+            return nodes
+        sides = (
+            (-2, window.top, window.bottom, self.height),
+            (-1, window.left, window.right, self.width),
+        )
+        for axis, first, end, length in sides:
+            along = np.arange(first, end) * (_LATTICE - 1) / max(length - 1, 1)
+            before = np.clip(along.astype(int), 0, _LATTICE - 2)
+            share = (along - before).reshape(-1, *[1] * (-1 - axis))
+            nodes = nodes.take(before, axis) + np.diff(nodes, axis=axis).take(before, axis) * share
+        return nodes
 
     def ground_steps(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Metres (east, north) on the ellipsoid across these pixels, downwards and rightwards."""
@@ -158,7 +176,6 @@ class Grid:
         return step(angles(0, 0.5), angles(1, 0.5)), step(angles(0.5, 0), angles(0.5, 1))
 
 
-def _interpolation(positions: np.ndarray, length: int) -> np.ndarray:
-    """Linear weights (positions, lattice nodes)."""
-    along = positions * (_LATTICE - 1) / max(length - 1, 1)
-    return np.maximum(1 - np.abs(along[:, None] - np.arange(_LATTICE)), 0)
+def _spanned(steps: np.ndarray) -> np.ndarray:
+    """The area between a pixel's two steps."""
+    return np.abs(steps[0, 0] * steps[1, 1] - steps[0, 1] * steps[1, 0])

@@ -53,6 +53,17 @@ def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]
     return window.split(height, width)
 
 
+def large_tiles(window: Window, bytes_per_pixel: int) -> list[Window]:
+    """For work that costs twice as much once it is tiled: one tile, if each thread can hold it."""
+    side = 2 * resources.tile_side
+    allowed = resources.memory_bytes // resources.threads // bytes_per_pixel
+    if window.pixels <= min(allowed, 4 * side * side):
+        return [window]
+    while side > 64 and side * side > allowed:
+        side //= 2
+    return window.split(side, side)
+
+
 def run(
     work: Callable[[Item], Result], items: Sequence[Item], progress: Progress
 ) -> Iterator[Result]:

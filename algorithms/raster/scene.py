@@ -13,6 +13,7 @@ import numpy as np
 from .aligned import Aligned
 from .bands import Band, unique_names
 from .source import Raster, Source
+from .terrain import Terrain
 from .window import Window
 
 RasterInput = Union[Source, str, os.PathLike]
@@ -36,16 +37,17 @@ class Scene:
         extra: Sequence[RasterInput] = (),
         dem: RasterInput | None = None,
         mask: RasterInput | None = None,
+        metres_per_height_unit: float | None = None,
     ) -> None:
         self.image = Raster(image)
         self.grid = self.image.grid
         rasters = {IMAGE: self.image}
         rasters.update({f"extra {n}": Raster(source) for n, source in enumerate(extra, 1)})
-        if dem:
-            rasters[DEM] = Raster(dem)
         self.layers = {key: Aligned(raster, self.grid) for key, raster in rasters.items()}
+        if dem:
+            self.layers[DEM] = Terrain(Raster(dem), self.grid, metres_per_height_unit)
         self._mask = Aligned(Raster(mask), self.grid, categorical=True) if mask else None
-        found = [SceneBand(key, band) for key, raster in rasters.items() for band in raster.bands]
+        found = [SceneBand(key, band) for key, layer in self.layers.items() for band in layer.bands]
         self.bands = dict(zip(unique_names(map(self._name, found)), found))
 
     @property
@@ -66,6 +68,19 @@ class Scene:
         renamed.bands = bands
         return renamed
 
+    def unmasked(self) -> Scene:
+        if not self._mask:
+            return self
+        whole = copy.copy(self)
+        whole._mask = None
+        return whole
+
+    def cut(self, window: Window) -> np.ndarray:
+        """Where the mask is 0 or nodata."""
+        if not self._mask:
+            return np.zeros(window.shape, bool)
+        return ~(np.abs(self._mask.read([1], window)[0]) > 0)
+
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:
         """float32 (bands, rows, columns), with NaN for nodata and off the image."""
         parts = [
@@ -74,8 +89,7 @@ class Scene:
         ]
         block = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if self._mask:
-            mask = self._mask.read([1], window)[0]
-            np.copyto(block, np.nan, where=np.isnan(mask) | (mask == 0))
+            np.copyto(block, np.nan, where=self.cut(window))
         if window.clipped(self.grid.window) != window and len(self.layers) > 1:
             # An extra layer may be larger, but the scene ends where the image does.
             outside = np.ones(window.shape, bool)
@@ -84,9 +98,7 @@ class Scene:
         return block
 
     def _name(self, entry: SceneBand) -> str:
-        if entry.layer == IMAGE:
+        if entry.layer in (IMAGE, DEM):
             return entry.band.name
         raster = self.layers[entry.layer].raster
-        if entry.layer == DEM:
-            return DEM
         return raster.name if len(raster.bands) == 1 else f"{raster.name}: {entry.band.name}"

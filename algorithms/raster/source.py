@@ -60,6 +60,8 @@ class Raster:
             bands = [dataset.GetRasterBand(index + 1) for index in range(dataset.RasterCount)]
             self._alphas = [n for n, band in enumerate(bands, 1) if n > 1 and _is_alpha(band)]
             self.bands = [_describe(band) for band in bands if band.GetBand() not in self._alphas]
+            flags = re.findall(r"[\d.]+", dataset.GetMetadataItem("bbl", "ENVI") or "")
+            self.bad_bands = {n for n, flag in enumerate(flags, 1) if not flag.strip("0.")}
             self._legend_text = dataset.GetMetadataItem(METADATA_KEY)
             first = bands[0]
             self.categorical = bool(

@@ -51,8 +51,8 @@ class Layout:
 @contextmanager
 def raster_writer(
     path: str, grid: Grid, layout: Layout, tile: Window, progress: Progress
-) -> Iterator[Callable[[Window, np.ndarray], None]]:
-    """Yields `write(window, block)`. `tile` is a typical window, which the file's blocks follow."""
+) -> Iterator[Callable[..., None]]:
+    """Yields `write(window, block, bands_before=0)`. The file's blocks follow the typical `tile`."""
     doing = f"write '{Path(path).name}'"
     driver = _driver(path, layout)
     draft = path if driver.ShortName == "GTiff" else path + ".tif"
@@ -62,10 +62,11 @@ def raster_writer(
         opened = [_create(draft, grid, layout, options)]
     unflushed = 0
 
-    def write(window: Window, block: np.ndarray) -> None:
+    def write(window: Window, block: np.ndarray, bands_before: int = 0) -> None:
         nonlocal unflushed
         with gdal_errors(doing):
-            gdal_array.DatasetWriteArray(opened[0], block, window.left, window.top)
+            numbers = [bands_before + index + 1 for index in range(len(block))]
+            gdal_array.DatasetWriteArray(opened[0], block, window.left, window.top, numbers)
             unflushed += block.nbytes
             if unflushed > resources.memory_bytes // 256:
                 opened[0].FlushCache()

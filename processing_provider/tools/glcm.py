@@ -36,8 +36,8 @@ class GlcmTool(FeatureTool):
         )
         directions_help = "Each measure is computed in each direction, then averaged."
         return [
-            p.bands("The bands to measure; PC1, PC2... are the image's principal components."),
-            p.text("WINDOWS", "Window sizes", "In pixels, 2 to 255, such as 5, 10, 15.", "7"),
+            p.texture_bands(),
+            p.windows("7"),
             p.integer("LEVELS", "Grey levels", "2 to 256. Small windows suit few levels.", 32),
             p.choices("MEASURES", "Measures", "The measures to write.", MEASURES, MEASURES),
             *p.advanced(

@@ -1,0 +1,124 @@
+"""Gains and offsets to reflectance, from Landsat and Sentinel-2 metadata files."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import limits
+from ..errors import CanopyError
+
+_TM_WAVELENGTHS = {"1": 485, "2": 560, "3": 660, "4": 830, "5": 1650, "7": 2215, "8": 710}
+_OLI_WAVELENGTHS = dict(zip("123456789", (443, 482, 562, 655, 865, 1609, 2201, 590, 1373)))
+_SENTINEL_WAVELENGTHS = {
+    **{"1": 443, "2": 490, "3": 560, "4": 665, "5": 705, "6": 740, "7": 783, "8": 842},
+    **{"8A": 865, "9": 945, "10": 1375, "11": 1610, "12": 2190},
+}
+# Sunlight above the atmosphere, W/(m² µm), for bands 1-5, 7 and 8 (Chander and others, 2009).
+_IRRADIANCE = {
+    "4": (1983, 1795, 1539, 1028, 219.8, 83.49),
+    "5": (1983, 1796, 1536, 1031, 220.0, 83.44),
+    "7": (1997, 1812, 1533, 1039, 230.8, 84.90, 1362),
+}
+_NUMBER = r"[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]{1,2})?"
+
+
+class BandCalibration(NamedTuple):
+    gain: float
+    offset: float
+    wavelength: float
+
+
+class Calibration(NamedTuple):
+    """`bands` is by band code. `sensor` is the preset that knows the usual stacks."""
+
+    sensor: str
+    bands: dict[str, BandCalibration]
+
+
+def sun_factor(elevation: float) -> float:
+    limits.require_range("The sun's elevation in degrees", elevation, 1, 90)
+    return 1 / math.sin(math.radians(elevation))
+
+
+def radiance_factor(irradiance: float, date: str) -> float:
+    """From radiance to reflectance under an overhead sun, on a day written as 2021-06-30."""
+    try:
+        day = datetime.date.fromisoformat(date.strip()).timetuple().tm_yday
+    except ValueError:
+        raise CanopyError(f"The date '{date}' is not written like 2021-06-30.") from None
+    limits.require_range("The solar irradiance", irradiance, 1e-6, 1e6)
+    distance = 1 - 0.01672 * math.cos(math.radians(0.9856 * (day - 4)))
+    return math.pi * distance**2 / irradiance
+
+
+def read_calibration(path: str) -> Calibration:
+    try:
+        limits.require_range(
+            "The metadata file's size", Path(path).stat().st_size, 1, limits.METADATA_BYTES
+        )
+        text = Path(path).read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise CanopyError(f"Could not read '{path}': {error.strerror}.") from error
+    found = _sentinel(text) if "QUANTIFICATION_VALUE" in text else _landsat(text)
+    if not found.bands:
+        raise CanopyError(
+            f"'{Path(path).name}' holds no gains. Give a Landsat MTL file, or Sentinel-2's "
+            "MTD_MSIL1C.xml or MTD_MSIL2A.xml."
+        )
+    return found
+
+
+def _value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
+    """Reads KEY = 1, "KEY": "1" and <KEY unit="x">1 alike."""
+    match = re.search(
+        rf'\b{key}(?:"?\s*[=:]\s*"?|(?: [^<>]*)?>\s*)({pattern})\s*(?:["<,}}\n]|$)', text
+    )
+    return match[1] if match else None
+
+
+def _needed(text: str, key: str, pattern: str = _NUMBER) -> str:
+    value = _value(text, key, pattern)
+    if value is None:
+        raise CanopyError(f"The metadata file has no readable {key}.")
+    return value
+
+
+def _sentinel(text: str) -> Calibration:
+    unit = float(_needed(text, "(?:BOA_)?QUANTIFICATION_VALUE"))
+    limits.require_range("The metadata's quantification value", unit, 1, 1e6)
+    bands = {}
+    for index, (code, wavelength) in enumerate(_SENTINEL_WAVELENGTHS.items()):
+        # Products from before 2022 list no offsets.
+        key = f'(?:BOA|RADIO)_ADD_OFFSET band_id="{index}"'
+        offset = float(_needed(text, key)) if "_ADD_OFFSET" in text else 0.0
+        bands[code] = BandCalibration(1 / unit, offset / unit, wavelength)
+    return Calibration("Sentinel-2", bands)
+
+
+def _landsat(text: str) -> Calibration:
+    number = (_value(text, "SPACECRAFT_ID", r"(?i:landsat)_?[0-9]") or "?")[-1]
+    if number not in "45789" or _value(text, "SENSOR_ID", "MSS"):
+        return Calibration("", {})
+    # A Level 2 file also repeats the gains of Level 1, which no longer apply.
+    _, surface, after = text.partition("LEVEL2_SURFACE_REFLECTANCE_PARAMETERS")
+    gains = after.partition(surface)[0].partition("LEVEL1")[0] if surface else text
+    sun = 1.0 if surface else sun_factor(float(_needed(text, "SUN_ELEVATION")))
+    kind = "REFLECTANCE" if "REFLECTANCE_MULT_BAND" in gains else "RADIANCE"
+    irradiances = dict(zip(_TM_WAVELENGTHS, _IRRADIANCE.get(number, ())))
+    bands = {}
+    for code, wavelength in (_OLI_WAVELENGTHS if number in "89" else _TM_WAVELENGTHS).items():
+        if f"{kind}_MULT_BAND_{code}" in gains and (kind == "REFLECTANCE" or code in irradiances):
+            factor = sun
+            if kind == "RADIANCE":
+                factor *= radiance_factor(
+                    irradiances[code], _needed(text, "DATE_ACQUIRED", r"[0-9-]+")
+                )
+            gain, offset = (
+                float(_needed(gains, f"{kind}_{part}_BAND_{code}")) for part in ("MULT", "ADD")
+            )
+            bands[code] = BandCalibration(gain * factor, offset * factor, wavelength)
+    return Calibration("Landsat 8-9" if number in "89" else "Landsat 4-7", bands)

@@ -1,0 +1,53 @@
+"""Erosion by a disk, taken as a stack of row chords."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..kernels import kernel
+
+
+def erode(values: np.ndarray, radius: int, margin: int = 0) -> np.ndarray:
+    """The least of unsigned `values` over x² + y² ≤ radius², leaving off `margin` all round.
+
+    Pixels past the array's edge are ignored.
+    """
+    shape = [side - 2 * margin for side in values.shape]
+    out = np.full(shape, np.iinfo(values.dtype).max, values.dtype)
+    reaches = np.array([math.isqrt(radius**2 - y**2) for y in range(radius + 1)])
+    _erode(np.ascontiguousarray(values), reaches, margin, np.iinfo(values.dtype).max, out)
+    return out
+
+
+@kernel
+def _lesser(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    for x in range(out.size):
+        out[x] = min(first[x], second[x])
+
+
+@kernel
+def _lower(out: np.ndarray, other: np.ndarray) -> None:
+    for x in range(out.size):
+        out[x] = min(out[x], other[x])
+
+
+@kernel
+def _erode(values: np.ndarray, reaches: np.ndarray, margin: int, top: int, out: np.ndarray) -> None:
+    """Each source row is widened chord by chord, and lowers the rows that the chord reaches."""
+    radius, span = reaches.size - 1, values.shape[1] + 2 * (reaches.size - 1)
+    chord, spare = np.empty(span, values.dtype), np.empty(span, values.dtype)
+    for row in range(max(margin - radius, 0), min(len(values) - margin + radius, len(values))):
+        chord[:] = top
+        _lower(chord[radius : radius + values.shape[1]], values[row])
+        length = 1  # chord[x] is the least of this many values from x on
+        for y in range(radius, -1, -1):
+            while length < 2 * reaches[y] + 1:
+                step = min(length, 2 * reaches[y] + 1 - length)
+                length += step
+                _lesser(chord, chord[step:], spare[: span - length + 1])
+                chord, spare = spare, chord
+            for target in (row - margin - y, row - margin + y):
+                if 0 <= target < len(out):
+                    _lower(out[target], chord[radius + margin - reaches[y] :])

@@ -1,0 +1,46 @@
+"""Several rasters as one stack of named bands."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from .. import limits
+from ..errors import CanopyError
+from ..options import folded
+from ..raster.bands import unique_names
+from ..raster.scene import IMAGE, RasterInput, Scene
+from ..raster.source import Raster
+
+
+def stacked(layers: Sequence[RasterInput], reference: RasterInput | None = None) -> Scene:
+    """All the layers' bands, on the grid of `reference` or else of the finest in the first's CRS.
+
+    A band keeps its own name unless it has none or another layer uses it too.
+    """
+    if not layers:
+        raise CanopyError("Give at least one layer.")
+    scene = Scene(reference or _finest(layers), layers)
+    entries = [entry for entry in scene.bands.values() if entry.layer != IMAGE]
+    limits.require_range("The number of bands", len(entries), 1, limits.BANDS)
+    uses = Counter(folded(entry.band.label) for entry in entries)
+    names = []
+    for layer, band in entries:
+        raster = scene.layers[layer].raster
+        if band.label and uses[folded(band.label)] == 1:
+            names.append(band.label)
+        elif not band.label and len(raster.bands) == 1:
+            names.append(raster.name)
+        else:
+            names.append(f"{raster.name}: {band.name}")
+    return scene.with_bands(dict(zip(unique_names(names), entries)))
+
+
+def _finest(layers: Sequence[RasterInput]) -> RasterInput:
+    grids = [Raster(layer).grid for layer in layers]
+    # Rounded, so that the first of equally fine layers wins.
+    areas = [
+        float(f"{g.typical_pixel_area():.2g}") if g.same_crs(grids[0]) else math.inf for g in grids
+    ]
+    return layers[areas.index(min(areas))]

@@ -1,0 +1,81 @@
+"""Elevation, slope and aspect on an image's grid, by Horn's method (1981)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..kernels import kernel
+from ..progress import current
+from .aligned import Aligned
+from .bands import Band
+from .grid import Grid, spatial_reference
+from .source import Raster
+from .window import Window
+
+FLAT = -1
+_FOOT = 0.3048
+
+
+class Terrain(Aligned):
+    """Not a feature step, since slope depends on each image's own pixel size and place."""
+
+    def __init__(self, raster: Raster, grid: Grid, metres_per_unit: float | None = None) -> None:
+        super().__init__(raster, grid)
+        self.bands = [Band(1, "elevation"), Band(2, "slope"), Band(3, "aspect")]
+        self._metres_per_unit = metres_per_unit or _height_unit(raster)
+
+    def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
+        around = super().read([1], window.grown(1))[0]
+        down, across = np.empty((2, *window.shape), np.float32)
+        _rises(around, down, across)
+        steps = self._grid.pixel_steps(window) / self._metres_per_unit
+        (down_east, down_north), (across_east, across_north) = steps
+        area = down_east * across_north - down_north * across_east
+        # The fall towards the east and the north, from the rises along the grid's own axes.
+        east = across * np.float32(down_north / area) - down * np.float32(across_north / area)
+        north = down * np.float32(across_east / area) - across * np.float32(down_east / area)
+        steepness = np.sqrt(east * east + north * north)
+        aspect = np.arctan2(east, north) * np.float32(180 / np.pi)
+        aspect += np.float32(360) * (aspect < 0)
+        np.copyto(aspect, FLAT, where=steepness == 0)
+        bands = (around[1:-1, 1:-1], np.arctan(steepness) * np.float32(180 / np.pi), aspect)
+        return np.stack([bands[number - 1] for number in numbers]).astype(dtype, copy=False)
+
+
+def _height_unit(raster: Raster) -> float:
+    with raster.dataset() as dataset:
+        unit = dataset.GetRasterBand(1).GetUnitType().lower()
+    if any(word in unit for word in ("ft", "foot", "feet")):
+        return _FOOT
+    if not unit and raster.grid.crs and spatial_reference(raster.grid.crs).GetLinearUnits() != 1:
+        current().warn(f"'{raster.name}' does not state its unit of height; metres were assumed.")
+    return 1.0
+
+
+@kernel
+def _rise(before: float, centre: float, after: float) -> float:
+    """Per pixel, from whichever two of the three have values; NaN if only one has."""
+    one_sided = centre - before if np.isnan(after) else after - centre
+    return one_sided if np.isnan(after - before) else (after - before) * np.float32(0.5)
+
+
+@kernel
+def _weighted(first: float, middle: float, last: float) -> float:
+    middle = np.float32(0) if np.isnan(middle) else middle
+    first, last = middle if np.isnan(first) else first, middle if np.isnan(last) else last
+    return (first + middle + middle + last) * np.float32(0.25)
+
+
+@kernel
+def _rises(heights: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
+    for row in range(len(down)):
+        a, b, c = heights[row], heights[row + 1], heights[row + 2]
+        for x in range(down.shape[1]):
+            y, z = x + 1, x + 2
+            nodata = b[y] - b[y]
+            rises = _rise(a[x], b[x], c[x]), _rise(a[y], b[y], c[y]), _rise(a[z], b[z], c[z])
+            down[row, x] = _weighted(*rises) + nodata
+            rises = _rise(a[x], a[y], a[z]), _rise(b[x], b[y], b[z]), _rise(c[x], c[y], c[z])
+            across[row, x] = _weighted(*rises) + nodata

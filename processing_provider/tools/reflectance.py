@@ -1,0 +1,70 @@
+"""The reflectance tool."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .. import parameters as p
+from ..families import FeatureTool
+
+if TYPE_CHECKING:
+    from ...algorithms.jobs.features import FeatureRun
+    from ..given import Given
+
+
+class ReflectanceTool(FeatureTool):
+    """Converts a sensor's raw numbers to reflectance from 0 to 1.
+
+    Give a Landsat 4-9 MTL file or Sentinel-2's MTD_MSIL1C.xml or MTD_MSIL2A.xml; one that lies
+    beside the image is found by itself. For other sensors, type the gains: reflectance is (value ×
+    gain + offset) / sin(sun elevation).
+
+    Dark-object subtraction then takes off the haze. Do not use it on surface reflectance.
+    """
+
+    key = "reflectance"
+    title = "Convert to reflectance"
+    section = "Prepare"
+    product = "Reflectance"
+    keywords = (
+        "toa, calibration, radiometric, dos, atmospheric correction, mtl, landsat, sentinel-2"
+    )
+    saves_model = False
+
+    def settings(self) -> Sequence[p.Parameter]:
+        each = " One for all bands, or one for each."
+        sunlight_help = (
+            "If the gains give radiance: the sunlight above the atmosphere, in matching units."
+        )
+        return [
+            p.file(
+                "METADATA",
+                "Metadata file",
+                "Instead of typed values.",
+                "Metadata (*.txt *.xml *.json)",
+                True,
+            ),
+            p.text("GAINS", "Gains", "What each value is multiplied by." + each),
+            p.text("OFFSETS", "Offsets", "What is then added." + each),
+            p.number("SUN_ELEVATION", "Sun elevation", "In degrees. Empty makes no correction."),
+            p.flag(
+                "DARK_OBJECT", "Subtract the dark object", "Makes each band's darkest pixels 1 %."
+            ),
+            *p.advanced(
+                p.text("IRRADIANCES", "Solar irradiances", sunlight_help + each),
+                p.text("DATE", "Date", "With irradiances: the day of the image, like 2021-06-30."),
+            ),
+        ]
+
+    def write(self, run: FeatureRun, given: Given) -> None:
+        from ...algorithms.jobs.reflectance import Gains, write_reflectance
+
+        typed = Gains(
+            given.decimals("GAINS"),
+            given.decimals("OFFSETS"),
+            given.optional_number("SUN_ELEVATION"),
+            given.decimals("IRRADIANCES"),
+            given.text("DATE"),
+        )
+        write_reflectance(run, typed, given.file("METADATA"), given.flag("DARK_OBJECT"))

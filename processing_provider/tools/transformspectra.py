@@ -1,0 +1,39 @@
+"""The tool for derivatives and logarithms of spectra."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...algorithms.options import TRANSFORMS
+from .. import parameters as p
+from ..families import FeatureTool
+
+if TYPE_CHECKING:
+    from ...algorithms.jobs.features import FeatureRun
+    from ..given import Given
+
+
+class TransformSpectraTool(FeatureTool):
+    """Takes the derivative or the logarithm of each pixel's spectrum, or both.
+
+    The derivative brings out the shape of the spectrum, such as the red edge. The derivative of
+    the logarithm is the same in sun and in shade. Neither bridges a gap in wavelength.
+    """
+
+    key = "transformspectra"
+    title = "Transform spectra"
+    section = "Features"
+    product = "Transformed spectra"
+    keywords = "hyperspectral, derivative, logarithm, differential, red edge"
+
+    def settings(self) -> Sequence[p.Parameter]:
+        transform_help = (
+            "Both is the derivative of the logarithm. Values of 0 or less have no logarithm."
+        )
+        return [p.choice("TRANSFORM", "Transform", transform_help, TRANSFORMS), p.bands()]
+
+    def write(self, run: FeatureRun, given: Given) -> None:
+        from ...algorithms.jobs.spectra import write_transformed_spectra
+
+        write_transformed_spectra(run, given.choice("TRANSFORM"), given.text("BANDS"))
