@@ -64,6 +64,13 @@ def table_output(name: str, title: str, help_text: str, optional: bool = False) 
     return vector_output(name, title, help_text, QgsProcessing.SourceType.TypeVector, optional)
 
 
+def scratch_by_default(output: Parameter) -> Parameter:
+    """For a second output that a script need not name, but must not lose."""
+    output.setDefaultValue(QgsProcessing.TEMPORARY_OUTPUT)
+    output.setFlags(output.flags() | Parameter.Flag.FlagOptional)
+    return output
+
+
 @contextmanager
 def outputs(given: Given) -> Iterator[Outputs]:
     """Stages every output of the tool, reports and models too, so that they appear together."""

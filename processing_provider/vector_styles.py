@@ -16,15 +16,22 @@ def by_class(
     field: str, classes: Sequence[MapClass], by_name: bool = False
 ) -> Callable[[Any], None]:
     """Colours a layer by `field`, which holds the classes' values, or with `by_name` their names."""
+    return by_values(field, classes, [[each.name if by_name else each.value] for each in classes])
+
+
+def by_values(
+    field: str, classes: Sequence[MapClass], values: Sequence[list[Any]]
+) -> Callable[[Any], None]:
+    """`values` lists what `field` may hold for each class."""
 
     def style(layer: QgsVectorLayer) -> None:
         if not layer.isSpatial():
             return
         categories = []
-        for entry in classes:
+        for entry, own in zip(classes, values):
             symbol = QgsSymbol.defaultSymbol(layer.geometryType())
             symbol.setColor(QColor(entry.colour))
-            value = entry.name if by_name else entry.value
+            value = own[0] if len(own) == 1 else own
             categories.append(QgsRendererCategory(value, symbol, entry.name))
         layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
         layer.triggerRepaint()

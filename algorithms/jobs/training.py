@@ -8,24 +8,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..assessment.estimate import Estimate, estimate
-from ..errors import CanopyError, counted, listed
+from ..errors import CanopyError, counted
 from ..features.reader import FeatureReader
 from ..learners.learner import Fit
 from ..legend import Legend
 from ..model.model import NODATA, Classifier, Model, filled, valid_pixels
 from ..progress import Progress
 from ..samples.folds import Folds, make_folds
-from ..samples.labels import Labels, match_classes, read_labels
+from ..samples.labels import Labels, read_labels
 from ..samples.patches import Patch, PatchReader
 from ..samples.pixels import LeftOut, Pixels, labelled_pixels
 from ..samples.sites import SiteLayer
 from ..samples.table import FEW_PIXELS, FEW_SITES, Samples
 from .methods import Design
+from .reference import compare_with_reference, drop_nodata
 
 # Of a class with more pixels than these, an even sample stands for the rest.
 TRAINING_PIXELS = 20_000
 REFERENCE_PIXELS = 500_000
-ON_NODATA = "on nodata or cut by the mask"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Trainer:
                 picked[:count],
                 valid_pixels(self.design.recipe, picked),
             )
-        pixels, values = _drop_nodata(pixels, valid, left_out), values.compress(valid, axis=1)
+        pixels, values = drop_nodata(pixels, valid, left_out), values.compress(valid, axis=1)
         present, classes = np.unique(pixels.classes, return_inverse=True)
         legend = _remaining_classes(labels.legend, present, left_out, progress)
         fills = np.array([_median(feature) for feature in values], np.float32)
@@ -157,35 +157,6 @@ def cross_validated(training: TrainingSet, folds: Folds, mapped: np.ndarray) -> 
     )
 
 
-def compare_with_reference(
-    legend: Legend,
-    mapped: np.ndarray,
-    pixels: Pixels,
-    labels: Labels,
-    left_out: LeftOut,
-    progress: Progress,
-) -> Estimate:
-    """`mapped` holds indices into `legend` for the reference `pixels`."""
-    pixels, mapped = _drop_nodata(pixels, mapped != NODATA, left_out), mapped[mapped != NODATA]
-    if not len(pixels):
-        raise CanopyError("No validation site lies on the map. Check the layer's CRS and extent.")
-    places = match_classes(legend, labels)
-    used = np.unique(pixels.classes)
-    unknown = used[places[used] < 0]
-    unknown_names = [labels.legend.names[index] for index in unknown]
-    if unknown.size == used.size:
-        raise CanopyError(
-            f"The reference classes ({listed(unknown_names)}) match none of the map's "
-            f"({listed(legend.names)}). Check the class field."
-        )
-    if unknown.size:
-        progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")
-    places[unknown] = len(legend) + np.arange(unknown.size)
-    names = [*legend.names, *unknown_names]
-    mapped = np.where(mapped == len(legend), len(names), mapped)
-    return estimate(names, mapped, places[pixels.classes], pixels.weights, pixels.units)
-
-
 def warn_of_thin_classes(samples: Samples, folds: Folds, progress: Progress) -> None:
     sites = samples.site_counts
     for index, (name, pixels) in enumerate(zip(samples.class_names, samples.class_counts)):
@@ -220,12 +191,6 @@ def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
     wanted[rows - top + margin, columns - left + margin] = True
     wanted = maximum_filter(wanted, 2 * margin + 1)
     return model.predict(block, wanted).classes[rows - top, columns - left]
-
-
-def _drop_nodata(pixels: Pixels, valid: np.ndarray, left_out: LeftOut) -> Pixels:
-    left_out.keep_only(pixels.sites[valid], ON_NODATA)
-    left_out.pixels(pixels.weights[~valid].sum(), ON_NODATA)
-    return pixels.where(valid)
 
 
 def _remaining_classes(

@@ -32,7 +32,12 @@ def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
     )
 
 
-def confusion_matrix(confusion: Confusion, legend: Legend) -> Html:
+def confusion_matrix(
+    confusion: Confusion, legend: Legend, unit: str = "Pixels", scale: float = 1, digits: int = 0
+) -> Html:
+    def amount(count: float, style: str | None = None) -> Html:
+        return tag("span", number(count * scale, digits), style=style)
+
     labels = class_labels(confusion, legend)
     if confusion.counts[-1].any():
         labels.append(swatch(legend.unclassified.colour, "Unclassified"))
@@ -43,18 +48,18 @@ def confusion_matrix(confusion: Confusion, legend: Legend) -> Html:
             return tag("span", "0", style="color:#a9b3ad")
         strength = 0.08 + 0.5 * (count / confusion.reference[column]) ** 0.6
         colour = "61,139,87" if row == column else "214,84,54"
-        return tag("span", number(count), style=f"background:rgba({colour},{strength:.2f})")
+        return amount(count, f"background:rgba({colour},{strength:.2f})")
 
     columns = range(len(confusion.names))
     rows = [
-        [label, *(cell(row, c) for c in columns), tag("span", number(confusion.counts[row].sum()))]
+        [label, *(cell(row, c) for c in columns), amount(confusion.counts[row].sum())]
         for row, label in enumerate(labels)
     ]
     totals = [*confusion.reference, confusion.total]
-    rows.append([join("Total"), *(tag("span", number(total)) for total in totals)])
+    rows.append([join("Total"), *map(amount, totals)])
     header = ["Map ↓  Reference →", *(tag("span", name) for name in (*confusion.names, "Total"))]
     return join(
-        note("Pixels. The map is in rows and the reference is in columns."),
+        note(f"{unit}. The map is in rows and the reference is in columns."),
         table(header, rows, "matrix crowded" if len(columns) > CROWDED else "matrix"),
     )
 

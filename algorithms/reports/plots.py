@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from .html import Html, tag
+import numpy as np
 
-GREEN = "#3d8b57"
+from .html import Html, join, tag
+
+GREEN, RED, FAINT = "#3d8b57", "#c8403a", "#e0e6e2"
 
 
 def svg(width: float, height: float, title: str, *shapes: object) -> Html:
@@ -38,3 +42,96 @@ def bars(
             tag("text", caption, x=left + length + 5, y=top + 14),
         ]
     return svg(left + 430, 21 * len(labels) + 2, title, shapes)
+
+
+def ranges(
+    title: str,
+    labels: Sequence[str],
+    spans: Sequence[tuple[float, float, float]],
+    crosses: Sequence[float] = (),
+) -> Html:
+    """For each label, a dot on a line (low, value, high), and perhaps a cross to set against it."""
+    labels = [shortened(label, 64) for label in labels]
+    left, bottom = max(map(text_width, labels)) + 14, 21 * len(labels) + 4
+    known = [value for span in spans for value in span] + list(crosses[: len(labels)])
+    axis = Axis.around(known, left, left + 420)
+    shapes = [_x_axis(axis, 0, bottom, title)]
+    for row, (label, span) in enumerate(zip(labels, spans)):
+        y, (low, value, high) = 21.0 * row + 12, axis.place(span).tolist()
+        shapes += [
+            tag("text", label, x=left - 8, y=y + 4, text_anchor="end"),
+            tag("line", x1=low, x2=high, y1=y, y2=y, stroke=GREEN, stroke_width=2),
+            tag("circle", cx=value, cy=y, r=4, fill=GREEN),
+        ]
+        if crosses:
+            path = f"M{axis.place(crosses[row]):.1f} {y}m-4 -4l8 8m0 -8l-8 8"
+            shapes.append(tag("path", d=path, stroke=RED, stroke_width=1.5))
+    return svg(left + 460, bottom + 38, title, shapes)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Values from `low` to `high` lie from the pixel `start` to the pixel `stop`."""
+
+    low: float
+    high: float
+    start: float
+    stop: float
+
+    @classmethod
+    def around(cls, values: Sequence[float] | np.ndarray, start: float, stop: float) -> Axis:
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        room = (high - low) * 0.03 or abs(high) * 0.05 or 1
+        return cls(low - room, high + room, start, stop)
+
+    def place(self, values: float | Sequence[float] | np.ndarray) -> np.ndarray:
+        along = (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return self.start + along * (self.stop - self.start)
+
+    def ticks(self, apart: float) -> list[tuple[float, str]]:
+        """Round values at least `apart` pixels from each other, as (place, text)."""
+        least = (self.high - self.low) * apart / abs(self.stop - self.start)
+        power = math.floor(math.log10(least))
+        step = next(m * 10.0**power for m in (1, 2, 5, 10) if m * 10.0**power >= least)
+        digits = max(-math.floor(math.log10(step) + 1e-9), 0)
+        counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return [(float(self.place(n * step)), f"{n * step:,.{digits}f}") for n in counts]
+
+
+def frame(
+    x: Axis,
+    y: Axis,
+    x_title: str,
+    y_title: str | None,
+    x_ticks: Sequence[tuple[float, str]] | None = None,
+) -> Html:
+    """Grid lines, ticks and titles. It needs 38 pixels below, and with a `y_title` 64 to the left."""
+    shapes = [_x_axis(x, y.stop, y.start, x_title, x_ticks)]
+    if y_title is not None:
+        for place, text in y.ticks(34):
+            shapes.append(tag("line", x1=x.start, x2=x.stop, y1=place, y2=place, stroke=FAINT))
+            shapes.append(tag("text", text, x=x.start - 5, y=place + 4, text_anchor="end"))
+        turned = f"translate({x.start - 52:.0f} {(y.start + y.stop) / 2:.0f})rotate(-90)"
+        shapes.append(tag("text", shortened(y_title), transform=turned, text_anchor="middle"))
+    return join(shapes)
+
+
+def points(x: np.ndarray, y: np.ndarray) -> str:
+    return " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x.tolist(), y.tolist()))
+
+
+def _x_axis(
+    axis: Axis,
+    top: float,
+    bottom: float,
+    title: str,
+    ticks: Sequence[tuple[float, str]] | None = None,
+) -> Html:
+    shapes = [tag("line", x1=axis.start, x2=axis.stop, y1=bottom, y2=bottom, stroke="#8b978f")]
+    for place, text in axis.ticks(52) if ticks is None else ticks:
+        shapes.append(tag("line", x1=place, x2=place, y1=top, y2=bottom, stroke=FAINT))
+        shapes.append(tag("text", text, x=place, y=bottom + 15, text_anchor="middle"))
+    middle = (axis.start + axis.stop) / 2
+    return join(
+        shapes, tag("text", shortened(title), x=middle, y=bottom + 32, text_anchor="middle")
+    )

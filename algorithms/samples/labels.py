@@ -81,16 +81,49 @@ def match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
 
     Classes match by name where both sides have names, else by value.
     """
-    by_name = not reference.coded or (_has_names(mapped) and _has_names(reference.legend))
+    by_name = matches_by_name(mapped, reference)
     matches = []
     for wanted in reference.legend.classes:
         same_value = [i for i, own in enumerate(mapped.classes) if own.value == wanted.value]
         named = [
             i for i, name in enumerate(mapped.names) if label_key(name) == label_key(wanted.name)
         ]
-        found = [i for i in named if i in same_value] or named if by_name else same_value
+        found = named if by_name else same_value
+        if not found and not reference.coded:  # a class's number, typed among names
+            found = [
+                i for i, own in enumerate(mapped.classes) if own.value == label_key(wanted.name)
+            ]
         matches.append(found[0] if found else -1)
-    return np.array(matches)
+    return namesakes(mapped, reference)[matches]
+
+
+def matches_by_name(mapped: Legend, reference: Labels) -> bool:
+    return not reference.coded or (_has_names(mapped) and _has_names(reference.legend))
+
+
+def namesakes(mapped: Legend, reference: Labels) -> np.ndarray:
+    """A lookup for a map's indices. Where names are matched, its classes of one name are one."""
+    keys, by_name = [label_key(name) for name in mapped.names], matches_by_name(mapped, reference)
+    firsts = [keys.index(key) if by_name else index for index, key in enumerate(keys)]
+    return np.array([*firsts, len(mapped), -1])
+
+
+def place_classes(
+    mapped: Legend, reference: Labels, used: np.ndarray, progress: Progress
+) -> tuple[list[str], np.ndarray]:
+    """The map's class names, then those `used` only by the reference; and its classes' places."""
+    places = match_classes(mapped, reference)
+    unknown = used[places[used] < 0]
+    unknown_names = [reference.legend.names[index] for index in unknown]
+    if unknown.size == used.size:
+        raise CanopyError(
+            f"The reference classes ({listed(unknown_names)}) match none of the map's "
+            f"({listed(mapped.names)}). Check the class field."
+        )
+    if unknown.size:
+        progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")
+    places[unknown] = len(mapped) + np.arange(unknown.size)
+    return [*mapped.names, *unknown_names], places
 
 
 def _has_names(legend: Legend) -> bool:

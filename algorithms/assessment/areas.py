@@ -1,0 +1,65 @@
+"""How much of each class a map holds, in all and by zone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..progress import Progress
+from ..raster import runner
+from ..raster.classmap import ClassMap
+from ..raster.window import Window
+from ..samples.rasterise import rasterise
+from .tally import MapTally
+
+
+class ZoneAreas(NamedTuple):
+    """One entry for each zone and class that meet. `square_metres` is NaN without a CRS."""
+
+    zones: np.ndarray
+    classes: np.ndarray
+    pixels: np.ndarray
+    square_metres: np.ndarray
+
+
+def tally_map(class_map: ClassMap, progress: Progress) -> MapTally:
+    tally, tiles = MapTally(class_map.grid, len(class_map.legend)), class_map.tiles()
+    for index, classes in enumerate(runner.run(class_map.read, tiles, progress)):
+        tally.add(tiles[index], classes)
+    return tally
+
+
+def tally_zones(
+    class_map: ClassMap, shapes: Sequence[bytes], zone_of: np.ndarray, progress: Progress
+) -> ZoneAreas:
+    """A pixel counts once for each zone that holds its centre, however many of its shapes do."""
+    grid, width = class_map.grid, len(class_map.legend) + 1
+    runs = rasterise(shapes, grid, progress.part(0, 0.3)).runs
+    shared = np.unique(zone_of).size < zone_of.size
+
+    def count(tile: Window) -> np.ndarray:
+        inside = runs.in_window(tile, grid.width)
+        if not inside.owner.size:
+            return np.zeros((3, 0))
+        zones, owner = np.unique(zone_of[inside.owner], return_inverse=True)
+        zone, pixel = inside._replace(owner=owner).pixels()
+        if shared:
+            zone, pixel = np.divmod(np.unique(zone * tile.pixels + pixel), tile.pixels)
+        classes = class_map.read(tile).ravel()[pixel]
+        cell, pixel = (zone * width + classes)[classes >= 0], pixel[classes >= 0]
+        counts, areas = np.bincount(cell), grid.pixel_areas(tile)
+        if isinstance(areas, np.ndarray):
+            ground = np.bincount(cell, areas.ravel()[pixel])
+        else:
+            ground = counts * (areas or np.nan)
+        met = np.flatnonzero(counts)
+        return np.array([zones[met // width] * width + met % width, counts[met], ground[met]])
+
+    # Fixed cells, so that sums of areas run in the same order on every machine.
+    tiles = grid.window.split(256, 1024)
+    cell, counts, ground = np.hstack(list(runner.run(count, tiles, progress.part(0.3, 1))))
+    cells, place = np.unique(cell.astype(np.int64), return_inverse=True)
+    pixels = np.bincount(place, counts).astype(np.int64)
+    return ZoneAreas(cells // width, cells % width, pixels, np.bincount(place, ground))

@@ -1,0 +1,79 @@
+"""Accuracy and error-adjusted areas from a stratified random sample.
+
+These are the ratio estimators of Stehman (2014). Where the strata are the map's classes, they
+equal those of Olofsson and others (2014).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .confusion import Confusion
+
+_Z = 1.96
+
+
+class Figure(NamedTuple):
+    """A share, and half the width of its 95 % interval."""
+
+    value: float
+    reach: float
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """`confusion` holds shares of the map's area, as does `areas`. One figure a class."""
+
+    confusion: Confusion
+    overall: Figure
+    users: Sequence[Figure]
+    producers: Sequence[Figure]
+    areas: Sequence[Figure]
+
+
+def adjust(
+    names: Sequence[str],
+    mapped: np.ndarray,
+    reference: np.ndarray,
+    stratum: np.ndarray,
+    sizes: np.ndarray,
+) -> Adjusted:
+    """One entry a point. `sizes` are the strata's areas, in any unit.
+
+    A point with `mapped` -1 lies off the map, and tells how much of its stratum does.
+    A stratum with no point is in no class's area.
+    """
+    counts = np.bincount(stratum, minlength=sizes.size)
+    weights = sizes[stratum] / counts[stratum]
+    on_map = mapped >= 0
+
+    def share(part: np.ndarray, whole: np.ndarray) -> Figure:
+        total = weights @ whole
+        if not total:
+            return Figure(math.nan, math.nan)
+        value = weights @ part / total
+        errors = part - value * whole
+        means = np.bincount(stratum, errors, sizes.size) / np.maximum(counts, 1)
+        squares = np.bincount(stratum, (errors - means[stratum]) ** 2, sizes.size)
+        # One point shows no spread, so its stratum gets the largest that there can be.
+        lone = np.bincount(stratum, whole, sizes.size) / 4
+        variances = np.where(counts > 1, squares / np.maximum(counts - 1, 1), lone)
+        variance = sizes**2 @ (variances / np.maximum(counts, 1))
+        return Figure(float(value), float(_Z * math.sqrt(variance) / total))
+
+    right, classes = mapped == reference, range(len(names))
+    really = [(reference == index) & on_map for index in classes]
+    sampled = sizes[counts > 0].sum() / sizes.sum()
+    shares = weights[on_map] / weights[on_map].sum()
+    return Adjusted(
+        Confusion.tally(names, mapped[on_map], reference[on_map], shares),
+        share(right & on_map, on_map),
+        [share(right & (mapped == index), mapped == index) for index in classes],
+        [share(right & members, members) for members in really],
+        [Figure(*(sampled * part for part in share(members, on_map))) for members in really],
+    )

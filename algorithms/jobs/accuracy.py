@@ -1,0 +1,200 @@
+"""Any class map against reference sites or a reference raster."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..assessment.areas import tally_map
+from ..assessment.assessed import Assessed
+from ..assessment.confusion import Confusion
+from ..assessment.stratified import Adjusted, adjust
+from ..assessment.tally import MapTally
+from ..errors import CanopyError, counted, listed
+from ..progress import Progress
+from ..raster import runner
+from ..raster.classmap import ClassMap
+from ..raster.scene import RasterInput
+from ..raster.window import Window
+from ..reports.assessment import assessment_report
+from ..reports.html import save_page
+from ..samples.labels import (
+    Labels,
+    label_key,
+    matches_by_name,
+    namesakes,
+    place_classes,
+    read_labels,
+)
+from ..samples.pixels import LeftOut, Pixels, labelled_pixels
+from ..samples.rasterise import rasterise
+from ..samples.sites import SiteLayer
+from ..staging import staged
+from .reference import compare_with_reference
+
+# Past this many reference pixels, an even sample stands for the rest.
+_MOST_PIXELS = 8_000_000
+_FEW_POINTS = 20
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Says that the sites are a stratified random sample. Each sequence has one value a site.
+
+    Without `labels`, the strata are the map's classes. A stratum's size is its `shares` of the
+    area, or else the sum of its `weights`.
+    """
+
+    labels: Sequence[object] = ()
+    weights: Sequence[object] = ()
+    shares: Sequence[object] = ()
+
+
+def assess(
+    source: RasterInput,
+    reference: SiteLayer | RasterInput,
+    strata: Strata | None = None,
+    report: str | None = None,
+    progress: Progress | None = None,
+    settings: dict[str, str] | None = None,
+) -> Assessed:
+    progress = progress or Progress()
+    class_map = ClassMap(source, progress.part(0, 0.2))
+    truth = reference if isinstance(reference, SiteLayer) else ClassMap(reference)
+    with staged([report], [*class_map.files, *truth.files]) as (page,):
+        tally = tally_map(class_map, progress.part(0.2, 0.5)) if strata or page else None
+        if isinstance(truth, SiteLayer):
+            found = _against_sites(class_map, truth, strata, tally, progress.part(0.5, 1))
+        else:
+            if strata:
+                progress.warn("A raster is not a stratified sample, so areas get no intervals.")
+            found = replace(_against_raster(class_map, truth, progress.part(0.5, 1)), tally=tally)
+        progress.info(f"Overall accuracy: {found.best.overall:.1%}; kappa {found.best.kappa:.3f}.")
+        if page:
+            save_page(assessment_report(found, progress.warnings, settings or {}), page)
+        progress.check()
+    return found
+
+
+def _against_raster(class_map: ClassMap, truth: ClassMap, progress: Progress) -> Assessed:
+    """Every pixel of the map that the reference covers."""
+    legend, aligned = class_map.legend, truth.on(class_map.grid)
+    shape = len(legend) + 2, len(truth.legend) + 2
+    covered = truth.grid.footprint(truth.grid.window, class_map.grid)
+    # A footprint is found from a few points, which is only safe without reprojection.
+    window = class_map.grid.window
+    window = covered.clipped(window) if truth.grid.same_crs(class_map.grid) else window
+
+    def count(tile: Window) -> np.ndarray:
+        cells = (class_map.read(tile).astype(np.intp) + 1) * shape[1] + aligned.read(tile) + 1
+        return np.bincount(cells.ravel(), minlength=shape[0] * shape[1]).reshape(shape)
+
+    counts = np.sum([*runner.run(count, runner.tiles(window, 64), progress)], axis=0)
+    if counts[0, 1:-1].any():
+        lost = counted(int(counts[0, 1:-1].sum()), "pixel")
+        progress.warn(f"Left out of '{truth.name}': {lost} on the map's nodata.")
+    counts = counts[1:, 1:-1]
+    if not counts.any():
+        raise CanopyError(f"'{truth.name}' has no class on any valid pixel of the map.")
+    labels = Labels(truth.legend, np.zeros(0, int), True)
+    names, places = place_classes(legend, labels, np.flatnonzero(counts.any(axis=0)), progress)
+    rows, columns = np.nonzero(counts)
+    mapped = np.where(rows == len(legend), len(names), namesakes(legend, labels)[rows])
+    confusion = Confusion.tally(names, mapped, places[columns], counts[rows, columns])
+    return Assessed(class_map.name, truth.name, legend, confusion, matches_by_name(legend, labels))
+
+
+def _against_sites(
+    class_map: ClassMap,
+    layer: SiteLayer,
+    strata: Strata | None,
+    tally: MapTally | None,
+    progress: Progress,
+) -> Assessed:
+    labels, legend = read_labels(layer, progress), class_map.legend
+    left_out = LeftOut(layer, labels, progress)
+    most = _MOST_PIXELS // len(labels.legend)
+    pixels = labelled_pixels(
+        layer, labels, class_map.grid, most, left_out, progress.part(0, 0.3), every_point=True
+    )
+    shown = class_map.at(pixels.rows, pixels.columns, progress.part(0.3, 1))
+    found = compare_with_reference(legend, shown, pixels, labels, left_out, progress)
+    adjusted = None
+    if strata and tally:
+        adjusted = _adjust(class_map, layer, labels, pixels, shown, strata, tally, progress)
+    if adjusted and strata and strata.labels and found.confusion.overall == 1:
+        progress.warn(
+            f"Every point agrees with the map. Does the field '{layer.class_field}' hold what was "
+            "found at each point, or still the map's own class?"
+        )
+    by_name = matches_by_name(legend, labels)
+    return Assessed(
+        class_map.name, layer.name, legend, found.confusion, by_name, found, adjusted, tally
+    )
+
+
+def _adjust(
+    class_map: ClassMap,
+    layer: SiteLayer,
+    labels: Labels,
+    pixels: Pixels,
+    shown: np.ndarray,
+    strata: Strata,
+    tally: MapTally,
+    progress: Progress,
+) -> Adjusted | None:
+    legend, grid = class_map.legend, class_map.grid
+    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress.part(1, 1))
+    if (dimensions > 0).any():
+        progress.warn(
+            "Drawn polygons and lines are not a stratified random sample, so areas get no "
+            "intervals. 'Stratified random sample' makes one."
+        )
+        return None
+    names, places = place_classes(legend, labels, np.unique(pixels.classes[shown >= 0]), progress)
+    mapped = np.where(shown == len(legend), len(names), namesakes(legend, labels)[shown])[
+        shown >= 0
+    ]
+    truth = places[pixels.classes[shown >= 0]]
+    if strata.labels:
+        titles, of_site, sizes = _listed_strata(strata, layer)
+        # Points off the map, labelled or not, show how much of their stratum the map lacks.
+        owner, pixel = runs.pixels()
+        on_map = owner[class_map.at(*np.divmod(pixel, grid.width), progress.part(1, 1)) >= 0]
+        off_map = np.setdiff1d(np.flatnonzero(dimensions == 0), on_map)
+        stratum = of_site[np.append(pixels.sites[shown >= 0], off_map)]
+        mapped, truth = (np.append(each, np.full(off_map.size, -1)) for each in (mapped, truth))
+    else:
+        titles, stratum = [*legend.names, "Unclassified"], shown[shown >= 0]
+        sizes = (tally.pixels if tally.square_metres is None else tally.square_metres).astype(float)
+    counts = np.bincount(stratum, minlength=sizes.size)
+    missed = np.flatnonzero((counts == 0) & (sizes > 0))
+    if missed.size:
+        progress.warn(
+            f"No labelled point lies in {listed(titles[index] for index in missed)}, so the "
+            f"estimates leave out {sizes[missed].sum() / sizes.sum():.2%} of the area."
+        )
+    thin = [title for title, count in zip(titles, counts) if 0 < count < _FEW_POINTS]
+    if thin:
+        progress.warn(f"Under {_FEW_POINTS} points lie in {listed(thin)}, so intervals are rough.")
+    return adjust(names, mapped, truth, stratum, sizes)
+
+
+def _listed_strata(strata: Strata, layer: SiteLayer) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The strata's titles, each site's stratum, and the strata's sizes."""
+    keys, of_site = np.unique(
+        [str(label_key(label)) for label in strata.labels], return_inverse=True
+    )
+    given = strata.shares or strata.weights
+    amounts = np.array([value if isinstance(value, (int, float)) else np.nan for value in given])
+    bad = np.flatnonzero(~(amounts > 0) | (keys[of_site] == ""))
+    if bad.size:
+        raise CanopyError(
+            f"'{layer.name}' has points with no stratum, or whose weight is not a positive number: "
+            f"{listed(f'id {layer.sites[index].id}' for index in bad.tolist())}. Points added by hand are "
+            "not part of a random sample; remove them."
+        )
+    sizes = np.bincount(of_site, amounts) / (np.bincount(of_site) if strata.shares else 1)
+    return [f"stratum {key}" for key in keys], of_site, sizes

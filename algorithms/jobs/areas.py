@@ -1,0 +1,73 @@
+"""Hectares by class, and by zone."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..assessment.areas import ZoneAreas, tally_map, tally_zones
+from ..errors import CanopyError, counted, listed
+from ..progress import Progress
+from ..raster.classmap import ClassMap
+from ..raster.scene import RasterInput
+from ..samples.labels import label_text
+from ..samples.sites import SiteLayer
+from ..tables import Table
+
+_COLUMNS = [
+    ("class", str),
+    ("value", int),
+    ("pixels", int),
+    ("hectares", float),
+    ("percent", float),
+]
+
+
+def class_areas(
+    source: RasterInput, zones: SiteLayer | None = None, progress: Progress | None = None
+) -> Table:
+    """Zones with the same label are one. Without a class field, each feature is a zone."""
+    progress = progress or Progress()
+    class_map = ClassMap(source, progress.part(0, 0.3))
+    legend = class_map.legend
+    if zones:
+        names, areas = _by_zone(class_map, zones, progress.part(0.3, 1))
+    else:
+        tally = tally_map(class_map, progress.part(0.3, 1))
+        shown = np.arange(len(legend) + bool(tally.pixels[-1]))
+        ground = tally.pixels * np.nan if tally.square_metres is None else tally.square_metres
+        names, areas = [], ZoneAreas(shown * 0, shown, tally.pixels[shown], ground[shown])
+    measured = not np.isnan(areas.square_metres).any()
+    if not measured:
+        progress.warn(f"'{class_map.name}' has no CRS, so areas are in pixels only.")
+    amounts = areas.square_metres if measured else areas.pixels
+    percents = 100 * amounts / np.maximum(np.bincount(areas.zones, amounts), 1e-300)[areas.zones]
+    # Another tool's value for unclassified pixels is not the one that a legend would pick.
+    classes = [*([entry.name, entry.value] for entry in legend.classes), ["Unclassified", None]]
+    columns = (areas.zones, areas.classes, areas.pixels, areas.square_metres / 1e4, percents)
+    rows = [
+        [*names[zone : zone + 1], *classes[index], *figures]
+        for zone, index, *figures in zip(*(column.tolist() for column in columns))
+    ]
+    return Table([("zone", str), *_COLUMNS] if zones else _COLUMNS, rows)
+
+
+def _by_zone(
+    class_map: ClassMap, zones: SiteLayer, progress: Progress
+) -> tuple[list[str], ZoneAreas]:
+    labels = [site.label if zones.class_field else site.id for site in zones.sites]
+    # Unlike classes, stands '01' and '1', or '3a' and '3A', may well be different ones.
+    numbers: dict[object, int] = {}
+    zone_of = np.array(
+        [numbers.setdefault(label_text(label), len(numbers)) for label in labels], int
+    )
+    names = [label_text(labels[first]) for first in np.unique(zone_of, return_index=True)[1]]
+    areas = tally_zones(class_map, [site.wkb for site in zones.sites], zone_of, progress)
+    if not areas.zones.size:
+        raise CanopyError(f"No zone of '{zones.name}' lies on the map. Check the layer's CRS.")
+    empty = np.setdiff1d(zone_of, areas.zones)
+    if empty.size:
+        progress.warn(
+            f"Left out of '{zones.name}': {counted(empty.size, 'zone')} with no geometry, off the "
+            f"map or on nodata: {listed(names[index] for index in empty)}."
+        )
+    return names, areas

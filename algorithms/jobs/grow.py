@@ -1,0 +1,213 @@
+"""Grows points and field plots into training polygons."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from osgeo import ogr
+
+from .. import limits
+from ..errors import CanopyError, counted
+from ..progress import Progress
+from ..raster import runner
+from ..raster.grid import Grid, spatial_reference
+from ..raster.scene import Scene
+from ..samples.grow import Grower, Grown, outline
+from ..samples.labels import Labels, read_labels
+from ..samples.links import linked
+from ..samples.pixels import LeftOut
+from ..samples.rasterise import Runs, rasterise
+from ..samples.sites import SiteLayer
+from ..sampling_options import GROWN_PIXELS, MOST_GROWN_PIXELS, TOLERANCE
+from .reference import ON_NODATA
+
+_WIDEST_PLOT = 1000
+
+
+class Sample(NamedTuple):
+    """A grown multipolygon, and the index of the site that it grew from."""
+
+    site: int
+    wkb: bytes
+    pixels: int
+    group: int
+
+
+class _Seed(NamedTuple):
+    site: int
+    pixels: np.ndarray
+
+
+def grow_samples(
+    scene: Scene,
+    layer: SiteLayer,
+    radius: float = 0,
+    tolerance: float = TOLERANCE,
+    most_pixels: int | None = None,
+    bands: str = "",
+    progress: Progress | None = None,
+) -> tuple[list[Sample], Labels]:
+    """`radius` is in metres, or in pixels without a CRS. Samples of a class that touch share a group.
+
+    Without `most_pixels`, a plot may grow to four times its size.
+    """
+    progress, grid = progress or Progress(), scene.grid
+    limits.require_range("The plot radius", radius, 0, 10_000)
+    limits.require_range("The tolerance", tolerance, 0, 100)
+    if most_pixels is not None:
+        limits.require_range("The size limit in pixels", most_pixels, 1, MOST_GROWN_PIXELS)
+    labels = read_labels(layer, progress)
+    left_out = LeftOut(layer, labels, progress)
+    seeds = _seeds(layer, labels, grid, radius, left_out, progress.part(0, 0.1))
+    grower = Grower(scene, bands, progress)
+
+    def grow(seed: _Seed) -> np.ndarray:
+        most = most_pixels or min(max(GROWN_PIXELS, 4 * seed.pixels.size), MOST_GROWN_PIXELS)
+        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, most)
+        return grown.rows * grid.width + grown.columns
+
+    patches = list(runner.run(grow, seeds, progress.part(0.1, 0.8)))
+    sites = np.array([seed.site for seed in seeds], int)
+    left_out.keep_only(sites[[patch.size > 0 for patch in patches]], ON_NODATA)
+    if not any(patch.size for patch in patches):
+        raise CanopyError(f"No site of '{layer.name}' lies on the image. Check its CRS and extent.")
+    before = np.unique(np.concatenate(patches)).size
+    patches = _uncontested(seeds, patches, labels.indices[sites], grid, progress)
+    left_out.pixels(
+        before - np.unique(np.concatenate(patches)).size, "where different classes meet"
+    )
+    left_out.keep_only(
+        sites[[patch.size > 0 for patch in patches]], "under a plot of another class"
+    )
+    touching = sites[_touching(patches, labels.indices[sites], grid)]
+    groups = linked(len(layer.sites), touching, [site.group for site in layer.sites])
+    samples = []
+    for index, (site, patch) in enumerate(zip(sites.tolist(), patches)):
+        progress.advance(0.8 + 0.2 * index / len(patches))
+        if patch.size:
+            wkb = outline(Grown(*np.divmod(patch, grid.width)), grid)
+            samples.append(Sample(site, wkb, patch.size, int(groups[site]) + 1))
+    stuck = sum(0 < patch.size <= seed.pixels.size for seed, patch in zip(seeds, patches))
+    progress.info(
+        f"{counted(len(samples), 'polygon')}, with {counted(sum(s.pixels for s in samples), 'pixel')}. "
+        + (f"{stuck:,} did not grow; a higher tolerance or size limit would help." if stuck else "")
+    )
+    return samples, labels
+
+
+def _seeds(
+    layer: SiteLayer,
+    labels: Labels,
+    grid: Grid,
+    radius: float,
+    left_out: LeftOut,
+    progress: Progress,
+) -> list[_Seed]:
+    """A plot for each point, and the pixels under each line or polygon."""
+    left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
+    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
+    left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
+    runs = runs.where(labels.indices[runs.owner] >= 0)
+    left_out.keep_only(runs.owner, "off the image")
+    runs = runs.where(np.argsort(runs.owner, kind="stable"))
+    sites, firsts = np.unique(runs.owner, return_index=True)
+    seeds = []
+    for site, part in zip(sites.tolist(), np.split(np.arange(runs.owner.size), firsts[1:])):
+        progress.check()
+        if dimensions[site] > 0:
+            seeds.append(_Seed(site, _plot_pixels(runs.where(part), grid, layer.sites[site].id)))
+        else:
+            places = _point_places(layer.sites[site].wkb, grid)
+            seeds += [_Seed(site, _disc(row, column, radius, grid)) for row, column in places]
+    return seeds
+
+
+def _point_places(wkb: bytes, grid: Grid) -> list[tuple[float, float]]:
+    """The fractional row and column of each of a site's points that is on the image."""
+    several = ogr.ForceToMultiPoint(ogr.CreateGeometryFromWkb(wkb))
+    x, y = np.array([point.GetPoint_2D() for point in several if not point.IsEmpty()]).T
+    places = zip(*grid.to_pixels(x, y))
+    return [(r, c) for r, c in places if 0 <= r < grid.height and 0 <= c < grid.width]
+
+
+def _plot_pixels(runs: Runs, grid: Grid, site_id: int) -> np.ndarray:
+    rows, left = np.divmod(runs.start, grid.width)
+    span = max(np.ptp(rows) + 1, (left + runs.stop - runs.start).max() - left.min())
+    limits.require_range(f"The width in pixels of feature id {site_id}", int(span), 1, _WIDEST_PLOT)
+    return runs.pixels()[1]
+
+
+def _disc(row: float, column: float, radius: float, grid: Grid) -> np.ndarray:
+    """The pixel under a place, and those whose centres lie within `radius` of it."""
+    if not radius:
+        return np.array([int(row) * grid.width + int(column)])
+    steps = _metre_steps(grid, row, column)
+    reach = math.ceil(radius / np.linalg.svd(steps)[1].min())
+    limits.require_range("The plots' width in pixels", 2 * reach, 1, _WIDEST_PLOT)
+    rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
+    inside = (rows == 0) & (columns == 0)
+    rows, columns = rows + int(row), columns + int(column)
+    inside |= np.hypot(*(steps @ [rows + 0.5 - row, columns + 0.5 - column])) <= radius
+    inside &= (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
+    return (rows * grid.width + columns)[inside]
+
+
+def _metre_steps(grid: Grid, row: float, column: float) -> np.ndarray:
+    """The matrix from (rows, columns) to metres east and north."""
+    if not grid.crs:
+        return np.eye(2)
+    if isinstance(grid.pixel_areas(grid.window._replace(bottom=1, right=1)), np.ndarray):
+        return np.hstack(grid.ground_steps(np.array([row]), np.array([column])))
+    t = grid.transform
+    return np.array([[t[2], t[1]], [t[5], t[4]]]) * spatial_reference(grid.crs).GetLinearUnits()
+
+
+def _uncontested(
+    seeds: list[_Seed],
+    patches: list[np.ndarray],
+    classes: np.ndarray,
+    grid: Grid,
+    progress: Progress,
+) -> list[np.ndarray]:
+    """A pixel that two classes reach goes to the one whose plot holds it, or else to neither."""
+    from scipy.ndimage import binary_propagation
+
+    def disputed(claims: list[np.ndarray]) -> np.ndarray:
+        size = classes.max() + 1
+        pixels = np.unique(np.concatenate([c * size + k for c, k in zip(claims, classes)])) // size
+        return np.append(pixels[1:][pixels[1:] == pixels[:-1]], np.iinfo(np.int64).max)
+
+    def among(pixels: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+        return ordered[np.searchsorted(ordered, pixels)] == pixels
+
+    reached, planted = disputed(patches), disputed([seed.pixels for seed in seeds])
+    kept = []
+    for seed, patch in zip(seeds, patches):
+        progress.check()
+        if among(patch, reached).any():
+            own = np.isin(patch, seed.pixels) & ~among(patch, planted)
+            rows, columns = np.divmod(patch, grid.width)
+            places = rows - rows.min(), columns - columns.min()
+            start, allowed = np.zeros((2, places[0].max() + 1, places[1].max() + 1), bool)
+            start[places], allowed[places] = own, own | ~among(patch, reached)
+            patch = patch[binary_propagation(start, mask=allowed)[places]]
+        kept.append(patch)
+    return kept
+
+
+def _touching(patches: list[np.ndarray], classes: np.ndarray, grid: Grid) -> np.ndarray:
+    """Pairs (n, 2) of patches of one class that overlap or share an edge."""
+    owner = np.repeat(np.arange(len(patches)), [patch.size for patch in patches])
+    rows, columns = np.divmod(np.concatenate(patches), grid.width)
+    # A spare row and column keep an edge pixel from touching the opposite edge.
+    keys = (classes[owner] * (grid.height + 1) + rows) * (grid.width + 1) + columns
+    known, first = np.unique(keys, return_index=True)
+    pairs = []
+    for step in (0, 1, grid.width + 1):
+        place = np.minimum(np.searchsorted(known, keys + step), known.size - 1)
+        other = owner[first[place]]
+        met = (known[place] == keys + step) & (other != owner)
+        pairs.append(np.column_stack([owner[met], other[met]]))
+    return np.vstack(pairs)

@@ -1,0 +1,97 @@
+"""Random points from a class map, for validation or for training."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError, counted, listed
+from ..legend import Legend
+from ..options import choose
+from ..progress import Progress
+from ..raster.classmap import ClassMap
+from ..raster.grid import reproject
+from ..raster.scene import RasterInput
+from ..raster.source import Raster
+from ..samples.draw import Census, allocate
+from ..sampling_options import ALLOCATIONS, MOST_POINTS
+from ..tables import Table
+
+_COLUMNS = [
+    ("class", int),
+    ("name", str),
+    ("reference", str),
+    ("stratum", int),
+    ("weight", float),
+    ("area_share", float),
+    ("group", int),
+]
+
+
+class Points(NamedTuple):
+    """`shapes` holds the WKB of each row of `table`, in the class map's CRS."""
+
+    shapes: list[bytes]
+    table: Table
+    legend: Legend
+
+
+def stratified_sample(
+    source: RasterInput,
+    count: int = 500,
+    share: float | None = None,
+    allocation: str = ALLOCATIONS[0],
+    image: RasterInput | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Points:
+    """Points lie at the centres of the map's pixels, or with an `image`, of that image's.
+
+    A `share` of the pixels takes the place of `count`.
+    """
+    progress, allocation = progress or Progress(), choose(allocation, ALLOCATIONS, "Allocation")
+    if share is None:
+        limits.require_range("The number of points", count, 1, MOST_POINTS)
+    elif not 0 < share <= 1:
+        raise CanopyError(f"The share is {share:g}; give a fraction, such as 0.1 for a tenth.")
+    class_map = ClassMap(source, progress.part(0, 0.2))
+    legend, own = class_map.legend, class_map.grid
+    frame = class_map.on(Raster(image).grid) if image else class_map
+    census = Census(frame, progress.part(0.2, 0.6))
+    sizes = census.pixels
+    if not sizes[:-1].any():
+        raise CanopyError(f"'{class_map.name}' has no class here: every pixel is nodata.")
+    if share is not None:
+        count = max(round(share * int(sizes.sum())), 1)
+        limits.require_range("The number of points", count, 1, MOST_POINTS)
+    if count < np.count_nonzero(sizes):
+        classes = counted(int(np.count_nonzero(sizes)), "class")
+        raise CanopyError(f"{counted(count, 'point')} cannot cover {classes}. Ask for more.")
+    quotas = allocate(sizes, count, allocation)
+    entries = [*legend.classes, legend.unclassified]
+    if count > sizes.sum():
+        progress.warn(
+            f"There are only {counted(int(sizes.sum()), 'pixel')}, and each got a point. For several "
+            "points in each cell of a coarse map, also give the image to train on."
+        )
+    progress.info(
+        "Points: " + listed((f"{e.name} {n:,}" for e, n in zip(entries, quotas) if n), 30) + "."
+    )
+    drawn = census.draw(quotas, seed, progress.part(0.6, 0.9))
+    x, y = frame.grid.to_world(drawn.rows + 0.5, drawn.columns + 0.5)
+    if not frame.grid.same_crs(own):
+        x, y = reproject(x, y, frame.grid.crs, own.crs)
+    down, across = np.floor(own.to_pixels(x, y)).astype(np.int64)
+    weights, shares = sizes / np.maximum(quotas, 1), census.areas / census.areas.sum()
+    # Unclassified pixels are a stratum of the map's area, but no class to train on.
+    by_stratum = [
+        [entry.value if index < len(legend) else None, entry.name, None, entry.value, *figures]
+        for index, (entry, *figures) in enumerate(zip(entries, weights.tolist(), shares.tolist()))
+    ]
+    cells = (down * own.width + across + 1).tolist()
+    rows = [[*by_stratum[stratum], cell] for stratum, cell in zip(drawn.strata.tolist(), cells)]
+    shapes = [struct.pack("<BIdd", 1, 1, *place) for place in zip(x.tolist(), y.tolist())]
+    return Points(shapes, Table(_COLUMNS, rows), legend)

@@ -1,0 +1,199 @@
+"""The report on training sites: signatures, separability and suspect sites."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..assessment.separability import COMPONENTS, GOOD, MOST_BANDS, POOR, Pair, Signature
+from ..assessment.suspects import STRONG, Suspect
+from ..errors import counted, listed
+from ..legend import Legend
+from ..samples.sites import SiteLayer
+from ..samples.table import FEW_PIXELS, FEW_SITES, Samples
+from . import html
+from . import signature_plots as plots
+from .accuracy import CROWDED
+from .html import Html, note, number, section, swatch, table, tag
+
+_NAMED = 5
+_LISTED = 30
+_HISTOGRAMS = 12
+_TINTS = {"poor": "#f3b5a6", "fair": "#fbe6b0", "good": "#e3f1e7"}
+
+
+@dataclass(frozen=True)
+class SiteFindings:
+    """`wavelengths` has an entry for each feature; `plain` marks the image's own bands."""
+
+    layer: SiteLayer
+    legend: Legend
+    samples: Samples
+    wavelengths: Sequence[float | None]
+    plain: Sequence[bool]
+    signatures: Sequence[Signature]
+    pairs: Sequence[Pair]
+    suspects: Sequence[Suspect]
+
+    @property
+    def thin(self) -> list[Signature]:
+        return [s for s in self.signatures if s.pixels < FEW_PIXELS or s.sites < FEW_SITES]
+
+
+def verdicts(found: SiteFindings) -> list[str]:
+    """What the analyst should know, in plain words."""
+    names, lines = found.legend.names, []
+
+    def pairs(verdict: str) -> str:
+        texts = (
+            f"‘{names[pair.first]}’ with ‘{names[pair.second]}’ ({pair.jeffries_matusita:.2f})"
+            for pair in found.pairs
+            if pair.verdict == verdict
+        )
+        return listed(texts, _NAMED)
+
+    if pairs("poor"):
+        lines.append(
+            f"These classes will be confused: {pairs('poor')}. Add texture or another date, redraw "
+            "mixed sites, or merge them."
+        )
+    if pairs("fair"):
+        lines.append(f"These overlap a little: {pairs('fair')}.")
+    if not lines:
+        lines.append("Every pair of classes is well apart.")
+    few_pixels = [f"‘{s.name}’ ({s.pixels})" for s in found.thin if s.pixels < FEW_PIXELS]
+    few_sites = [f"‘{s.name}’ ({s.sites})" for s in found.thin if s.sites < FEW_SITES]
+    if few_pixels:
+        lines.append(f"Too few pixels: {listed(few_pixels)}. Give each {FEW_PIXELS} or more.")
+    if few_sites:
+        lines.append(f"Too few sites: {listed(few_sites)}. Draw {FEW_SITES} or more, far apart.")
+    for suspect in found.suspects[:3]:
+        lines.append(
+            f"Feature id {found.layer.sites[suspect.site].id} "
+            f"{'looks' if suspect.evidence >= STRONG else 'may be'} mislabelled: it is called "
+            f"‘{names[suspect.labelled]}’ but is more like ‘{names[suspect.resembles]}’."
+        )
+    return lines if found.suspects else [*lines, "No site looks mislabelled."]
+
+
+def signatures_report(
+    found: SiteFindings, image: np.ndarray, warnings: Sequence[str], settings: dict[str, str]
+) -> Html:
+    """`image` is a sample of the whole image's features."""
+    legend, samples = found.legend, found.samples
+    poor = sum(pair.verdict == "poor" for pair in found.pairs)
+    bands = sorted(plots.telling_bands(samples, _HISTOGRAMS))
+    chosen = f"The {len(bands)} most telling of {len(samples.names)} bands. "
+    counts = [
+        [swatch(entry.colour, entry.name), number(each.sites), number(each.pixels)]
+        for entry, each in zip(legend.classes, found.signatures)
+    ]
+    return html.page(
+        f"Signatures of {found.layer.name}",
+        html.headline(
+            (f"{poor} of {len(found.pairs)}", "pairs of classes will be confused"),
+            (f"{len(found.thin)} of {len(legend)}", "classes need more samples"),
+            (f"{len(found.suspects):,}", "suspect site" + "s" * (len(found.suspects) != 1)),
+        ),
+        tag("ul", (tag("li", line) for line in verdicts(found))),
+        section("Spectra", plots.key(legend), _spectra(found, image)),
+        section("Separability", _separability(found)),
+        section("Suspect sites", _suspects(found)) if found.suspects else None,
+        section(
+            "Scatter plots",
+            plots.key(legend),
+            tag("div", plots.scatter_plots(samples, image, legend), class_="plots"),
+            note(
+                "The bands that part the classes best. Grey is the whole image: dark grey with no "
+                "dot on it is a kind of ground that no site covers."
+            ),
+        )
+        if len(samples.names) > 1
+        else None,
+        section(
+            "Histograms",
+            plots.key(legend),
+            tag("div", (plots.histogram(samples, band, legend) for band in bands), class_="plots"),
+            note(
+                chosen if len(bands) < len(samples.names) else None,
+                "Each class is scaled to its own peak. Two peaks suggest two classes in one.",
+            ),
+        ),
+        section("Samples", table(["Class", "Sites", "Pixels"], counts)),
+        html.warnings_section(warnings),
+        html.settings_section(settings),
+    )
+
+
+def _spectra(found: SiteFindings, image: np.ndarray) -> Html:
+    """Computed features and extra layers have units of their own, so they are standardised."""
+    drawn = []
+    for plain in (True, False):
+        bands = np.flatnonzero(np.array(found.plain) == plain).tolist()
+        if not bands:
+            continue
+        own = [
+            Signature(
+                s.name,
+                s.pixels,
+                s.sites,
+                *np.array([s.mean, s.deviation, s.lowest, s.highest])[:, bands],
+            )
+            for s in found.signatures
+        ]
+        known = [wavelength for band in bands if (wavelength := found.wavelengths[band])]
+        spreads = image[bands].std(axis=1)
+        scale = None if plain else (image[bands].mean(axis=1), np.where(spreads > 0, spreads, 1))
+        names = [found.samples.names[band] for band in bands]
+        wavelengths = known if plain and len(known) == len(bands) else None
+        drawn.append(plots.spectra(own, found.legend, names, wavelengths, scale))
+    return html.join(drawn, note("Each class's mean, with one standard deviation either side."))
+
+
+def _separability(found: SiteFindings) -> Html:
+    classes, count = found.legend.classes, len(found.legend)
+    cells = [[tag("span", "")] * count for _ in classes]
+    for pair in found.pairs:
+        tint = f"background:{_TINTS[pair.verdict]}"
+        cells[pair.second][pair.first] = tag("span", f"{pair.jeffries_matusita:.3f}", style=tint)
+        cells[pair.first][pair.second] = tag("span", f"{pair.transformed_divergence:.3f}")
+    rows = [[swatch(entry.colour, entry.name), *row] for entry, row in zip(classes, cells)]
+    header = ["JM ↙  TD ↗", *(tag("span", entry.name) for entry in classes)]
+    features = len(found.samples.names)
+    reduced = f" They are measured on the first {COMPONENTS} principal components of the {features} bands."
+    return html.join(
+        table(header, rows, "matrix crowded" if count > CROWDED else "matrix"),
+        note(
+            "Jeffries-Matusita distance (JM, tinted) is below the diagonal, and transformed "
+            "divergence (TD) above it. Both run from 0, alike, to 2, wholly apart. A JM under "
+            f"{POOR} is poor, and one of {GOOD} or more is good. Classes with few sites seem further "
+            "apart than they are.",
+            reduced if features > MOST_BANDS else None,
+        ),
+    )
+
+
+def _suspects(found: SiteFindings) -> Html:
+    classes = [swatch(entry.colour, entry.name) for entry in found.legend.classes]
+    rows = [
+        [
+            f"id {found.layer.sites[each.site].id}",
+            classes[each.labelled],
+            classes[each.resembles],
+            number(each.pixels),
+            f"{'strong' if each.evidence >= STRONG else 'some'} ({each.evidence:.1f})",
+        ]
+        for each in found.suspects[:_LISTED]
+    ]
+    shown = f"The first {_LISTED} of {counted(len(found.suspects), 'site')}. "
+    return html.join(
+        table(["Feature", "Labelled", "More like", "Pixels", "Evidence"], rows, "words"),
+        note(
+            shown if len(found.suspects) > _LISTED else None,
+            "Each site is set against the other sites of every class. Look at these on the image "
+            "before changing any: a site that is right but unusual is worth keeping. To find one, "
+            "select by the expression $id = its id. The only site of a class cannot be judged.",
+        ),
+    )

@@ -1,0 +1,87 @@
+"""Stratified random pixels of a class map."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..progress import Progress
+from ..raster import runner
+from ..raster.classmap import ClassMap
+from ..raster.window import Window
+
+# Olofsson and others (2014) advise 50 to 100 points for each rare class.
+_LEAST = 50
+
+
+class Drawn(NamedTuple):
+    """One entry a point. Strata are legend indices, with unclassified last."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    strata: np.ndarray
+
+
+class Census:
+    """How many pixels of each stratum lie in each of a map's fixed cells."""
+
+    def __init__(self, class_map: ClassMap, progress: Progress) -> None:
+        self._map, self._cells = class_map, class_map.grid.window.split(256, 1024)
+        counted = np.array(list(runner.run(self._count, self._cells, progress)))
+        self._counts = counted[:, 0].astype(np.int64)
+        self.pixels, self.areas = self._counts.sum(axis=0), counted[:, 1].sum(axis=0)
+
+    def draw(self, quotas: np.ndarray, seed: int, progress: Progress) -> Drawn:
+        """Without replacement, and in random order, so that any first part is a sample too."""
+        random = np.random.default_rng(seed)
+        ranks = [random.choice(size, n, replace=False) for size, n in zip(self.pixels, quotas)]
+        ends = np.cumsum(self._counts, axis=0)
+        cell = np.concatenate([np.searchsorted(e, r, "right") for e, r in zip(ends.T, ranks)])
+        strata = np.repeat(np.arange(quotas.size), quotas)
+        rank = np.concatenate(ranks) - (ends - self._counts)[cell, strata]
+        order = np.argsort(cell, kind="stable")
+        batches = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1)
+
+        def locate(members: np.ndarray) -> np.ndarray:
+            window = self._cells[cell[members[0]]]
+            classes, places = self._map.read(window).ravel(), np.empty(members.size, np.int64)
+            for stratum in np.unique(strata[members]):
+                own = strata[members] == stratum
+                places[own] = np.flatnonzero(classes == stratum)[rank[members[own]]]
+            return np.array(
+                [places // window.width + window.top, places % window.width + window.left]
+            )
+
+        shuffled = random.permutation(order.size)
+        rows, columns = np.hstack(list(runner.run(locate, batches, progress)))[:, shuffled]
+        return Drawn(rows, columns, strata[order][shuffled])
+
+    def _count(self, cell: Window) -> np.ndarray:
+        bins, size = self._map.read(cell).ravel() + 1, len(self._map.legend) + 2
+        counts, areas = np.bincount(bins, minlength=size), self._map.grid.pixel_areas(cell)
+        if isinstance(areas, np.ndarray):
+            return np.array([counts, np.bincount(bins, areas.ravel(), size)])[:, 1:]
+        return np.array([counts, counts])[:, 1:]
+
+
+def allocate(sizes: np.ndarray, count: int, allocation: str) -> np.ndarray:
+    """Points for each stratum, `count` in all if there are so many pixels. None gets more than it has.
+
+    Each first gets a floor: two, which an interval needs, or more with a minimum.
+    """
+    count, strata = min(count, int(sizes.sum())), int(np.count_nonzero(sizes))
+    least = max(min(_LEAST, count // (2 * strata)), 2) if "minimum" in allocation else 2
+    floors = np.minimum(sizes, min(least, count // strata))
+    claims = (sizes > 0) * 1.0 if allocation == "equal" else sizes * 1.0
+    low, high = 0.0, float(sizes.max())
+    for _ in range(200):
+        level = (low + high) / 2
+        low, high = (
+            (level, high) if np.clip(claims * level, floors, sizes).sum() <= count else (low, level)
+        )
+    exact = np.clip(claims * low, floors, sizes)
+    quotas = np.floor(exact).astype(np.int64)
+    by_remainder = np.argsort(np.where(quotas < sizes, quotas - exact, 1), kind="stable")
+    quotas[by_remainder[: count - quotas.sum()]] += 1
+    return quotas

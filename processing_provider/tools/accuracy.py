@@ -1,0 +1,96 @@
+"""The tool that tests a class map against reference data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...algorithms.errors import CanopyError
+from .. import parameters as p
+from .. import sinks
+from ..families import (
+    ACCURACY_FIGURES,
+)
+from ..tool import Tool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+
+class AccuracyTool(Tool):
+    """Tests any class map against reference points, polygons or a raster.
+
+    You get the confusion matrix, overall, user's and producer's accuracy, F1 and kappa. Classes
+    match by name where both sides have names, else by value.
+
+    With a stratified random sample it weights the points by area, and adds error-adjusted areas
+    with 95 % intervals (Olofsson and others, 2014). Points from 'Stratified random sample' are
+    recognised, and still serve after the map's classes were merged.
+    """
+
+    key = "accuracy"
+    title = "Accuracy assessment"
+    section = "Assess"
+    keywords = "confusion matrix, error matrix, kappa, validation, olofsson, area estimation"
+    figures = ACCURACY_FIGURES
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        stratified_help = (
+            "The points were drawn at random within each class of this map. If the strata were "
+            "others, the layer needs the fields 'stratum' and 'weight' (the area that a point stands for)."
+        )
+        group_help = "Sites with the same value count as one observation in the interval."
+        return [
+            p.raster("INPUT", "Class map", "Any raster of classes, from any tool."),
+            p.vector(
+                "VALIDATION", "Reference sites", "Sites that the map was not trained on.", True
+            ),
+            p.field("FIELD", "Class field", "What is really at each site.", "VALIDATION", True),
+            p.raster("REFERENCE", "Or reference raster", "A class map on any grid.", optional=True),
+            p.flag("STRATIFIED", "The points are a stratified random sample", stratified_help),
+            *p.advanced(
+                p.field(
+                    "NAME_FIELD",
+                    "Class name field",
+                    "Names for numeric classes.",
+                    "VALIDATION",
+                    True,
+                ),
+                p.field("GROUP", "Group field", group_help, "VALIDATION", True),
+            ),
+            sinks.table_output(
+                "OUTPUT", "Confusion matrix", "The map is in rows and the reference in columns."
+            ),
+            p.report_output("The matrix, accuracies by class, and areas."),
+        ]
+
+    def run_job(self, given: Given) -> dict[str, Any]:
+        from ...algorithms.jobs.accuracy import assess
+
+        if given.has("VALIDATION") == given.has("REFERENCE"):
+            raise CanopyError("Give either reference sites or a reference raster.")
+        reference, strata = _reference(given)
+        with sinks.outputs(given) as out:
+            source, report = given.rasters("INPUT")[0], out.path("REPORT")
+            found = assess(source, reference, strata, report, given.progress, given.settings)
+            out.write_table("OUTPUT", *found.table())
+        return dict(zip(ACCURACY_FIGURES, (found.best.overall, found.best.kappa)))
+
+
+def _reference(given: Given) -> tuple[Any, Any]:
+    """The sites or the raster, and the strata if there are any."""
+    from ...algorithms.jobs.accuracy import Strata
+    from ..site_features import SiteFeatures
+
+    ticked = Strata() if given.flag("STRATIFIED") else None
+    if given.has("REFERENCE"):
+        return given.raster("REFERENCE"), ticked
+    if not given.has("FIELD"):
+        raise CanopyError("Choose the class field of the reference sites.")
+    sites = SiteFeatures(given, "VALIDATION")
+    labels, weights, shares = map(sites.column, ("stratum", "weight", "area_share"))
+    # Counting our own sample plainly would be wrong, so it needs no tick.
+    if labels and (shares or (ticked and weights)):
+        given.progress.info("The points are weighted by the strata that they were drawn in.")
+        return sites.layer, Strata(labels, weights, shares)
+    return sites.layer, ticked
