@@ -6,6 +6,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -18,6 +19,11 @@ REQUIRED = {
     "scipy": "scipy",
     "joblib": "joblib",
 }
+# Only the regression learners of these names need them. macOS has no build of xgboost-cpu.
+OPTIONAL = {
+    "XGBoost": {"xgboost": "xgboost>=2" if sys.platform == "darwin" else "xgboost-cpu>=2"},
+    "CatBoost": {"catboost": "catboost>=1.2"},
+}
 HOW_TO_INSTALL = (
     "In QGIS, choose Raster ▸ CanopyMap ▸ Set up packages, and press Install. "
     "Without a desktop: qgis_process run canopymap:installpackages"
@@ -26,6 +32,10 @@ HOW_TO_INSTALL = (
 
 def package_name(requirement: str) -> str:
     return requirement.split(">")[0]
+
+
+def with_optional(names: Iterable[str]) -> dict[str, str]:
+    return {**REQUIRED, **{key: need for name in names for key, need in OPTIONAL[name].items()}}
 
 
 def folder() -> Path:

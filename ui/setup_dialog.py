@@ -5,6 +5,7 @@ from __future__ import annotations
 from qgis.core import QgsApplication, QgsTask
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
+    QCheckBox,
     QDialog,
     QDialogButtonBox,
     QLabel,
@@ -22,9 +23,13 @@ from ..processing_provider import installer, packages
 class _InstallTask(QgsTask):
     said = pyqtSignal(str)
 
+    def __init__(self, wanted: dict[str, str]) -> None:
+        super().__init__("Installing CanopyMap's packages")
+        self._wanted = wanted
+
     def run(self) -> bool:
         try:
-            installer.install(packages.REQUIRED, Progress(_TaskListener(self)))
+            installer.install(self._wanted, Progress(_TaskListener(self)))
         except CanopyError as error:
             self.said.emit(str(error))
         except Cancelled:
@@ -51,6 +56,9 @@ class SetupDialog(QDialog):
         self.status = QLabel()
         self.status.setWordWrap(True)
         self.status.setTextFormat(Qt.TextFormat.PlainText)
+        self.optional = {name: QCheckBox() for name in packages.OPTIONAL}
+        for box in self.optional.values():
+            box.toggled.connect(lambda _: self._refresh())
         self.log = QPlainTextEdit()
         self.log.setReadOnly(True)
         self._busy = QProgressBar()
@@ -61,7 +69,7 @@ class SetupDialog(QDialog):
         self.install_button.clicked.connect(self.install)
         buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
-        for widget in (self.status, self._busy, self.log, buttons):
+        for widget in (self.status, *self.optional.values(), self._busy, self.log, buttons):
             layout.addWidget(widget)
         self.resize(560, 340)
         self._refresh()
@@ -70,7 +78,7 @@ class SetupDialog(QDialog):
         if self.task:
             return
         self.log.clear()
-        self.task = _InstallTask("Installing CanopyMap's packages")
+        self.task = _InstallTask(self._wanted())
         self.task.said.connect(self.log.appendPlainText)
         self.task.taskCompleted.connect(self._finished)
         self.task.taskTerminated.connect(self._finished)
@@ -89,6 +97,10 @@ class SetupDialog(QDialog):
         self.task = None
         self._refresh()
 
+    def _wanted(self) -> dict[str, str]:
+        ticked = (name for name, box in self.optional.items() if box.isChecked())
+        return packages.with_optional(ticked)
+
     def _refresh(self) -> None:
         names = [packages.package_name(need) for need in packages.missing().values()]
         self.status.setText(
@@ -97,6 +109,11 @@ class SetupDialog(QDialog):
             if names
             else "CanopyMap has all that it needs. Its tools are ready; there is no need to restart."
         )
-        self.install_button.setEnabled(bool(names) and not self.task)
+        for name, box in self.optional.items():
+            absent = bool(packages.missing(packages.OPTIONAL[name]))
+            offer = f"Also install {name}, an optional learner for regression"
+            box.setText(offer if absent else f"{name} is installed")
+            box.setEnabled(absent and not self.task)
+        self.install_button.setEnabled(bool(packages.missing(self._wanted())) and not self.task)
         self._close_button.setText("Cancel" if self.task else "Close")
         self._busy.setVisible(bool(self.task))
