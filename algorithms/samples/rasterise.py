@@ -5,6 +5,7 @@ Runs keep a county-sized polygon as cheap as a small one, and let shapes overlap
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ from ..progress import Progress
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import Grid
 from ..raster.window import Window
+
+# WKB: the start of a flat little-endian geometry, the size of a point, and a count.
+_POLYGON, _MULTIPOLYGON, _POINT = b"\1\3\0\0\0", b"\1\6\0\0\0", 16
+_count = struct.Struct("<I").unpack_from
 
 
 class Runs(NamedTuple):
@@ -60,61 +65,102 @@ def expand(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def rasterise(shapes: Sequence[bytes], grid: Grid, progress: Progress) -> Coverage:
     """An area covers the pixels whose centres it holds, or else the one under it."""
+    return rasterise_with_areas(shapes, grid, progress)[0]
+
+
+def rasterise_with_areas(
+    shapes: Sequence[bytes], grid: Grid, progress: Progress
+) -> tuple[Coverage, np.ndarray]:
+    """Also the whole area, in pixels, of each shape that reaches off the grid; 0 for the rest."""
     batches = []
     for first in range(0, len(shapes), 2000):
         progress.advance(first / len(shapes))
         with gdal_errors("read a geometry"):
-            runs, dimensions = _rasterise_batch(shapes[first : first + 2000], grid)
-        batches.append((runs.owner + first, runs.start, runs.stop, dimensions))
-    *columns, dimensions = map(np.concatenate, zip(*batches or [(np.zeros(0, np.int64),) * 4]))
+            (runs, dimensions), areas = _rasterise_batch(shapes[first : first + 2000], grid)
+        batches.append((runs.owner + first, runs.start, runs.stop, dimensions, areas))
+    *columns, dimensions, areas = map(
+        np.concatenate, zip(*batches or [(np.zeros(0, np.int64),) * 5])
+    )
     runs = Runs(*columns)
-    return Coverage(runs.where(np.argsort(runs.start, kind="stable")), dimensions)
+    return Coverage(runs.where(np.argsort(runs.start, kind="stable")), dimensions), areas
 
 
 class _Paths:
     """Vertex lists, each with the shape that owns it and the part that it belongs to."""
 
     def __init__(self) -> None:
-        self._points: list[tuple[float, ...]] = []
+        self._points: list[bytes] = []
         self._paths: list[tuple[int, int, int]] = []
 
-    def add(self, points: list[tuple[float, ...]], owner: int, part: int = 0) -> None:
-        self._points += points
-        self._paths.append((len(points), owner, part))
+    def add(self, points: bytes, owner: int, part: int = 0) -> None:
+        """`points` are pairs of little-endian doubles."""
+        self._points.append(points)
+        self._paths.append((len(points) // _POINT, owner, part))
+
+    def add_stroke(self, points: Sequence[tuple[float, ...]], owner: int) -> None:
+        self.add(np.array([*points, points[-1]], "<f8").tobytes(), owner)
 
     def edges(self, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Start (2, n) and end (2, n) as rows and columns, owner and part."""
         lengths, owners, parts = np.array(self._paths, np.int64).reshape(-1, 3).T
         path = np.repeat(np.arange(lengths.size), lengths)
+        points = np.frombuffer(b"".join(self._points), "<f8").reshape(-1, 2)
         with np.errstate(invalid="ignore"):
-            places = np.array(grid.to_pixels(*np.array(self._points).reshape(-1, 2).T))
+            places = np.array(grid.to_pixels(*points.T))
         lost = np.isin(owners[path], owners[path[~(np.abs(places) < 1e12).all(axis=0)]])
         first = np.flatnonzero((path[1:] == path[:-1]) & ~lost[1:])
         return places[:, first], places[:, first + 1], owners[path[first]], parts[path[first]]
 
 
-def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> Coverage:
+def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.ndarray]:
     rings, strokes = _Paths(), _Paths()
     dimensions = np.full(len(shapes), -1)
-    areas: list[tuple[int, ogr.Geometry]] = []
+    areas: list[tuple[int, bytes]] = []
+
+    def add_polygon(wkb: bytes, start: int, owner: int) -> int:
+        """Returns where the polygon ends in `wkb`."""
+        end, found = start + 9, False
+        for _ in range(_count(wkb, start + 5)[0]):
+            first = end + 4
+            end = first + _POINT * _count(wkb, end)[0]
+            if end > first:
+                rings.add(wkb[first:end] + wkb[first : first + _POINT], owner, len(areas))
+                found = True
+        if found:
+            areas.append((owner, wkb[start:end]))
+        return end
+
     for owner, wkb in enumerate(shapes):
-        for part in _simple_parts(ogr.CreateGeometryFromWkb(wkb)) if wkb else ():
-            dimension = part.GetDimension()
-            dimensions[owner] = max(dimensions[owner], dimension)
-            if dimension == 2:
-                for index in range(part.GetGeometryCount()):
-                    points = part.GetGeometryRef(index).GetPoints(2) or []
-                    rings.add(points + points[:1], owner, len(areas))
-                areas.append((owner, part))
-            else:
-                points = part.GetPoints(2)
-                strokes.add(points + points[-1:], owner)
-    filled, filled_parts = _fill(*rings.edges(grid), grid)
-    for index in np.setdiff1d(np.arange(len(areas)), filled_parts):
-        owner, part = areas[index]
-        strokes.add([_point_inside(part)] * 2, owner)
+        # Plain polygons are read here: through OGR, a large inventory takes several times as long.
+        if wkb[:5] == _POLYGON:
+            add_polygon(wkb, 0, owner)
+        elif wkb[:5] == _MULTIPOLYGON and wkb[9:14] == _POLYGON:
+            place = 9
+            for _ in range(_count(wkb, 5)[0]):
+                place = add_polygon(wkb, place, owner)
+        elif wkb:
+            for part in _simple_parts(ogr.CreateGeometryFromWkb(wkb)):
+                dimensions[owner] = max(dimensions[owner], part.GetDimension())
+                if part.GetDimension() == 2:
+                    part.FlattenTo2D()
+                    add_polygon(bytes(part.ExportToIsoWkb(ogr.wkbNDR)), 0, owner)
+                else:
+                    strokes.add_stroke(part.GetPoints(2), owner)
+    dimensions[[owner for owner, _ in areas]] = 2
+    edges = rings.edges(grid)
+    filled, filled_parts = _fill(*edges, grid)
+    for index in np.flatnonzero(np.bincount(filled_parts, minlength=len(areas)) == 0):
+        owner, wkb = areas[index]
+        strokes.add_stroke([_point_inside(ogr.CreateGeometryFromWkb(wkb))], owner)
     traced = _trace(*strokes.edges(grid)[:3], grid)
-    return Coverage(_merged(Runs(*map(np.concatenate, zip(filled, traced))), grid), dimensions)
+    runs = _merged(Runs(*map(np.concatenate, zip(filled, traced))), grid)
+    # Within half a pixel of the edge, no pixel centre is lost.
+    off = ((edges[0] < -0.5) | (edges[0] > [[grid.height + 0.5], [grid.width + 0.5]])).any(axis=0)
+    sizes, t = np.zeros(len(shapes)), grid.transform
+    for owner in np.unique(edges[2][off]):
+        area = ogr.CreateGeometryFromWkb(shapes[owner]).GetArea()
+        sizes[owner] = area / abs(t[1] * t[5] - t[2] * t[4])
+    return Coverage(runs, dimensions), sizes
 
 
 def _simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
