@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ..errors import CanopyError
 from ..model.file import load_model
+from ..model.stands import StandModel
 from ..progress import Progress
 from ..raster.scene import Scene
 from ..samples.region import Region
 from ..staging import staged
 from .mapping import MapPaths, write_class_map, write_features
+from .stand_map import write_stand_map
 
 
 def apply_model(
@@ -19,11 +21,14 @@ def apply_model(
     by_position: bool = False,
     progress: Progress | None = None,
 ) -> None:
-    """Write the model's class map or, if it has no classifier, its features."""
+    """Write the model's class map, its regression's map or, with neither, its features."""
     progress, region = progress or Progress(), region or Region()
     inputs = [*scene.files, *region.files, model_path]
     with staged(vars(paths).values(), inputs) as drafts:
         model = load_model(model_path)
+        if isinstance(model, StandModel):
+            write_stand_map(model, scene, MapPaths(*drafts), region, by_position, progress)
+            return
         reader = model.recipe.reader(scene, progress, by_position)
         crop = region.on(scene.grid, progress)
         if model.classifier:

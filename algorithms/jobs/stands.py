@@ -1,0 +1,187 @@
+"""Per-stand statistics of an image's features."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError, counted, listed
+from ..features.aspect import AspectParts
+from ..features.builder import RecipeBuilder
+from ..features.choice import TEXTURE_COMPONENTS, FeatureChoice
+from ..features.reader import FeatureReader
+from ..model.file import load_model
+from ..model.stands import ANGLE, StandField, StandModel, bands_of
+from ..progress import Progress
+from ..raster.bands import unique_names
+from ..raster.grid import Grid
+from ..raster.scene import Scene
+from ..raster.window import Window
+from ..regression.options import STATISTICS
+from ..samples.rasterise import rasterise_with_areas
+from ..samples.zonal import summarise
+
+# Under the 2,000 columns of a GeoPackage, with room for the stands' own.
+MOST_FIELDS = 1500
+
+
+@dataclass(frozen=True)
+class StandChoice(FeatureChoice):
+    """`component_bands` is a typed list: the bands whose principal components the textures read."""
+
+    component_bands: str = ""
+
+    def textured_bands(
+        self, builder: RecipeBuilder, components: int = TEXTURE_COMPONENTS
+    ) -> list[str]:
+        bands = self.component_bands or self.bands
+        return FeatureChoice.textured_bands(replace(self, bands=bands), builder, components)
+
+
+@dataclass(frozen=True)
+class StandValues:
+    """`columns` has a value a stand for each field. `cover` is the share of a stand that has data."""
+
+    columns: dict[str, np.ndarray]
+    pixels: np.ndarray
+    cover: np.ndarray
+
+    @property
+    def with_counts(self) -> dict[str, np.ndarray]:
+        return {**self.columns, "pixels": self.pixels, "data_share": self.cover.round(3)}
+
+
+def load_stand_model(path: str) -> StandModel:
+    model = load_model(path)
+    if not isinstance(model, StandModel):
+        raise CanopyError(
+            f"'{Path(path).name}' is a model of pixels, for 'Apply model'. This tool takes the "
+            "Model output of 'Stand features' or of 'Train regression'."
+        )
+    return model
+
+
+def fit_stand_features(
+    scene: Scene,
+    shapes: Sequence[bytes],
+    choice: FeatureChoice,
+    statistics: Sequence[str] = ("mean",),
+    least_cover: float = 0,
+    progress: Progress | None = None,
+) -> tuple[StandModel, StandValues]:
+    """`shapes` are WKB in the image's CRS."""
+    progress = progress or Progress()
+    builder = RecipeBuilder(scene, progress.part(0, 0.1))
+    fields = _fields(choice.build(builder), statistics, builder)
+    model = StandModel(
+        builder.recipe(bands_of(fields)), fields=fields, pixel_area=pixel_area(scene.grid)
+    )
+    found = _measure(model, builder.reader, shapes, least_cover, progress.part(0.1, 1))
+    sizes = (found.pixels / np.maximum(found.cover, 1e-9))[found.pixels > 0]
+    return replace(model, stand_pixels=float(np.median(sizes)) if sizes.size else 1.0), found
+
+
+def repeat_stand_features(
+    scene: Scene,
+    shapes: Sequence[bytes],
+    model: StandModel,
+    by_position: bool = False,
+    least_cover: float = 0,
+    progress: Progress | None = None,
+) -> StandValues:
+    """The model's fields, with its own axes and grey levels."""
+    progress = progress or Progress()
+    return _measure(
+        model, stand_reader(model, scene, by_position, progress), shapes, least_cover, progress
+    )
+
+
+def stand_reader(
+    model: StandModel, scene: Scene, by_position: bool, progress: Progress
+) -> FeatureReader:
+    if not model.fields:
+        raise CanopyError(
+            "This model does not know how its fields come from an image. Train it with the Model "
+            "of 'Stand features' as its Recipe, or give only a table that has the fields."
+        )
+    areas = model.pixel_area, pixel_area(scene.grid)
+    if all(areas) and max(areas) > 1.5 * min(areas):
+        progress.warn(
+            f"The model was made on pixels of {areas[0] ** 0.5:.3g} m, and this image's are "
+            f"{areas[1] ** 0.5:.3g} m. Textures, slopes and spreads will differ."
+        )
+    return model.recipe.reader(scene, progress, by_position)
+
+
+def pixel_area(grid: Grid) -> float:
+    """Square metres at the image's centre, or 0 with no CRS."""
+    row, column = grid.height // 2, grid.width // 2
+    areas = grid.pixel_areas(Window(row, column, row + 1, column + 1))
+    return 0.0 if areas is None else float(np.mean(areas))
+
+
+def _fields(
+    bands: Sequence[str], statistics: Sequence[str], builder: RecipeBuilder
+) -> tuple[StandField, ...]:
+    image = builder.scene.image
+    # 'Band 1' says nothing about a canopy height model; its file's name does.
+    lone = len(image.bands) == 1 and not image.bands[0].label
+    titles = {image.bands[0].name: image.name} if lone else {}
+    aspects = [step for step in builder.reader.steps if isinstance(step, AspectParts)]
+    parts = {name for step in aspects for name in step.names}
+    fields = [
+        StandField(f"{titles.get(band, band)} {STATISTICS[statistic]}", (band,), statistic)
+        for band in bands
+        for statistic in (("mean",) if band in parts else statistics)
+    ]
+    fields += [StandField(f"{step.inputs[0]} mean", tuple(step.names), ANGLE) for step in aspects]
+    limits.require_range("The number of new fields", len(fields), 1, MOST_FIELDS)
+    # Words joined by underscores need no quotes in an expression, and part no typed list.
+    names = unique_names(_joined(field.name) for field in fields)
+    return tuple(replace(field, name=_joined(name)) for field, name in zip(fields, names))
+
+
+def _joined(title: str) -> str:
+    return re.sub(r"\W+", "_", title.replace("×", "x")).strip("_")
+
+
+def _measure(
+    model: StandModel,
+    reader: FeatureReader,
+    shapes: Sequence[bytes],
+    least_cover: float,
+    progress: Progress,
+) -> StandValues:
+    limits.require_range("The least cover, in per cent,", 100 * least_cover, 0, 100)
+    coverage, overhanging = rasterise_with_areas(shapes, reader.scene.grid, progress.part(0, 0.3))
+    runs, inputs = coverage.runs, [band.name for band in model.recipe.inputs]
+    found = summarise(reader, model.fields, inputs, runs, len(shapes), progress.part(0.3, 1))
+    if np.isnan(found.values).all():
+        raise CanopyError(
+            f"No stand lies on data of '{reader.scene.image.name}'. Check the layers' CRS, the "
+            "mask, and the stands' filter or selection."
+        )
+    sizes = np.maximum(np.bincount(runs.owner, runs.stop - runs.start, len(shapes)), overhanging)
+    cover = found.pixels / np.maximum(sizes, 1)
+    empty = np.isnan(found.values).all(axis=0)
+    thin = ~empty & (cover < least_cover)
+    found.values[:, thin] = np.nan
+    for rows, what in (
+        (coverage.dimensions < 0, "no geometry, and got no values"),
+        (empty & (coverage.dimensions >= 0), "no pixel with data, and got no values"),
+        (thin, f"data under less than {least_cover:.0%} of the area, and got no values"),
+        (~empty & ~thin & (cover < 0.995), "data under only part of the area, which was used"),
+    ):
+        if rows.any():
+            progress.warn(
+                f"{counted(int(rows.sum()), 'stand')} had {what} (rows "
+                f"{listed(np.flatnonzero(rows) + 1, 8)})."
+            )
+    return StandValues(
+        {f.name: own for f, own in zip(model.fields, found.values)}, found.pixels, cover
+    )

@@ -1,0 +1,97 @@
+"""A model of stands: how their fields come from rasters, and a regression on those fields."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Optional
+
+from ..features.recipe import InputBand, Recipe
+from ..regression.options import STATISTICS
+from ..stored import Stored, expect
+from .model import Model
+from .regression import Regression
+
+# The direction of the mean of (sine, cosine), in degrees from north.
+ANGLE = "angle"
+
+
+@dataclass(frozen=True)
+class StandField(Stored):
+    """A statistic of one of the recipe's bands or, for an angle, of two."""
+
+    kind = "stand field"
+    name: str
+    bands: tuple[str, ...]
+    statistic: str
+
+    def __post_init__(self) -> None:
+        expect(self.statistic in (*STATISTICS, ANGLE), "statistic")
+        expect(len(self.bands) == (2 if self.statistic == ANGLE else 1), "statistic")
+
+
+@dataclass(frozen=True, eq=False)
+class StandModel(Model):
+    """`stand_pixels` is the median stand's size. `pixel_area` is in square metres, or 0 if unknown.
+
+    With no `fields`, nothing comes from rasters, and the recipe only names the table's columns.
+    """
+
+    kind = "stand model"
+    fields: tuple[StandField, ...] = ()
+    stand_pixels: float = 1.0
+    pixel_area: float = 0.0
+    regression: Optional[Regression] = None
+
+    def __post_init__(self) -> None:
+        expect(self.classifier is None and (self.fields or self.regression), "stand model")
+        expect(set(bands_of(self.fields)) <= set(self.recipe.outputs), "stand fields")
+        expect(self.stand_pixels >= 1 and self.pixel_area >= 0, "stand size")
+
+    @property
+    def table_fields(self) -> list[str]:
+        """The regression's fields that no raster gives."""
+        made = {field.name for field in self.fields}
+        return [
+            name for name in (self.regression.names if self.regression else ()) if name not in made
+        ]
+
+    def predictors_for(self, target: str) -> list[str]:
+        """The fields that share no input band with `target`, and so cannot give it away.
+
+        Angles are left to their sines and cosines, in which 359° lies beside 1°.
+        """
+
+        def inputs(fields: Sequence[StandField]) -> set[InputBand]:
+            return set(pruned(self.recipe, bands_of(fields)).inputs) if fields else set()
+
+        own = inputs([field for field in self.fields if field.name == target])
+        plain = (field for field in self.fields if field.statistic != ANGLE)
+        return [field.name for field in plain if not own or not own & inputs([field])]
+
+
+def regression_model(
+    regression: Regression, features: StandModel | None, scores: dict
+) -> StandModel:
+    """Keeps only as much of the recipe as the regression reads."""
+    fields = tuple(f for f in (features.fields if features else ()) if f.name in regression.names)
+    if features and fields:
+        recipe = pruned(features.recipe, bands_of(fields))
+        return replace(features, recipe=recipe, scores=scores, fields=fields, regression=regression)
+    names = regression.names
+    columns = (InputBand(name, "table", name, n, len(names)) for n, name in enumerate(names, 1))
+    return StandModel(Recipe(tuple(columns), (), tuple(names)), None, scores, regression=regression)
+
+
+def bands_of(fields: Collection[StandField]) -> list[str]:
+    return list(dict.fromkeys(band for field in fields for band in field.bands))
+
+
+def pruned(recipe: Recipe, outputs: Sequence[str]) -> Recipe:
+    needed, steps = set(outputs), []
+    for step in reversed(recipe.steps):
+        if needed.intersection(step.names):
+            steps.append(step)
+            needed.update(step.inputs)
+    inputs = tuple(band for band in recipe.inputs if band.name in needed)
+    return Recipe(inputs, tuple(reversed(steps)), tuple(outputs))

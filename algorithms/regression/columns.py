@@ -1,0 +1,106 @@
+"""From a table's columns to fields, and their values as numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError, counted, listed
+from ..model.fields import UNSEEN, Field
+from ..options import choose, split_list
+from ..progress import Progress
+from ..samples.labels import label_key, label_text
+from .table import Table
+
+MOST_FIELDS = 1000
+
+
+def describe_fields(
+    table: Table,
+    predictors: Sequence[str],
+    categories: Sequence[str],
+    orders: str,
+    progress: Progress,
+) -> list[Field]:
+    """`orders` has a line such as 'age: young, mature, old' for each ordered category."""
+    ordered = _read_orders(orders, table)
+    names = list(dict.fromkeys([*predictors, *categories, *ordered]))
+    if not names:
+        raise CanopyError("Choose at least one predictor, other than the target.")
+    limits.require_range("The number of predictors", len(names), 1, MOST_FIELDS)
+    table.require(names)
+    fields = []
+    for name in names:
+        if name in categories or name in ordered:
+            fields.append(_category(table, name, ordered.get(name), progress))
+        elif table.holds_words(name):
+            progress.warn(f"The field '{name}' holds words, so it is used as a category.")
+            fields.append(_category(table, name, None, progress))
+        else:
+            fields.append(Field(name))
+    return fields
+
+
+def read_values(table: Table, fields: Sequence[Field], progress: Progress) -> np.ndarray:
+    """float64 (fields, rows). A category is its level's place, or `UNSEEN`; a gap is NaN."""
+    table.require([field.name for field in fields])
+    values = np.empty((len(fields), len(table)))
+    for field, column in zip(fields, values):
+        progress.check()
+        column[:] = _codes(table, field, progress) if field.levels else table.numbers(field.name)
+    return values
+
+
+def _codes(table: Table, field: Field, progress: Progress) -> np.ndarray:
+    places = {label_key(level): float(place) for place, level in enumerate(field.levels)}
+    places[""] = np.nan
+    texts = [label_text(value) for value in table.columns[field.name]]
+    known = {text: places.get(label_key(text), UNSEEN) for text in dict.fromkeys(texts)}
+    codes = np.array([known[text] for text in texts])
+    unseen = [text for text, code in known.items() if code == UNSEEN]
+    if unseen:
+        progress.warn(
+            f"In {counted(int(np.sum(codes == UNSEEN)), 'row')} of '{table.name}', '{field.name}' is a "
+            f"category that training never saw: {listed(unseen)}. They are predicted without it."
+        )
+    return codes
+
+
+def _category(table: Table, name: str, order: list[str] | None, progress: Progress) -> Field:
+    spellings: dict[object, list[str]] = {}
+    for text in dict.fromkeys(filter(None, map(label_text, table.columns[name]))):
+        spellings.setdefault(label_key(text), []).append(text)
+    where = f"The field '{name}' of '{table.name}'"
+    if not spellings:
+        raise CanopyError(f"{where} is empty in every row. Leave it out.")
+    if len(spellings) > max(50, len(table) / 2):
+        raise CanopyError(
+            f"{where} has {len(spellings):,} different values in {len(table):,} rows, like an id "
+            "or a measurement. It cannot be a category."
+        )
+    limits.require_range(f"{where}: the number of categories", len(spellings), 1, limits.CLASSES)
+    for texts in spellings.values():
+        if len(texts) > 1:
+            progress.warn(f"In '{name}', {listed(map(repr, texts))} were joined as one category.")
+    if order is None:
+        return Field(name, tuple(spellings[key][0] for key in sorted(spellings, key=str)))
+    keys = [label_key(level) for level in order]
+    lacking = [texts[0] for key, texts in spellings.items() if key not in keys]
+    if lacking or len(set(keys)) < len(keys):
+        fault = f"lacks {listed(lacking)}" if lacking else "names a category twice"
+        raise CanopyError(f"The order of '{name}' {fault}. List each category once, lowest first.")
+    return Field(name, tuple(order), ordered=True)
+
+
+def _read_orders(text: str, table: Table) -> dict[str, list[str]]:
+    orders = {}
+    for line in filter(str.strip, text.replace("：", ":").splitlines()):
+        name, _, levels = line.partition(":")
+        if not split_list(levels):
+            raise CanopyError(
+                f"Ordered categories: write '{line}' as 'field: lowest, next, highest'."
+            )
+        orders[choose(name.strip(), table.columns, "Ordered categories")] = split_list(levels)
+    return orders

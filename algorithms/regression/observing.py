@@ -1,0 +1,88 @@
+"""From a table to the rows that can be trained on, with an account of the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import CanopyError, counted, listed
+from ..model.fields import Field
+from ..progress import Progress
+from ..samples.folds import spatial_blocks
+from ..samples.labels import label_key
+from .columns import read_values
+from .fitting import Observations
+from .table import Table
+
+FEWEST_ROWS, FEW_ROWS = 10, 40
+_BLOCKS_A_FOLD = 4
+
+
+def observe(table: Table, target: str, fields: Sequence[Field], progress: Progress) -> Observations:
+    """Every row, each a unit of its own."""
+    table.require([target])
+    if table.holds_words(target):
+        raise CanopyError(
+            f"The target '{target}' of '{table.name}' holds words. Choose a numeric field."
+        )
+    values = read_values(table, fields, progress)
+    return Observations(target, fields, values, table.numbers(target), np.arange(len(table)))
+
+
+def usable_rows(every: Observations, name: str, drop_gaps: bool, progress: Progress) -> np.ndarray:
+    known, gaps = ~np.isnan(every.target), np.isnan(every.values)
+    empty = [field.name for field, own in zip(every.fields, gaps[:, known]) if own.all()]
+    if not known.any() or empty:
+        which = listed(f"'{own}'" for own in empty) if known.any() else f"'{every.target_name}'"
+        raise CanopyError(f"In '{name}', {which} has no value in any row that could be used.")
+    blank, patchy = known & gaps.all(axis=0), known & gaps.any(axis=0) & ~gaps.all(axis=0)
+    by_field = zip(every.fields, gaps[:, patchy].sum(axis=1))
+    where = listed(f"{field.name} ({count:,})" for field, count in by_field if count)
+    fate = "left out" if drop_gaps else "filled in"
+    for rows, what in (
+        (~known, f"no '{every.target_name}', so neither trained on nor tested"),
+        (blank, "no value in any predictor, so left out"),
+        (patchy, f"gaps, so {fate}. The gaps are in {where}"),
+    ):
+        if rows.any():
+            progress.warn(f"{counted(int(rows.sum()), 'row')} of '{name}' had {what}.")
+    usable = known & ~blank & ~(patchy & drop_gaps)
+    if not usable.any():
+        raise CanopyError(
+            f"No row of '{name}' is left to use. {where and 'The gaps are in ' + where}"
+        )
+    return usable
+
+
+def require_enough(seen: Observations, name: str, progress: Progress) -> None:
+    if len(seen) < FEWEST_ROWS:
+        raise CanopyError(
+            f"'{name}' has {counted(len(seen), 'usable row')}; a regression needs {FEWEST_ROWS}."
+        )
+    if not np.ptp(seen.target):
+        raise CanopyError(f"The target '{seen.target_name}' is {seen.target[0]:g} in every row.")
+    constant = np.nanmin(seen.values, axis=1, initial=np.inf) >= np.nanmax(
+        seen.values, axis=1, initial=-np.inf
+    )
+    if constant.any():
+        names = listed(field.name for field in seen.with_fields(constant).fields)
+        progress.warn(f"These fields have one value in every row, and tell nothing: {names}.")
+
+
+def find_units(table: Table, usable: np.ndarray, group: str, folds: int) -> tuple[np.ndarray, str]:
+    """The usable rows' units, and what those are. With no `folds`, no blocks are made."""
+    units = np.arange(np.count_nonzero(usable))
+    if group:
+        table.require([group])
+        keys = [label_key(value) for value, used in zip(table.columns[group], usable) if used]
+        first: dict[object, int] = {}
+        found = [row if key == "" else first.setdefault(key, row) for row, key in enumerate(keys)]
+        return np.array(found), f"whole groups of '{group}'"
+    if folds and table.places is not None:
+        places = table.places[:, usable]
+        placed = np.isfinite(places).all(axis=0)
+        if placed.any():
+            units[placed] = units.size + spatial_blocks(places[:, placed], _BLOCKS_A_FOLD * folds)
+            return units, "whole spatial blocks"
+    return units, "random rows"

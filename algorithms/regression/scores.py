@@ -1,0 +1,39 @@
+"""How far predictions lie from what was observed."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Scores(NamedTuple):
+    """`mape` leaves out rows whose target is 0. `bias` is the mean of predicted less observed."""
+
+    rows: int
+    r2: float
+    mse: float
+    rmse: float
+    mae: float
+    mape: float
+    mse_over_mean: float
+    mae_over_mean: float
+    bias: float
+
+
+def score(observed: np.ndarray, predicted: np.ndarray) -> Scores:
+    errors, mean = predicted - observed, float(observed.mean())
+    mse, mae = float(np.mean(errors**2)), float(np.abs(errors).mean())
+    shares = np.abs(errors[observed != 0] / observed[observed != 0])
+    return Scores(
+        observed.size,
+        1 - mse / float(observed.var()) if np.ptp(observed) else math.nan,
+        mse,
+        math.sqrt(mse),
+        mae,
+        float(shares.mean()) if shares.size else math.nan,
+        mse / mean if mean else math.nan,
+        mae / mean if mean else math.nan,
+        float(errors.mean()),
+    )

@@ -1,0 +1,77 @@
+"""Selection of numeric fields by the Lasso (Tibshirani, 1996)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..learners.regressor import Rows
+from ..progress import Progress
+
+_ALPHAS = (1, 0.5, 0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.005, 0.003, 0.002, 0.001)
+_FOLDS = 5
+
+
+class Selected(NamedTuple):
+    alpha: float
+    coefficients: np.ndarray
+    kept: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lasso:
+    """Keeps the fields whose coefficient exceeds `threshold`. With no `alpha`, it is searched."""
+
+    alpha: float | None = None
+    threshold: float = 0.05
+
+    def __post_init__(self) -> None:
+        limits.require_range("The Lasso's threshold", self.threshold, 0, 1)
+        if self.alpha is not None:
+            limits.require_range("The Lasso's α", self.alpha, 0.0001, 10)
+
+    def select(self, rows: Rows, seed: int, progress: Progress) -> Selected:
+        """If no field passes, the one most correlated with the target is kept."""
+        alpha = self.alpha or _best_alpha(rows, seed, progress)
+        coefficients = _path(rows, [*(a for a in _ALPHAS if a > alpha), alpha], progress)[0][-1]
+        kept = np.abs(coefficients) > self.threshold
+        if not kept.any():
+            kept[np.abs(rows.values @ rows.target).argmax()] = True
+        return Selected(alpha, coefficients, kept)
+
+
+def _best_alpha(rows: Rows, seed: int, progress: Progress) -> float:
+    errors = np.zeros(len(_ALPHAS))
+    for held in rows.folds(_FOLDS, seed):
+        coefficients, intercepts = _path(rows.where(~held), list(_ALPHAS), progress)
+        predicted = coefficients @ rows.values[:, held] + intercepts[:, None]
+        errors += ((predicted - rows.target[held]) ** 2).sum(axis=1)
+    return _ALPHAS[errors.argmin()]
+
+
+def _path(rows: Rows, alphas: list[float], progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients (alphas, features) and intercepts. Each fit starts from the one before."""
+    from sklearn.linear_model import lasso_path
+
+    means, mean = rows.values.mean(axis=1, dtype=float), rows.target.mean()
+    values, target = (rows.values - means[:, None]).T, rows.target - mean
+    products = {"precompute": values.T @ values, "Xy": values.T @ target}
+    found = [np.zeros(means.size)]
+    for alpha in alphas:
+        progress.check()
+        start = found[-1].copy()
+        step = lasso_path(
+            values,
+            target,
+            alphas=[alpha],
+            coef_init=start,
+            max_iter=50_000,
+            check_input=False,
+            **products,
+        )
+        found.append(step[1][:, 0].copy())
+    coefficients = np.array(found[1:])
+    return coefficients, mean - coefficients @ means

@@ -1,0 +1,128 @@
+"""A table's columns, and numbers as people type them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import CanopyError
+from ..options import folded
+from ..samples.sites import require_fields
+
+# How R, Python, databases and spreadsheets write "no value".
+_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?", "#div/0!"}
+_GAPS |= {"#value!", "inf", "-inf"}
+_NUMBER = (
+    r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+)?"
+)
+_FORMS = {
+    "point": re.compile(_NUMBER.format(mark=r"\.", group=","), re.ASCII),
+    "comma": re.compile(_NUMBER.format(mark=",", group="."), re.ASCII),
+}
+_TO_PLAIN = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
+_LARGEST = 1e30  # beyond it lie only nodata markers, such as float32's lowest value
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` hold None for a null. `places` (2, rows) is where rows lie, or NaN."""
+
+    name: str
+    columns: Mapping[str, Sequence[object]]
+    places: np.ndarray | None = None
+    decimal_mark: str = "automatic"
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def require(self, names: Sequence[str]) -> None:
+        require_fields(names, list(self.columns), self.name)
+        if not len(self):
+            raise CanopyError(f"'{self.name}' has no rows, or its filter or selection hides them.")
+
+    def holds_words(self, name: str) -> bool:
+        """Whether a column is text with no digit in it, which cannot be meant as numbers."""
+        texts = {_tidy(value) for value in self.columns[name] if value is not None} - _GAPS
+        return bool(texts) and not any(re.search(r"\d", text) for text in texts)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """float64, with NaN for gaps."""
+        values = self.columns[name]
+        if all(value is None or isinstance(value, (int, float)) for value in values):
+            found = np.array(values, float)
+        else:
+            found = self._from_text(name)
+        return np.where(np.abs(found) < _LARGEST, found, np.nan)
+
+    def _from_text(self, name: str) -> np.ndarray:
+        texts = self._texts(name)
+        typed = [text for text in dict.fromkeys(texts) if text not in _GAPS]
+        mark = self._mark(name, typed)
+        read = {text: float(text.translate(_TO_PLAIN[mark])) for text in typed}
+        return np.array([read.get(text, np.nan) for text in texts])
+
+    def _mark(self, name: str, typed: list[str]) -> str:
+        """The decimal mark of a column. The other columns settle a value such as 1,234."""
+        marks = list(_FORMS) if self.decimal_mark == "automatic" else [self.decimal_mark]
+        for text in typed:
+            fitting = [mark for mark in marks if _FORMS[mark].fullmatch(text)]
+            if not fitting:
+                if any(form.fullmatch(text) for form in _FORMS.values()):
+                    raise self._refusal(
+                        name,
+                        text,
+                        "but its other numbers, or the setting 'Decimal mark', take a decimal "
+                        f"{marks[0]}. Write them all one way.",
+                    )
+                raise self._refusal(
+                    name,
+                    text,
+                    "which is not a number. Correct it or, if the field is a category, list it "
+                    "under Categories.",
+                )
+            marks = fitting
+        unsure = next((text for text in typed if "," in text or "." in text), None)
+        if len(marks) == 1 or unsure is None:
+            return marks[0]
+        if self._sure_marks == {"comma"} and "," in unsure:
+            return "comma"
+        if "comma" not in self._sure_marks and "," not in unsure:
+            return "point"
+        raise self._refusal(
+            name,
+            unsure,
+            "where the mark may part decimals or thousands. Set 'Decimal mark', under Advanced.",
+        )
+
+    @cached_property
+    def _sure_marks(self) -> set[str]:
+        texts = {
+            _tidy(v)
+            for column in self.columns.values()
+            for v in column[:1000]
+            if isinstance(v, str)
+        }
+        fits = ([mark for mark, form in _FORMS.items() if form.fullmatch(text)] for text in texts)
+        return {marks[0] for marks in fits if len(marks) == 1}
+
+    def _texts(self, name: str) -> list[str]:
+        return ["" if value is None else _tidy(value) for value in self.columns[name]]
+
+    def _refusal(self, name: str, text: str, why: str) -> CanopyError:
+        row = self._texts(name).index(text)
+        return CanopyError(
+            f"The field '{name}' of '{self.name}' holds '{self.columns[name][row]}' in row "
+            f"{row + 1:,}, {why}"
+        )
+
+
+def _tidy(value: object) -> str:
+    text = str(value)
+    if text.isascii():
+        return text.strip().lower()
+    return folded(unicodedata.normalize("NFKC", text)).replace("−", "-")

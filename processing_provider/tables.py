@@ -1,0 +1,167 @@
+"""Layers that a tool reads whole, and writes again with more fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Callable
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsField,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsWkbTypes,
+)
+
+from ..algorithms.errors import CanopyError, listed
+from ..algorithms.options import folded
+from ..algorithms.progress import Progress
+from .tool import Tool
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..algorithms.regression.table import Table
+    from .given import Given
+    from .sinks import Column, Outputs
+
+_BATCH = 2000
+
+
+class TableTool(Tool):
+    """`rows` has each of `tables` that was given."""
+
+    section = "Stands"
+
+    def prepareAlgorithm(
+        self, parameters: Any, context: QgsProcessingContext, feedback: Any
+    ) -> bool:
+        super().prepareAlgorithm(parameters, context, feedback)
+        given = self._given
+        sources = {} if isinstance(given, CanopyError) else given.sources
+        self._rows = {
+            name: LayerRows(source, context.transformContext()) for name, source in sources.items()
+        }
+        return True
+
+    def run_job(self, given: Given) -> dict[str, Any] | None:
+        from .sinks import outputs
+
+        rows, self._rows = self._rows, {}
+        for layer in rows.values():
+            layer.progress = given.progress
+        try:
+            with outputs(given) as out:
+                return self.run_on(rows, out, given)
+        finally:
+            for layer in rows.values():
+                layer.close()
+
+    def run_on(
+        self, rows: dict[str, LayerRows], out: Outputs, given: Given
+    ) -> dict[str, Any] | None:
+        raise NotImplementedError
+
+
+class LayerRows:
+    """Made on the main thread, and read on the worker's. Its iterator outlives the layer."""
+
+    def __init__(
+        self, source: QgsProcessingFeatureSource, transforms: QgsCoordinateTransformContext
+    ) -> None:
+        from .given import UNCHECKED
+
+        self.name, self.fields, self.crs = source.sourceName(), source.fields(), source.sourceCrs()
+        self.progress = Progress()
+        self._kind, self._transforms = source.wkbType(), transforms
+        self._unread = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
+
+    def close(self) -> None:
+        self._unread.close()
+
+    @cached_property
+    def features(self) -> list[QgsFeature]:
+        found = list(self._checked(self._unread))
+        if not found:
+            raise CanopyError(f"'{self.name}' has no rows, or its filter or selection hides them.")
+        return found
+
+    @cached_property
+    def _attributes(self) -> list[list[Any]]:
+        return [feature.attributes() for feature in self._checked(self.features)]
+
+    def shapes(self, crs: QgsCoordinateReferenceSystem) -> list[bytes]:
+        from .layers import sites
+
+        return [
+            site.wkb
+            for site in sites(self._checked(self.features), [""], self.crs, crs, self._transforms)
+        ]
+
+    def table(
+        self, decimal_mark: str, more: Mapping[str, np.ndarray] | None = None, places: bool = False
+    ) -> Table:
+        """Columns in `more` stand in for the layer's own."""
+        import numpy as np
+
+        from ..algorithms.regression.table import Table
+        from .layers import plain
+
+        columns: dict[str, Sequence[object]] = {}
+        for name, column in zip(self.fields.names(), zip(*self._attributes)):
+            self.progress.check()
+            ready = set(map(type, column)) <= {int, float, str}
+            columns[name] = column if ready else [*map(plain, column)]
+        columns.update({name: column.tolist() for name, column in (more or {}).items()})
+        spatial = places and self._kind != QgsWkbTypes.Type.NoGeometry
+        centres = np.array([*map(_centre, self._checked(self.features))]).T if spatial else None
+        return Table(self.name, columns, centres, decimal_mark)
+
+    def write(
+        self,
+        out: Outputs,
+        new: Mapping[str, np.ndarray],
+        style: Callable[[Any], None] | None = None,
+    ) -> None:
+        """The layer, with `new` after its own fields. An own field of such a name is renamed."""
+        kinds = {"f": float, "i": int, "O": str}
+        columns: list[Column] = [
+            *self._own_fields(new),
+            *((name, kinds[c.dtype.kind]) for name, c in new.items()),
+        ]
+
+        def features() -> Iterator[tuple[Any, list[Any]]]:
+            for first in range(0, len(self.features), _BATCH):
+                added = zip(*(column[first : first + _BATCH].tolist() for column in new.values()))
+                for feature, values in zip(self.features[first : first + _BATCH], added):
+                    yield feature.geometry(), [*feature.attributes(), *values]
+
+        out.write("OUTPUT", columns, features(), self._kind, self.crs, style)
+
+    def _own_fields(self, new: Mapping[str, object]) -> list[QgsField]:
+        fields, taken = [QgsField(field) for field in self.fields], set(map(folded, new))
+        clashing = [field for field in fields if folded(field.name()) in taken]
+        if clashing:
+            names = listed(field.name() for field in clashing)
+            self.progress.info(f"'{self.name}' already has {names}. Those are kept, as old_….")
+        for field in clashing:
+            field.setName("old_" + field.name())
+        return fields
+
+    def _checked(self, features: Any) -> Iterator[QgsFeature]:
+        for number, feature in enumerate(features):
+            if not number % _BATCH:
+                self.progress.check()
+            yield feature
+
+
+def _centre(feature: QgsFeature) -> tuple[float, float]:
+    geometry = feature.geometry()
+    if geometry.isEmpty():
+        return float("nan"), float("nan")
+    centre = geometry.boundingBox().center()
+    return centre.x(), centre.y()

@@ -1,0 +1,89 @@
+"""The tool that applies a saved regression to stands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...algorithms.errors import CanopyError, listed
+from .. import parameters as p
+from .. import sinks, stand_parameters
+from ..tables import LayerRows, TableTool
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ...algorithms.model.stands import StandModel
+    from ..given import Given
+
+
+class ApplyRegressionTool(TableTool):
+    """Predicts other stands with a saved regression.
+
+    With an image, it first measures them as the training stands were measured, with the same axes
+    and grey levels. Without one, the layer or table must have the model's fields.
+
+    It adds 'predicted', a 90 % interval from 'pred_low' to 'pred_high', and 'outside', which is 1
+    for a stand unlike any in training. The interval does not hold for those.
+    """
+
+    key = "applyregression"
+    title = "Apply regression"
+    keywords = "predict, volume, biomass, stands, other region, transfer, prediction interval"
+    tables = ("INPUT",)
+    grid_inputs = ("IMAGE",)
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        image_help = (
+            "Of the same sensor and scaling as in training. The model needs a Recipe for this."
+        )
+        return [
+            stand_parameters.table("INPUT", "Stands or table", "The rows to predict."),
+            p.file("MODEL", "Model", "The Model output of 'Train regression'.", p.MODEL_FILES),
+            p.raster("IMAGE", "Image", image_help, optional=True),
+            p.dem(),
+            p.mask(),
+            *p.advanced(p.extra(), stand_parameters.by_position(), stand_parameters.decimal_mark()),
+            sinks.vector_output(
+                "OUTPUT",
+                "Predictions",
+                "The rows, with the prediction's fields.",
+                stand_parameters.ANY_TABLE,
+            ),
+        ]
+
+    def run_on(self, rows: dict[str, LayerRows], out: sinks.Outputs, given: Given) -> None:
+        from ...algorithms.jobs.regress import apply_regression
+        from ...algorithms.jobs.stands import load_stand_model
+        from ..graduated import by_prediction
+
+        layer, model = rows["INPUT"], load_stand_model(given.file("MODEL"))
+        if model.regression is None:
+            raise CanopyError(
+                "This model only computes stand features. Use the Model of 'Train regression'."
+            )
+        measured = _measure(layer, model, given)
+        table = layer.table(given.choice("DECIMAL_MARK"), measured)
+        columns = apply_regression(table, model.regression, given.progress)
+        layer.write(out, {**measured, **columns}, by_prediction(columns["predicted"]))
+
+
+def _measure(layer: LayerRows, model: StandModel, given: Given) -> dict[str, np.ndarray]:
+    from ...algorithms.jobs.stands import repeat_stand_features
+    from ...algorithms.raster.scene import Scene
+
+    image, present = given.raster("IMAGE"), layer.fields.names()
+    if image is None:
+        if absent := [field.name for field in model.fields if field.name not in present]:
+            raise CanopyError(
+                f"'{layer.name}' lacks {listed(absent, 6)}. Give the Image to compute them from."
+            )
+        if any(map(given.has, ("DEM", "EXTRA", "MASK"))):
+            raise CanopyError("An elevation model, extra layers or a mask need the Image too.")
+        return {}
+    scene = Scene(image, given.rasters("EXTRA"), given.raster("DEM"), given.raster("MASK"))
+    shapes = layer.shapes(given.crs)
+    progress = given.progress.part(0, 0.7)
+    return repeat_stand_features(
+        scene, shapes, model, given.flag("BY_POSITION"), 0, progress
+    ).with_counts

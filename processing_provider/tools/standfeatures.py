@@ -1,0 +1,83 @@
+"""The tool that measures stands on an image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...algorithms.regression.options import STATISTICS
+from .. import families, sinks, stand_parameters
+from .. import parameters as p
+from ..tables import LayerRows, TableTool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+
+class StandFeaturesTool(TableTool):
+    """Adds each stand's mean bands, indices, textures and terrain to its own fields.
+
+    A stand takes the pixels whose centres it holds, or the pixel under it if it is smaller than
+    one. Stands may overlap. The fields 'pixels' and 'data_share' say how much data each had.
+
+    Give the Model to 'Train regression' as its Recipe, so that the regression can measure other
+    stands and make a map. For a second region, give it here as the Recipe.
+    """
+
+    key = "standfeatures"
+    title = "Stand features"
+    keywords = "zonal statistics, inventory, polygons, plots, texture, terrain, volume, biomass"
+    tables = ("STANDS",)
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        recipe_help = (
+            "The Model of an earlier run, or of a regression. Its fields are computed with its own "
+            "axes and grey levels, and the choice of features and statistics is not used."
+        )
+        component_help = "Such as the 10 m bands of Sentinel-2. Empty means the same as Bands."
+        cover_help = "A stand with data under less of its area than this gets no values."
+        return [
+            p.image(),
+            p.vector("STANDS", "Stands", "Inventory polygons or plots, in any CRS."),
+            *families.feature_parameters(),
+            p.choices(
+                "STATISTICS",
+                "Statistics",
+                "Of each feature, over a stand's pixels.",
+                STATISTICS,
+                ["mean"],
+            ),
+            p.dem(),
+            p.mask(),
+            p.file("RECIPE", "Recipe", recipe_help, p.MODEL_FILES, optional=True),
+            *p.advanced(
+                p.bands(),
+                p.text("COMPONENT_BANDS", "Bands for the textures' components", component_help),
+                p.extra(),
+                p.number("LEAST_COVER", "Least cover (%)", cover_help, 0),
+                stand_parameters.by_position(),
+            ),
+            sinks.vector_output("OUTPUT", "Stands with features", "The stands, with more fields."),
+            p.model_output("How the fields were made: the Recipe for 'Train regression'."),
+        ]
+
+    def run_on(self, rows: dict[str, LayerRows], out: sinks.Outputs, given: Given) -> None:
+        from ...algorithms.jobs import stands
+        from ...algorithms.model.file import save_model
+
+        layer, scene, progress = rows["STANDS"], given.scene(), given.progress.part(0, 0.7)
+        cover = given.number("LEAST_COVER") / 100
+        if given.has("RECIPE"):
+            model = stands.load_stand_model(given.file("RECIPE"))
+            found = stands.repeat_stand_features(
+                scene, layer.shapes(given.crs), model, given.flag("BY_POSITION"), cover, progress
+            )
+        else:
+            usual, statistics = vars(families.feature_choice(given)), given.choices("STATISTICS")
+            choice = stands.StandChoice(**usual, component_bands=given.text("COMPONENT_BANDS"))
+            model, found = stands.fit_stand_features(
+                scene, layer.shapes(given.crs), choice, statistics, cover, progress
+            )
+        layer.write(out, found.with_counts)
+        if path := out.path("MODEL"):
+            save_model(model, path)

@@ -1,0 +1,65 @@
+"""XGBoost and CatBoost: offered, installed by `./dev test`, and not needed by anything else."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qgis.core import QgsProcessingException
+from stand_support import inventory, train, write_csv
+from support import run, temporary
+
+from canopymap.algorithms.model.file import load_model, save_model
+from canopymap.processing_provider import packages
+from canopymap.ui.setup_dialog import SetupDialog
+
+
+def trained(learner):
+    grid = f"{learner}: trees = 5"
+    return train(
+        inventory(), LEARNER=[learner], GRID=grid, FOLDS=2, MODEL=temporary("m.canopymodel")
+    )["MODEL"]
+
+
+def hide(monkeypatch):
+    """Python takes a module that is None for one that is not installed."""
+    for module in ("xgboost", "catboost"):
+        monkeypatch.setitem(sys.modules, module, None)
+
+
+def test_the_plugins_installer_put_them_in_the_profile():
+    assert {"xgboost", "catboost"} <= {path.name for path in packages.folder().iterdir()}
+    assert not list(packages.folder().glob("numpy*"))
+    assert "installed already" in run("installpackages", OPTIONAL=["XGBoost", "CatBoost"])["log"]
+
+
+@pytest.mark.parametrize("learner", packages.OPTIONAL)
+def test_without_them_the_message_says_what_to_do(learner, monkeypatch):
+    model = trained(learner)
+    hide(monkeypatch)
+    with pytest.raises(QgsProcessingException, match=f"tick {learner} and press Install"):
+        train(inventory(), LEARNER=["ridge", learner])
+    with pytest.raises(QgsProcessingException, match=f"OPTIONAL={learner}"):
+        run("applyregression", INPUT=write_csv(inventory()), MODEL=model)
+    assert train(inventory(), LEARNER=None, FOLDS=2, CATEGORIES=["species"])["R2"] > 0.8
+
+
+@pytest.mark.parametrize(("learner", "part"), [("XGBoost", "ubjson"), ("CatBoost", "cbm")])
+def test_a_model_that_the_library_cannot_read(learner, part):
+    path = trained(learner)
+    model = load_model(path)
+    predictor = replace(
+        model.regression.predictor, **{part: np.frombuffer(b"another format", np.uint8)}
+    )
+    save_model(replace(model, regression=replace(model.regression, predictor=predictor)), path)
+    with pytest.raises(QgsProcessingException, match=f"damaged, or from a newer {learner}"):
+        run("applyregression", INPUT=write_csv(inventory()), MODEL=path)
+
+
+def test_the_dialog_offers_them_unticked(monkeypatch):
+    assert SetupDialog().optional["CatBoost"].text() == "CatBoost is installed"
+    hide(monkeypatch)
+    dialog = SetupDialog()
+    assert not dialog.install_button.isEnabled()
+    dialog.optional["XGBoost"].click()
+    assert dialog.install_button.isEnabled()
