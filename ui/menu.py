@@ -1,4 +1,4 @@
-"""Raster ▸ CanopyMap."""
+"""Raster ▸ CanopyMap, and the toolbar button. The panel is built when it is first opened."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import Qgis
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QMenu, QPushButton
 
 from ..algorithms.errors import listed
 from ..processing_provider import packages, resources
 
 if TYPE_CHECKING:
+    from .panel import Panel
     from .setup_dialog import SetupDialog
 
 
@@ -22,6 +24,12 @@ class Menu:
         self.setup_dialog: SetupDialog | None = None
         self.entries = QMenu("CanopyMap", iface.mainWindow())
         self.entries.setIcon(resources.icon())
+        self.panel: Panel | None = None
+        self.panel_action = self.entries.addAction(resources.icon(), "Draw and classify")
+        self.panel_action.setToolTip("CanopyMap: draw and classify")
+        self.panel_action.setCheckable(True)
+        self.panel_action.triggered.connect(self.show_panel)
+        iface.addToolBarIcon(self.panel_action)
         self._add("Classify image…", self._open_classify)
         self._add("Load the sample scene", self._load_sample)
         self._add("Set up packages…", self._open_setup)
@@ -31,11 +39,33 @@ class Menu:
 
     def remove(self) -> None:
         self._withdraw_offer()
+        if self.panel:
+            self.panel.remove()
+            self.panel = None
+        self._iface.removeToolBarIcon(self.panel_action)
         if self.setup_dialog:
             self.setup_dialog.stop()
             self.setup_dialog.deleteLater()
         self._iface.rasterMenu().removeAction(self.entries.menuAction())
         self.entries.deleteLater()
+
+    def show_panel(self, wanted: bool = True) -> None:
+        if self.panel is None and wanted:
+            self._build_panel()
+        if self.panel:
+            self.panel.setUserVisible(wanted)
+        self.panel_action.setChecked(wanted and self.panel is not None)
+
+    def _build_panel(self) -> None:
+        packages.activate()
+        if packages.missing():
+            self._open_setup()
+            return
+        from .panel import Panel
+
+        self.panel = Panel(self._iface)
+        self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel)
+        self.panel.openedStateChanged.connect(self.panel_action.setChecked)
 
     def _add(self, title: str, action: Callable[[], object]) -> None:
         self.entries.addAction(title).triggered.connect(lambda: action())

@@ -10,6 +10,7 @@ import numpy as np
 from ..features.reader import FeatureReader
 from ..progress import Progress
 from ..raster import runner
+from ..raster.blocks import BlockCache
 from ..raster.cells import CellCache
 from ..raster.window import Window
 
@@ -32,6 +33,8 @@ class PatchReader:
     def __init__(self, reader: FeatureReader, names: Sequence[str]) -> None:
         bounds = reader.scene.grid.window
         self.cells = CellCache(lambda cell: reader.read(names, cell), len(names), _CELL, bounds)
+        # Patches are far smaller than cells, so retraining finds many more of them kept.
+        self._kept = BlockCache(self.cells.read, runner.resources.memory_bytes // 16)
 
     def visit(
         self,
@@ -47,7 +50,7 @@ class PatchReader:
             down, across = rows[members], columns[members]
             edges = (down.min(), across.min(), down.max() + 1, across.max() + 1)
             window = Window(*map(int, edges)).grown(margin)
-            patch = Patch(self.cells.read(window), members, down - window.top, across - window.left)
+            patch = Patch(self._kept.read(window), members, down - window.top, across - window.left)
             return members, work(patch)
 
         cell = (rows // _CELL << 32) + columns // _CELL

@@ -1,0 +1,99 @@
+"""What the sites say about themselves: held-out accuracy, suspect sites and signatures."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..assessment.estimate import Estimate
+from ..assessment.separability import Pair, separability, signatures
+from ..assessment.suspects import suspects
+from ..legend import Legend, MapClass
+from ..model.model import valid_pixels
+from ..progress import Progress
+from ..samples.labels import Key, label_key, read_labels
+from ..samples.patches import Patch
+from ..samples.pixels import LeftOut, labelled_pixels
+from ..samples.sites import SiteLayer
+from ..samples.table import Samples
+from .training import TRAINING_PIXELS, Trainer, TrainingSet, cross_validated
+
+_PLOTTED_A_CLASS = 150
+_MOST_SUSPECTS = 100
+
+
+class SuspectSite(NamedTuple):
+    """The feature `id` was drawn as one class and looks more like the one with `better_label`."""
+
+    id: int
+    drawn: MapClass
+    resembles: MapClass
+    better_label: object
+
+
+@dataclass(frozen=True)
+class Review:
+    """`right` is each class's producer's accuracy. A class with one site has none, since a polygon
+    tested on its own parts always looks right. Nor has the whole, if such classes weigh much.
+
+    `means` and `deviations` are (classes, bands), `spectra` is a few pixels of each class, and
+    `closest` is the pair of classes that the bands part least.
+    """
+
+    legend: Legend
+    accuracy: Estimate | None
+    right: dict[Key, float]
+    suspects: list[SuspectSite]
+    warnings: list[str]
+    means: np.ndarray
+    deviations: np.ndarray
+    spectra: Samples
+    closest: Pair
+
+
+def review(
+    trainer: Trainer,
+    sites: SiteLayer,
+    training: TrainingSet,
+    warnings: list[str],
+    progress: Progress,
+) -> Review:
+    samples, legend, folds = training.samples, training.legend, trainer.folds(training)
+    first_sites = samples.pixels.sites[np.unique(samples.classes, return_index=True)[1]]
+    labels = [sites.sites[site].label for site in first_sites]
+    accuracy, right = None, {}
+    if len(folds.cut_classes) < len(legend):
+        mapped = trainer.held_out_classes(training, folds, progress)
+        crossed = cross_validated(training, folds, mapped)
+        if crossed:
+            scores = enumerate(zip(map(label_key, labels), crossed.confusion.producers.tolist()))
+            right = {key: score for index, (key, score) in scores if index not in folds.cut_classes}
+            accuracy = crossed if np.isin(samples.classes, folds.cut_classes).mean() < 0.1 else None
+    inputs = {band.name for band in trainer.design.recipe.inputs}
+    bands = samples.with_features([i for i, name in enumerate(samples.names) if name in inputs])
+    entries = legend.classes
+    doubted = [
+        SuspectSite(sites.sites[site].id, entries[drawn], entries[other], labels[other])
+        for site, drawn, other, *_ in suspects(bands)[:_MOST_SUSPECTS]
+    ]
+    means, deviations = np.array([(s.mean, s.deviation) for s in signatures(bands)]).swapaxes(0, 1)
+    spectra, closest = bands.thinned(_PLOTTED_A_CLASS), separability(bands)[0]
+    return Review(legend, accuracy, right, doubted, warnings, means, deviations, spectra, closest)
+
+
+def pixel_counts(trainer: Trainer, sites: SiteLayer, progress: Progress) -> dict[Key, int]:
+    """Each class's usable pixels, even while there are too few classes to train."""
+    labels = read_labels(sites, progress)
+    left_out = LeftOut(sites, labels, progress)
+    pixels = labelled_pixels(sites, labels, trainer.grid, TRAINING_PIXELS, left_out, progress)
+
+    def usable(patch: Patch) -> np.ndarray:
+        return valid_pixels(trainer.design.recipe, patch.block[:, patch.rows, patch.columns])
+
+    totals = np.zeros(len(labels.legend))
+    for members, valid in trainer.patches.visit(pixels.rows, pixels.columns, 0, usable, progress):
+        np.add.at(totals, pixels.classes[members], pixels.weights[members] * valid)
+    places = zip(sites.sites, labels.indices.tolist())
+    return {label_key(site.label): round(totals[index]) for site, index in places if index >= 0}

@@ -1,0 +1,108 @@
+"""The plugin's life in the desktop: what it adds, and that it takes all of it away."""
+
+import gc
+import json
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from desktop import Analyst, flush, wait_until
+from osgeo import gdal
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QObject
+
+START = """
+import json, sys
+sys.path.insert(0, sys.argv[1])
+sys.modules["numba"] = sys.modules["sklearn"] = None
+from qgis.core import QgsApplication
+application = QgsApplication([], True)
+application.initQgis()
+from desktop import Interface, flush
+from qgis.PyQt.QtWidgets import QWidget
+import canopymap
+iface = Interface()
+def added():
+    tools = application.processingRegistry().providerById("canopymap")
+    return [bool(tools), len(iface.menu.actions()), len(iface.toolbar.actions()), len(iface.bar.items())]
+seen = [added()]
+plugin = canopymap.classFactory(iface)
+plugin.initGui()
+seen.append(added())
+plugin.menu.panel_action.trigger()
+asks = plugin.menu.setup_dialog.isVisible() and not plugin.menu.panel_action.isChecked()
+built = [name for name in sys.modules if name in ("canopymap.ui.panel", "scipy", "osgeo.gdal")]
+plugin.unload()
+flush()
+print("RESULT", json.dumps([*seen, added(), asks, built]), flush=True)
+"""
+
+
+def test_it_loads_without_numba_offers_to_install_and_unloads():
+    command = [sys.executable, "-c", START, str(Path(__file__).parent)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert "RESULT" in done.stdout, done.stderr
+    before, loaded, after, asks, built = json.loads(re.search("RESULT (.*)", done.stdout)[1])
+    assert loaded == [True, before[1] + 1, before[2] + 1, 1]
+    assert (after, asks, built) == (before, True, [])
+
+
+def traces(iface):
+    flush()
+    gc.collect()
+    flush()
+    canvas, project = iface.canvas, QgsProject.instance()
+    kinds = (type(child) for child in iface.window.findChildren(QObject))
+    ours = ("canopymap", "QShortcut", "QgsMapTool", "QgsDockWidget")
+    signals = (canvas.extentsChanged, canvas.mapToolSet, canvas.layersChanged)
+    return {
+        "objects": sorted(str(kind) for kind in kinds if any(word in str(kind) for word in ours)),
+        "actions": len(iface.menu.actions() + iface.toolbar.actions()),
+        "canvas items": len(canvas.scene().items()),
+        "listeners": [canvas.receivers(signal) for signal in signals]
+        + [project.receivers(signal) for signal in (project.cleared, project.writeProject)],
+        "threads": [each.name for each in threading.enumerate() if "canopymap" in each.name],
+        "files": [
+            name
+            for name in gdal.ReadDirRecursive("/vsimem/") or []
+            if "canopymap" in name and not name.endswith("/")
+        ],
+    }
+
+
+def test_a_used_panel_leaves_nothing_behind():
+    analyst = Analyst(with_plugin=False)
+    before = traces(analyst.iface)
+    analyst.load_plugin()
+    panel = analyst.panel
+    for _ in range(2):
+        analyst.menu.entries.actions()[2].trigger()
+    wait_until(lambda: panel.preview.overlay.files)
+    assert len(QgsProject.instance().mapLayers()) == 3, "the sample is added once"
+    assert [row[:2] for row in analyst.table()[:2]] == [("agriculture", "1"), ("developed", "3")]
+    analyst.click(panel.drawing.draw_button)
+    during = traces(analyst.iface)
+    assert all(during[name] != before[name] for name in before)
+    analyst.menu.remove()
+    analyst.menu = analyst.panel = panel = None
+    QgsProject.instance().clear()
+    assert analyst.canvas.mapTool() is analyst.iface.pan_tool
+    assert traces(analyst.iface) == before
+    analyst.leave()
+
+
+def test_a_closed_panel_takes_its_preview_and_keys_with_it():
+    analyst = Analyst()
+    panel = analyst.panel
+    analyst.click(panel.sample_button)
+    wait_until(lambda: not panel.preview.overlay.item.pixmap().isNull())
+    panel.close()
+    analyst.press("3")
+    assert not analyst.menu.panel_action.isChecked()
+    assert panel.preview.overlay.item.pixmap().isNull() and not panel.session.busy
+    assert panel.class_list.current.name == "agriculture"
+    analyst.menu.panel_action.trigger()
+    wait_until(lambda: not panel.preview.overlay.item.pixmap().isNull())
+    analyst.leave()

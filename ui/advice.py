@@ -1,0 +1,46 @@
+"""One line on what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..algorithms.errors import counted, listed
+from ..algorithms.samples.table import FEW_SITES
+from .class_style import ClassEntry
+from .session import Session
+
+if TYPE_CHECKING:
+    from ..algorithms.jobs.review import Review
+
+
+def next_step(
+    session: Session, has_layer: bool, classes: Sequence[ClassEntry], review: Review | None
+) -> str:
+    if session.image is None:
+        return "Add an image to the project and pick it above, or try the sample scene."
+    if session.problem:
+        return session.problem
+    if has_layer and session.classes is None:
+        return "Pick the field that holds each site's class."
+    if not classes:
+        return "Type the name of a first class below, such as forest, and press Enter."
+    empty = [entry.name for entry in classes if not entry.sites]
+    if empty:
+        return f"Draw over an example of {listed(empty, 3)}: click its corners, then right-click."
+    if len(classes) == 1:
+        return "Add a second class. The preview appears once two classes have a site."
+    thin = [entry.name for entry in classes if entry.sites < FEW_SITES]
+    if thin:
+        return f"Draw more of {listed(thin, 3)}: {FEW_SITES} sites or more a class, far apart."
+    if review and review.suspects:
+        sites = counted(len(review.suspects), "suspect site")
+        return f"Look at the {sites} under Check, or press Draw here."
+    return "Draw where the preview is wrong, or press Draw here. When it looks right, classify."
+
+
+def accuracy_line(review: Review | None) -> str:
+    if review is None or review.accuracy is None:
+        return "Too few sites to test" if review else ""
+    low, high = review.accuracy.interval
+    return f"Accuracy {review.accuracy.confusion.overall:.0%} ({low:.0%}–{high:.0%})"

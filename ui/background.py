@@ -1,0 +1,104 @@
+"""Work off the main thread, whose results come back on it."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Callable
+
+from qgis.core import Qgis, QgsMessageLog
+from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
+
+from ..algorithms.errors import Cancelled, CanopyError
+from ..algorithms.progress import Listener, Progress
+
+# Work yields calls for the main thread to make, each as soon as its result is ready.
+Calls = Iterator[Callable[[], object]]
+Work = Callable[[Progress], Calls]
+
+
+class _Run(Listener):
+    def __init__(self, lane: Lane) -> None:
+        self._lane = lane
+        self.stopped = False
+
+    def logged(self, text: str, warning: bool) -> None:
+        if not warning:
+            self._lane.post(self, partial(self._lane.said.emit, text))
+
+    def cancelled(self) -> bool:
+        return self.stopped
+
+
+class Lane(QObject):
+    """One thread that takes work in turn. Nothing is heard from work that was cancelled.
+
+    Not a QgsTask: QGIS would list every refresh, and ask about it before closing a project.
+    """
+
+    said = pyqtSignal(str)
+    failed = pyqtSignal(str)
+    busy_changed = pyqtSignal()
+    _posted = pyqtSignal(object, object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="canopymap-panel")
+        self._runs: set[_Run] = set()
+        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._runs)
+
+    def add(self, work: Work) -> None:
+        run = _Run(self)
+        self._runs.add(run)
+        self._thread.submit(self._perform, work, run)
+        self.busy_changed.emit()
+
+    def replace(self, work: Work) -> None:
+        self.cancel()
+        self.add(work)
+
+    def cancel(self) -> None:
+        for run in self._runs:
+            run.stopped = True
+        self._runs.clear()
+        self.busy_changed.emit()
+
+    def close(self) -> None:
+        """Waits, since the plugin's modules and GDAL may go next."""
+        self.cancel()
+        self._thread.shutdown()
+
+    def post(self, run: _Run, call: Callable[[], object]) -> None:
+        self._posted.emit(run, call)
+
+    def _deliver(self, run: _Run, call: Callable[[], object]) -> None:
+        if not run.stopped:
+            call()
+
+    def _finish(self, run: _Run) -> None:
+        self._runs.discard(run)
+        self.busy_changed.emit()
+
+    def _perform(self, work: Work, run: _Run) -> None:
+        progress = Progress(run)
+        try:
+            with progress.as_current():
+                progress.check()
+                for call in work(progress):
+                    self.post(run, call)
+                    progress.check()
+        except Cancelled:
+            return
+        except CanopyError as error:
+            self.post(run, partial(self.failed.emit, str(error)))
+        except Exception as error:
+            QgsMessageLog.logMessage(traceback.format_exc(), "CanopyMap", Qgis.MessageLevel.Warning)
+            text = f"{type(error).__name__}: {error}. The Log Messages panel has the details."
+            self.post(run, partial(self.failed.emit, text))
+        self.post(run, partial(self._finish, run))

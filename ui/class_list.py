@@ -1,0 +1,229 @@
+"""The table of classes, and the buttons that add and change them."""
+
+from __future__ import annotations
+
+import html
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Callable
+
+from qgis.gui import QgsColorButton
+from qgis.PyQt.QtCore import QRectF, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QColor, QIcon, QPainter, QPixmap
+from qgis.PyQt.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QLineEdit,
+    QMenu,
+    QToolButton,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from ..algorithms.errors import CanopyError
+from ..algorithms.samples.labels import Key
+from .class_style import ClassEntry
+from .classes import Classes
+from .widgets import row, stack, tool_button
+
+if TYPE_CHECKING:
+    from ..algorithms.jobs.review import Review
+
+NUMBER_KEYS = "1234567890"
+_COLUMNS = {
+    "Class": "Number keys switch class. Double-click a name to change it.",
+    "Sites": "Polygons, lines or points",
+    "Pixels": "Pixels under the sites that can be trained on",
+    "Accuracy": "Held-out accuracy: the share of the class's pixels that is mapped right when "
+    "their polygon is left out of training",
+}
+
+
+class ClassList(QWidget):
+    """`adding` comes first, so that a layer can be made for the first class."""
+
+    adding = pyqtSignal()
+    added = pyqtSignal()
+    edited = pyqtSignal()
+    refused = pyqtSignal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._classes: Classes | None = None
+        self.entries: list[ClassEntry] = []
+        self._pixels: dict[Key, int] = {}
+        self._review: Review | None = None
+        self.table = _table()
+        self.name_box = QLineEdit()
+        self.name_box.setPlaceholderText("New class")
+        self.add_button = tool_button("/symbologyAdd.svg", "Add the class", self._add)
+        self.rename_button = tool_button("/mActionEditTable.svg", "Rename", self._start_renaming)
+        self.colour_button = QgsColorButton(self, "Class colour")
+        self.colour_button.setToolTip("Colour")
+        self.colour_button.setFixedWidth(44)
+        self.merge_button = tool_button("/mActionMergeFeatures.svg", "Merge into another class")
+        self.merge_button.setMenu(QMenu(self))
+        self.merge_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        tip = "Delete the class and its sites (Undo brings them back)"
+        self.delete_button = tool_button("/mActionDeleteSelected.svg", tip, self._delete)
+        changers = (self.colour_button, self.rename_button, self.merge_button, self.delete_button)
+        self._changers = changers
+        stack(self, self.table, row(self.name_box, self.add_button, *changers)).setSpacing(4)
+        self.name_box.returnPressed.connect(self._add)
+        self.colour_button.colorChanged.connect(self._recolour)
+        self.merge_button.menu().aboutToShow.connect(self._list_merges)
+        self.table.currentItemChanged.connect(self._show_current)
+        self.table.itemDoubleClicked.connect(self._start_renaming)
+        self.table.itemChanged.connect(self._rename, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def current(self) -> ClassEntry | None:
+        index = self.table.currentIndex().row()
+        return self.entries[index] if 0 <= index < len(self.entries) else None
+
+    def choose(self, index: int) -> None:
+        if index < len(self.entries):
+            self.table.setCurrentItem(self.table.topLevelItem(index))
+
+    def show_classes(self, classes: Classes | None, chosen: ClassEntry | None = None) -> None:
+        chosen = chosen or self.current
+        self._classes, self.entries = classes, classes.entries() if classes else []
+        self._fill()
+        keys = [entry.key for entry in self.entries]
+        self.choose(keys.index(chosen.key) if chosen and chosen.key in keys else 0)
+        self._show_current()
+
+    def show_pixels(self, pixels: dict[Key, int]) -> None:
+        self._pixels = pixels
+        self._fill()
+
+    def show_review(self, review: Review | None) -> None:
+        self._review = review
+        self._fill()
+
+    def _fill(self) -> None:
+        """Rows change in place, so that a name being typed survives a refresh."""
+        table = self.table
+        table.blockSignals(True)
+        while table.topLevelItemCount() > len(self.entries):
+            table.takeTopLevelItem(len(self.entries))
+        for index, entry in enumerate(self.entries):
+            item = table.topLevelItem(index) or _new_row(table)
+            look = f"{entry.colour} {entry.name}"
+            if item.data(0, Qt.ItemDataRole.UserRole) != look or item.text(0) != entry.name:
+                item.setData(0, Qt.ItemDataRole.UserRole, look)
+                item.setIcon(0, swatch(entry.colour, NUMBER_KEYS[index : index + 1]))
+                item.setText(0, entry.name)
+                item.setToolTip(0, f"<p>{html.escape(entry.name)}</p>")
+            pixels = self._pixels.get(entry.key) if entry.sites else 0
+            right = self._review.right.get(entry.key, math.nan) if self._review else math.nan
+            item.setText(1, f"{entry.sites:,}")
+            item.setText(2, "" if pixels is None else f"{pixels:,}")
+            item.setText(3, "–" if math.isnan(right) else f"{right:.0%}")
+            item.setToolTip(3, "Needs two sites on the image" if math.isnan(right) else "")
+        table.blockSignals(False)
+
+    def _show_current(self) -> None:
+        for button in self._changers:
+            button.setEnabled(self.current is not None)
+        self.merge_button.setEnabled(len(self.entries) > 1)
+        self.colour_button.blockSignals(True)
+        self.colour_button.setColor(QColor(self.current.colour if self.current else "#bdbdbd"))
+        self.colour_button.blockSignals(False)
+
+    def _apply(self, change: Callable[[Classes], ClassEntry | None]) -> bool:
+        if self._classes is None:
+            return False
+        try:
+            self.show_classes(self._classes, change(self._classes))
+        except CanopyError as error:
+            self._fill()
+            self.refused.emit(str(error))
+            return False
+        self.edited.emit()
+        return True
+
+    def _add(self) -> None:
+        name = self.name_box.text()
+        if not name.strip():
+            self.name_box.setFocus()
+            return
+        self.adding.emit()
+        if self._apply(lambda classes: classes.add(name)):
+            self.name_box.clear()
+            self.added.emit()
+
+    def _start_renaming(self, *_: object) -> None:
+        self.table.editItem(self.table.currentItem(), 0)
+
+    def _rename(self) -> None:
+        for index, entry in enumerate(self.entries):
+            name = self.table.topLevelItem(index).text(0)
+            if name != entry.name:
+                self._apply(partial(Classes.rename, entry=entry, name=name))
+                return
+
+    def _recolour(self, colour: QColor) -> None:
+        if self.current:
+            self._apply(partial(Classes.recolour, entry=self.current, colour=colour.name()))
+
+    def _delete(self) -> None:
+        if self.current:
+            self._apply(partial(Classes.delete, entry=self.current))
+
+    def _list_merges(self) -> None:
+        menu, entry = self.merge_button.menu(), self.current
+        menu.clear()
+        for other in self.entries:
+            if entry and other.key != entry.key:
+                title = f"Merge {entry.name} into {other.name}".replace("&", "&&")
+                merge = partial(Classes.merge, entry=entry, into=other)
+                action = menu.addAction(swatch(other.colour), title)
+                action.triggered.connect(lambda _=False, merge=merge: self._apply(merge))
+
+
+def swatch(colour: str, number: str = "") -> QIcon:
+    """Drawn large, so that it is sharp on a high-density screen."""
+    picture = QPixmap(64, 64)
+    picture.fill(Qt.GlobalColor.transparent)
+    painter, fill = QPainter(picture), QColor(colour)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QColor("gray"))
+    painter.setBrush(fill)
+    painter.drawRoundedRect(QRectF(1, 1, 62, 62), 10, 10)
+    font = painter.font()
+    font.setPixelSize(48)
+    font.setBold(True)
+    painter.setFont(font)
+    brightness = 0.3 * fill.redF() + 0.59 * fill.greenF() + 0.11 * fill.blueF()
+    painter.setPen(QColor("black" if brightness > 0.55 else "white"))
+    painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, number)
+    painter.end()
+    icon = QIcon(picture)
+    icon.addPixmap(picture, QIcon.Mode.Selected)
+    return icon
+
+
+def _table() -> QTreeWidget:
+    table = QTreeWidget()
+    table.setHeaderLabels(list(_COLUMNS))
+    table.setRootIsDecorated(False)
+    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+    table.setMinimumHeight(5 * table.fontMetrics().height())
+    table.header().setStretchLastSection(False)
+    for column, tip in enumerate(_COLUMNS.values()):
+        modes = QHeaderView.ResizeMode
+        table.header().setSectionResizeMode(
+            column, modes.ResizeToContents if column else modes.Stretch
+        )
+        table.headerItem().setToolTip(column, f"<p>{tip}</p>")
+    return table
+
+
+def _new_row(table: QTreeWidget) -> QTreeWidgetItem:
+    item = QTreeWidgetItem(table)
+    item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+    for column in range(1, len(_COLUMNS)):
+        item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+    return item

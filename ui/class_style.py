@@ -1,0 +1,91 @@
+"""Classes as the categories of a layer's style, from where their colours reach the map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsFillSymbol,
+    QgsRendererCategory,
+    QgsSimpleLineSymbolLayer,
+    QgsSymbol,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
+from qgis.PyQt.QtGui import QColor
+
+from ..algorithms.samples.labels import Key, label_key
+from ..processing_provider.layers import plain
+
+
+class ClassEntry(NamedTuple):
+    """`label` is the attribute's value, and `name` what the legend calls it."""
+
+    label: object
+    name: str
+    colour: str
+    sites: int = 0
+
+    @property
+    def key(self) -> Key:
+        return label_key(self.label)
+
+
+def is_styled_by(layer: QgsVectorLayer, field: str) -> bool:
+    renderer = layer.renderer()
+    categorised = isinstance(renderer, QgsCategorizedSymbolRenderer)
+    return categorised and renderer.classAttribute().strip('"') == field
+
+
+def style_by_class(layer: QgsVectorLayer, field: str, classes: Sequence[ClassEntry]) -> None:
+    """The last category shows sites with no class, or one typed in QGIS's own form."""
+    other = ClassEntry("", "no class", "#bdbdbd")
+    categories = [_category(layer, entry) for entry in (*classes, other)]
+    layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+    layer.triggerRepaint()
+
+
+def replace_category(
+    layer: QgsVectorLayer, key: Key, entry: ClassEntry | None, place: int | None = None
+) -> int:
+    """Put `entry`, or nothing, where the class `key` is. Returns that place.
+
+    The rest of the style, and of that class's symbol, stays as the user made it.
+    """
+    renderer = layer.renderer().clone()
+    categories, symbol = [], None
+    for index, category in enumerate(renderer.categories()):
+        values = category.value() if isinstance(category.value(), list) else [category.value()]
+        others = [value for value in values if label_key(plain(value)) != key]
+        if len(others) < len(values) and symbol is None:
+            place, symbol = index, category.symbol().clone()
+        if others and len(others) < len(values):
+            category.setValue(others)
+        if others:
+            categories.append(category)
+    if place is None:
+        ends_with_rest = bool(categories) and label_key(plain(categories[-1].value())) == ""
+        place = len(categories) - ends_with_rest
+    if entry:
+        categories.insert(place, _category(layer, entry, symbol))
+    renderer.deleteAllCategories()
+    for category in categories:
+        renderer.addCategory(category)
+    layer.setRenderer(renderer)
+    layer.triggerRepaint()
+    return place
+
+
+def _category(
+    layer: QgsVectorLayer, entry: ClassEntry, symbol: QgsSymbol | None = None
+) -> QgsRendererCategory:
+    if symbol is None and layer.geometryType() == QgsWkbTypes.GeometryType.PolygonGeometry:
+        # No fill, so that the image shows; a white edge, since the preview has the same colours.
+        edge, line = (QgsSimpleLineSymbolLayer(QColor("white"), width) for width in (1.0, 0.55))
+        edge.setLocked(True)
+        symbol = QgsFillSymbol([edge, line])
+    symbol = symbol or QgsSymbol.defaultSymbol(layer.geometryType())
+    symbol.setColor(QColor(entry.colour))
+    return QgsRendererCategory(entry.label, symbol, entry.name)

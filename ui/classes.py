@@ -1,0 +1,133 @@
+"""The classes of a training layer: those with sites, and those that only its style has so far."""
+
+from __future__ import annotations
+
+from itertools import count
+
+from qgis.core import QgsVectorLayer
+from qgis.PyQt import QtGui, QtWidgets
+
+from ..algorithms import limits
+from ..algorithms.errors import CanopyError
+from ..algorithms.legend import default_colours, series_colour
+from ..algorithms.samples.labels import Key, label_key, label_text
+from ..processing_provider.layers import class_styles
+from . import training_layer
+from .class_style import ClassEntry, is_styled_by, replace_category, style_by_class
+
+# Qt 6 moved it.
+_UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand
+
+
+class Classes:
+    """`drawn` comes from the latest reading of the layer."""
+
+    def __init__(self, layer: QgsVectorLayer, field: str) -> None:
+        self.layer, self.field = layer, field
+        self.drawn: list[ClassEntry] = []
+
+    def entries(self) -> list[ClassEntry]:
+        """In the style's order, so that a class keeps its number key."""
+        drawn = {entry.key: entry for entry in self.drawn}
+        found: dict[Key, ClassEntry] = {}
+        for label, text, colour in class_styles(self.layer, self.field):
+            key = label_key(label)
+            name = (isinstance(key, int) and text.strip()) or label_text(label)
+            if key != "":
+                sites = drawn[key].sites if key in drawn else 0
+                found.setdefault(key, ClassEntry(label, name, colour, sites))
+        return [*found.values(), *(entry for key, entry in drawn.items() if key not in found)]
+
+    def add(self, name: str) -> ClassEntry:
+        entries = self.entries()
+        limits.require_range("The number of classes", len(entries) + 1, 1, limits.CLASSES)
+        name = self._checked(name, entries)
+        taken = {entry.colour for entry in entries}
+        colour = default_colours([*(entry.name for entry in entries), name])[-1]
+        if colour in taken:
+            colour = next(c for c in map(series_colour, count()) if c not in taken)
+        entry = ClassEntry(self._new_code(name) if self._coded() else name, name, colour)
+        self._restyle(entry.key, entry)
+        return entry
+
+    def recolour(self, entry: ClassEntry, colour: str) -> None:
+        self._restyle(entry.key, entry._replace(colour=colour))
+
+    def rename(self, entry: ClassEntry, name: str) -> ClassEntry:
+        """A class with a numeric code keeps it, and only its legend text changes."""
+        name = self._checked(name, [other for other in self.entries() if other.key != entry.key])
+        if self._coded():
+            self._restyle(entry.key, entry._replace(name=name))
+            return entry
+        renamed = entry._replace(label=name, name=name)
+        self._move(f"Rename {entry.name}", entry, renamed, renamed)
+        return renamed
+
+    def merge(self, entry: ClassEntry, into: ClassEntry) -> ClassEntry:
+        self._move(f"Merge {entry.name} into {into.name}", entry, into, None)
+        return into
+
+    def delete(self, entry: ClassEntry) -> None:
+        self._move(f"Delete {entry.name}", entry, None, None)
+
+    def _move(
+        self, title: str, entry: ClassEntry, target: ClassEntry | None, styled: ClassEntry | None
+    ) -> None:
+        """The sites go to `target`, or go; the category becomes `styled`, or goes."""
+        layer, field = self.layer, self.field
+        ids = training_layer.sites_of(layer, field, entry.key)
+        with training_layer.undoable(layer, title):
+            if target:
+                training_layer.relabel(layer, field, ids, target.label)
+            else:
+                training_layer.delete(layer, ids)
+            layer.undoStack().push(_Restyle(layer, field, entry, styled))
+        self.drawn = [other for other in self.drawn if other.key != entry.key]
+
+    def _restyle(self, key: Key, entry: ClassEntry) -> None:
+        if not is_styled_by(self.layer, self.field):
+            style_by_class(self.layer, self.field, self.entries())
+        replace_category(self.layer, key, entry)
+
+    def _coded(self) -> bool:
+        keys = [entry.key for entry in self.entries()]
+        numeric = self.layer.fields().field(self.field).isNumeric()
+        return numeric or (bool(keys) and all(isinstance(key, int) for key in keys))
+
+    def _new_code(self, name: str) -> object:
+        codes = [entry.key for entry in self.entries() if isinstance(entry.key, int)]
+        typed = label_key(name)
+        code = typed if isinstance(typed, int) and typed not in codes else max(codes, default=0) + 1
+        return code if self.layer.fields().field(self.field).isNumeric() else str(code)
+
+    def _checked(self, typed: str, others: list[ClassEntry]) -> str:
+        name, room = label_text(typed), self.layer.fields().field(self.field).length()
+        if not name:
+            raise CanopyError("Type a name for the class.")
+        if any(label_key(name) == label_key(other.name) for other in others):
+            raise CanopyError(
+                f"There is already a class '{name}'. To join two classes, merge them."
+            )
+        if not self._coded() and 0 < room < len(name.encode()):
+            raise CanopyError(f"'{name}' is too long for the field '{self.field}' (width {room}).")
+        return name
+
+
+class _Restyle(_UndoCommand):  # type: ignore[misc, valid-type]
+    """Undo brings a class's category back along with its sites."""
+
+    def __init__(
+        self, layer: QgsVectorLayer, field: str, old: ClassEntry, new: ClassEntry | None
+    ) -> None:
+        super().__init__()
+        self._layer, self._field, self._old, self._new = layer, field, old, new
+        self._place: int | None = None
+
+    def redo(self) -> None:
+        if is_styled_by(self._layer, self._field):
+            self._place = replace_category(self._layer, self._old.key, self._new)
+
+    def undo(self) -> None:
+        if is_styled_by(self._layer, self._field):
+            key = (self._new or self._old).key
+            replace_category(self._layer, key, self._old, self._place)

@@ -1,0 +1,94 @@
+"""Runs the Processing tool for the whole image, as its own dialog would."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgorithm,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsRasterLayer,
+)
+from qgis.gui import QgsGui
+from qgis.PyQt.QtCore import QObject, pyqtSignal
+
+from ..processing_provider.styling import style_raster
+
+TOOL = "canopymap:classify"
+# A task reads its context and feedback to the end, even if the panel is gone by then.
+_under_way: set[FullRun] = set()
+
+
+class _Feedback(QgsProcessingFeedback):
+    error = ""
+
+    def reportError(self, error: str | None, fatalError: bool = False) -> None:
+        self.error = self.error or error or ""
+
+
+class FullRun(QObject):
+    """`ended` carries the tool's results, which are empty after a failure or a cancel."""
+
+    ended = pyqtSignal(dict)
+
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        super().__init__()
+        self.feedback = _Feedback()
+        self._context = QgsProcessingContext()
+        self._context.setProject(QgsProject.instance())
+        tool = QgsApplication.processingRegistry().algorithmById(TOOL)
+        _add_to_history(tool, parameters, self._context)
+        task = QgsProcessingAlgRunnerTask(tool, parameters, self._context, self.feedback)
+        task.executed.connect(self._end)
+        _under_way.add(self)
+        QgsApplication.taskManager().addTask(task)
+
+    def _end(self, succeeded: bool, results: dict[str, Any]) -> None:
+        self.ended.emit(results if succeeded else {})
+        _under_way.discard(self)
+
+
+def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRasterLayer:
+    """The styled map, just above its image and so under the sites."""
+    project = QgsProject.instance()
+    rasters = (layer for layer in project.mapLayers().values() if layer.providerType() == "gdal")
+    project.removeMapLayers([old.id() for old in rasters if Path(old.source()) == Path(path)])
+    layer = QgsRasterLayer(path, "Class map" if temporary else Path(path).stem)
+    style_raster(layer)
+    project.addMapLayer(layer, False)
+    node = image and project.layerTreeRoot().findLayer(image.id())
+    group = node.parent() if node else project.layerTreeRoot()
+    place = group.children().index(node) if node else 0
+    # Earlier maps lie just above the image, and must not hide this one.
+    while place and is_class_map(getattr(group.children()[place - 1], "layer", lambda: None)()):
+        place -= 1
+    group.insertLayer(place, layer)
+    return layer
+
+
+def is_class_map(layer: object) -> bool:
+    renderer = layer.renderer() if isinstance(layer, QgsRasterLayer) else None
+    return renderer is not None and renderer.type() == "paletted"
+
+
+def _add_to_history(
+    tool: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+) -> None:
+    command = tool.asPythonCommand(parameters, context)
+    if not hasattr(QgsGui, "historyProviderRegistry"):  # before QGIS 3.24
+        from processing.core.ProcessingLog import ProcessingLog
+
+        ProcessingLog.addToLog(command)
+        return
+    entry = {
+        "algorithm_id": TOOL,
+        "python_command": command,
+        "process_command": tool.asQgisProcessCommand(parameters, context)[0],
+        "parameters": tool.asMap(parameters, context),
+    }
+    QgsGui.historyProviderRegistry().addEntry("processing", entry)

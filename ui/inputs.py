@@ -1,0 +1,112 @@
+"""The pickers for the image, the training layer and its class field."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    QgsFieldProxyModel,
+    QgsMapLayerProxyModel,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsFieldComboBox, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QWidget
+
+from .full_run import is_class_map
+from .state import PanelState
+from .training_layer import FIELD
+from .widgets import shrinking, tool_button
+
+
+class Inputs(QWidget):
+    changed = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.image_box, self.layer_box = QgsMapLayerComboBox(), QgsMapLayerComboBox()
+        self.image_box.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self.layer_box.setFilters(QgsMapLayerProxyModel.Filter.HasGeometry)
+        self.field_box = QgsFieldComboBox()
+        self.field_box.setAllowEmptyFieldName(True)
+        kinds = QgsFieldProxyModel.Filter
+        self.field_box.setFilters(QgsFieldProxyModel.Filters(kinds.String) | kinds.Numeric)
+        tip = "Make an empty GeoPackage layer to draw in"
+        self.new_button = tool_button("/mActionNewGeoPackageLayer.svg", tip, text="New")
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        boxes = {"Image": self.image_box, "Training": self.layer_box, "Class field": self.field_box}
+        for line, (title, box) in enumerate(boxes.items()):
+            box.setAccessibleName(title)
+            grid.addWidget(QLabel(title), line, 0)
+            grid.addWidget(shrinking(box), line, 1, 1, 1 if box is self.layer_box else 2)
+        grid.addWidget(self.new_button, 1, 2)
+        for box in (self.image_box, self.layer_box):
+            box.setAllowEmptyLayer(True)
+            box.setLayer(None)
+        self.image_box.layerChanged.connect(self.changed)
+        self.layer_box.layerChanged.connect(self._layer_changed)
+        self.field_box.currentIndexChanged.connect(self.changed)
+
+    @property
+    def image(self) -> QgsRasterLayer | None:
+        layer = self.image_box.currentLayer()
+        return layer if isinstance(layer, QgsRasterLayer) and layer.isValid() else None
+
+    @property
+    def layer(self) -> QgsVectorLayer | None:
+        layer = self.layer_box.currentLayer()
+        return layer if isinstance(layer, QgsVectorLayer) and layer.isValid() else None
+
+    @property
+    def field(self) -> str:
+        name, layer = self.field_box.currentField(), self.layer
+        return name if layer is not None and name in layer.fields().names() else ""
+
+    def restore(self, state: PanelState) -> None:
+        self.image_box.setLayer(QgsProject.instance().mapLayer(state.image))
+        self.layer_box.setLayer(QgsProject.instance().mapLayer(state.training))
+        self.field_box.setField(state.field)
+
+    def forget(self, layer_ids: list[str]) -> None:
+        """A box would move on to its next layer, and the next polygon would go into that one."""
+        for box in (self.image_box, self.layer_box):
+            if box.currentLayer() is not None and box.currentLayer().id() in layer_ids:
+                box.setLayer(None)
+
+    def guess(self) -> None:
+        """Fill an empty box with the topmost visible layer that plainly fits."""
+        nodes = QgsProject.instance().layerTreeRoot().findLayers()
+        shown = [node.layer() for node in nodes if node.isVisible()]
+        images = [
+            layer
+            for layer in shown
+            if isinstance(layer, QgsRasterLayer)
+            and layer.providerType() == "gdal"
+            and not is_class_map(layer)
+        ]
+        if self.image is None and images:
+            self.image_box.setLayer(max(images, key=lambda layer: layer.bandCount() > 1))
+        sites = [
+            layer
+            for layer in shown
+            if isinstance(layer, QgsVectorLayer) and layer.fields().lookupField(FIELD) >= 0
+        ]
+        if self.layer is None and sites:
+            self.layer_box.setLayer(sites[0])
+
+    def _layer_changed(self) -> None:
+        layer = self.layer
+        self.field_box.blockSignals(True)
+        self.field_box.setLayer(layer)
+        self.field_box.setField(_likely_field(layer) if layer is not None else "")
+        self.field_box.blockSignals(False)
+        self.changed.emit()
+
+
+def _likely_field(layer: QgsVectorLayer) -> str:
+    """The field that the layer is styled by, else one called 'class'."""
+    styled = getattr(layer.renderer(), "classAttribute", str)().strip('"')
+    found = (layer.fields().lookupField(name) for name in (styled, FIELD) if name)
+    return next((layer.fields().at(index).name() for index in found if index >= 0), "")

@@ -1,0 +1,88 @@
+"""What the panel asks of the live job. All of this runs off the main thread.
+
+Jobs are imported here, late, so that loading numba does not hold up the window.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..algorithms.progress import Progress
+from ..algorithms.raster.scene import Scene
+from ..algorithms.raster.source import Source
+from ..algorithms.raster.window import Window
+from ..algorithms.raster.writer import Layout, raster_writer
+from ..algorithms.samples.sites import SiteLayer
+from .overlay import PreviewFiles
+
+if TYPE_CHECKING:
+    from ..algorithms.jobs.live import LiveMap
+    from ..algorithms.samples.grow import Grower
+
+Extent = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that features depend on."""
+
+    image: Source
+    preset: str
+
+
+class LiveWork:
+    """What was learned about an image, kept until it or its settings change."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[Setup, LiveMap] | None = None
+        self._grower: tuple[Source, Grower] | None = None
+
+    def grower(self, image: Source, progress: Progress) -> Grower:
+        from ..algorithms.samples.grow import Grower
+
+        if self._grower is None or self._grower[0] != image:
+            self._grower = image, Grower(Scene(image), progress=progress)
+        return self._grower[1]
+
+    def live_map(self, setup: Setup, progress: Progress) -> LiveMap:
+        from ..algorithms.jobs.live import LiveMap
+        from ..algorithms.jobs.methods import Automatic
+
+        if self._kept is None or self._kept[0] != setup:
+            self._kept = None
+            self._kept = setup, LiveMap(Scene(setup.image), Automatic(setup.preset), progress)
+        return self._kept[1]
+
+
+def view_of(live: LiveMap, extent: Extent) -> Window:
+    return live.scene.grid.covering(*np.meshgrid(extent[::2], extent[1::2]))
+
+
+def preview_files(
+    live: LiveMap, sites: SiteLayer, extent: Extent, progress: Progress
+) -> PreviewFiles | None:
+    preview = live.preview(sites, view_of(live, extent), progress)
+    if preview is None:
+        return None
+    files, whole = PreviewFiles(preview.legend, preview.step), preview.grid.window
+    for name, values, legend in (
+        ("classes", preview.legend.to_values(preview.classes), preview.legend),
+        ("confidence", preview.confidence, None),
+    ):
+        layout = Layout.named([name], legend)
+        with raster_writer(files.paths[name], preview.grid, layout, whole, progress) as write:
+            write(whole, values[None])
+    return files
+
+
+def suggested_place(live: LiveMap, sites: SiteLayer, progress: Progress) -> Extent | None:
+    """The 7 × 7 pixels around the place, in the image's CRS."""
+    place = live.suggest(sites, progress)
+    if place is None:
+        return None
+    rows, columns = np.meshgrid(*(np.array([-3, 4]) + centre for centre in place))
+    x, y = live.scene.grid.to_world(rows, columns)
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())

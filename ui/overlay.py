@@ -1,0 +1,139 @@
+"""Shows the preview on the map canvas without adding a layer to the project."""
+
+from __future__ import annotations
+
+import uuid
+import weakref
+
+from osgeo import gdal
+from qgis.core import (
+    QgsMapLayer,
+    QgsMapRendererParallelJob,
+    QgsMapSettings,
+    QgsPointXY,
+    QgsRasterLayer,
+)
+from qgis.gui import QgsMapCanvas
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QObject, QPointF, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QColor, QPixmap, QTransform
+from qgis.PyQt.QtWidgets import QGraphicsPixmapItem
+
+from ..algorithms.legend import Legend
+from ..processing_provider.styling import class_renderer, share_renderer
+
+SHOWS = ("classes", "confidence")
+
+
+class PreviewFiles:
+    """The rasters of one preview, which stay in memory for as long as this object does."""
+
+    def __init__(self, legend: Legend, step: int) -> None:
+        self.legend, self.step = legend, step
+        folder = f"/vsimem/canopymap-{uuid.uuid4().hex}"
+        self.paths = {name: f"{folder}/{name}.tif" for name in SHOWS}
+        weakref.finalize(self, _remove, folder).atexit = False
+
+
+def _remove(folder: str) -> None:
+    for name in gdal.ReadDir(folder) or []:
+        gdal.Unlink(f"{folder}/{name}")
+
+
+class Overlay(QObject):
+    """QGIS renders the preview as it will the map, with the training sites on top of it."""
+
+    painted = pyqtSignal()
+
+    def __init__(self, canvas: QgsMapCanvas) -> None:
+        super().__init__()
+        self._canvas = canvas
+        self.files: PreviewFiles | None = None
+        self._layer: QgsRasterLayer | None = None
+        self._sites: QgsMapLayer | None = None
+        self._shows = SHOWS[0]
+        # Each job, the newest last, holds on to what it reads.
+        self._jobs: dict[QgsMapRendererParallelJob, object] = {}
+        self._newest: QgsMapRendererParallelJob | None = None
+        self._corners: list[QgsPointXY] = []
+        self.item = QGraphicsPixmapItem()
+        self.item.setZValue(-5)  # over the map, under rubber bands
+        self.item.setShapeMode(QGraphicsPixmapItem.ShapeMode.BoundingRectShape)
+        self.item.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        canvas.scene().addItem(self.item)
+        canvas.extentsChanged.connect(self._place)
+        canvas.destinationCrsChanged.connect(self._wipe)
+        canvas.layersChanged.connect(self._render)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    def show(self, files: PreviewFiles | None, sites: QgsMapLayer | None = None) -> None:
+        self.files, self._sites, self._layer = files, sites, None
+        if files is None:
+            self._wipe()
+            return
+        options = QgsRasterLayer.LayerOptions(False)
+        options.skipCrsValidation = True
+        layer = self._layer = QgsRasterLayer(files.paths[self._shows], "preview", "gdal", options)
+        is_map = self._shows == SHOWS[0]
+        layer.setRenderer(class_renderer(layer, files.legend) if is_map else share_renderer(layer))
+        self._render()
+
+    def switch_to(self, shows: str) -> None:
+        self._shows = shows
+        self.show(self.files, self._sites)
+
+    def remove(self) -> None:
+        self._canvas.extentsChanged.disconnect(self._place)
+        self._canvas.destinationCrsChanged.disconnect(self._wipe)
+        self._canvas.layersChanged.disconnect(self._render)
+        self.show(None)
+        for job in list(self._jobs):
+            job.cancel()
+        self._jobs.clear()
+        self._canvas.scene().removeItem(self.item)
+
+    def _wipe(self) -> None:
+        self._newest, self._corners = None, []
+        self.item.setPixmap(QPixmap())
+
+    def _render(self) -> None:
+        if self._layer is None:
+            return
+        for job in list(self._jobs):
+            job.cancelWithoutBlocking()
+        settings = QgsMapSettings(self._canvas.mapSettings())
+        on_top = [layer for layer in settings.layers() if layer is self._sites]
+        settings.setLayers([*on_top, self._layer])
+        settings.setBackgroundColor(QColor(0, 0, 0, 0))
+        settings.setFlag(QgsMapSettings.Flag.DrawLabeling, False)
+        job = self._newest = QgsMapRendererParallelJob(settings)
+        self._jobs[job] = self._layer, self.files
+        job.finished.connect(self._collect, Qt.ConnectionType.QueuedConnection)
+        job.start()
+
+    def _collect(self) -> None:
+        for job in [job for job in self._jobs if not job.isActive()]:
+            held = self._jobs.pop(job)
+            if job is self._newest:
+                self._paint(job)
+            sip.delete(job)
+            del held
+
+    def _paint(self, job: QgsMapRendererParallelJob) -> None:
+        to_map = job.mapSettings().mapToPixel().toMapCoordinates
+        self._corners = [to_map(x, y) for x, y in ((0, 0), (1000, 0), (0, 1000))]
+        self._newest = None
+        self.item.setPixmap(QPixmap.fromImage(job.renderedImage()))
+        self._place()
+        self.painted.emit()
+
+    def _place(self) -> None:
+        """Keeps the last picture on its ground until the next one is ready."""
+        if self._corners:
+            to_screen = self._canvas.mapSettings().mapToPixel().transform
+            origin, right, down = (QPointF(to_screen(at).toQPointF()) for at in self._corners)
+            x, y = (right - origin) / 1000, (down - origin) / 1000
+            self.item.setTransform(QTransform(x.x(), x.y(), y.x(), y.y(), origin.x(), origin.y()))

@@ -1,0 +1,298 @@
+"""The dock panel: lays out its parts and joins them to the session and the project."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable
+
+from qgis.core import Qgis, QgsProject
+from qgis.gui import QgsDockWidget
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QFrame, QProgressBar, QPushButton, QScrollArea, QTabWidget, QWidget
+
+from ..algorithms.errors import CanopyError
+from ..algorithms.options import PRESETS
+from . import advice, state, training_layer
+from .class_list import NUMBER_KEYS, ClassList
+from .drawing import Drawing
+from .finish import Finish
+from .guide import CheckList, Marker
+from .inputs import Inputs
+from .live_work import Extent
+from .overlay import PreviewFiles
+from .plots import SignaturePlots
+from .preview_bar import PreviewBar
+from .sample import load_sample
+from .session import Session
+from .state import PanelState
+from .widgets import Note, row, shortcut, stack, tool_button
+
+if TYPE_CHECKING:
+    from ..algorithms.jobs.review import Review
+
+
+class Panel(QgsDockWidget):
+    def __init__(self, iface: Any) -> None:
+        super().__init__("CanopyMap", iface.mainWindow())
+        self.setObjectName("CanopyMapPanel")
+        self._iface, self._project = iface, QgsProject.instance()
+        self.review: Review | None = None
+        self._passing_hint = ""
+        self.session = Session(iface.mapCanvas())
+        self._guess_timer = QTimer(self)
+        self._guess_timer.setSingleShot(True)
+        self._guess_timer.timeout.connect(self._guess)
+        self._project_links: list[tuple[Any, Callable[..., None]]] = [
+            (self._project.layersAdded, self._layers_added),
+            (self._project.layersWillBeRemoved, self._layers_leaving),
+            (self._project.cleared, self._restore),
+            (self._project.readProject, self._restore),
+            (self._project.writeProject, self._store),
+        ]
+        # Before the layer boxes exist, so that the panel hears of a leaving layer ahead of them.
+        for signal, slot in self._project_links:
+            signal.connect(slot)
+        self._lay_out()
+        self._join_parts()
+        keys = {key: partial(self.class_list.choose, n) for n, key in enumerate(NUMBER_KEYS)}
+        self._shortcuts = [
+            shortcut(key, action, widget)
+            for key, action in {**keys, "V": self.preview.switch.toggle}.items()
+            for widget in (self, iface.mapCanvas())
+        ]
+        self._restore()
+
+    @property
+    def busy(self) -> bool:
+        working = self.drawing.growing.busy or self.preview.overlay.busy or self.finish.run
+        return bool(working or self.session.busy or self._guess_timer.isActive())
+
+    def remove(self) -> None:
+        self._save_own_layers(self._project.mapLayers())
+        for signal, slot in self._project_links:
+            signal.disconnect(slot)
+        self._guess_timer.stop()
+        self.finish.abandon()
+        self.drawing.remove()
+        self.session.close()
+        self.inputs.blockSignals(True)
+        self.blockSignals(True)
+        self.preview.overlay.remove()
+        self.marker.remove()
+        for key in self._shortcuts:
+            key.deleteLater()
+        self._iface.removeDockWidget(self)
+        self.deleteLater()
+
+    def _lay_out(self) -> None:
+        canvas = self._iface.mapCanvas()
+        self.inputs, self.class_list = Inputs(), ClassList()
+        self.drawing = Drawing(self._iface, self.session, lambda: self.class_list.current)
+        self.marker = Marker(canvas, self.session)
+        self.checks, self.plots = CheckList(self.session, self.marker), SignaturePlots()
+        self.preview, self.finish = PreviewBar(canvas), Finish(self.session)
+        self.hint, self.accuracy = Note(), Note(" ")
+        self.hint.setStyleSheet("QLabel { background: rgba(70, 160, 80, 45); padding: 5px; }")
+        # A steady height, so that the buttons below do not move under the mouse.
+        self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 14)
+        self.accuracy.setToolTip("<p>On sites left out of training, with a 95 % interval.</p>")
+        self.sample_button = QPushButton("Load the sample scene")
+        tip = "Go to a place that the model doubts and that is unlike any site"
+        self.draw_here = tool_button("/mActionZoomToSelected.svg", tip, text="Draw here")
+        self._working = QProgressBar()
+        self._working.setFixedHeight(4)
+        self._working.setTextVisible(False)
+        self.tabs, first_tab, body = QTabWidget(), QWidget(), QWidget()
+        stack(first_tab, self.class_list, margin=4)
+        for title, tab in {"Classes": first_tab, "Check": self.checks, "Plots": self.plots}.items():
+            self.tabs.addTab(tab, title)
+        parts = (self.inputs, self.hint, self.sample_button, self.tabs, self.drawing)
+        progress = (row(self.accuracy, self.draw_here), self.preview, self._working)
+        stack(body, *parts, *progress, self.finish, margin=4).setStretchFactor(self.tabs, 1)
+        scroller = QScrollArea()
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
+        scroller.setWidgetResizable(True)
+        scroller.setWidget(body)
+        scroller.setMinimumWidth(body.minimumSizeHint().width())
+        self.setWidget(scroller)
+
+    def _join_parts(self) -> None:
+        session = self.session
+        self.openedStateChanged.connect(self._opened)
+        self.inputs.changed.connect(self._use_inputs)
+        self.finish.preset.currentIndexChanged.connect(self._use_inputs)
+        self.inputs.new_button.clicked.connect(self._make_layer)
+        self.sample_button.clicked.connect(self._load_sample)
+        self.class_list.adding.connect(self._need_layer)
+        self.class_list.edited.connect(self._classes_edited)
+        self.checks.edited.connect(self._classes_edited)
+        self.class_list.added.connect(self.drawing.start)
+        self.draw_here.clicked.connect(session.suggest)
+        self.preview.switch.toggled.connect(session.set_previewing)
+        self.finish.mapped.connect(self._mapped)
+        for part in (self.class_list, self.checks, self.drawing, self.finish):
+            part.refused.connect(self._warn)
+        session.changed.connect(self._refresh)
+        session.sites_changed.connect(self._sites_changed)
+        session.previewed.connect(self._show_preview)
+        session.counted.connect(self.class_list.show_pixels)
+        session.reviewed.connect(self._show_review)
+        session.suggested.connect(self._show_place)
+        session.training.said.connect(self.hint.say)
+        session.training.busy_changed.connect(self._show_work)
+
+    def _opened(self, opened: bool) -> None:
+        self.session.set_active(opened)
+        for key in self._shortcuts:
+            key.setEnabled(opened)
+        if opened:
+            self.inputs.guess()
+        else:
+            self.drawing.stop()
+            self.marker.clear()
+
+    def _layers_added(self, *_: object) -> None:
+        self._guess_timer.start(0)  # once they are in the layer tree too
+
+    def _guess(self) -> None:
+        if self.isVisible():
+            self.inputs.guess()
+
+    def _layers_leaving(self, layer_ids: list[str]) -> None:
+        self._save_own_layers(layer_ids)
+        self.inputs.forget(layer_ids)
+
+    def _use_inputs(self, *_: object) -> None:
+        inputs = self.inputs
+        self.session.use(inputs.image, inputs.layer, inputs.field, self.finish.preset.currentText())
+        self._refresh()
+
+    def _restore(self, *_: object) -> None:
+        self.finish.abandon()
+        try:
+            stored = PanelState.read(self._project)
+        except CanopyError as error:
+            self._warn(str(error))
+            stored = PanelState()
+        self.finish.preset.setCurrentText(stored.preset if stored.preset in PRESETS else PRESETS[0])
+        self.finish.output.setFilePath(stored.output)
+        self.preview.switch.setChecked(stored.preview)
+        self.preview.shows.setCurrentText(stored.shows)
+        self.preview.opacity.setValue(min(max(stored.opacity, 0), 100))
+        self.drawing.tolerance.setValue(min(max(stored.tolerance, 0), 100))
+        self.inputs.restore(stored)
+        self._layers_added()
+        self._use_inputs()
+
+    def _store(self, *_: object) -> None:
+        self._save_own_layers(self._project.mapLayers())
+        image, layer, preview = self.inputs.image_box, self.inputs.layer_box, self.preview
+        ids = [box.currentLayer().id() if box.currentLayer() else "" for box in (image, layer)]
+        current = PanelState(
+            ids[0],
+            ids[1],
+            self.inputs.field,
+            self.finish.preset.currentText(),
+            preview.wanted,
+            preview.shows.currentText(),
+            preview.opacity.value(),
+            self.drawing.tolerance.value(),
+            self.finish.output.filePath(),
+        )
+        if current != PanelState() and not state.is_newer(self._project):
+            current.write(self._project)
+
+    def _save_own_layers(self, layer_ids: Iterable[str]) -> None:
+        for layer in map(self._project.mapLayer, layer_ids):
+            if layer is not None and training_layer.made_here(layer):
+                self.drawing.save(layer)
+
+    def _load_sample(self) -> None:
+        load_sample(self._iface)
+
+    def _need_layer(self) -> None:
+        if self.inputs.layer is None:
+            self._make_layer()
+
+    def _make_layer(self) -> None:
+        try:
+            layer = training_layer.create_layer(self.inputs.image)
+        except CanopyError as error:
+            self._warn(str(error))
+            return
+        self.inputs.layer_box.setLayer(layer)
+        where = "beside the project" if self._project.homePath() else "in your QGIS profile"
+        self._tell(
+            f"Your sites go into {Path(layer.source()).name}, {where}.", Qgis.MessageLevel.Info
+        )
+        self.class_list.name_box.setFocus()
+
+    def _classes_edited(self) -> None:
+        self._iface.setActiveLayer(self.inputs.layer)  # the layer that Undo acts on
+        self._refresh()
+
+    def _sites_changed(self) -> None:
+        self._passing_hint = ""
+        self.marker.clear()
+        if self.session.sites and self.session.trainable:
+            self.preview.wake()
+
+    def _show_preview(self, files: PreviewFiles | None) -> None:
+        self.preview.show_preview(files, self.inputs.layer)
+
+    def _show_review(self, review: Review | None) -> None:
+        self.review = review
+        for part in (self.class_list, self.checks, self.plots):
+            part.show_review(review)
+        self.accuracy.setText(advice.accuracy_line(review))
+        suspects = len(review.suspects) if review else 0
+        self.tabs.setTabText(1, f"Check ({suspects})" if suspects else "Check")
+
+    def _show_place(self, place: Extent | None) -> None:
+        self._passing_hint = "There is no other place to suggest."
+        if place:
+            self.preview.wake()
+            self.marker.show_place(place)
+            self.tabs.setCurrentIndex(0)
+            self._iface.mapCanvas().setFocus()
+            self._passing_hint = (
+                "Draw what is in the yellow frame. If you cannot tell, press again."
+            )
+        self._refresh()
+
+    def _mapped(self, layer: Any) -> None:
+        self.preview.give_way_to(layer)
+        self._passing_hint = f"'{layer.name()}' is in the project. The report has its accuracy."
+        self.marker.clear()
+        self._refresh()
+
+    def _show_work(self) -> None:
+        self._working.setMaximum(0 if self.session.training.busy else 1)
+        if not self.session.training.busy:
+            self._show_hint()
+
+    def _refresh(self) -> None:
+        has_image = self.session.image is not None
+        self.class_list.show_classes(self.session.classes)
+        self.drawing.refresh()
+        self.finish.refresh()
+        self.sample_button.setVisible(not has_image)
+        self.inputs.new_button.setEnabled(has_image)
+        lacks_field = self.inputs.layer is not None and self.session.classes is None
+        self.tabs.setEnabled(has_image and not lacks_field)
+        self.draw_here.setEnabled(self.session.trainable and not self.session.problem)
+        self._show_hint()
+
+    def _show_hint(self) -> None:
+        has_layer, classes = self.inputs.layer is not None, self.class_list.entries
+        step = advice.next_step(self.session, has_layer, classes, self.review)
+        self.hint.say(self.session.problem or self._passing_hint or step)
+
+    def _warn(self, text: str) -> None:
+        self._tell(text, Qgis.MessageLevel.Warning)
+
+    def _tell(self, text: str, level: Qgis.MessageLevel) -> None:
+        self._iface.messageBar().pushMessage("CanopyMap", html.escape(text), level, 10)

@@ -1,0 +1,151 @@
+"""The layer that is drawn in: making it, reading it, and editing it so that undo works."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Callable
+
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsFeatureRequest,
+    QgsGeometry,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+    QgsVectorLayerFeatureSource,
+    QgsVectorLayerUtils,
+)
+
+from ..algorithms.errors import CanopyError
+from ..algorithms.progress import Progress
+from ..algorithms.samples.labels import Key, label_key, read_labels
+from ..algorithms.samples.sites import SiteLayer
+from ..processing_provider import layers
+from .class_style import ClassEntry, style_by_class
+
+FIELD = "class"
+_MADE_HERE = "canopymap/training"
+
+
+def create_layer(image: QgsRasterLayer) -> QgsVectorLayer:
+    """An empty GeoPackage beside the project, or in the profile while the project has no file."""
+    project = QgsProject.instance()
+    profile = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "training")
+    folder = Path(project.homePath() or profile)
+    names = ("training.gpkg" if n == 1 else f"training_{n}.gpkg" for n in count(1))
+    path = next(folder / name for name in names if not (folder / name).exists())
+    profile.mkdir(parents=True, exist_ok=True)
+    template = QgsVectorLayer(f"MultiPolygon?field={FIELD}:string(0)", "", "memory")
+    template.setCrs(image.crs())
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = "GPKG"
+    write = QgsVectorFileWriter.writeAsVectorFormatV3
+    error, reason, *_ = write(template, str(path), project.transformContext(), options)
+    if error != QgsVectorFileWriter.WriterError.NoError:
+        raise CanopyError(f"Could not write '{path}': {reason}")
+    layer = QgsVectorLayer(str(path), path.stem.replace("_", " ").capitalize(), "ogr")
+    layer.setCrs(image.crs())
+    layer.setCustomProperty(_MADE_HERE, True)
+    style_by_class(layer, FIELD, [])
+    project.addMapLayer(layer, False)
+    project.layerTreeRoot().insertLayer(0, layer)
+    return layer
+
+
+def made_here(layer: QgsVectorLayer) -> bool:
+    """The panel saves its own layers unasked, and never anyone else's."""
+    return bool(layer.customProperty(_MADE_HERE))
+
+
+def save(layer: QgsVectorLayer) -> None:
+    if layer.isModified() and not layer.commitChanges(False):
+        raise CanopyError(f"Could not save '{layer.name()}': {' '.join(layer.commitErrors())}")
+
+
+def snapshot(
+    layer: QgsVectorLayer, field: str, crs: QgsCoordinateReferenceSystem
+) -> Callable[[], SiteLayer]:
+    """A call that any thread may make later, for the sites as they are now."""
+    source, own_crs = QgsVectorLayerFeatureSource(layer), layer.crs()
+    context, name = QgsProject.instance().transformContext(), layer.name()
+    styles, saved_first = layers.class_styles(layer, field), made_here(layer)
+
+    def read() -> SiteLayer:
+        sites = layers.sites(source.getFeatures(), [field], own_crs, crs, context)
+        if saved_first:
+            # A forest depends on its samples' order, and the tool will read them as saved.
+            sites.sort(key=lambda site: (site.id < 0, abs(site.id)))
+        return SiteLayer(sites, field, name, styles)
+
+    return read
+
+
+def drawn_classes(sites: SiteLayer) -> list[ClassEntry]:
+    """The classes that have sites, named and coloured as the map will have them."""
+    if all(label_key(site.label) == "" for site in sites.sites):
+        return []
+    labels = read_labels(sites, Progress())
+    sizes = Counter(labels.indices.tolist())
+    spelling = dict(zip(labels.indices.tolist(), (site.label for site in sites.sites)))
+    return [
+        ClassEntry(spelling[index], entry.name, entry.colour, sizes[index])
+        for index, entry in enumerate(labels.legend.classes)
+    ]
+
+
+def start_editing(layer: QgsVectorLayer) -> None:
+    if not layer.isEditable() and not layer.startEditing():
+        raise CanopyError(
+            f"'{layer.name()}' cannot be edited. Export it as a GeoPackage, or press New."
+        )
+
+
+@contextmanager
+def undoable(layer: QgsVectorLayer, title: str) -> Iterator[None]:
+    """One step in QGIS's undo list, or nothing if the block fails."""
+    start_editing(layer)
+    layer.beginEditCommand(title)
+    try:
+        yield
+    except Exception:
+        layer.destroyEditCommand()
+        raise
+    layer.endEditCommand()
+    layer.triggerRepaint()
+
+
+def add_site(layer: QgsVectorLayer, field: str, entry: ClassEntry, shape: QgsGeometry) -> None:
+    """`shape` is in the layer's CRS."""
+    attributes = {layer.fields().indexOf(field): entry.label}
+    with undoable(layer, f"Draw {entry.name}"):
+        for part in shape.coerceToType(layer.wkbType()):
+            context = layer.createExpressionContext()
+            feature = QgsVectorLayerUtils.createFeature(layer, part, attributes, context)
+            _require(layer.addFeature(feature), layer)
+
+
+def sites_of(layer: QgsVectorLayer, field: str, key: Key) -> list[int]:
+    request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry)
+    features = layer.getFeatures(request.setSubsetOfAttributes([field], layer.fields()))
+    return [each.id() for each in features if label_key(layers.plain(each[field])) == key]
+
+
+def relabel(layer: QgsVectorLayer, field: str, ids: Sequence[int], label: object) -> None:
+    index = layer.fields().indexOf(field)
+    for site in ids:
+        _require(layer.changeAttributeValue(site, index, label), layer)
+
+
+def delete(layer: QgsVectorLayer, ids: Sequence[int]) -> None:
+    _require(layer.deleteFeatures(list(ids)), layer)
+
+
+def _require(done: bool, layer: QgsVectorLayer) -> None:
+    if not done:
+        raise CanopyError(f"'{layer.name()}' does not allow this edit. Export it as a GeoPackage.")

@@ -1,0 +1,94 @@
+"""Small widgets that the panel's parts share."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from qgis.core import QgsApplication
+from qgis.PyQt import QtGui, QtWidgets
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QSlider,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+
+class Note(QLabel):
+    """Wrapped text that takes no room while empty. Users' words in it stay plain text."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setMinimumWidth(1)  # a long word must not widen the panel
+        if not text:
+            self.hide()
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+def tool_button(
+    icon: str | QIcon, tip: str, action: Callable[[], object] | None = None, text: str = ""
+) -> QToolButton:
+    """`icon` may name one of QGIS's own."""
+    button = QToolButton()
+    button.setIcon(QgsApplication.getThemeIcon(icon) if isinstance(icon, str) else icon)
+    button.setToolTip(tip)
+    button.setAccessibleName(text or tip)
+    button.setText(text)
+    button.setAutoRaise(not text)
+    if text:
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    if action:
+        button.clicked.connect(lambda: action())
+    return button
+
+
+def shortcut(key: str, action: Callable[[], object], widget: QWidget) -> Any:
+    """A key that acts while `widget`, or anything in it but a text box, has the focus."""
+    kind = getattr(QtGui, "QShortcut", None) or QtWidgets.QShortcut  # Qt 6 moved it
+    made = kind(QtGui.QKeySequence(key), widget)
+    made.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    made.activated.connect(action)
+    return made
+
+
+def slider(tip: str) -> QSlider:
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setRange(0, 100)
+    widget.setToolTip(tip)
+    widget.setAccessibleName(tip)
+    return widget
+
+
+def shrinking(box: QComboBox) -> QComboBox:
+    """Long names must not widen the panel."""
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(5)
+    box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return box
+
+
+def row(*widgets: QWidget) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return layout
+
+
+def stack(parent: QWidget, *parts: QWidget | QHBoxLayout, margin: int = 0) -> QVBoxLayout:
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for part in parts:
+        (layout.addWidget if isinstance(part, QWidget) else layout.addLayout)(part)
+    return layout
