@@ -11,6 +11,7 @@ from pathlib import Path
 from desktop import Analyst, flush, wait_until
 from osgeo import gdal
 from qgis.core import QgsProject
+from qgis.gui import QgsMapToolCapture, QgsMapToolDigitizeFeature
 from qgis.PyQt.QtCore import QObject
 
 START = """
@@ -64,16 +65,23 @@ def traces(iface):
         "listeners": [canvas.receivers(signal) for signal in signals]
         + [project.receivers(signal) for signal in (project.cleared, project.writeProject)],
         "threads": [each.name for each in threading.enumerate() if "canopymap" in each.name],
-        "files": [
-            name
-            for name in gdal.ReadDirRecursive("/vsimem/") or []
-            if "canopymap" in name and not name.endswith("/")
-        ],
+        "files": [name for name in gdal.ReadDir("/vsimem/") or [] if "canopymap" in name],
     }
+
+
+def use_qgis_own_digitiser(iface):
+    """The canvas makes a helper for the first one, and keeps it."""
+    tool = QgsMapToolDigitizeFeature(
+        iface.canvas, iface.cad, QgsMapToolCapture.CaptureMode.CapturePolygon
+    )
+    iface.canvas.setMapTool(tool)
+    iface.pan.trigger()
+    tool.deleteLater()
 
 
 def test_a_used_panel_leaves_nothing_behind():
     analyst = Analyst(with_plugin=False)
+    use_qgis_own_digitiser(analyst.iface)
     before = traces(analyst.iface)
     analyst.load_plugin()
     panel = analyst.panel
@@ -84,7 +92,7 @@ def test_a_used_panel_leaves_nothing_behind():
     assert [row[:2] for row in analyst.table()[:2]] == [("agriculture", "1"), ("developed", "3")]
     analyst.click(panel.drawing.draw_button)
     during = traces(analyst.iface)
-    assert all(during[name] != before[name] for name in before)
+    assert not [name for name in before if during[name] == before[name]]
     analyst.menu.remove()
     analyst.menu = analyst.panel = panel = None
     QgsProject.instance().clear()

@@ -85,7 +85,9 @@ def _category(
         # No fill, so that the image shows; a white edge, since the preview has the same colours.
         edge, line = (QgsSimpleLineSymbolLayer(QColor("white"), width) for width in (1.0, 0.55))
         edge.setLocked(True)
-        symbol = QgsFillSymbol([edge, line])
+        symbol = QgsFillSymbol()  # given a list of layers, QGIS 3.22 frees them twice
+        symbol.changeSymbolLayer(0, edge)
+        symbol.appendSymbolLayer(line)
     symbol = symbol or QgsSymbol.defaultSymbol(layer.geometryType())
     symbol.setColor(QColor(entry.colour))
     return QgsRendererCategory(entry.label, symbol, entry.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import count
 
 from qgis.core import QgsVectorLayer
-from qgis.PyQt import QtGui, QtWidgets
+from qgis.PyQt import QtGui, QtWidgets, sip
 
 from ..algorithms import limits
 from ..algorithms.errors import CanopyError
@@ -81,7 +81,9 @@ class Classes:
                 training_layer.relabel(layer, field, ids, target.label)
             else:
                 training_layer.delete(layer, ids)
-            layer.undoStack().push(_Restyle(layer, field, entry, styled))
+            restyle = _Restyle(layer, field, entry, styled)
+            layer.undoStack().push(restyle)
+            sip.transferto(restyle, restyle)  # or Python forgets its half before Undo calls it
         self.drawn = [other for other in self.drawn if other.key != entry.key]
 
     def _restyle(self, key: Key, entry: ClassEntry) -> None:

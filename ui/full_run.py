@@ -41,7 +41,7 @@ class FullRun(QObject):
         self.feedback = _Feedback()
         self._context = QgsProcessingContext()
         self._context.setProject(QgsProject.instance())
-        tool = QgsApplication.processingRegistry().algorithmById(TOOL)
+        tool: Any = QgsApplication.processingRegistry().algorithmById(TOOL)
         _add_to_history(tool, parameters, self._context)
         task = QgsProcessingAlgRunnerTask(tool, parameters, self._context, self.feedback)
         task.executed.connect(self._end)

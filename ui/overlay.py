@@ -30,14 +30,15 @@ class PreviewFiles:
 
     def __init__(self, legend: Legend, step: int) -> None:
         self.legend, self.step = legend, step
-        folder = f"/vsimem/canopymap-{uuid.uuid4().hex}"
-        self.paths = {name: f"{folder}/{name}.tif" for name in SHOWS}
-        weakref.finalize(self, _remove, folder).atexit = False
+        stem = f"/vsimem/canopymap-{uuid.uuid4().hex}"
+        self.paths = {name: f"{stem}-{name}.tif" for name in SHOWS}
+        weakref.finalize(self, _remove, [*self.paths.values()]).atexit = False
 
 
-def _remove(folder: str) -> None:
-    for name in gdal.ReadDir(folder) or []:
-        gdal.Unlink(f"{folder}/{name}")
+def _remove(rasters: list[str]) -> None:
+    for path in (raster + ending for raster in rasters for ending in ("", ".aux.xml")):
+        if gdal.VSIStatL(path):
+            gdal.Unlink(path)
 
 
 class Overlay(QObject):
@@ -52,7 +53,7 @@ class Overlay(QObject):
         self._layer: QgsRasterLayer | None = None
         self._sites: QgsMapLayer | None = None
         self._shows = SHOWS[0]
-        # Each job, the newest last, holds on to what it reads.
+        # Each job holds on to what it reads.
         self._jobs: dict[QgsMapRendererParallelJob, object] = {}
         self._newest: QgsMapRendererParallelJob | None = None
         self._corners: list[QgsPointXY] = []
@@ -111,7 +112,7 @@ class Overlay(QObject):
         settings.setFlag(QgsMapSettings.Flag.DrawLabeling, False)
         job = self._newest = QgsMapRendererParallelJob(settings)
         self._jobs[job] = self._layer, self.files
-        job.finished.connect(self._collect, Qt.ConnectionType.QueuedConnection)
+        job.finished.connect(self._collect, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
         job.start()
 
     def _collect(self) -> None:

@@ -38,7 +38,8 @@ class Panel(QgsDockWidget):
     def __init__(self, iface: Any) -> None:
         super().__init__("CanopyMap", iface.mainWindow())
         self.setObjectName("CanopyMapPanel")
-        self._iface, self._project = iface, QgsProject.instance()
+        self._iface = iface
+        self._project: Any = QgsProject.instance()
         self.review: Review | None = None
         self._passing_hint = ""
         self.session = Session(iface.mapCanvas())
@@ -218,6 +219,8 @@ class Panel(QgsDockWidget):
             self._make_layer()
 
     def _make_layer(self) -> None:
+        if self.inputs.image is None:
+            return
         try:
             layer = training_layer.create_layer(self.inputs.image)
         except CanopyError as error:

@@ -34,9 +34,9 @@ def load_sample(iface: Any) -> None:
     # A copy, so that the user's edits survive an update of the plugin.
     folder = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "sample")
     folder.mkdir(parents=True, exist_ok=True)
-    for file in SAMPLE.iterdir():
-        if not (folder / file.name).exists():
-            shutil.copyfile(file, folder / file.name)
+    for original in SAMPLE.iterdir():
+        if not (folder / original.name).exists():
+            shutil.copyfile(original, folder / original.name)
     project = QgsProject.instance()
     loaded = {Path(layer.source()): layer for layer in project.mapLayers().values()}
     for file, name in _LAYERS.items():
