@@ -152,9 +152,8 @@ def cross_validated(training: TrainingSet, folds: Folds, mapped: np.ndarray) -> 
         return None
     pixels = training.samples.pixels.where(tested)
     unit, fold = folds.unit[tested], folds.fold[tested]
-    return estimate(
-        training.legend.names, mapped[tested], pixels.classes, pixels.weights, unit, fold
-    )
+    names, cut = training.legend.names, folds.cut_classes
+    return estimate(names, mapped[tested], pixels.classes, pixels.weights, unit, fold, cut)
 
 
 def warn_of_thin_classes(samples: Samples, folds: Folds, progress: Progress) -> None:

@@ -41,6 +41,12 @@ class SiteFindings:
     def thin(self) -> list[Signature]:
         return [s for s in self.signatures if s.pixels < FEW_PIXELS or s.sites < FEW_SITES]
 
+    def is_strong(self, suspect: Suspect) -> bool:
+        """Among classes that are confused anyway, many right sites look wrong."""
+        classes = {suspect.labelled, suspect.resembles}
+        confused = any(p.verdict == "poor" and {p.first, p.second} == classes for p in self.pairs)
+        return suspect.evidence >= (2 * STRONG if confused else STRONG)
+
 
 def verdicts(found: SiteFindings) -> list[str]:
     """What the analyst should know, in plain words."""
@@ -72,7 +78,7 @@ def verdicts(found: SiteFindings) -> list[str]:
     for suspect in found.suspects[:3]:
         lines.append(
             f"Feature id {found.layer.sites[suspect.site].id} "
-            f"{'looks' if suspect.evidence >= STRONG else 'may be'} mislabelled: it is called "
+            f"{'looks' if found.is_strong(suspect) else 'may be'} mislabelled: it is called "
             f"‘{names[suspect.labelled]}’ but is more like ‘{names[suspect.resembles]}’."
         )
     return lines if found.suspects else [*lines, "No site looks mislabelled."]
@@ -183,7 +189,7 @@ def _suspects(found: SiteFindings) -> Html:
             classes[each.labelled],
             classes[each.resembles],
             number(each.pixels),
-            f"{'strong' if each.evidence >= STRONG else 'some'} ({each.evidence:.1f})",
+            f"{'strong' if found.is_strong(each) else 'some'} ({each.evidence:.1f})",
         ]
         for each in found.suspects[:_LISTED]
     ]

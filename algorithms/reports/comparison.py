@@ -1,0 +1,129 @@
+"""The report that compares feature sets, windows and learners."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ..assessment.comparison import Comparison, Trial
+from ..errors import counted
+from . import html
+from .accuracy import CROWDED, confusion_matrix
+from .html import Html, note, number, percent, section, table, tag
+from .plots import ranges
+
+_PLOTTED = 40
+
+
+def comparison_report(found: Comparison, warnings: Sequence[str], settings: dict[str, str]) -> Html:
+    best = found.ranked[0]
+    return html.page(
+        f"Features and learners on {found.image_name}",
+        _answer(found),
+        section("Overall accuracy", _overall(found)),
+        section("Ranking", _ranking(found)),
+        section("F1 by class", _by_class(found, "f1")),
+        section("Producer's accuracy by class", _by_class(found, "producers")),
+        section("User's accuracy by class", _by_class(found, "users")),
+        section(
+            "Confusion matrix of the best", confusion_matrix(best.estimate.confusion, found.legend)
+        ),
+        html.warnings_section(warnings),
+        html.settings_section(settings),
+    )
+
+
+def _title(trial: Trial) -> str:
+    return f"{trial.inputs} · {trial.learner}"
+
+
+def _answer(found: Comparison) -> Html:
+    ranked, worse = found.ranked, found.clearly_worse()
+    best, close = ranked[0], [trial for trial, beaten in zip(ranked, worse) if not beaten]
+    low, high = best.estimate.interval
+    lines = [html.join("The best is ", tag("b", f"{best.learner} on {best.inputs}"), ".")]
+    if len(close) > 1:
+        lines.append(
+            html.join(f" These sites cannot tell it from {counted(len(close) - 1, 'other')}.")
+        )
+        simplest = min(close, key=lambda trial: trial.feature_count)
+        if simplest.feature_count < best.feature_count:
+            text = f"{simplest.learner} on {simplest.inputs} ({percent(simplest.overall)})"
+            lines.append(html.join(f" The simplest of those is {text}."))
+    elif len(ranked) > 1:
+        lines.append(html.join(" It is clearly ahead of the rest."))
+    inflated = [(percent(best.inflated), "on a random pixel split (inflated)")]
+    return html.join(
+        html.headline(
+            (percent(best.overall), f"overall accuracy, the best of {len(ranked)}"),
+            (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
+            *([] if math.isnan(best.inflated) else inflated),
+        ),
+        tag("p", lines),
+        note(
+            f"All were tested on the same {counted(len(best.estimate.fold_accuracies), 'fold')}, "
+            f"with whole polygons or blocks of points held out ({best.estimate.units:,} in all). "
+            "The best of many is a little lucky: confirm it on sites that took no part here."
+        ),
+    )
+
+
+def _overall(found: Comparison) -> Html:
+    learners, best = list(dict.fromkeys(trial.learner for trial in found.trials)), found.ranked[0]
+    rows: dict[str, list[object]] = {}
+    for trial in found.trials:
+        text = f"{100 * trial.overall:.1f} ± {number(100 * trial.spread, 1)}"
+        aside = (
+            None if math.isnan(trial.inflated) else tag("small", f" ({100 * trial.inflated:.1f})")
+        )
+        row = rows.setdefault(trial.inputs, [trial.inputs, tag("span", trial.feature_count)])
+        row.append(tag("span", text, aside, class_="best" if trial is best else None))
+    inflated = (
+        " In brackets is what a random pixel split would claim. That figure is inflated, since each "
+        "tested pixel's neighbours were trained on. Use it only beside published work that does the same."
+    )
+    return html.join(
+        table(["Features", "Count", *learners], rows.values(), "matrix"),
+        note(
+            "Percent, ± the standard deviation among the folds.",
+            None if math.isnan(best.inflated) else inflated,
+        ),
+    )
+
+
+def _ranking(found: Comparison) -> Html:
+    ranked = found.ranked[:_PLOTTED]
+    spans = [
+        (100 * t.estimate.interval[0], 100 * t.overall, 100 * t.estimate.interval[1])
+        for t in ranked
+    ]
+    crosses = [100 * trial.inflated for trial in ranked if not math.isnan(trial.inflated)]
+    return html.join(
+        ranges("Overall accuracy (%)", [*map(_title, ranked)], spans, crosses),
+        note(
+            "Dots and lines are the held-out accuracies with their 95 % intervals.",
+            " Crosses are the inflated figures of a random pixel split." if crosses else None,
+        ),
+    )
+
+
+def _by_class(found: Comparison, measure: str) -> Html:
+    def cell(share: float) -> Html:
+        tint = 0 if math.isnan(share) else 0.55 * (1 - share)
+        return tag(
+            "span", number(100 * share, digits), style=f"background:rgba(214,84,54,{tint:.2f})"
+        )
+
+    crowded = len(found.legend) > CROWDED
+    digits = 0 if crowded else 1
+    rows = [
+        [
+            _title(trial),
+            *map(cell, getattr(trial.estimate.confusion, measure)),
+            tag("span", number(100 * trial.overall, 1)),
+            tag("span", number(trial.estimate.confusion.kappa, 2)),
+        ]
+        for trial in found.ranked
+    ]
+    header = ["Percent", *(tag("span", name) for name in (*found.legend.names, "Overall", "Kappa"))]
+    return table(header, rows, "matrix crowded" if crowded else "matrix")

@@ -1,0 +1,60 @@
+"""Cross-validated estimates and their intervals."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from canopymap.algorithms.assessment.estimate import estimate
+
+
+def crossed(right_by_polygon, cut=()):
+    """Two classes of polygons with 100 pixels each, so many of which are right."""
+    right = np.concatenate(right_by_polygon)
+    unit = np.repeat(np.arange(right.size), 100)
+    reference = np.repeat([0, 1], [100 * len(each) for each in right_by_polygon])
+    mapped = np.where(np.arange(unit.size) % 100 < right[unit], reference, 1 - reference)
+    return estimate("ab", mapped, reference, np.ones(unit.size), unit, unit % 5, cut)
+
+
+def test_the_correction_by_hand_fades_with_more_polygons():
+    few = crossed([[80, 80], [100, 60, 80]]).confusion
+    assert few.plain_overall == pytest.approx(0.8)
+    assert few.overall == pytest.approx((400 + 40 * 0.3 / 2 + 60 * 0.3 / 3) / 500)
+    assert crossed([[80] * 100] * 2).confusion.overall == pytest.approx(0.8, abs=0.001)
+
+
+def test_guessing_gets_no_credit():
+    assert crossed([[50, 50], [50, 50]]).confusion.overall == 0.5
+
+
+def test_a_class_tested_on_its_only_polygon_does_not_raise_or_narrow_the_estimate():
+    others = [90, 50, 70]
+    found = crossed([others, [100] * 5], cut=[1])
+    assert found.confusion.overall == pytest.approx(0.7 + 0.3 * 0.3 / 3)
+    assert np.ptp(found.interval) > np.ptp(crossed([others, [100] * 5]).interval)
+    assert crossed([[100] * 5] * 2, cut=[0, 1]).interval == (0, 1)
+
+
+@given(st.lists(st.lists(st.integers(0, 100), min_size=2, max_size=9), min_size=2, max_size=2))
+def test_the_interval_holds_the_estimate(right):
+    found = crossed(right)
+    assert 0 <= found.interval[0] <= found.confusion.overall + 1e-12 <= found.interval[1] + 2e-12
+    assert not found.clearly_beats(found)
+
+
+@pytest.mark.parametrize(("polygons", "accuracy"), [(8, 0.7), (20, 0.95), (60, 0.8)])
+def test_intervals_cover_the_truth_when_polygons_are_right_or_wrong_together(polygons, accuracy):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        unit = np.repeat(np.arange(polygons), random.lognormal(3, 0.8, polygons).astype(int) + 1)
+        wrong = random.random(unit.size) > random.beta(accuracy, 1 - accuracy, polygons)[unit]
+        low, high = estimate("ab", wrong * 1, unit * 0, np.ones(unit.size), unit).interval
+        covered.append(low <= accuracy <= high)
+    assert np.mean(covered) >= 0.93
+
+
+def test_only_a_steady_lead_is_clear():
+    base = crossed([[70, 90, 50, 80]] * 2)
+    assert crossed([[76, 95, 55, 86]] * 2).clearly_beats(base)
+    assert not crossed([[70, 90, 100, 80], [70, 90, 50, 80]]).clearly_beats(base)
