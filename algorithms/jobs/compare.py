@@ -96,7 +96,7 @@ def _inputs(plan: Plan) -> list[_Inputs]:
     for text in plan.feature_sets:
         typed = {choose(part, FEATURES, "Feature sets") for part in text.split("+")}
         families = [family for family in FEATURES if family in typed]
-        windows = plan.features.windows if typed & _WINDOWED else ()
+        windows: Sequence[int | None] = plan.features.windows if typed & _WINDOWED else ()
         for window in windows or [None]:
             choice = replace(plan.features, families=families, windows=(window,) if window else ())
             found[tuple(families), window] = _Inputs(" + ".join(families), window, choice)
