@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from . import limits
+from .errors import CanopyError, listed
 from .options import folded
 from .stored import Stored, expect
 
@@ -92,6 +93,19 @@ class Legend(Stored):
     def entries(self) -> tuple[MapClass, ...]:
         """Everything that the map can show."""
         return (*self.classes, self.unclassified) if self.rejects else self.classes
+
+    def find(self, text: str) -> int | None:
+        """The index of the class that a user means by this name or value."""
+        named = (i for i, entry in enumerate(self.classes) if folded(entry.name) == folded(text))
+        valued = (i for i, entry in enumerate(self.classes) if str(entry.value) == text.strip())
+        return next(named, next(valued, None))
+
+    def index(self, text: str) -> int:
+        found = self.find(text)
+        if found is None:
+            known = listed((f"{entry.name} ({entry.value})" for entry in self.classes), 30)
+            raise CanopyError(f"There is no class '{text.strip()}'. The classes are {known}.")
+        return found
 
     def to_values(self, indices: np.ndarray) -> np.ndarray:
         """Map values for class indices, where `len(self)` is unclassified and -1 is nodata."""

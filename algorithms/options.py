@@ -39,6 +39,18 @@ FEATURES = (
 )
 CLOUD_BANDS = ("automatic", "SCL", "QA_PIXEL")
 TRANSFORMS = ("derivative", "logarithm", "both")
+LEARNERS = (
+    "random forest",
+    "SVM",
+    "C5.0",
+    "maximum likelihood",
+    "k nearest neighbours",
+    "minimum distance",
+    "parallelepiped",
+    "spectral angle",
+)
+PRIORS = ("equal", "proportional", "typed")
+SCALINGS = {"automatic": None, "always": True, "never": False}
 PRESETS = ("balanced", "large stands", "bands only")
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
@@ -90,6 +102,20 @@ def decimal_numbers(text: str, what: str) -> tuple[float, ...]:
                 f"{what}: cannot read '{plain if unclear else item}'. Type like 0.5, 1.25 or 0,5; 1,25."
             )
     return tuple(map(float, items))
+
+
+def named_numbers(text: str, what: str) -> dict[str, float]:
+    """From text such as 'forest = 0.6; water = 0,1', with a semicolon or a line end between."""
+    found = {}
+    for item in filter(str.strip, re.split(r"[;\n]", text)):
+        name, _, value = item.replace(":", "=" if "=" not in item else ":").rpartition("=")
+        numbers = decimal_numbers(value + ";", what) if name.strip() else ()
+        if len(numbers) != 1:
+            raise CanopyError(
+                f"{what}: cannot read '{item.strip()}'. Type like: oak = 0.6; ash = 0.4"
+            )
+        found[name.strip()] = numbers[0]
+    return found
 
 
 def choose(text: str, choices: Iterable[str], what: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..algorithms.options import FEATURES
+from ..algorithms.options import FEATURES, SCALINGS
 from ..algorithms.sensors import ROLES, SENSORS
 from . import parameters as p
 from .tool import Tool
@@ -216,6 +216,18 @@ def feature_choice(given: Given) -> FeatureChoice:
         radii=given.numbers("RADII"),
         radiometry=radiometry(given),
     )
+
+
+def scaling_parameter() -> p.Parameter:
+    help_text = (
+        "Give every feature the same spread, so that none outweighs the rest. Automatic does so "
+        "unless the features are just the image's own bands."
+    )
+    return p.choice("STANDARDISE", "Standardise the features", help_text, SCALINGS)
+
+
+def scaling(given: Given) -> bool | None:
+    return SCALINGS[given.choice("STANDARDISE")]
 
 
 def sensor_parameter() -> p.Parameter:

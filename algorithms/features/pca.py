@@ -61,10 +61,15 @@ class Pca(Step):
         return self.variances / (self.variances.sum() or 1)
 
     def compute(self, block: np.ndarray) -> np.ndarray:
-        pixels = np.ascontiguousarray(block).reshape(len(block), -1)
-        out = np.empty((len(self.axes), pixels.shape[1]), np.float32)
-        _project(pixels, self.means, np.ascontiguousarray(self.axes / self.scales), out)
-        return out.reshape(-1, *block.shape[1:])
+        found = project(block.reshape(len(block), -1), self.means, self.axes / self.scales)
+        return found.reshape(-1, *block.shape[1:])
+
+
+def project(pixels: np.ndarray, means: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """axes · (pixels − means), for float32 `pixels` (bands, n)."""
+    out = np.empty((len(axes), pixels.shape[1]), np.float32)
+    _project(*map(np.ascontiguousarray, (pixels, means, axes)), out)
+    return out
 
 
 def _moments(values: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:

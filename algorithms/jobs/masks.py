@@ -153,5 +153,6 @@ def _write_mask(
             kept, valid = kept + np.count_nonzero(block > 0), valid + np.count_nonzero(block >= 0)
         if not valid:
             raise CanopyError("No pixel has a value: all are nodata.")
-    (progress.info if kept else progress.warn)(f"The mask keeps {kept / valid:.1%} of the image.")
+    say = progress.info if 0.001 < kept / valid < 0.999 else progress.warn
+    say(f"The mask keeps {kept / valid:.1%} of the image.")
     return kept / valid

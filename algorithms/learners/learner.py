@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from ..legend import Legend
 from ..progress import Progress
 from ..stored import Stored
 
 if TYPE_CHECKING:
     from ..samples.table import Samples
+    from .c50_tree import Node
 
 
 class Predictor(Stored):
@@ -47,10 +49,20 @@ class Fit:
     importance: np.ndarray | None = None
     out_of_bag_error: float | None = None
     facts: dict[str, str] = field(default_factory=dict)
+    # For a learner that is one readable tree: it, and the share of cases that read each feature.
+    tree: Node | None = None
+    usage: np.ndarray | None = None
 
 
 class Learner:
     """A dataclass of settings that can fit a predictor."""
+
+    # Whether it copes with NaN in a feature. For the others, the training median stands in.
+    takes_gaps: ClassVar[bool] = False
+
+    def for_legend(self, legend: Legend, progress: Progress) -> tuple[Learner, Legend]:
+        """Settles settings that name classes, once the classes are known. It may add classes."""
+        return self, legend
 
     def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
         """A class may have no samples. Without `explain`, only the predictor is wanted."""

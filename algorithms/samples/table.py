@@ -22,6 +22,8 @@ class Samples:
     names: Sequence[str]
     class_names: Sequence[str]
     pixels: Pixels
+    # Whether every feature is a band of the image itself, and so in the same unit.
+    bands_only: bool = False
 
     def __len__(self) -> int:
         return len(self.pixels)

@@ -1,0 +1,120 @@
+"""k nearest neighbours."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import limits
+from ..features.pca import project
+from ..progress import Progress, current
+from ..stored import Stored, expect, expect_array
+from .learner import Fit, Learner, Predictor
+from .scaling import shares, units
+
+if TYPE_CHECKING:
+    from ..samples.table import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class PointIndex(Stored):
+    """Finds the nearest of `points`, which are stored as axes · (features − means).
+
+    Turning to the principal axes keeps distances, and makes the search several times faster,
+    since bands are strongly correlated.
+    """
+
+    kind = "point index"
+    means: np.ndarray
+    axes: np.ndarray
+    points: np.ndarray
+
+    def __post_init__(self) -> None:
+        size = self.means.size
+        expect_array(self.means, np.float64, (size,), "means")
+        expect_array(self.axes, np.float64, (size, size), "axes")
+        expect_array(self.points, np.float32, (None, size), "points")
+        expect(self.points.size and np.isfinite(self.points).all(), "points")
+
+    @classmethod
+    def of(cls, values: np.ndarray, scale: np.ndarray) -> PointIndex:
+        means = values.mean(axis=1, dtype=np.float64)
+        centred = (values - means[:, None]) / scale[:, None]
+        axes = np.linalg.eigh(centred @ centred.T)[1].T[::-1] / scale
+        return cls(means, axes, np.ascontiguousarray(project(values, means, axes).T))
+
+    def nearest(self, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances and indices, each (n, count), nearest first."""
+        turned = project(values, self.means, self.axes).T
+        step, found = max(100_000 // self.means.size, 500), []
+        for first in range(0, max(len(turned), 1), step):
+            current().check()
+            found.append(self._tree.query(turned[first : first + step], range(1, count + 1)))
+        distances, indices = map(np.concatenate, zip(*found))
+        return distances, indices
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import cKDTree
+
+        return cKDTree(self.points, 24, balanced_tree=False)
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourVote(Predictor):
+    """Of `count` neighbours, those within `limit` (0 for none) vote. Ties go to the nearer."""
+
+    kind = "neighbour vote"
+    index: PointIndex
+    labels: np.ndarray
+    classes: int
+    count: int
+    limit: float
+
+    def __post_init__(self) -> None:
+        expect_array(self.labels, np.int32, (len(self.index.points),), "labels")
+        expect(
+            0 <= self.labels.min() <= self.labels.max() < self.classes <= limits.CLASSES, "labels"
+        )
+        expect(1 <= self.count <= min(self.labels.size, limits.NEIGHBOURS), "neighbours")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.index.means.size, self.classes
+
+    @property
+    def rejects(self) -> bool:
+        return bool(self.limit)
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        distances, indices = self.index.nearest(values, self.count)
+        # Distance takes less than a tenth of a vote off a whole class, so it only breaks ties.
+        votes = 1 - distances / np.maximum(distances[:, -1:], 1e-30) / (10 * self.count)
+        votes *= distances <= (self.limit or np.inf)
+        pixels = len(votes)
+        cells = self.labels[indices] * np.int64(pixels) + np.arange(pixels)[:, None]
+        totals = np.bincount(cells.ravel(), votes.ravel(), self.classes * pixels)
+        return shares(totals.reshape(self.classes, pixels).astype(np.float64)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Neighbours(Learner):
+    neighbours: int = 5
+    standardise: bool | None = None
+    limit: float = 0.0
+    per_class: int = 5000
+
+    def __post_init__(self) -> None:
+        limits.require_range("The number of neighbours", self.neighbours, 1, limits.NEIGHBOURS)
+        limits.require_range("The distance limit", self.limit, 0, math.inf)
+
+    def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
+        samples = samples.thinned(self.per_class)
+        index = PointIndex.of(samples.values, units(samples, self.standardise))
+        count, classes = min(self.neighbours, len(samples)), len(samples.class_names)
+        vote = NeighbourVote(index, samples.classes.astype(np.int32), classes, count, self.limit)
+        return Fit(vote, facts={"Neighbours": f"{count}", "Pixels trained on": f"{len(samples):,}"})
