@@ -48,6 +48,7 @@ Column = Union[QgsField, tuple[str, type]]
 Feature = tuple[Union[bytes, QgsGeometry, None], Sequence[Any]]
 POINTS = QgsProcessing.SourceType.TypeVectorPoint
 _TYPES = {int: QVariant.LongLong, float: QVariant.Double, str: QVariant.String, bool: QVariant.Bool}
+_PLAIN = {*_TYPES, type(None)}
 _BATCH = 2000
 _FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+\-@]")
 
@@ -170,7 +171,9 @@ class Outputs:
                     geometry = QgsGeometry(geometry)
                     geometry.convertToMultiType()
                 feature.setGeometry(geometry)
-            cells = [None if v != v else v.item() if isinstance(v, generic) else v for v in values]
+            cells = [None if value != value else value for value in values]
+            if not _PLAIN.issuperset(map(type, cells)):
+                cells = [cell.item() if isinstance(cell, generic) else cell for cell in cells]
             feature.setAttributes([*map(_inert, cells)] if spreadsheet else cells)
             return feature
 

@@ -19,6 +19,7 @@ from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.grid import Grid
+from canopymap.algorithms.raster.source import Source
 
 
 def described(class_map):
@@ -42,6 +43,16 @@ def test_any_values_come_back(values):
     assert np.array_equal(np.array([*sorted(values[1:]), values[0]])[indices[1:-1, 1:-1]], pixels)
     rows, columns = np.array([19, 0, 7]), np.array([3, 29, 7])
     assert np.array_equal(found.at(rows, columns, Progress()), indices[rows + 1, columns + 1])
+
+
+@pytest.mark.parametrize("kind", ["uint8", "int16", "uint16", "float32"])
+def test_data_types_and_nodata_set_in_qgis(kind):
+    values = np.array([[0, 7, 255, 9]]) - 9 * (kind == "int16")
+    path = write_raster(values.astype(kind), nodata=int(values[0, 1]))
+    found = ClassMap(path)
+    assert found.read(found.grid.window).tolist() == [[0, -1, 2, 1]]
+    found = ClassMap(Source(path, nodata_ranges={1: [(200, 300)]}, ignored_nodata=frozenset([1])))
+    assert found.read(found.grid.window).tolist() == [[0, 1, -1, 2]]
 
 
 def test_our_own_map_keeps_its_legend():

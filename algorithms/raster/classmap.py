@@ -41,22 +41,29 @@ class ClassMap:
                 f"'{self.name}' has {counted(len(self.raster.bands), 'band')}, so it is an image "
                 "and not a class map, which has one."
             )
-        own = self.raster.legend
+        own, codes = self.raster.legend, _code_values(self.raster)
         if own:
             self.legend, special = own, {own.nodata: _NODATA, own.unclassified.value: len(own)}
         else:
-            values = _distinct_values(self.raster, progress or current().part(0, 0))
+            values = _distinct_values(self.raster, codes, progress or current().part(0, 0))
             self.legend, rejected = _foreign_legend(self.raster, values)
             special = dict.fromkeys(rejected, len(self.legend))
         places = {entry.value: index for index, entry in enumerate(self.legend.classes)} | special
         self._values = np.array(sorted(places), np.int64)
         self._indices = np.array([places[value] for value in sorted(places)], np.int16)
         self._aligned: Aligned | Raster = self.raster
+        self._offset: tuple[int, int] | None = (0, 0)
+        self._by_code = None
+        if codes is not None:
+            self._by_code = np.where(np.isnan(codes), _NODATA, _UNKNOWN).astype(np.int16)
+            for value, index in places.items():
+                self._by_code[codes == value] = index
 
     def on(self, grid: Grid) -> ClassMap:
         """The same map as seen on another grid, by nearest neighbour."""
         seen = copy.copy(self)
         seen.grid, seen._aligned = grid, Aligned(self.raster, grid, categorical=True)
+        seen._offset = grid.offset_in(self.raster.grid)
         return seen
 
     def tiles(self, margin: int = 0) -> list[Window]:
@@ -64,6 +71,16 @@ class ClassMap:
 
     def read(self, window: Window) -> np.ndarray:
         """int16 (rows, columns). The window may reach past the edges, where all is nodata."""
+        if self._by_code is not None and self._offset is not None:
+            own = window.shifted(*self._offset)
+            if own.pixels and own.clipped(self.raster.grid.window) == own:
+                indices = self._by_code.take(_read_codes(self.raster, own))
+                if indices.min() > _UNKNOWN:
+                    return indices
+        return self._read_values(window)
+
+    def _read_values(self, window: Window) -> np.ndarray:
+        """The slower way, for any data type, nodata and grid."""
         lowest, highest = int(self._values[0]), int(self._values[-1])
         exact = np.float32 if max(-lowest, highest) < 1 << 23 else np.float64
         values = self._aligned.read([1], window, exact)[0]
@@ -106,10 +123,34 @@ class ClassMap:
         return indices
 
 
-def _distinct_values(raster: Raster, progress: Progress) -> list[int]:
+def _code_values(raster: Raster) -> np.ndarray | None:
+    """The value, or NaN, for each bit pattern of a plain 8- or 16-bit band. None for any other."""
+    with raster.dataset() as dataset:
+        band = dataset.GetRasterBand(1)
+        scaled = (band.GetScale() or 1, band.GetOffset() or 0) != (1, 0)
+        masked = band.GetMaskFlags() not in (gdal.GMF_ALL_VALID, gdal.GMF_NODATA)
+        kind, nodata = band.ReadAsArray(0, 0, 1, 1).dtype, band.GetNoDataValue()
+        if scaled or masked or kind.kind == "f" or kind.itemsize > 2 or dataset.RasterCount > 1:
+            return None
+    if raster.source.nodata_ranges or raster.source.ignored_nodata:
+        return None
+    values = np.arange(256**kind.itemsize, dtype=f"u{kind.itemsize}").view(kind).astype(float)
+    return np.where(values == nodata, np.nan, values)
+
+
+def _read_codes(raster: Raster, window: Window) -> np.ndarray:
+    with raster.dataset() as dataset:
+        raw = dataset.GetRasterBand(1).ReadAsArray(window.left, window.top, *window.shape[::-1])
+    return raw.view(f"u{raw.itemsize}")
+
+
+def _distinct_values(raster: Raster, codes: np.ndarray | None, progress: Progress) -> list[int]:
     """Stops at the first tile that shows the raster to be no class map."""
 
     def distinct(tile: Window) -> np.ndarray:
+        if codes is not None:
+            values = codes[np.flatnonzero(np.bincount(_read_codes(raster, tile).ravel()))]
+            return values[~np.isnan(values)]
         values = raster.read([1], tile, np.float64).ravel()
         # Classes come in runs, so only the first of each run needs sorting.
         values = values[np.append(True, values[1:] != values[:-1]) & ~np.isnan(values)]
