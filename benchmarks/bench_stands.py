@@ -103,14 +103,17 @@ def zonal():
 
 def large_table():
     """40,000 cells of the Sentinel-2 scene: 50 statistics of bands and textures, and elevation."""
-    cells, path = write_stands(SENTINEL, 200, 200, 4.6, 0), scratch("table.gpkg")
+    cells, path = write_stands(SENTINEL, 250, 250, 3.7, 0), scratch("table.gpkg")
     cells = tool(
         "standfeatures",
         INPUT=DATA / "aberystwyth_sentinel2/dem.tif",
         STANDS=cells,
         OUTPUT=scratch("heights.gpkg"),
     )["OUTPUT"]
-    target = next(n for n in QgsVectorLayer(cells).fields().names() if n.endswith("_mean"))
+    cells = QgsVectorLayer(cells)
+    target = next(name for name in cells.fields().names() if name.endswith("_mean"))
+    cells.setSubsetString("pixels > 0")
+    cells.setSubsetString(f"pixels > 0 AND fid <= {sorted(cells.allFeatureIds())[39_999]}")
     tool(
         "standfeatures",
         INPUT=SENTINEL,

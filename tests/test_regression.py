@@ -212,6 +212,15 @@ def test_a_european_csv_gives_the_same_result(tmp_path):
     assert result["R2"] == train(table)["R2"]
 
 
+def test_capital_headings_and_a_row_of_totals_change_nothing():
+    table = inventory()
+    totals = {name: "" if name == "species" else round(sum(own), 1) for name, own in table.items()}
+    sheet = {name.upper(): [*own, totals[name]] for name, own in table.items()}
+    result = train(sheet, PREDICTORS=["a", "b", "c", "Volume"])
+    assert result["R2"] == train(table)["R2"]
+    assert "Row 121 of 'table' is the sum of the others" in result["log"]
+
+
 def test_users_text_stays_text(tmp_path):
     table = inventory()
     table["<b>a</b>"], table["species"] = table.pop("a"), ["=1+1", "<i>落叶松"] * 60

@@ -10,6 +10,7 @@ from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.learners.boosting import GradientBoosting
 from canopymap.algorithms.learners.neighbour_mean import NearestRows
 from canopymap.algorithms.learners.regressor import Rows, deal, predict
+from canopymap.algorithms.learners.ridge import PENALTIES, Ridge
 from canopymap.algorithms.learners.stacking import AutomaticBlend
 from canopymap.algorithms.learners.support_vector_regression import SupportVectorRegression
 from canopymap.algorithms.model.regression import Interval
@@ -75,6 +76,22 @@ def test_svr_is_libsvms():
     )
     ours = SupportVectorRegression(2, 0.7).fit(rows, 0, Progress())
     np.testing.assert_allclose(predict(ours, new), theirs.predict(new.T), atol=1e-4)
+
+
+@settings(max_examples=12)
+@given(SEEDS, st.sampled_from([8, 40, 1500]))
+def test_ridge_is_scikit_learns_at_the_penalty_of_least_generalised_error(seed, count):
+    rows = rows_of(seed, count)
+    values = rows.values.T.astype(float)
+    spreads = np.linalg.svd(values - values.mean(axis=0), compute_uv=False) ** 2
+    fits = [
+        linear_model.Ridge(alpha).fit(values, rows.target).predict(values) for alpha in PENALTIES
+    ]
+    freedom = count - 1 - (spreads / (spreads + PENALTIES[:, None])).sum(axis=1)
+    best = np.argmin(((np.array(fits) - rows.target) ** 2).sum(axis=1) / freedom**2)
+    np.testing.assert_allclose(
+        predict(Ridge().fit(rows, 0, Progress()), rows.values), fits[best], atol=1e-5
+    )
 
 
 def test_a_large_blend_drops_a_member_that_cannot_fit():

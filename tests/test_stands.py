@@ -6,11 +6,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from osgeo import gdal
-from qgis.core import QgsProcessingException, QgsProcessingFeatureSourceDefinition, QgsProject
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProject,
+)
 from stand_support import columns_of, grid_stands, inventory, layer_of, train
 from support import (
     IMAGE,
     POLYGONS,
+    Log,
     band_names,
     box,
     read,
@@ -109,6 +116,17 @@ def test_tiny_partly_covered_and_missing_stands(tmp_path):
         measure(image, shapes(box(20, 20, 30, 30)))
 
 
+def test_a_layer_closed_mid_run_is_still_read():
+    stands = QgsProject.instance().addMapLayer(grid_stands(6, 9, 10, range(54)))
+    tool = QgsApplication.processingRegistry().createAlgorithmById("canopymap:standfeatures")
+    context, log, path = QgsProcessingContext(), Log(), temporary("s.gpkg")
+    context.setProject(QgsProject.instance())
+    parameters = {"INPUT": write_raster(stripes()), "STANDS": stands.id(), "OUTPUT": path}
+    assert tool.prepare(parameters, context, log)
+    QgsProject.instance().clear()
+    assert columns_of(tool.runPrepared(parameters, context, log))["pixels"].tolist() == [100] * 54
+
+
 def test_another_crs_a_selection_and_other_tiles_change_nothing():
     image, stands = write_raster(stripes()), grid_stands(6, 9, 10, range(54))
     features = {"FEATURES": ["bands", "GLCM"]}
@@ -126,6 +144,7 @@ def test_another_crs_a_selection_and_other_tiles_change_nothing():
     assert layer_of(result).crs().authid() == "EPSG:4326"
     found = columns_of(result)
     order = np.argsort(found["volume"])
+    assert set(found.pop("recipe_id")) == set(expected["recipe_id"])
     for name, column in found.items():
         np.testing.assert_allclose(column[order], expected[name][20:], 1e-12)
 
@@ -176,6 +195,33 @@ def test_a_second_region_is_measured_with_the_first_ones_axes_and_grey_levels(fo
     assert not from_image["outside"].any()
     changed = run("applyregression", INPUT=grid_stands(10, 12, 8), MODEL=model, IMAGE=image)
     assert columns_of(changed)["outside"][60:].all()
+
+
+def test_stands_measured_with_refitted_axes_are_refused(forest, tmp_path):
+    image = write_raster(
+        forest["values"] * np.float32([[[1]], [[3]], [[1]]]), names=["a", "b", "c"]
+    )
+    stands, first = grid_stands(10, 12, 8, range(120)), forest["stands"]
+    refitted = measure(image, stands, FEATURES=["bands", "principal components", "GLCM"])["OUTPUT"]
+    repeated = measure(image, stands, RECIPE=first["MODEL"])["OUTPUT"]
+    settings = {"PREDICTORS": ["PC1_mean"], "RECIPE": first["MODEL"]}
+    with pytest.raises(QgsProcessingException, match="another recipe"):
+        run("applyregression", INPUT=refitted, MODEL=forest["trained"]["MODEL"])
+    with pytest.raises(QgsProcessingException, match="another recipe"):
+        train(first["OUTPUT"], VALIDATION=refitted, **settings)
+    assert (
+        "another recipe"
+        in train(first["OUTPUT"], VALIDATION=refitted, PREDICTORS=["PC1_mean"])["log"]
+    )
+    for validation, field in ((repeated, "PC1_mean"), (refitted, "a_mean")):
+        log = train(first["OUTPUT"], VALIDATION=validation, **{**settings, "PREDICTORS": [field]})[
+            "log"
+        ]
+        assert "another recipe" not in log
+    assert (
+        "cuts the fields' names"
+        in measure(image, stands, RECIPE=first["MODEL"], OUTPUT=tmp_path / "s.shp")["log"]
+    )
 
 
 def test_the_map_holds_what_stands_of_its_cells_would_get(forest):

@@ -111,7 +111,7 @@ class SetupDialog(QDialog):
         )
         for name, box in self.optional.items():
             absent = bool(packages.missing(packages.OPTIONAL[name]))
-            offer = f"Also install {name}, an optional learner for regression"
+            offer = f"Also download {name} from PyPI: an optional learner for regression"
             box.setText(offer if absent else f"{name} is installed")
             box.setEnabled(absent and not self.task)
         self.install_button.setEnabled(bool(packages.missing(self._wanted())) and not self.task)

@@ -16,9 +16,11 @@ from ..regression import observing
 from ..regression.columns import describe_fields, read_values
 from ..regression.findings import Findings
 from ..regression.fitting import SIGMAS, Observations, Procedure
+from ..regression.stamps import check_stamp, table_stamp
 from ..regression.table import Table
 from ..regression.trials import TEST, Testing, Trials, best_of
 from ..regression.tuning import REGRESSORS
+from .stands import require_regression
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ def regress(
         for package in REGRESSORS[name].packages:
             library(package)
     every = _observe(table, request, progress)
+    needed = features and features.narrowed([own.name for own in every.fields])
+    stamp = needed.stamp if needed else table_stamp(table)
+    for each in (table, validation):
+        if each is not None:
+            check_stamp(each, stamp, bool(needed), progress)
     usable = observing.usable_rows(every, table.name, request.drop_gaps, progress)
     observing.require_enough(every.where(usable), table.name, progress)
     blocks = (request.testing.folds or 10) if request.spatial else 0
@@ -106,7 +113,7 @@ def regress(
         "RMSE": findings.quoted.scores.rmse,
     }
     model = regression_model(
-        regression, features, {k: v if v == v else None for k, v in scores.items()}
+        regression, features, stamp, {k: v if v == v else None for k, v in scores.items()}
     )
     if features and not model.fields:
         progress.warn(
@@ -117,10 +124,10 @@ def regress(
     )
 
 
-def apply_regression(
-    table: Table, regression: Regression, progress: Progress
-) -> dict[str, np.ndarray]:
+def apply_regression(table: Table, model: StandModel, progress: Progress) -> dict[str, np.ndarray]:
     """The new fields of the table's rows."""
+    regression = require_regression(model)
+    check_stamp(table, model.stamp, bool(model.fields), progress)
     values = read_values(table, regression.scaling.fields, progress)
     found = regression.estimate(values)
     blank = np.isnan(found.predicted)
@@ -138,16 +145,16 @@ def apply_regression(
 
 
 def _observe(table: Table, request: Request, progress: Progress) -> Observations:
-    table.require([request.target])
+    target = table.own_name(request.target)
     fields = describe_fields(
         table, request.predictors, request.categories, request.orders, progress
     )
-    others = [own for own in fields if own.name != request.target]
+    others = [own for own in fields if own.name != target]
     if not others:
         raise CanopyError("Choose at least one predictor, other than the target.")
     if len(others) < len(fields):
-        progress.warn(f"'{request.target}' is the target, so it is not used as a predictor.")
-    return observing.observe(table, request.target, others, progress)
+        progress.warn(f"'{target}' is the target, so it is not used as a predictor.")
+    return observing.observe(table, target, others, progress)
 
 
 def _count_outliers(seen: Observations, dropped: bool, progress: Progress) -> None:

@@ -15,7 +15,7 @@ from ..samples.rasterise import Runs
 from ..samples.region import Region
 from ..samples.zonal import summarise
 from .mapping import MapPaths, write_tiles
-from .stands import pixel_area, stand_reader
+from .stands import pixel_area, require_regression, stand_reader
 
 
 def write_stand_map(
@@ -27,12 +27,7 @@ def write_stand_map(
     progress: Progress,
 ) -> None:
     """`paths.confidence` gets the interval, and a flag on cells unlike the training stands."""
-    regression = model.regression
-    if regression is None:
-        raise CanopyError(
-            "This model only computes stand features. Give it as the Recipe of 'Stand features' "
-            "or of 'Train regression'."
-        )
+    regression = require_regression(model)
     if model.fields and model.table_fields:
         raise CanopyError(
             f"The model also reads {listed(model.table_fields)}, which no raster gives, so it "

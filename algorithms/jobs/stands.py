@@ -16,7 +16,8 @@ from ..features.builder import RecipeBuilder
 from ..features.choice import TEXTURE_COMPONENTS, FeatureChoice
 from ..features.reader import FeatureReader
 from ..model.file import load_model
-from ..model.stands import ANGLE, StandField, StandModel, bands_of
+from ..model.regression import Regression
+from ..model.stands import ANGLE, STAMP, StandField, StandModel, bands_of, stamp_of
 from ..progress import Progress
 from ..raster.bands import unique_names
 from ..raster.grid import Grid
@@ -50,10 +51,12 @@ class StandValues:
     columns: dict[str, np.ndarray]
     pixels: np.ndarray
     cover: np.ndarray
+    stamp: str
 
     @property
     def with_counts(self) -> dict[str, np.ndarray]:
-        return {**self.columns, "pixels": self.pixels, "data_share": self.cover.round(3)}
+        stamp = {STAMP: np.full(self.pixels.size, self.stamp, object)} if self.stamp else {}
+        return {**self.columns, "pixels": self.pixels, "data_share": self.cover.round(3), **stamp}
 
 
 def load_stand_model(path: str) -> StandModel:
@@ -64,6 +67,15 @@ def load_stand_model(path: str) -> StandModel:
             "Model output of 'Stand features' or of 'Train regression'."
         )
     return model
+
+
+def require_regression(model: StandModel) -> Regression:
+    if model.regression is None:
+        raise CanopyError(
+            "This model only computes stand features. Give it to 'Train regression' as its Recipe, "
+            "and use that tool's Model here."
+        )
+    return model.regression
 
 
 def fit_stand_features(
@@ -78,8 +90,9 @@ def fit_stand_features(
     progress = progress or Progress()
     builder = RecipeBuilder(scene, progress.part(0, 0.1))
     fields = _fields(choice.build(builder), statistics, builder)
+    recipe = builder.recipe(bands_of(fields))
     model = StandModel(
-        builder.recipe(bands_of(fields)), fields=fields, pixel_area=pixel_area(scene.grid)
+        recipe, fields=fields, pixel_area=pixel_area(scene.grid), stamp=stamp_of(recipe)
     )
     found = _measure(model, builder.reader, shapes, least_cover, progress.part(0.1, 1))
     sizes = (found.pixels / np.maximum(found.cover, 1e-9))[found.pixels > 0]
@@ -183,5 +196,8 @@ def _measure(
                 f"{listed(np.flatnonzero(rows) + 1, 8)})."
             )
     return StandValues(
-        {f.name: own for f, own in zip(model.fields, found.values)}, found.pixels, cover
+        {f.name: own for f, own in zip(model.fields, found.values)},
+        found.pixels,
+        cover,
+        model.stamp,
     )

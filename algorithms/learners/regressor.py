@@ -39,6 +39,18 @@ class Rows:
             return self
         return self.where(np.sort(np.random.default_rng(seed).permutation(len(self))[:most]))
 
+    def centred_products(self, progress: Progress) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The features' means, and their centred products with each other and with the target."""
+        means = self.values.mean(axis=1, dtype=float)
+        products, moments = np.zeros((means.size, means.size)), np.zeros(means.size)
+        step = max((1 << 22) // means.size, 1)
+        for first in range(0, len(self), step):
+            progress.check()
+            piece = self.values[:, first : first + step] - means[:, None]
+            products += piece @ piece.T
+            moments += piece @ self.target[first : first + step]
+        return means, products, moments
+
     def folds(self, count: int, seed: int) -> Iterator[np.ndarray]:
         """Which rows each fold holds out."""
         fold = deal(self.units if np.ptp(self.units) else np.arange(len(self)), count, seed)

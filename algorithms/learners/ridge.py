@@ -11,6 +11,8 @@ from ..stored import expect, expect_array
 from .learner import Predictor
 from .regressor import Regressor, Rows
 
+PENALTIES = np.logspace(-2, 5, 15)
+
 
 @dataclass(frozen=True, eq=False)
 class WeightedSum(Predictor):
@@ -36,12 +38,19 @@ class WeightedSum(Predictor):
 
 @dataclass(frozen=True)
 class Ridge(Regressor):
-    """The penalty is chosen by leave-one-out error."""
+    """The penalty is chosen by generalised cross-validation (Golub, Heath and Wahba, 1979)."""
 
     def fit(self, rows: Rows, seed: int, progress: Progress) -> WeightedSum:
-        from sklearn.linear_model import RidgeCV
-
-        fitted = RidgeCV(alphas=np.logspace(-2, 5, 15)).fit(
-            rows.values.T.astype(float), rows.target
+        means, products, moments = rows.centred_products(progress)
+        spreads, axes = np.linalg.eigh(products)
+        along, shrunk = axes.T @ moments, 1 / (np.maximum(spreads, 0) + PENALTIES[:, None])
+        explained = (along**2 * shrunk * (2 - spreads * shrunk)).sum(axis=1)
+        freedom = len(rows) - 1 - (spreads * shrunk).sum(axis=1)
+        # With hardly a degree of freedom left, a perfect fit says nothing.
+        errors = np.where(
+            freedom >= 1,
+            (len(rows) * rows.target.var() - explained) / np.maximum(freedom, 1) ** 2,
+            np.inf,
         )
-        return WeightedSum(fitted.coef_, float(fitted.intercept_))
+        weights = axes @ (along * shrunk[errors.argmin() if freedom[-1] >= 1 else -1])
+        return WeightedSum(weights, float(rows.target.mean() - weights @ means))

@@ -7,38 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..progress import Progress
-from ..stored import expect_array
-from .learner import Predictor
+from .kernel_machine import KernelMachine
 from .regressor import Regressor, Rows
 
-# libsvm's time grows with the square of the rows, and it cannot be cancelled.
-_MOST_ROWS = 2500
-
-
-@dataclass(frozen=True, eq=False)
-class KernelSum(Predictor):
-    kind = "kernel sum"
-    vectors: np.ndarray
-    weights: np.ndarray
-    intercept: float
-    gamma: float
-
-    def __post_init__(self) -> None:
-        expect_array(self.weights, np.float64, (None,), "kernel weights")
-        expect_array(self.vectors, np.float32, (self.weights.size, None), "support vectors")
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.vectors.shape[1], 1
-
-    def scores(self, values: np.ndarray) -> np.ndarray:
-        vectors, values = self.vectors.astype(float), values.astype(float)
-        distances = (
-            (vectors**2).sum(axis=1)[:, None] + (values**2).sum(axis=0) - 2 * vectors @ values
-        )
-        return (self.weights @ np.exp(-self.gamma * distances) + self.intercept).astype(np.float32)[
-            None
-        ]
+# libsvm cannot be cancelled, and its time grows with the features and the square of the rows.
+_MOST_ROWS, _MOST_WORK = 2500, 60 * 2500**2
 
 
 @dataclass(frozen=True)
@@ -49,12 +22,12 @@ class SupportVectorRegression(Regressor):
     cost: float = 1.0
     gamma: float = 0.5
 
-    def fit(self, rows: Rows, seed: int, progress: Progress) -> Predictor:
+    def fit(self, rows: Rows, seed: int, progress: Progress) -> KernelMachine:
         from sklearn.svm import SVR
 
-        rows = rows.thinned(_MOST_ROWS, seed)
+        features = len(rows.values)
+        rows = rows.thinned(min(_MOST_ROWS, int((_MOST_WORK / features) ** 0.5)), seed)
         gamma = self.gamma / max(float(rows.values.var(axis=1).sum()), 1)
         progress.check()
         fitted = SVR(C=self.cost, gamma=gamma).fit(rows.values.T, rows.target)
-        vectors = np.ascontiguousarray(rows.values.T[fitted.support_])
-        return KernelSum(vectors, fitted.dual_coef_[0], float(fitted.intercept_[0]), gamma)
+        return KernelMachine.from_sklearn(fitted, np.zeros(features), np.ones(features))

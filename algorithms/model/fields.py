@@ -33,7 +33,7 @@ class Field(Stored):
 class Scaling(Stored):
     """What training saw of each field. Values are float64 (fields, rows), with NaN for gaps."""
 
-    kind = "scaling"
+    kind = "field scaling"
     fields: tuple[Field, ...]
     lowest: np.ndarray
     highest: np.ndarray

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Optional
 
 from ..features.recipe import InputBand, Recipe
+from ..options import folded
 from ..regression.options import STATISTICS
-from ..stored import Stored, expect
+from ..stored import Stored, encode, expect
 from .model import Model
 from .regression import Regression
 
 # The direction of the mean of (sine, cosine), in degrees from north.
 ANGLE = "angle"
+# The field that holds a model's stamp, in the stands that it measured.
+STAMP = "recipe_id"
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,14 @@ class StandModel(Model):
     """`stand_pixels` is the median stand's size. `pixel_area` is in square metres, or 0 if unknown.
 
     With no `fields`, nothing comes from rasters, and the recipe only names the table's columns.
+    `stamp` tells these fitted steps from the same steps fitted on another image.
     """
 
     kind = "stand model"
     fields: tuple[StandField, ...] = ()
     stand_pixels: float = 1.0
     pixel_area: float = 0.0
+    stamp: str = ""
     regression: Optional[Regression] = None
 
     def __post_init__(self) -> None:
@@ -56,6 +62,17 @@ class StandModel(Model):
             name for name in (self.regression.names if self.regression else ()) if name not in made
         ]
 
+    def narrowed(self, names: Sequence[str]) -> StandModel | None:
+        """What computes those of `names` that come from rasters, under the spelling in `names`."""
+        wanted = {folded(name): name for name in names}
+        fields = tuple(
+            replace(f, name=wanted[folded(f.name)]) for f in self.fields if folded(f.name) in wanted
+        )
+        if not fields:
+            return None
+        recipe = pruned(self.recipe, bands_of(fields))
+        return replace(self, recipe=recipe, fields=fields, stamp=self.stamp if recipe.steps else "")
+
     def predictors_for(self, target: str) -> list[str]:
         """The fields that share no input band with `target`, and so cannot give it away.
 
@@ -65,22 +82,29 @@ class StandModel(Model):
         def inputs(fields: Sequence[StandField]) -> set[InputBand]:
             return set(pruned(self.recipe, bands_of(fields)).inputs) if fields else set()
 
-        own = inputs([field for field in self.fields if field.name == target])
+        own = inputs([field for field in self.fields if folded(field.name) == folded(target)])
         plain = (field for field in self.fields if field.statistic != ANGLE)
         return [field.name for field in plain if not own or not own & inputs([field])]
 
 
 def regression_model(
-    regression: Regression, features: StandModel | None, scores: dict
+    regression: Regression, features: StandModel | None, stamp: str, scores: dict
 ) -> StandModel:
-    """Keeps only as much of the recipe as the regression reads."""
-    fields = tuple(f for f in (features.fields if features else ()) if f.name in regression.names)
-    if features and fields:
-        recipe = pruned(features.recipe, bands_of(fields))
-        return replace(features, recipe=recipe, scores=scores, fields=fields, regression=regression)
+    """Keeps only as much of the recipe as the regression reads. `stamp` is the table's own."""
     names = regression.names
+    if needed := features and features.narrowed(names):
+        return replace(needed, scores=scores, regression=regression)
     columns = (InputBand(name, "table", name, n, len(names)) for n, name in enumerate(names, 1))
-    return StandModel(Recipe(tuple(columns), (), tuple(names)), None, scores, regression=regression)
+    recipe = Recipe(tuple(columns), (), tuple(names))
+    return StandModel(recipe, None, scores, stamp=stamp, regression=regression)
+
+
+def stamp_of(recipe: Recipe) -> str:
+    def digest(content: bytes) -> str:
+        return hashlib.sha256(content).hexdigest()
+
+    steps = encode(recipe.steps, lambda array: digest(array.tobytes()))
+    return "r" + digest(repr(steps).encode())[:8] if steps else ""
 
 
 def bands_of(fields: Collection[StandField]) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from .. import limits
 from ..errors import CanopyError, counted, listed
 from ..model.fields import UNSEEN, Field
-from ..options import choose, split_list
+from ..options import split_list
 from ..progress import Progress
 from ..samples.labels import label_key, label_text
 from .table import Table
@@ -26,11 +26,11 @@ def describe_fields(
 ) -> list[Field]:
     """`orders` has a line such as 'age: young, mature, old' for each ordered category."""
     ordered = _read_orders(orders, table)
-    names = list(dict.fromkeys([*predictors, *categories, *ordered]))
+    categories = [*map(table.own_name, categories)]
+    names = list(dict.fromkeys([*map(table.own_name, predictors), *categories, *ordered]))
     if not names:
         raise CanopyError("Choose at least one predictor, other than the target.")
     limits.require_range("The number of predictors", len(names), 1, MOST_FIELDS)
-    table.require(names)
     fields = []
     for name in names:
         if name in categories or name in ordered:
@@ -45,7 +45,6 @@ def describe_fields(
 
 def read_values(table: Table, fields: Sequence[Field], progress: Progress) -> np.ndarray:
     """float64 (fields, rows). A category is its level's place, or `UNSEEN`; a gap is NaN."""
-    table.require([field.name for field in fields])
     values = np.empty((len(fields), len(table)))
     for field, column in zip(fields, values):
         progress.check()
@@ -56,7 +55,7 @@ def read_values(table: Table, fields: Sequence[Field], progress: Progress) -> np
 def _codes(table: Table, field: Field, progress: Progress) -> np.ndarray:
     places = {label_key(level): float(place) for place, level in enumerate(field.levels)}
     places[""] = np.nan
-    texts = [label_text(value) for value in table.columns[field.name]]
+    texts = [label_text(value) for value in table.column(field.name)]
     known = {text: places.get(label_key(text), UNSEEN) for text in dict.fromkeys(texts)}
     codes = np.array([known[text] for text in texts])
     unseen = [text for text, code in known.items() if code == UNSEEN]
@@ -70,7 +69,7 @@ def _codes(table: Table, field: Field, progress: Progress) -> np.ndarray:
 
 def _category(table: Table, name: str, order: list[str] | None, progress: Progress) -> Field:
     spellings: dict[object, list[str]] = {}
-    for text in dict.fromkeys(filter(None, map(label_text, table.columns[name]))):
+    for text in dict.fromkeys(filter(None, map(label_text, table.column(name)))):
         spellings.setdefault(label_key(text), []).append(text)
     where = f"The field '{name}' of '{table.name}'"
     if not spellings:
@@ -102,5 +101,5 @@ def _read_orders(text: str, table: Table) -> dict[str, list[str]]:
             raise CanopyError(
                 f"Ordered categories: write '{line}' as 'field: lowest, next, highest'."
             )
-        orders[choose(name.strip(), table.columns, "Ordered categories")] = split_list(levels)
+        orders[table.own_name(name.strip())] = split_list(levels)
     return orders

@@ -21,13 +21,27 @@ _BLOCKS_A_FOLD = 4
 
 def observe(table: Table, target: str, fields: Sequence[Field], progress: Progress) -> Observations:
     """Every row, each a unit of its own."""
-    table.require([target])
     if table.holds_words(target):
         raise CanopyError(
             f"The target '{target}' of '{table.name}' holds words. Choose a numeric field."
         )
     values = read_values(table, fields, progress)
-    return Observations(target, fields, values, table.numbers(target), np.arange(len(table)))
+    observed = table.numbers(target)
+    for row in _totals(observed):
+        progress.warn(
+            f"Row {row + 1:,} of '{table.name}' is the sum of the others: a row of totals, so left out."
+        )
+        observed[row] = values[:, row] = np.nan
+    return Observations(target, fields, values, observed, np.arange(len(table)))
+
+
+def _totals(target: np.ndarray) -> list[int]:
+    """A spreadsheet's sum, in the first or last row that has a target."""
+    known = np.flatnonzero(~np.isnan(target))
+    if np.sum(target[known] > 0) < FEWEST_ROWS or target[known].min() < 0:
+        return []
+    half = target[known].sum() / 2
+    return [int(row) for row in known[[0, -1]] if abs(target[row] - half) < 1e-3 * half]
 
 
 def usable_rows(every: Observations, name: str, drop_gaps: bool, progress: Progress) -> np.ndarray:
@@ -74,8 +88,7 @@ def find_units(table: Table, usable: np.ndarray, group: str, folds: int) -> tupl
     """The usable rows' units, and what those are. With no `folds`, no blocks are made."""
     units = np.arange(np.count_nonzero(usable))
     if group:
-        table.require([group])
-        keys = [label_key(value) for value, used in zip(table.columns[group], usable) if used]
+        keys = [label_key(value) for value, used in zip(table.column(group), usable) if used]
         first: dict[object, int] = {}
         found = [row if key == "" else first.setdefault(key, row) for row, key in enumerate(keys)]
         return np.array(found), f"whole groups of '{group}'"

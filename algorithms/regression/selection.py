@@ -56,9 +56,9 @@ def _path(rows: Rows, alphas: list[float], progress: Progress) -> tuple[np.ndarr
     """Coefficients (alphas, features) and intercepts. Each fit starts from the one before."""
     from sklearn.linear_model import lasso_path
 
-    means, mean = rows.values.mean(axis=1, dtype=float), rows.target.mean()
+    (means, gram, moments), mean = rows.centred_products(progress), rows.target.mean()
     values, target = (rows.values - means[:, None]).T, rows.target - mean
-    products = {"precompute": values.T @ values, "Xy": values.T @ target}
+    products = {"precompute": gram, "Xy": moments}
     found = [np.zeros(means.size)]
     for alpha in alphas:
         progress.check()

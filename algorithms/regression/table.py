@@ -10,9 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import CanopyError
+from ..errors import CanopyError, listed
 from ..options import folded
-from ..samples.sites import require_fields
 
 # How R, Python, databases and spreadsheets write "no value".
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?", "#div/0!"}
@@ -40,19 +39,30 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
-    def require(self, names: Sequence[str]) -> None:
-        require_fields(names, list(self.columns), self.name)
-        if not len(self):
-            raise CanopyError(f"'{self.name}' has no rows, or its filter or selection hides them.")
+    def own_name(self, name: str) -> str:
+        """The field's spelling here. Shapefiles and databases change the case of names."""
+        alike = (
+            [name]
+            if name in self.columns
+            else [n for n in self.columns if folded(n) == folded(name)]
+        )
+        if len(alike) != 1:
+            raise CanopyError(
+                f"'{self.name}' has no field '{name}'. It has: {listed(self.columns, 30)}."
+            )
+        return alike[0]
+
+    def column(self, name: str) -> Sequence[object]:
+        return self.columns[self.own_name(name)]
 
     def holds_words(self, name: str) -> bool:
         """Whether a column is text with no digit in it, which cannot be meant as numbers."""
-        texts = {_tidy(value) for value in self.columns[name] if value is not None} - _GAPS
+        texts = {_tidy(value) for value in self.column(name) if value is not None} - _GAPS
         return bool(texts) and not any(re.search(r"\d", text) for text in texts)
 
     def numbers(self, name: str) -> np.ndarray:
         """float64, with NaN for gaps."""
-        values = self.columns[name]
+        values = self.column(name)
         if all(value is None or isinstance(value, (int, float)) for value in values):
             found = np.array(values, float)
         else:
@@ -111,12 +121,12 @@ class Table:
         return {marks[0] for marks in fits if len(marks) == 1}
 
     def _texts(self, name: str) -> list[str]:
-        return ["" if value is None else _tidy(value) for value in self.columns[name]]
+        return ["" if value is None else _tidy(value) for value in self.column(name)]
 
     def _refusal(self, name: str, text: str, why: str) -> CanopyError:
         row = self._texts(name).index(text)
         return CanopyError(
-            f"The field '{name}' of '{self.name}' holds '{self.columns[name][row]}' in row "
+            f"The field '{name}' of '{self.name}' holds '{self.column(name)[row]}' in row "
             f"{row + 1:,}, {why}"
         )
 

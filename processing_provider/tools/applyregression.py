@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.errors import CanopyError, listed
+from ...algorithms.options import folded
 from .. import parameters as p
 from .. import sinks, stand_parameters
 from ..tables import LayerRows, TableTool
@@ -54,17 +55,14 @@ class ApplyRegressionTool(TableTool):
 
     def run_on(self, rows: dict[str, LayerRows], out: sinks.Outputs, given: Given) -> None:
         from ...algorithms.jobs.regress import apply_regression
-        from ...algorithms.jobs.stands import load_stand_model
+        from ...algorithms.jobs.stands import load_stand_model, require_regression
         from ..graduated import by_prediction
 
         layer, model = rows["INPUT"], load_stand_model(given.file("MODEL"))
-        if model.regression is None:
-            raise CanopyError(
-                "This model only computes stand features. Use the Model of 'Train regression'."
-            )
+        require_regression(model)
         measured = _measure(layer, model, given)
         table = layer.table(given.choice("DECIMAL_MARK"), measured)
-        columns = apply_regression(table, model.regression, given.progress)
+        columns = apply_regression(table, model, given.progress)
         layer.write(out, {**measured, **columns}, by_prediction(columns["predicted"]))
 
 
@@ -72,9 +70,9 @@ def _measure(layer: LayerRows, model: StandModel, given: Given) -> dict[str, np.
     from ...algorithms.jobs.stands import repeat_stand_features
     from ...algorithms.raster.scene import Scene
 
-    image, present = given.raster("IMAGE"), layer.fields.names()
+    image, present = given.raster("IMAGE"), set(map(folded, layer.fields.names()))
     if image is None:
-        if absent := [field.name for field in model.fields if field.name not in present]:
+        if absent := [field.name for field in model.fields if folded(field.name) not in present]:
             raise CanopyError(
                 f"'{layer.name}' lacks {listed(absent, 6)}. Give the Image to compute them from."
             )

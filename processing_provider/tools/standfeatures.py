@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ...algorithms.regression.options import STATISTICS
 from .. import families, sinks, stand_parameters
 from .. import parameters as p
+from ..destinations import find_destination
 from ..tables import LayerRows, TableTool
 
 if TYPE_CHECKING:
@@ -77,6 +78,14 @@ class StandFeaturesTool(TableTool):
             choice = stands.StandChoice(**usual, component_bands=given.text("COMPONENT_BANDS"))
             model, found = stands.fit_stand_features(
                 scene, layer.shapes(given.crs), choice, statistics, cover, progress
+            )
+        if (
+            find_destination(given, "OUTPUT").driver == "ESRI Shapefile"
+            and max(map(len, found.columns)) > 10
+        ):
+            progress.warn(
+                "A shapefile cuts the fields' names to 10 letters, so that they no longer match "
+                "the Model. Save the stands as a GeoPackage."
             )
         layer.write(out, found.with_counts)
         if path := out.path("MODEL"):
