@@ -94,7 +94,7 @@ def _inputs(plan: Plan) -> list[_Inputs]:
     """A set with no window in it is tried once."""
     found = {}
     for text in plan.feature_sets:
-        typed = {choose(part, FEATURES, "Feature sets") for part in text.split("+")}
+        typed = {choose(part.strip(), FEATURES, "Feature sets") for part in text.split("+")}
         families = [family for family in FEATURES if family in typed]
         windows: Sequence[int | None] = plan.features.windows if typed & _WINDOWED else ()
         for window in windows or [None]:

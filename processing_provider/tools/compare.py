@@ -1,0 +1,98 @@
+"""The tool that compares feature sets, windows and learners."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ...algorithms.options import FEATURES, LEARNERS
+from .. import parameters as p
+from .. import sinks
+from ..families import (
+    feature_parameters,
+    radiometry,
+    site_field_parameters,
+    training_parameters,
+)
+from ..tool import Tool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+_SETS = ("bands", "bands + window statistics", "bands + GLCM", "bands + morphological profile")
+_LEARNERS = ("random forest", "SVM", "maximum likelihood")
+
+
+class CompareTool(Tool):
+    """Tells which features, window size and learner classify your image best.
+
+    Every combination is cross-validated on the same folds, with whole polygons held out, and each
+    feature is computed once. You get the accuracies overall and by class, their spread, the best
+    combination, and those that are not clearly worse. No map is made.
+    """
+
+    key = "compare"
+    title = "Compare features and learners"
+    section = "Assess"
+    keywords = "benchmark, model selection, cross-validation, window size, best classifier, texture"
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        sets_help = (
+            f"One set a line, or parted by semicolons. Join with + any of: {', '.join(FEATURES)}."
+        )
+        windows_help = (
+            "Each size is tried on its own, such as 5, 9, 15, for window statistics, GLCM and "
+            "fractal. Empty means each texture's default."
+        )
+        random_help = (
+            "Adds the figure that many papers report. It is inflated, since each tested pixel's "
+            "neighbours are trained on."
+        )
+        share_help = "The fraction of the pixels that the random split trains on."
+        return [
+            p.image(),
+            *training_parameters(),
+            p.text("FEATURE_SETS", "Feature sets", sets_help, "\n".join(_SETS), lines=True),
+            p.text("WINDOWS", "Window sizes", windows_help),
+            p.choices(
+                "LEARNERS", "Learners", "Each with its default settings.", LEARNERS, _LEARNERS
+            ),
+            p.flag("RANDOM_SPLIT", "Also show a random pixel split (inflated)", random_help),
+            p.mask(),
+            *p.advanced(p.number("RANDOM_SHARE", "Random split's training share", share_help, 0.7)),
+            *(each for each in feature_parameters() if each.name() not in ("FEATURES", "WINDOWS")),
+            *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
+            sinks.table_output(
+                "OUTPUT", "Comparison", "A row for each combination, the best first."
+            ),
+            p.report_output("The tables by class and overall, and the ranking."),
+        ]
+
+    def run_job(self, given: Given) -> None:
+        from ...algorithms.features.choice import FeatureChoice
+        from ...algorithms.jobs.compare import Plan, compare
+        from ...algorithms.learners.catalogue import learner_named
+
+        # A script's list of sets arrives parted by commas.
+        sets = [text for text in re.split("[;,\n]", given.text("FEATURE_SETS")) if text.strip()]
+        features = FeatureChoice(
+            windows=given.numbers("WINDOWS"),
+            radii=given.numbers("RADII"),
+            levels=given.integer("LEVELS"),
+            bands=given.text("BANDS"),
+            texture_bands=given.text("TEXTURE_BANDS"),
+            radiometry=radiometry(given),
+        )
+        plan = Plan(
+            sets,
+            {name: learner_named(name) for name in given.choices("LEARNERS")},
+            features,
+            given.number("RANDOM_SHARE") if given.flag("RANDOM_SPLIT") else None,
+        )
+        with sinks.outputs(given) as out:
+            sites, report, seed = given.sites("TRAINING"), out.path("REPORT"), given.integer("SEED")
+            found = compare(
+                given.scene(), sites, plan, report, seed, given.progress, given.settings
+            )
+            out.write_table("OUTPUT", *found.table())
