@@ -77,6 +77,7 @@ def test_a_row_is_what_the_learners_own_tool_reports_and_the_random_split_is_lab
         WINDOWS="9",
         LEARNERS=["k nearest neighbours"],
         RANDOM_SPLIT=True,
+        PER_SITE=0,
         REPORT=temporary("a.html"),
     )
     (row,) = (row for row in records(result["OUTPUT"]) if row["window"])

@@ -91,6 +91,20 @@ def test_a_mislabelled_polygon_is_named_and_clean_ones_are_not():
     assert "<b>a</b>" in report_text(result["REPORT"])
 
 
+def test_mix_ups_on_held_out_sites_and_lost_classes_are_told():
+    image = stripes()
+    rows = [
+        (box(top, left, top + 6, left + 9), "ab"[(left > 30) != (top == 45)])
+        for top in (5, 25, 45)
+        for left in (5, 35)
+    ]
+    rows.append((box(99, 0, 100, 1), "far"))
+    log = examine(image, rows)["log"]
+    assert "% of ‘a’ for ‘b’" in log
+    assert "No usable pixel: ‘far’" in log
+    assert "quick classifier" not in examine(image, stripe_sites())["log"]
+
+
 def test_a_mislabelled_point_is_named():
     rows = [(point(row, 30 * n + 9), "abc"[n]) for n in range(3) for row in range(0, 60, 2)]
     result = examine(stripes(), scratch_layer([*rows, (point(3, 40), "a")], geometry="Point"))

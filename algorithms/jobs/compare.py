@@ -39,12 +39,14 @@ class Plan:
     """A feature set is families joined by '+'. Each of `features.windows` is tried on its own.
 
     `random_share` adds a random pixel split that trains on that share of the pixels.
+    `per_site` caps the pixels that the folds train on from one site; all are tested.
     """
 
     feature_sets: Sequence[str]
     learners: Mapping[str, Learner]
     features: FeatureChoice = field(default_factory=FeatureChoice)
     random_share: float | None = None
+    per_site: int | None = None
 
 
 class _Inputs(NamedTuple):
@@ -122,7 +124,10 @@ def _trials(
     def predict(task: tuple[Sequence[int], Learner, np.ndarray]) -> np.ndarray:
         own, learner, tested = task
         rows = samples.with_features(own)
-        predictor = learner.fit(rows.where(~tested), seed, progress.part(0, 0)).predictor
+        trained = rows.where(~tested)
+        if plan.per_site and not (plan.random_share and tested is tests[-1]):
+            trained = trained.thinned(len(trained), plan.per_site)
+        predictor = learner.fit(trained, seed, progress.part(0, 0)).predictor
         return decide(predictor.ranking(np.ascontiguousarray(rows.values[:, tested]))).classes
 
     results = runner.run(predict, list(product(columns, plan.learners.values(), tests)), progress)

@@ -6,7 +6,7 @@ from ..assessment.separability import separability, signatures
 from ..assessment.suspects import suspects
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
-from ..learners.learner import Learner
+from ..learners.forest import RandomForest
 from ..progress import Progress
 from ..raster.scene import Scene
 from ..reports.html import save_page
@@ -17,7 +17,9 @@ from ..samples.survey import image_sample
 from ..staging import staged
 from ..tables import Table
 from .methods import Design
-from .training import Trainer
+from .training import Trainer, cross_validated
+
+_QUICK_FOREST = RandomForest(30, balanced=True, per_class=1000, per_site=50)
 
 
 def examine_sites(
@@ -33,8 +35,11 @@ def examine_sites(
         labels = read_labels(layer, progress)
         builder = RecipeBuilder(scene, progress)
         names = (features or FeatureChoice()).build(builder)
-        trainer = Trainer(Design.of(builder, names, Learner()), builder.reader)
-        training = trainer.collect(layer, labels, progress.part(0.05, 0.6))
+        trainer = Trainer(Design.of(builder, names, _QUICK_FOREST), builder.reader)
+        training = trainer.collect(layer, labels, progress.part(0.05, 0.4))
+        folds = trainer.folds(training)
+        mapped = trainer.held_out_classes(training, folds, progress.part(0.4, 0.8))
+        trial = cross_validated(training, folds, mapped)
         samples, own = training.samples, set(builder.image_bands)
         found = SiteFindings(
             layer,
@@ -45,6 +50,8 @@ def examine_sites(
             signatures(samples),
             separability(samples),
             suspects(samples),
+            trial.confusion if trial else None,
+            [name for name in labels.legend.names if name not in training.legend.names],
         )
         for line in verdicts(found):
             progress.info(line)

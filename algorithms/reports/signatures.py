@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..assessment.confusion import Confusion
 from ..assessment.separability import COMPONENTS, GOOD, MOST_BANDS, POOR, Pair, Signature
 from ..assessment.suspects import STRONG, Suspect
 from ..errors import counted, listed
@@ -19,6 +20,8 @@ from .accuracy import CROWDED
 from .html import Html, note, number, section, swatch, table, tag
 
 _NAMED = 5
+# The share of a class that, mapped as one other, makes the two confused.
+_MIXED_UP = 0.2
 _LISTED = 30
 _HISTOGRAMS = 12
 _TINTS = {"poor": "#f3b5a6", "fair": "#fbe6b0", "good": "#e3f1e7"}
@@ -26,7 +29,10 @@ _TINTS = {"poor": "#f3b5a6", "fair": "#fbe6b0", "good": "#e3f1e7"}
 
 @dataclass(frozen=True)
 class SiteFindings:
-    """`wavelengths` has an entry for each feature; `plain` marks the image's own bands."""
+    """`wavelengths` has an entry for each feature; `plain` marks the image's own bands.
+
+    `trial` is a small forest's, on held-out sites. `lost` classes have no pixel.
+    """
 
     layer: SiteLayer
     legend: Legend
@@ -36,10 +42,32 @@ class SiteFindings:
     signatures: Sequence[Signature]
     pairs: Sequence[Pair]
     suspects: Sequence[Suspect]
+    trial: Confusion | None
+    lost: Sequence[str]
 
     @property
     def thin(self) -> list[Signature]:
         return [s for s in self.signatures if s.pixels < FEW_PIXELS or s.sites < FEW_SITES]
+
+    @property
+    def mix_ups(self) -> list[tuple[float, int, int]]:
+        """(share, real class, mapped class), the largest first.
+
+        Few sites make classes seem well apart; a trial on held-out sites shows that they are not.
+        """
+        if self.trial is None:
+            return []
+        shares = self.trial.counts[:-1] / np.maximum(self.trial.reference, 1)
+        np.fill_diagonal(shares, 0)
+        large = np.argwhere(shares >= _MIXED_UP).tolist()
+        return sorted(
+            ((shares[mapped, real], real, mapped) for mapped, real in large), reverse=True
+        )
+
+    @property
+    def confused(self) -> set[frozenset[int]]:
+        poor = [pair[:2] for pair in self.pairs if pair.verdict == "poor"]
+        return {frozenset(pair) for pair in (*poor, *(each[1:] for each in self.mix_ups))}
 
     def is_strong(self, suspect: Suspect) -> bool:
         """Among classes that are confused anyway, many right sites look wrong."""
@@ -65,10 +93,23 @@ def verdicts(found: SiteFindings) -> list[str]:
             f"These classes will be confused: {pairs('poor')}. Add texture or another date, redraw "
             "mixed sites, or merge them."
         )
+    if found.mix_ups:
+        errors = (
+            f"{100 * share:.0f} % of ‘{names[real]}’ for ‘{names[mapped]}’"
+            for share, real, mapped in found.mix_ups
+        )
+        lines.append(
+            f"On sites that it had not seen, a quick classifier took {listed(errors, _NAMED)}. "
+            "More sites of these classes would help."
+        )
     if pairs("fair"):
         lines.append(f"These overlap a little: {pairs('fair')}.")
     if not lines:
         lines.append("Every pair of classes is well apart.")
+    if found.lost:
+        lines.append(
+            f"No usable pixel: {listed(f'‘{name}’' for name in found.lost)}. See the warnings."
+        )
     few_pixels = [f"‘{s.name}’ ({s.pixels})" for s in found.thin if s.pixels < FEW_PIXELS]
     few_sites = [f"‘{s.name}’ ({s.sites})" for s in found.thin if s.sites < FEW_SITES]
     if few_pixels:
@@ -89,7 +130,7 @@ def signatures_report(
 ) -> Html:
     """`image` is a sample of the whole image's features."""
     legend, samples = found.legend, found.samples
-    poor = sum(pair.verdict == "poor" for pair in found.pairs)
+    poor, lost = len(found.confused), len(found.lost)
     bands = sorted(plots.telling_bands(samples, _HISTOGRAMS))
     chosen = f"The {len(bands)} most telling of {len(samples.names)} bands. "
     counts = [
@@ -100,7 +141,7 @@ def signatures_report(
         f"Signatures of {found.layer.name}",
         html.headline(
             (f"{poor} of {len(found.pairs)}", "pairs of classes will be confused"),
-            (f"{len(found.thin)} of {len(legend)}", "classes need more samples"),
+            (f"{len(found.thin) + lost} of {len(legend) + lost}", "classes need more samples"),
             (f"{len(found.suspects):,}", "suspect site" + "s" * (len(found.suspects) != 1)),
         ),
         tag("ul", (tag("li", line) for line in verdicts(found))),

@@ -50,6 +50,10 @@ class CompareTool(Tool):
             "neighbours are trained on."
         )
         share_help = "The fraction of the pixels that the random split trains on."
+        site_help = (
+            "Neighbouring pixels add little, so training takes at most so many from one site. With 0 "
+            "(all) and 200 trees, each figure is the one that the learner's own tool reports."
+        )
         return [
             p.image(),
             *training_parameters(),
@@ -61,6 +65,10 @@ class CompareTool(Tool):
             p.flag("RANDOM_SPLIT", "Also show a random pixel split (inflated)", random_help),
             p.mask(),
             *p.advanced(p.number("RANDOM_SHARE", "Random split's training share", share_help, 0.7)),
+            *p.advanced(
+                p.integer("PER_SITE", "Training pixels a site", site_help, 100),
+                p.integer("TREES", "Trees", "For the random forest, 1 to 5,000.", 100),
+            ),
             *(each for each in feature_parameters() if each.name() not in ("FEATURES", "WINDOWS")),
             *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
             sinks.table_output(
@@ -73,6 +81,7 @@ class CompareTool(Tool):
         from ...algorithms.features.choice import FeatureChoice
         from ...algorithms.jobs.compare import Plan, compare
         from ...algorithms.learners.catalogue import learner_named
+        from ...algorithms.learners.forest import RandomForest
 
         # A script's list of sets arrives parted by commas.
         sets = [text for text in re.split("[;,\n]", given.text("FEATURE_SETS")) if text.strip()]
@@ -84,11 +93,15 @@ class CompareTool(Tool):
             texture_bands=given.text("TEXTURE_BANDS"),
             radiometry=radiometry(given),
         )
+        learners = {name: learner_named(name) for name in given.choices("LEARNERS")}
+        if "random forest" in learners:
+            learners["random forest"] = RandomForest(given.integer("TREES"))
         plan = Plan(
             sets,
-            {name: learner_named(name) for name in given.choices("LEARNERS")},
+            learners,
             features,
             given.number("RANDOM_SHARE") if given.flag("RANDOM_SPLIT") else None,
+            given.integer("PER_SITE"),
         )
         with sinks.outputs(given) as out:
             sites, report, seed = given.sites("TRAINING"), out.path("REPORT"), given.integer("SEED")
