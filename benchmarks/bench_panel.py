@@ -51,9 +51,11 @@ def mosaic(source, copies):
     dataset = gdal.Open(str(DATA / source))
     values = np.pad(dataset.ReadAsArray(), ((0, 0), (0, HEIGHT), (0, WIDTH)), "symmetric")
     x, size, _, y, _, _ = dataset.GetGeoTransform()
+    gdal.PushErrorHandler("CPLQuietErrorHandler")  # the view is larger than the scene
     first = gdal.Translate(
         scratch("view.tif"), dataset, srcWin=[0, 0, WIDTH, HEIGHT], creationOptions=["TILED=YES"]
     )
+    gdal.PopErrorHandler()
     first.WriteArray(values[:, :HEIGHT, :WIDTH])
     first.FlushCache()
     parts = []

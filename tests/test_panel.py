@@ -11,6 +11,7 @@ from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsGeometry,
+    QgsPointXY,
     QgsProject,
     QgsVectorLayer,
 )
@@ -244,6 +245,19 @@ def test_the_preview_follows_the_view_in_any_crs_and_rotation(trained):
     assert sure.green() > 200 and sure.blue() < 110
     trained.press("v")
     assert bar.overlay.item.pixmap().isNull()
+
+
+@pytest.mark.parametrize("transform", [None, (0, 8, 6, 0, 6, -8), (5, 0.001, 0, 45, 0, 0.001)])
+def test_the_preview_lies_on_an_unplaced_rotated_or_south_up_image(analyst, transform):
+    crs = transform and ("EPSG:4326" if transform[0] else "EPSG:32631")
+    analyst.open_image(write_raster(stripes(), transform=transform, crs=crs))
+    transform = transform or (0, 1, 0, 0, 0, -1)
+    layer = scratch_layer(stripe_sites(transform=transform))
+    layer.setCrs(analyst.image.crs())
+    analyst.place = lambda row, column: QgsPointXY(*gdal.ApplyGeoTransform(transform, column, row))
+    analyst.open_sites(layer)
+    analyst.panel.preview.opacity.setValue(100)
+    assert analyst.colours_seen(*MIDDLES) == colours(analyst)
 
 
 def test_a_far_view_is_rough_and_says_so(analyst, monkeypatch):

@@ -14,7 +14,6 @@ from ..algorithms.progress import Progress
 from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
 from ..algorithms.raster.window import Window
-from ..algorithms.raster.writer import Layout, raster_writer
 from ..algorithms.samples.sites import SiteLayer
 from .overlay import PreviewFiles
 
@@ -65,17 +64,7 @@ def preview_files(
     live: LiveMap, sites: SiteLayer, extent: Extent, progress: Progress
 ) -> PreviewFiles | None:
     preview = live.preview(sites, view_of(live, extent), progress)
-    if preview is None:
-        return None
-    files, whole = PreviewFiles(preview.legend, preview.step), preview.grid.window
-    for name, values, legend in (
-        ("classes", preview.legend.to_values(preview.classes), preview.legend),
-        ("confidence", preview.confidence, None),
-    ):
-        layout = Layout.named([name], legend)
-        with raster_writer(files.paths[name], preview.grid, layout, whole, progress) as write:
-            write(whole, values[None])
-    return files
+    return PreviewFiles(preview) if preview else None
 
 
 def suggested_place(live: LiveMap, sites: SiteLayer, progress: Progress) -> Extent | None:

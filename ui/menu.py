@@ -21,6 +21,7 @@ class Menu:
     def __init__(self, iface: Any) -> None:
         self._iface = iface
         self._offer: Any = None
+        self._panel_waits = False
         self.setup_dialog: SetupDialog | None = None
         self.entries = QMenu("CanopyMap", iface.mainWindow())
         self.entries.setIcon(resources.icon())
@@ -60,6 +61,7 @@ class Menu:
         packages.activate()
         if packages.missing():
             self._open_setup()
+            self._panel_waits = True
             return
         from .panel import Panel
 
@@ -84,10 +86,17 @@ class Menu:
         from .setup_dialog import SetupDialog
 
         self._withdraw_offer()
-        self.setup_dialog = self.setup_dialog or SetupDialog(self._iface.mainWindow())
+        if self.setup_dialog is None:
+            self.setup_dialog = SetupDialog(self._iface.mainWindow())
+            self.setup_dialog.finished.connect(self._setup_closed)
         self.setup_dialog.show()
         self.setup_dialog.raise_()
         return self.setup_dialog
+
+    def _setup_closed(self) -> None:
+        waited, self._panel_waits = self._panel_waits, False
+        if waited and not packages.missing():
+            self.show_panel()
 
     def _offer_install(self) -> None:
         names = listed(map(packages.package_name, packages.missing().values()))

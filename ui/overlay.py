@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import uuid
 import weakref
+from typing import TYPE_CHECKING
 
-from osgeo import gdal
+from osgeo import gdal, gdal_array
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
     QgsMapLayer,
     QgsMapRendererParallelJob,
     QgsMapSettings,
@@ -19,8 +22,11 @@ from qgis.PyQt.QtCore import QObject, QPointF, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QPixmap, QTransform
 from qgis.PyQt.QtWidgets import QGraphicsPixmapItem
 
-from ..algorithms.legend import Legend
+from ..algorithms.raster.gdal_errors import gdal_errors
 from ..processing_provider.styling import class_renderer, share_renderer
+
+if TYPE_CHECKING:
+    from ..algorithms.jobs.preview import Preview
 
 SHOWS = ("classes", "confidence")
 
@@ -28,15 +34,27 @@ SHOWS = ("classes", "confidence")
 class PreviewFiles:
     """The rasters of one preview, which stay in memory for as long as this object does."""
 
-    def __init__(self, legend: Legend, step: int) -> None:
-        self.legend, self.step = legend, step
+    def __init__(self, preview: Preview) -> None:
+        legend = self.legend = preview.legend
+        self.step = preview.step
         stem = f"/vsimem/canopymap-{uuid.uuid4().hex}"
         self.paths = {name: f"{stem}-{name}.tif" for name in SHOWS}
-        weakref.finalize(self, _remove, [*self.paths.values()]).atexit = False
+        contents = (
+            (legend.to_values(preview.classes), legend.nodata),
+            (preview.confidence, math.nan),
+        )
+        for path, (values, nodata) in zip(self.paths.values(), contents):
+            # Uncompressed, and with no CRS, which QGIS can take 0.4 s to look up.
+            with gdal_errors("keep the preview"):
+                dataset = gdal_array.OpenArray(values)
+                dataset.SetGeoTransform(preview.grid.transform)
+                dataset.GetRasterBand(1).SetNoDataValue(nodata)
+                gdal.GetDriverByName("GTiff").CreateCopy(path, dataset)
+            weakref.finalize(self, _remove, path).atexit = False
 
 
-def _remove(rasters: list[str]) -> None:
-    for path in (raster + ending for raster in rasters for ending in ("", ".aux.xml")):
+def _remove(raster: str) -> None:
+    for path in (raster, f"{raster}.aux.xml"):
         if gdal.VSIStatL(path):
             gdal.Unlink(path)
 
@@ -52,7 +70,7 @@ class Overlay(QObject):
         self.files: PreviewFiles | None = None
         self._layer: QgsRasterLayer | None = None
         self._sites: QgsMapLayer | None = None
-        self._shows = SHOWS[0]
+        self._shows, self._crs = SHOWS[0], QgsCoordinateReferenceSystem()
         # Each job holds on to what it reads.
         self._jobs: dict[QgsMapRendererParallelJob, object] = {}
         self._newest: QgsMapRendererParallelJob | None = None
@@ -70,21 +88,26 @@ class Overlay(QObject):
     def busy(self) -> bool:
         return bool(self._jobs)
 
-    def show(self, files: PreviewFiles | None, sites: QgsMapLayer | None = None) -> None:
-        self.files, self._sites, self._layer = files, sites, None
+    def use(self, image: QgsMapLayer | None, sites: QgsMapLayer | None) -> None:
+        self._crs = QgsCoordinateReferenceSystem() if image is None else image.crs()
+        self._sites = sites
+
+    def show(self, files: PreviewFiles | None) -> None:
+        self.files, self._layer = files, None
         if files is None:
             self._wipe()
             return
         options = QgsRasterLayer.LayerOptions(False)
         options.skipCrsValidation = True
         layer = self._layer = QgsRasterLayer(files.paths[self._shows], "preview", "gdal", options)
+        layer.setCrs(self._crs)
         is_map = self._shows == SHOWS[0]
         layer.setRenderer(class_renderer(layer, files.legend) if is_map else share_renderer(layer))
         self._render()
 
     def switch_to(self, shows: str) -> None:
         self._shows = shows
-        self.show(self.files, self._sites)
+        self.show(self.files)
 
     def remove(self) -> None:
         self._canvas.extentsChanged.disconnect(self._place)

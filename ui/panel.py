@@ -244,7 +244,8 @@ class Panel(QgsDockWidget):
             self.preview.wake()
 
     def _show_preview(self, files: PreviewFiles | None) -> None:
-        self.preview.show_preview(files, self.inputs.layer)
+        self.preview.overlay.use(self.inputs.image, self.inputs.layer)
+        self.preview.show_preview(files)
 
     def _show_review(self, review: Review | None) -> None:
         self.review = review

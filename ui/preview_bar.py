@@ -49,8 +49,8 @@ class PreviewBar(QWidget):
     def _forget_map(self) -> None:
         self._finished_map = ""
 
-    def show_preview(self, files: PreviewFiles | None, sites: QgsMapLayer | None) -> None:
-        self.overlay.show(files, sites)
+    def show_preview(self, files: PreviewFiles | None) -> None:
+        self.overlay.show(files)
         self._explain()
 
     def _fade(self, percent: int) -> None:
