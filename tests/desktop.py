@@ -53,7 +53,7 @@ class Interface:
         self.rasterMenu, self.actionPan = lambda: self.menu, lambda: self.pan
         self.addToolBarIcon = self.toolbar.addAction
         self.removeToolBarIcon = self.toolbar.removeAction
-        self.addDockWidget = self.window.addDockWidget
+        self.addTabifiedDockWidget = self.window.addDockWidget
         self.removeDockWidget = self.window.removeDockWidget
         self.setActiveLayer = self.canvas.setCurrentLayer
 

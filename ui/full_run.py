@@ -18,6 +18,7 @@ from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..processing_provider.styling import style_raster
+from .likely import is_class_map
 
 TOOL = "canopymap:classify"
 # A task reads its context and feedback to the end, even if the panel is gone by then.
@@ -69,11 +70,6 @@ def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRast
         place -= 1
     group.insertLayer(place, layer)
     return layer
-
-
-def is_class_map(layer: object) -> bool:
-    renderer = layer.renderer() if isinstance(layer, QgsRasterLayer) else None
-    return renderer is not None and renderer.type() == "paletted"
 
 
 def _add_to_history(

@@ -13,9 +13,8 @@ from qgis.gui import QgsFieldComboBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QWidget
 
-from .full_run import is_class_map
+from .likely import likely_field, likely_image, likely_sites
 from .state import PanelState
-from .training_layer import FIELD
 from .widgets import shrinking, tool_button
 
 
@@ -76,37 +75,15 @@ class Inputs(QWidget):
                 box.setLayer(None)
 
     def guess(self) -> None:
-        """Fill an empty box with the topmost visible layer that plainly fits."""
-        nodes = QgsProject.instance().layerTreeRoot().findLayers()
-        shown = [node.layer() for node in nodes if node.isVisible()]
-        images = [
-            layer
-            for layer in shown
-            if isinstance(layer, QgsRasterLayer)
-            and layer.providerType() == "gdal"
-            and not is_class_map(layer)
-        ]
-        if self.image is None and images:
-            self.image_box.setLayer(max(images, key=lambda layer: layer.bandCount() > 1))
-        sites = [
-            layer
-            for layer in shown
-            if isinstance(layer, QgsVectorLayer) and layer.fields().lookupField(FIELD) >= 0
-        ]
-        if self.layer is None and sites:
-            self.layer_box.setLayer(sites[0])
+        if self.image_box.currentLayer() is None:
+            self.image_box.setLayer(likely_image())
+        if self.layer_box.currentLayer() is None:
+            self.layer_box.setLayer(likely_sites())
 
     def _layer_changed(self) -> None:
         layer = self.layer
         self.field_box.blockSignals(True)
         self.field_box.setLayer(layer)
-        self.field_box.setField(_likely_field(layer) if layer is not None else "")
+        self.field_box.setField(likely_field(layer) if layer is not None else "")
         self.field_box.blockSignals(False)
         self.changed.emit()
-
-
-def _likely_field(layer: QgsVectorLayer) -> str:
-    """The field that the layer is styled by, else one called 'class'."""
-    styled = getattr(layer.renderer(), "classAttribute", str)().strip('"')
-    found = (layer.fields().lookupField(name) for name in (styled, FIELD) if name)
-    return next((layer.fields().at(index).name() for index in found if index >= 0), "")

@@ -68,10 +68,10 @@ def preview_files(
 
 
 def suggested_place(live: LiveMap, sites: SiteLayer, progress: Progress) -> Extent | None:
-    """The 7 × 7 pixels around the place, in the image's CRS."""
+    """The 5 × 5 pixels around the place, in the image's CRS."""
     place = live.suggest(sites, progress)
     if place is None:
         return None
-    rows, columns = np.meshgrid(*(np.array([-3, 4]) + centre for centre in place))
+    rows, columns = np.meshgrid(*(np.array([-2, 3]) + centre for centre in place))
     x, y = live.scene.grid.to_world(rows, columns)
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())

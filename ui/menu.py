@@ -11,6 +11,7 @@ from qgis.PyQt.QtWidgets import QMenu, QPushButton
 
 from ..algorithms.errors import listed
 from ..processing_provider import packages, resources
+from .likely import likely_field, likely_image, likely_sites
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -66,16 +67,26 @@ class Menu:
         from .panel import Panel
 
         self.panel = Panel(self._iface)
-        self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel)
+        # As a tab, or the Processing toolbox would leave it half the height.
+        self._iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel)
         self.panel.openedStateChanged.connect(self.panel_action.setChecked)
 
     def _add(self, title: str, action: Callable[[], object]) -> None:
         self.entries.addAction(title).triggered.connect(lambda: action())
 
     def _open_classify(self) -> None:
+        """Filled in, since QGIS itself offers only the active layer."""
         import processing
 
-        processing.execAlgorithmDialog("canopymap:classify")
+        inputs = self.panel.inputs if self.panel else None
+        image = inputs.image if inputs else likely_image()
+        sites = inputs.layer if inputs else likely_sites()
+        given = {"INPUT": image.id()} if image else {}
+        if sites is not None:
+            given.update(TRAINING=sites.id(), FIELD=inputs.field if inputs else likely_field(sites))
+        if self.panel:
+            given["PRESET"] = self.panel.finish.preset.currentText()
+        processing.execAlgorithmDialog("canopymap:classify", given)
 
     def _load_sample(self) -> None:
         from .sample import load_sample

@@ -72,7 +72,7 @@ class Panel(QgsDockWidget):
         return bool(working or self.session.busy or self._guess_timer.isActive())
 
     def remove(self) -> None:
-        self._save_own_layers(self._project.mapLayers())
+        self._store()
         for signal, slot in self._project_links:
             signal.disconnect(slot)
         self._guess_timer.stop()

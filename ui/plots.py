@@ -103,7 +103,7 @@ class _Plot(QWidget):
             painter.fillRect(
                 QRectF(x, top + height / 4, height / 2, height / 2), QColor(entry.colour)
             )
-            painter.setPen(self.palette().text().color())
+            painter.setPen(_ink(self))
             painter.drawText(QPointF(x + 0.7 * height, top + metrics.ascent()), name)
             x += width
         return QRectF(self.rect()).adjusted(0, (line + 1.7) * height, -8, -height - 3)
@@ -150,7 +150,7 @@ class _Axes:
         metrics, ticks = plot.fontMetrics(), _round_values(*self._y)
         left = max(metrics.horizontalAdvance(_figure(tick)) for tick in ticks) + 8
         self._area = area = area.adjusted(left, 0, 0, 0)
-        text, height = plot.palette().text().color(), metrics.height()
+        text, height = _ink(plot), metrics.height()
         for tick, level in zip(ticks, np.interp(ticks, self._y, (area.bottom(), area.top()))):
             painter.setPen(_faded(text.name(), 50))
             painter.drawLine(QPointF(area.left(), level), QPointF(area.right(), level))
@@ -178,6 +178,11 @@ def _round_values(low: float, high: float) -> np.ndarray:
     unit = 10 ** np.floor(np.log10(half))
     step = max(size * unit for size in (1, 2, 5) if size == 1 or size * unit <= half)
     return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
+
+
+def _ink(plot: QWidget) -> QColor:
+    """QGIS's dark themes are style sheets, which leave the palette's text black."""
+    return QColor("#d0d0d0" if plot.palette().base().color().lightness() < 128 else "#202020")
 
 
 def _faded(colour: str, alpha: int) -> QColor:

@@ -28,8 +28,8 @@ from ..algorithms.samples.labels import Key, label_key, read_labels
 from ..algorithms.samples.sites import SiteLayer
 from ..processing_provider import layers
 from .class_style import ClassEntry, style_by_class
+from .likely import FIELD
 
-FIELD = "class"
 _MADE_HERE = "canopymap/training"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..raster.window import Window
 from .patches import Patch, PatchReader
 from .table import Samples
 
+EV = 0.5
 _CELL = 128
 _CELLS = 32
 _CANDIDATES = 4000
@@ -23,11 +25,21 @@ _NEIGHBOURS = np.mgrid[-1:2, -1:2].reshape(2, 9)
 
 @dataclass(frozen=True)
 class Candidates:
-    """Places to choose among. `values` (features, places, 9) covers the 3 × 3 pixels at each."""
+    """Places to choose among. `values` (features, places, 9) covers the 3 × 3 pixels at each.
+
+    `evenness` falls from 1 to a half as those pixels differ more: nobody can label a mixture.
+    """
 
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray
+    bands: Sequence[int]
+
+    @cached_property
+    def evenness(self) -> np.ndarray:
+        spectra = self.values[list(self.bands)]
+        roughness = (spectra.std(axis=2) / (spectra.std(axis=(1, 2))[:, None] + 1e-30)).mean(axis=0)
+        return 1 - EV * roughness.argsort().argsort() / roughness.size
 
     @classmethod
     def at(
@@ -48,7 +60,8 @@ class Candidates:
         for members, picked in patches.visit(rows, columns, 1, pick, progress):
             values[:, members] = picked
         valid = valid_pixels(recipe, values).all(axis=1)
-        return cls(rows[valid], columns[valid], values[:, valid])
+        bands = [recipe.outputs.index(band.name) for band in recipe.inputs]
+        return cls(rows[valid], columns[valid], values[:, valid], bands)
 
     @classmethod
     def spread_over(
@@ -73,6 +86,7 @@ class Candidates:
             np.concatenate([part.rows for part in found]),
             np.concatenate([part.columns for part in found]),
             np.concatenate([part.values for part in found], axis=1),
+            found[0].bands,
         )
 
 
@@ -96,7 +110,7 @@ def best_candidate(
     doubt = (1 - best + second).reshape(count, 9).mean(axis=1)
     typical = np.median(values.reshape(fills.size, count, 9), axis=2)
     known = np.hstack([samples.thinned(300).values, typical[:, list(passed)]])
-    worth = (doubt + 0.01) * _novelty(typical, known)
+    worth = (doubt + 0.01) * _novelty(typical, known) * candidates.evenness
     worth[list(passed)] = -1
     return int(worth.argmax()) if worth.max() >= 0 else None
 

@@ -1,0 +1,42 @@
+"""Guesses which of the project's layers and fields the analyst means."""
+
+from __future__ import annotations
+
+from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+
+FIELD = "class"
+
+
+def likely_image() -> QgsRasterLayer | None:
+    """The topmost visible image, with several bands if any has."""
+    images = [
+        layer
+        for layer in _visible_layers()
+        if isinstance(layer, QgsRasterLayer)
+        and layer.providerType() == "gdal"
+        and not is_class_map(layer)
+    ]
+    return max(images, key=lambda layer: layer.bandCount() > 1, default=None)
+
+
+def likely_sites() -> QgsVectorLayer | None:
+    """Only a layer that plainly fits, since polygons will be drawn into it."""
+    vectors = (layer for layer in _visible_layers() if isinstance(layer, QgsVectorLayer))
+    return next((layer for layer in vectors if layer.fields().lookupField(FIELD) >= 0), None)
+
+
+def likely_field(layer: QgsVectorLayer) -> str:
+    """The field that the layer is styled by, else one called 'class'."""
+    styled = getattr(layer.renderer(), "classAttribute", str)().strip('"')
+    found = (layer.fields().lookupField(name) for name in (styled, FIELD) if name)
+    return next((layer.fields().at(index).name() for index in found if index >= 0), "")
+
+
+def is_class_map(layer: object) -> bool:
+    renderer = layer.renderer() if isinstance(layer, QgsRasterLayer) else None
+    return renderer is not None and renderer.type() == "paletted"
+
+
+def _visible_layers() -> list[QgsMapLayer | None]:
+    nodes = QgsProject.instance().layerTreeRoot().findLayers()
+    return [node.layer() for node in nodes if node.isVisible()]
