@@ -11,6 +11,7 @@ from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsGeometry,
+    QgsNullSymbolRenderer,
     QgsPointXY,
     QgsProject,
     QgsVectorLayer,
@@ -43,6 +44,7 @@ MIDDLES = [(38, 15), (38, 45), (38, 75)]
 def analyst(tmp_path):
     QgsProject.instance().setFileName(str(tmp_path / "project.qgs"))
     analyst = Analyst()
+    analyst.panel.finish.preset.setCurrentText("bands only")  # the quickest
     yield analyst
     analyst.leave()
 
@@ -127,6 +129,7 @@ def test_from_an_empty_project_to_a_finished_map(analyst, tmp_path):
 
 
 def test_the_preview_is_the_final_map_of_a_real_scene_with_unsaved_sites(analyst):
+    analyst.panel.finish.preset.setCurrentText("balanced")
     analyst.open_image(IMAGE)
     saved = QgsVectorLayer(POLYGONS)
     rows = [(each.geometry().asWkt(), each["class"]) for each in saved.getFeatures()]
@@ -162,6 +165,44 @@ def test_the_wand_grows_within_a_stripe_and_undo_takes_it_back(trained):
     trained.click_map(-20, -20)
     trained.settle()
     assert "no value there" in trained.message()
+
+
+def test_sites_land_in_place_when_map_image_and_layer_have_three_crss(analyst):
+    analyst.open_image(write_raster(stripes()))
+    layer = scratch_layer([], crs="EPSG:4326")
+    layer.setRenderer(QgsNullSymbolRenderer())
+    analyst.open_sites(layer)
+    analyst.canvas.setDestinationCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
+    analyst.look_at(0, 0, 60, 90)
+    analyst.add_class("oak")
+    analyst.draw(5, 10, 11, 20)
+    analyst.add_class("ash")
+    analyst.click(analyst.panel.drawing.wand_button)
+    analyst.click_map(30, 45)
+    analyst.settle()
+    assert [row[:3] for row in analyst.table()] == [("oak", "1", "60"), ("ash", "1", "100")]
+    assert "before CanopyMap" in layer.styleManager().styles(), "a style of one's own is kept"
+
+
+def test_points_are_drawn_with_one_click(analyst):
+    analyst.open_image(write_raster(stripes()))
+    analyst.open_sites(scratch_layer([], geometry="Point"))
+    analyst.add_class("oak")
+    analyst.click_map(5, 5)
+    analyst.settle()
+    assert analyst.table() == [("oak", "1", "1", "–")]
+    assert not analyst.panel.drawing.wand_button.isEnabled()
+
+
+def test_a_newer_edit_cancels_the_older_run(trained):
+    shown = []
+    trained.panel.session.previewed.connect(shown.append)
+    for name, top in (("d", 14), ("e", 34)):
+        trained.add_class(name)
+        trained.draw(top, 10, top + 6, 20)
+        wait_until(lambda: trained.panel.session.training.busy)
+    trained.settle()
+    assert [files.legend.names for files in shown] == [["a", "b", "c", "d", "e"]]
 
 
 def test_edits_made_with_qgis_itself_retrain(trained):
@@ -332,7 +373,6 @@ def test_the_state_and_the_sites_come_back_with_the_project(analyst, tmp_path):
         analyst.add_class(name)
         analyst.draw(5, left, 11, left + 10)
     analyst.add_class("not drawn yet")
-    panel.finish.preset.setCurrentText("bands only")
     panel.finish.output.setFilePath(str(tmp_path / "map.tif"))
     panel.preview.opacity.setValue(35)
     analyst.settle()

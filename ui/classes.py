@@ -88,6 +88,8 @@ class Classes:
 
     def _restyle(self, key: Key, entry: ClassEntry) -> None:
         if not is_styled_by(self.layer, self.field):
+            if self.layer.renderer().type() != "singleSymbol":
+                self.layer.styleManager().addStyleFromLayer("before CanopyMap")
             style_by_class(self.layer, self.field, self.entries())
         replace_category(self.layer, key, entry)
 

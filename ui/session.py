@@ -29,7 +29,7 @@ _EDITS = (
 )
 _SETTLING_MS = 15
 _PANNING_MS = 100
-_RENDERING_SECONDS = 0.25
+_RENDERING_SECONDS = 0.12
 
 
 class Session(QObject):
@@ -52,7 +52,7 @@ class Session(QObject):
         self._preset = ""
         self._active = self._previewing = self._suggesting = False
         self.work = LiveWork()
-        self._content: list[tuple[bytes, str]] = []
+        self._content = 0
         self._watched: list[tuple[QObject, Any, Callable[..., None]]] = []
         # Reading has a lane of its own, so the class list never waits for a model.
         self._reading, self.training = Lane(), Lane()
@@ -162,15 +162,15 @@ class Session(QObject):
 
         def work(_: Progress) -> Calls:
             sites = read()
-            yield partial(self._take, sites, training_layer.drawn_classes(sites))
+            # Saving gives new ids, but changes no site.
+            content = sum(hash((site.wkb, str(site.label))) for site in sites.sites)
+            yield partial(self._take, sites, training_layer.drawn_classes(sites), content)
 
         self._reading.replace(work)
 
-    def _take(self, sites: SiteLayer, drawn: list[ClassEntry]) -> None:
+    def _take(self, sites: SiteLayer, drawn: list[ClassEntry], content: int) -> None:
         if self.classes:
             self.sites, self.classes.drawn, self.problem = sites, drawn, ""
-            # Saving gives new ids, but changes no site.
-            content = sorted((site.wkb, str(site.label)) for site in sites.sites)
             if content != self._content:
                 self._content = content
                 self.sites_changed.emit()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from ..raster.window import Window
 from .patches import Patch, PatchReader
 from .table import Samples
 
-EV = 0.5
 _CELL = 128
 _CELLS = 32
 _CANDIDATES = 4000
@@ -25,21 +23,11 @@ _NEIGHBOURS = np.mgrid[-1:2, -1:2].reshape(2, 9)
 
 @dataclass(frozen=True)
 class Candidates:
-    """Places to choose among. `values` (features, places, 9) covers the 3 × 3 pixels at each.
-
-    `evenness` falls from 1 to a half as those pixels differ more: nobody can label a mixture.
-    """
+    """Places to choose among. `values` (features, places, 9) covers the 3 × 3 pixels at each."""
 
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray
-    bands: Sequence[int]
-
-    @cached_property
-    def evenness(self) -> np.ndarray:
-        spectra = self.values[list(self.bands)]
-        roughness = (spectra.std(axis=2) / (spectra.std(axis=(1, 2))[:, None] + 1e-30)).mean(axis=0)
-        return 1 - EV * roughness.argsort().argsort() / roughness.size
 
     @classmethod
     def at(
@@ -60,8 +48,7 @@ class Candidates:
         for members, picked in patches.visit(rows, columns, 1, pick, progress):
             values[:, members] = picked
         valid = valid_pixels(recipe, values).all(axis=1)
-        bands = [recipe.outputs.index(band.name) for band in recipe.inputs]
-        return cls(rows[valid], columns[valid], values[:, valid], bands)
+        return cls(rows[valid], columns[valid], values[:, valid])
 
     @classmethod
     def spread_over(
@@ -86,7 +73,6 @@ class Candidates:
             np.concatenate([part.rows for part in found]),
             np.concatenate([part.columns for part in found]),
             np.concatenate([part.values for part in found], axis=1),
-            found[0].bands,
         )
 
 
@@ -110,7 +96,7 @@ def best_candidate(
     doubt = (1 - best + second).reshape(count, 9).mean(axis=1)
     typical = np.median(values.reshape(fills.size, count, 9), axis=2)
     known = np.hstack([samples.thinned(300).values, typical[:, list(passed)]])
-    worth = (doubt + 0.01) * _novelty(typical, known) * candidates.evenness
+    worth = (doubt + 0.01) * _novelty(typical, known)
     worth[list(passed)] = -1
     return int(worth.argmax()) if worth.max() >= 0 else None
 
