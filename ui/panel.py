@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Any, Callable
 from qgis.core import Qgis, QgsProject
 from qgis.gui import QgsDockWidget
 from qgis.PyQt.QtCore import QTimer
-from qgis.PyQt.QtWidgets import QFrame, QProgressBar, QPushButton, QScrollArea, QTabWidget, QWidget
+from qgis.PyQt.QtWidgets import (
+    QFrame,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QTabWidget,
+    QWidget,
+)
 
 from ..algorithms.errors import CanopyError
 from ..algorithms.options import PRESETS
@@ -110,6 +118,9 @@ class Panel(QgsDockWidget):
         stack(first_tab, self.class_list, margin=4)
         for title, tab in {"Classes": first_tab, "Check": self.checks, "Plots": self.plots}.items():
             self.tabs.addTab(tab, title)
+        # On a short screen the tabs give way, before the panel scrolls.
+        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.tabs.setMinimumHeight(14 * self.fontMetrics().height())
         parts = (self.inputs, self.hint, self.sample_button, self.tabs, self.drawing)
         progress = (row(self.accuracy, self.draw_here), self.preview, self._working)
         stack(body, *parts, *progress, self.finish, margin=4).setStretchFactor(self.tabs, 1)
@@ -117,7 +128,8 @@ class Panel(QgsDockWidget):
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidgetResizable(True)
         scroller.setWidget(body)
-        scroller.setMinimumWidth(body.minimumSizeHint().width())
+        bar = scroller.verticalScrollBar().sizeHint().width()
+        scroller.setMinimumWidth(body.minimumSizeHint().width() + bar)
         self.setWidget(scroller)
 
     def _join_parts(self) -> None:
