@@ -59,7 +59,8 @@ class Legend(Stored):
     rejects: bool = False
 
     def __post_init__(self) -> None:
-        expect(0 < len({c.value for c in self.classes}) == len(self) <= limits.CLASSES, "legend")
+        limits.require_range("The number of classes", len(self), 1, limits.CLASSES)
+        expect(len({c.value for c in self.classes}) == len(self), "legend")
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -94,6 +95,20 @@ class Legend(Stored):
         """Everything that the map can show."""
         return (*self.classes, self.unclassified) if self.rejects else self.classes
 
+    @property
+    def has_names(self) -> bool:
+        return any(entry.name != str(entry.value) for entry in self.classes)
+
+    def with_class(self, name: str) -> Legend:
+        """One more class, at the end. A whole number is taken as its value."""
+        value = (
+            int(name)
+            if re.fullmatch("[0-9]{1,9}", name)
+            else max(c.value for c in self.classes) + 1
+        )
+        colour = default_colours([*self.names, name])[-1]
+        return Legend((*self.classes, MapClass(value, name, colour)), self.rejects)
+
     def find(self, text: str) -> int | None:
         """The index of the class that a user means by this name or value."""
         named = (i for i, entry in enumerate(self.classes) if folded(entry.name) == folded(text))
@@ -106,6 +121,21 @@ class Legend(Stored):
             known = listed((f"{entry.name} ({entry.value})" for entry in self.classes), 30)
             raise CanopyError(f"There is no class '{text.strip()}'. The classes are {known}.")
         return found
+
+    def indices(self, text: str) -> list[int]:
+        """Indices for one class, or for several parted by semicolons, or a range of values."""
+        if self.find(text) is not None:
+            return [self.index(text)]
+        if folded(text) == "unclassified":
+            return [len(self)]
+        if span := re.fullmatch(r"\s*([0-9]{1,10})\s*[-–]\s*([0-9]{1,10})\s*", text):
+            inside = [
+                i for i, c in enumerate(self.classes) if int(span[1]) <= c.value <= int(span[2])
+            ]
+            return inside or [self.index(text)]
+        parts = [part for part in text.split(";" if ";" in text else ",") if part.strip()]
+        several = parts and parts != [text]
+        return [i for part in parts for i in self.indices(part)] if several else [self.index(text)]
 
     def to_values(self, indices: np.ndarray) -> np.ndarray:
         """Map values for class indices, where `len(self)` is unclassified and -1 is nodata."""

@@ -49,6 +49,9 @@ LEARNERS = (
     "parallelepiped",
     "spectral angle",
 )
+DETECTORS = ("against background", "one-class SVM", "isolation forest", "local outlier factor")
+DETECTION_FEATURES = ("bands", "principal components", "window statistics")
+FUSIONS = ("vote", "confidence", "first wins")
 PRIORS = ("equal", "proportional", "typed")
 SCALINGS = {"automatic": None, "always": True, "never": False}
 PRESETS = ("balanced", "large stands", "bands only")

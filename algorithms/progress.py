@@ -45,8 +45,7 @@ class Progress:
 
     def advance(self, share: float) -> None:
         self.check()
-        if threading.get_ident() == self._owner:
-            self._listener.advanced(self._overall(share))
+        self.gdal_callback(share)
 
     def info(self, text: str) -> None:
         self._log(text, False)
@@ -58,6 +57,12 @@ class Progress:
     @property
     def cancelled(self) -> bool:
         return self._listener.cancelled()
+
+    def gdal_callback(self, share: float, *_: object) -> bool:
+        """For GDAL's long calls, which stop when it returns False. Call `check` after them."""
+        if threading.get_ident() == self._owner:
+            self._listener.advanced(self._overall(share))
+        return not self.cancelled
 
     def check(self) -> None:
         """Raise `Cancelled` if the user asked to stop."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..algorithms.features.indices import Radiometry
     from ..algorithms.jobs.features import FeatureRun
     from ..algorithms.jobs.methods import Method
+    from ..algorithms.learners.clusters import Clusterer
     from ..algorithms.learners.learner import Learner
     from ..algorithms.raster.scene import Scene
     from .given import Given
@@ -43,9 +44,7 @@ class FeatureTool(Tool):
         raise NotImplementedError
 
     def parameters(self) -> Sequence[p.Parameter]:
-        model_help = (
-            "Lets 'Apply model' compute the same features, fitted as here, on another image."
-        )
+        model_help = "Lets 'Apply model' do the same, as fitted here, on another image."
         return [
             *self.inputs(),
             *p.region(),
@@ -74,6 +73,29 @@ class MaskTool(FeatureTool):
 
     def write(self, run: FeatureRun, given: Given) -> dict[str, Any]:
         return {"KEPT": self.write_mask(run, given)}
+
+
+class ClusterTool(FeatureTool):
+    """Groups pixels by likeness, with no training sites."""
+
+    section = "Cluster"
+    product = "Clusters"
+    report_help = "The map, and each cluster's area and means."
+
+    def cluster_settings(self) -> Sequence[p.Parameter]:
+        raise NotImplementedError
+
+    def clusterer(self, given: Given) -> Clusterer:
+        raise NotImplementedError
+
+    def settings(self) -> Sequence[p.Parameter]:
+        more = p.advanced(p.bands(), p.extra(), p.dem(), p.seed())
+        return [*self.cluster_settings(), *feature_parameters(), *more]
+
+    def write(self, run: FeatureRun, given: Given) -> None:
+        from ..algorithms.jobs.cluster import cluster
+
+        cluster(run, self.clusterer(given), feature_choice(given), given.integer("SEED"))
 
 
 class ClassifierTool(Tool):

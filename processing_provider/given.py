@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -23,6 +24,7 @@ from ..algorithms.options import choose, decimal_numbers, split_list, whole_numb
 from ..algorithms.progress import Progress
 from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
+from ..algorithms.samples.labels import label_text
 from ..algorithms.samples.region import Region
 from ..algorithms.samples.sites import SiteLayer, require_fields
 from . import layers
@@ -84,6 +86,23 @@ class Given:
 
     def numbers(self, name: str) -> tuple[int, ...]:
         return whole_numbers(self.text(name), self._title(name))
+
+    def cells(self, name: str) -> list[str]:
+        """A table's cells, row by row. Text with arrows stays whole."""
+        value = self._raw(name) or []
+        if isinstance(value, str):
+            value = [value] if re.search("->|→|=>", value) else value.split(",")
+        cells = (
+            cell for row in value for cell in (row if isinstance(row, (list, tuple)) else [row])
+        )
+        return [str(c) if "\n" in str(c) else label_text(layers.plain(c)) for c in cells]
+
+    def path(self, name: str) -> str:
+        """The path of an output that cannot be skipped."""
+        path = self.output(name)
+        if not path:
+            raise CanopyError(f"Give a file for '{self._title(name)}'.")
+        return path
 
     def decimals(self, name: str) -> tuple[float, ...]:
         return decimal_numbers(self.text(name), self._title(name))

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMatrix,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
@@ -65,10 +66,17 @@ def field(name: str, title: str, help_text: str, layer: str, optional: bool = Fa
 
 
 def text(
-    name: str, title: str, help_text: str, default: str = "", lines: bool = False
+    name: str,
+    title: str,
+    help_text: str,
+    default: str = "",
+    lines: bool = False,
+    required: bool = False,
 ) -> Parameter:
-    """Optional unless it has a default."""
-    typed = QgsProcessingParameterString(name, title, default or None, lines, not default)
+    """Optional unless it has a default, or is `required`."""
+    typed = QgsProcessingParameterString(
+        name, title, default or None, lines, not (default or required)
+    )
     return explained(typed, help_text)
 
 
@@ -133,6 +141,18 @@ def report_output(help_text: str) -> Parameter:
         "REPORT", "Report", "HTML files (*.html)", None, True
     )
     return explained(output, help_text)
+
+
+def class_map(title: str = "Class map") -> Parameter:
+    return raster("INPUT", title, "Any raster of classes, from any tool.")
+
+
+def class_map_output(title: str) -> list[Parameter]:
+    return [*region(), raster_output("OUTPUT", title, "With the classes' names and colours.")]
+
+
+def table(name: str, title: str, help_text: str, headers: Sequence[str]) -> Parameter:
+    return explained(QgsProcessingParameterMatrix(name, title, 3, False, list(headers)), help_text)
 
 
 def image() -> Parameter:

@@ -32,9 +32,8 @@ def table(rows, classes, count=None):
     sites = np.arange(len(rows))
     pixels = Pixels(sites, sites, classes, sites, sites, np.ones(len(rows)))
     names = [str(index) for index in range(count or classes.max() + 1)]
-    return Samples(
-        np.array(rows.T, np.float32), [f"f{n}" for n in range(rows.shape[1])], names, pixels, True
-    )
+    features = [f"f{n}" for n in range(rows.shape[1])]
+    return Samples(np.array(rows.T, np.float32), features, names, pixels, features)
 
 
 def blobs(seed, classes=4, features=5):

@@ -6,7 +6,7 @@ import ast
 import re
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class Formula(Step):
     kind = "formula"
     name: str
     expression: str
+    # For a rule: what an undefined result counts as.
+    otherwise: Optional[float] = None
 
     def __post_init__(self) -> None:
         expect(self._evaluate, "formula")
@@ -102,7 +104,8 @@ class Formula(Step):
     def compute(self, block: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             result = np.array(np.broadcast_to(self._evaluate(block), block.shape[1:]), np.float32)
-        np.copyto(result, np.nan, where=np.isinf(result) | np.isnan(block).any(axis=0))
+        undefined = np.nan if self.otherwise is None else self.otherwise
+        np.copyto(result, undefined, where=~np.isfinite(result) | np.isnan(block).any(axis=0))
         return result[None]
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from ..progress import current
 from ..stored import expect
 from .erosion import erode
 from .max_tree import MaxTree
+from .quantise import robust_range
 from .reader import trimmed
-from .step import Step
+from .step import Step, Survey
 
 RADII = (2, 4, 8)
 # A closing is the opening of the negated band, negated.
@@ -40,7 +41,8 @@ class Openings:
 class Profile(Step):
     """Reconstruction has no finite margin, so in a model it runs on cells with `reach` around them.
 
-    With `differences`, each band holds what its radius removed beyond the one before.
+    With `differences`, each band holds what its radius removed beyond the one before. A
+    `resolution` above 0 rounds the band to whole multiples of it first, which saves sorting it.
     """
 
     kind = "profile"
@@ -48,6 +50,7 @@ class Profile(Step):
     differences: bool
     cell: int
     reach: int
+    resolution: float = 0.0
 
     def __post_init__(self) -> None:
         expect(len(self.inputs) == 1, "input")
@@ -63,6 +66,12 @@ class Profile(Step):
         cell, reach = (256, 64) if largest <= 32 else (512, 2 * largest)
         return cls((band,), tuple(sorted(radii)), differences, cell, reach)
 
+    @classmethod
+    def coarse(cls, survey: Survey, band: str) -> Profile:
+        """The default radii, on about 128 levels across the band's usual range."""
+        low, high = robust_range(survey.sample(band))
+        return replace(cls.of(band), resolution=(high - low) / 128)
+
     @property
     def names(self) -> list[str]:
         suffix = " difference" if self.differences else ""
@@ -77,13 +86,14 @@ class Profile(Step):
         return self.cell
 
     def compute(self, block: np.ndarray) -> np.ndarray:
-        sides = []
+        unit = np.float32(self.resolution or 1)
+        values, sides = np.rint(block[0] / unit) if self.resolution else block[0], []
         for sign in SIGNS.values():
-            openings = Openings(sign * block[0])
+            openings = Openings(sign * values)
             markers = [openings.markers(radius) for radius in self.radii]
             nodes = trimmed(openings.tree.node, self.reach)
             sides.append(self.side(openings.tree, markers, nodes, sign))
-        return np.concatenate(sides)
+        return np.concatenate(sides) * unit
 
     def side(
         self, tree: MaxTree, markers: Sequence[np.ndarray], nodes: np.ndarray, sign: np.float32

@@ -28,6 +28,8 @@ class MapPaths:
     classes: str | None = None
     confidence: str | None = None
     probabilities: str | None = None
+    # The last class's score alone, for a model that looks for one class.
+    score: str | None = None
 
 
 def write_tiles(
@@ -77,6 +79,19 @@ def write_features(
         pass
 
 
+def write_classes(
+    compute: Callable[[Window], np.ndarray],
+    legend: Legend,
+    path: str | None,
+    crop: Crop,
+    progress: Progress,
+) -> None:
+    """`compute` gives legend indices (rows, columns)."""
+    outputs, tiles = [(path, Layout.named(["class"], legend))], runner.tiles(crop.window, 64)
+    for _ in write_tiles(lambda tile: [compute(tile)[None]], tiles, outputs, crop, progress):
+        pass
+
+
 def write_class_map(
     model: Model,
     legend: Legend,
@@ -86,16 +101,17 @@ def write_class_map(
     progress: Progress,
 ) -> MapTally:
     names = model.recipe.outputs
-    with_scores = bool(paths.confidence or paths.probabilities)
+    with_scores = bool(paths.confidence or paths.probabilities or paths.score)
     outputs = [
         (paths.classes, Layout.named(["class"], legend)),
         (paths.confidence, Layout.named(["confidence"])),
         (paths.probabilities, Layout.named(legend.names)),
+        (paths.score, Layout.named(["score"])),
     ]
 
     def classify(tile: Window) -> list[np.ndarray]:
         found = model.predict(reader.read(names, tile.grown(model.margin)), None, with_scores)
-        return [found.classes[None], found.confidence[None], found.scores]
+        return [found.classes[None], found.confidence[None], found.scores, found.scores[-1:]]
 
     tally = MapTally(crop.output_grid, len(legend))
     tiles = reader.tiles(names, crop.window, len(names) + 4 * len(legend))

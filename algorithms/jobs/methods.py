@@ -6,12 +6,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..features.builder import RecipeBuilder
-from ..features.choice import FeatureChoice
+from ..features.choice import FeatureChoice, as_learners_see, terrain_features
+from ..features.formula import Formula
+from ..features.indices import Vocabulary
+from ..features.morphology import Profile
 from ..features.recipe import Recipe
-from ..learners.forest import RandomForest
+from ..features.window_statistics import WindowStatistics
+from ..learners.hierarchy import Hierarchy, read_rows
 from ..learners.learner import Learner
+from ..learners.views import ViewsLearner
 from ..model.model import Refinement
+from ..model.smoothing import Smoothing
 from ..options import PRESETS, choose
+
+_COMPONENTS = 12
+_SMOOTHING: dict[str, tuple[Refinement, ...]] = {
+    "balanced": (Smoothing(4, 3.0, 0.3),),
+    "large stands": (Smoothing(7, 4.0, 0.8),),
+    "bands only": (),
+}
 
 
 @dataclass(frozen=True)
@@ -31,9 +44,8 @@ class Design:
         learner: Learner,
         after: tuple[Refinement, ...] = (),
     ) -> Design:
-        names = [*features, *(name for step in after for name in step.guides)]
         # The input bands come too, since they decide which pixels are nodata.
-        names += [band.name for band in builder.recipe(names).inputs]
+        names = [*features, *(band.name for band in builder.recipe(features).inputs)]
         return cls(builder.recipe(list(dict.fromkeys(names))), features, learner, after)
 
 
@@ -52,6 +64,26 @@ class OneLearner(Method):
 
 
 @dataclass(frozen=True)
+class Hierarchical(Method):
+    """`rules` has one `rule -> class; class` a line."""
+
+    rules: str
+    learner: Learner
+    features: FeatureChoice = field(default_factory=FeatureChoice)
+
+    def design(self, builder: RecipeBuilder) -> Design:
+        rows, words = read_rows(self.rules), Vocabulary(builder, self.features.radiometry)
+        names = self.features.build(builder)
+        count = len(names)
+        for number, row in enumerate(rows):
+            if row.rule:
+                rule = Formula.read(f"rule {number + 1}", row.rule, words.resolve)
+                rows[number] = row._replace(gate=len(names))
+                names += builder.add(replace(rule, otherwise=0.0))
+        return Design.of(builder, names, Hierarchy(rows, self.learner, count))
+
+
+@dataclass(frozen=True)
 class Automatic(Method):
     """The method for an analyst who sets nothing."""
 
@@ -60,9 +92,24 @@ class Automatic(Method):
 
     def design(self, builder: RecipeBuilder) -> Design:
         preset = choose(self.preset, PRESETS, "Preset")
-        choice = FeatureChoice(bands=self.bands)
-        if preset != "bands only":
-            windows = (5,) if preset == "balanced" else (5, 15)
-            choice = replace(choice, families=("bands", "GLCM"), windows=windows)
-        forest = RandomForest(100, balanced=True, per_site=200)
-        return OneLearner(forest, choice).design(builder)
+        chosen = FeatureChoice(bands=self.bands).spectral_bands(builder)
+        # Extra layers may be in other units, which would swamp the components.
+        imaged = [name for name in chosen if name in builder.image_bands] or chosen
+        bands = as_learners_see(builder, chosen)
+        components = builder.components(imaged, _COMPONENTS)
+        # Trees do better on a few components than on hundreds of nearly equal bands.
+        plain = [name for name in bands if len(imaged) <= _COMPONENTS or name not in imaged]
+        pixel, terrain = plain + components, terrain_features(builder)
+        context = []
+        if preset == "bands only":
+            pixel += terrain
+        else:
+            context = (pixel if len(imaged) > _COMPONENTS else plain) + terrain
+            windows = (3, 5) if preset == "balanced" else (3, 5, 9, 15)
+            for name in components[:4]:
+                context += builder.add(WindowStatistics((name,), windows))
+            for name in components[:3]:
+                context += builder.add(Profile.coarse(builder, name))
+        names = list(dict.fromkeys(bands + pixel + context))
+        learner = ViewsLearner(len(bands), [*map(names.index, pixel)], [*map(names.index, context)])
+        return Design.of(builder, names, learner, _SMOOTHING[preset])

@@ -14,6 +14,7 @@ from ..learners.learner import Fit
 from ..legend import Legend
 from ..model.model import NODATA, Classifier, Model, filled, valid_pixels
 from ..progress import Progress
+from ..raster.scene import IMAGE
 from ..samples.folds import Folds, make_folds
 from ..samples.labels import Labels, read_labels
 from ..samples.patches import Patch, PatchReader
@@ -64,8 +65,13 @@ class Trainer:
         present, classes = np.unique(pixels.classes, return_inverse=True)
         legend = _remaining_classes(labels.legend, present, left_out, progress)
         fills = np.array([_median(feature) for feature in values], np.float32)
+        if self.design.learner.takes_gaps:
+            fills[:] = np.nan
+        learner, legend = self.design.learner.for_legend(legend, progress)
+        self.design = replace(self.design, learner=learner)
+        own = [band.name for band in self.design.recipe.inputs if band.layer == IMAGE]
         pixels = replace(pixels, classes=classes)
-        samples = Samples(filled(values, fills), self.design.features, legend.names, pixels)
+        samples = Samples(filled(values, fills), self.design.features, legend.names, pixels, own)
         return TrainingSet(samples, legend, fills)
 
     def fit(
@@ -159,6 +165,8 @@ def cross_validated(training: TrainingSet, folds: Folds, mapped: np.ndarray) -> 
 def warn_of_thin_classes(samples: Samples, folds: Folds, progress: Progress) -> None:
     sites = samples.site_counts
     for index, (name, pixels) in enumerate(zip(samples.class_names, samples.class_counts)):
+        if not pixels:  # a class that a rule alone maps
+            continue
         if pixels < FEW_PIXELS:
             progress.warn(
                 f"Class '{name}' has only {counted(int(pixels), 'pixel')}; {FEW_PIXELS} or more are advised."

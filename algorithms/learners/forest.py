@@ -21,20 +21,24 @@ _TREES_A_TASK = 5
 
 @dataclass(frozen=True)
 class RandomForest(Learner):
-    """Each tree sees a bootstrap sample, and √features at each split."""
+    """Each tree sees a bootstrap sample, and √features at each split.
+
+    With `extra`, it cuts at random places (Geurts and others, 2006).
+    """
 
     trees: int = 200
     balanced: bool = False
     smallest_leaf: int = 1
     per_class: int = 5000
     per_site: int | None = None
+    extra: bool = False
 
     def __post_init__(self) -> None:
         limits.require_range("The number of trees", self.trees, 1, limits.TREES)
 
     def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
         """Grows scikit-learn's trees one by one: its own forest cannot be cancelled."""
-        from sklearn.tree import DecisionTreeClassifier
+        from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
         samples = samples.thinned(self.per_class, self.per_site)
         rows, count, classes = np.asfortranarray(samples.values.T), len(samples), samples.classes
@@ -44,7 +48,7 @@ class RandomForest(Learner):
             progress.check()
             random = np.random.default_rng([seed, number])
             drawn = np.bincount(random.integers(count, size=count), minlength=count)
-            estimator = DecisionTreeClassifier(
+            estimator = (ExtraTreeClassifier if self.extra else DecisionTreeClassifier)(
                 max_features="sqrt",
                 min_samples_leaf=self.smallest_leaf,
                 random_state=int(random.integers(2**31)),

@@ -36,6 +36,11 @@ class Predictor(Stored):
         """
         raise NotImplementedError
 
+    def guided_scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, and scores from the pixel alone, by which smoothing tells where edges are."""
+        scores = self.scores(values)
+        return scores, scores
+
     def ranking(self, values: np.ndarray) -> np.ndarray:
         """Scores that are only good for picking the best class, where those are cheaper."""
         return self.scores(values)

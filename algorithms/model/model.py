@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, Optional
 
 import numpy as np
@@ -20,9 +19,7 @@ NODATA = -1
 
 @dataclass(frozen=True, eq=False)
 class Refinement(Stored):
-    """A step after the predictor. It reads the class scores and the bands named in `guides`."""
-
-    guides: tuple[str, ...]
+    """A step after the predictor. It reads the class scores and the predictor's guides."""
 
     @property
     def margin(self) -> int:
@@ -70,18 +67,13 @@ class Model(Stored):
 
     def __post_init__(self) -> None:
         if self.classifier:
-            guides = {name for step in self.classifier.after for name in step.guides}
-            needed = guides | {band.name for band in self.recipe.inputs}
+            needed = {band.name for band in self.recipe.inputs}
             expect(needed <= set(self.recipe.outputs), "recipe outputs")
             expect(self.classifier.fills.size <= len(self.recipe.outputs), "recipe outputs")
 
     @property
     def margin(self) -> int:
         return sum(step.margin for step in self.classifier.after) if self.classifier else 0
-
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.recipe.outputs)}
 
     def predict(
         self, block: np.ndarray, wanted: np.ndarray | None = None, with_scores: bool = False
@@ -99,17 +91,21 @@ class Model(Stored):
         values = block[: classifier.fills.size].reshape(classifier.fills.size, -1)
         values = filled(values if valid.all() else values.compress(valid, axis=1), classifier.fills)
         predictor = classifier.predictor
-        scores = (predictor.scores if with_scores or classifier.after else predictor.ranking)(
-            values
-        )
-        if not valid.all():
-            found, scores = scores, np.full((len(scores), valid.size), np.nan, np.float32)
-            scores[:, valid] = found
-        scores = scores.reshape(-1, *block.shape[1:])
+
+        def as_image(found: np.ndarray) -> np.ndarray:
+            if not valid.all():
+                known, found = found, np.full((len(found), valid.size), np.nan, np.float32)
+                for row, own in zip(found, known):
+                    row[valid] = own
+            return found.reshape(-1, *block.shape[1:])
+
+        if not classifier.after:
+            return decide(
+                as_image((predictor.scores if with_scores else predictor.ranking)(values))
+            )
+        scores, guides = map(as_image, predictor.guided_scores(values))
         for step in classifier.after:
-            used = (block.shape[1] - scores.shape[1]) // 2
-            guides = trimmed(block, used)[[self._rows[name] for name in step.guides]]
-            scores = step.apply(scores, guides)
+            scores, guides = step.apply(scores, guides), trimmed(guides, step.margin)
         return decide(scores)
 
 

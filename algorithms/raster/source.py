@@ -85,6 +85,10 @@ class Raster:
             yield dataset
             self._idle.append(dataset)
 
+    def close(self) -> None:
+        """Lets go of the file, so that it can be deleted."""
+        self._idle.clear()
+
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         """An array (bands, rows, columns), scaled and offset. NaN off the image, too."""
         block: np.ndarray = np.empty((len(numbers), *window.shape), dtype)

@@ -186,4 +186,4 @@ def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
 def _copy(driver: gdal.Driver, source: str, target: str, progress: Progress) -> None:
     options = _COPY_OPTIONS.get(driver.ShortName, [])
     original = gdal.Open(source)
-    driver.CreateCopy(target, original, 0, options, lambda *_: not progress.cancelled).FlushCache()
+    driver.CreateCopy(target, original, 0, options, progress.part(1, 1).gdal_callback).FlushCache()

@@ -15,6 +15,7 @@ from ..legend import Legend
 from ..samples.table import FEW_SITES, Samples
 from . import html
 from .accuracy import class_accuracies, confusion_matrix, worst_confusion
+from .decision_tree import tree_sections
 from .html import Html, note, number, percent, section, swatch, table, tag
 from .pictures import map_picture
 from .plots import bars
@@ -44,7 +45,8 @@ def classification_report(
         accuracy and section("Accuracy by class", class_accuracies(accuracy.confusion, legend)),
         accuracy and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend)),
         found.tally and section("Class areas", area_table(found.tally, legend)),
-        _importance(found),
+        importance_section(found.samples.names, found.fit.importance),
+        _tree(found),
         _training(found),
         html.warnings_section(warnings),
         html.settings_section(settings),
@@ -91,7 +93,9 @@ def _answer(found: Findings, accuracy: Estimate) -> Html:
             f"folds ranged from {percent(min(folds))} to {percent(max(folds))}."
         )
     lines.append(worst_confusion(accuracy.confusion) or "No tested pixel was wrong.")
-    thin = [name for name, n in zip(found.legend.names, found.samples.site_counts) if n < FEW_SITES]
+    thin = [
+        name for name, n in zip(found.legend.names, found.samples.site_counts) if 0 < n < FEW_SITES
+    ]
     caution = f"Too few polygons to validate: {listed(thin)}. Draw {FEW_SITES} or more a class, far apart."
     return html.join(
         accuracy_headline(accuracy),
@@ -104,13 +108,19 @@ def _answer(found: Findings, accuracy: Estimate) -> Html:
     )
 
 
-def _importance(found: Findings) -> Html | None:
-    importance = found.fit.importance
+def _tree(found: Findings) -> Html | None:
+    fit = found.fit
+    if fit.tree is None or fit.usage is None:
+        return None
+    return tree_sections(fit.tree, fit.usage, found.samples.names, found.legend)
+
+
+def importance_section(features: Sequence[str], importance: np.ndarray | None) -> Html | None:
     if importance is None:
         return None
     shares = importance / (importance.sum() or 1)
     order = np.argsort(-shares, kind="stable")[:_FEATURES_SHOWN]
-    names = [found.samples.names[index] for index in order]
+    names = [features[index] for index in order]
     return section(
         "Feature importance",
         bars("Feature importance", names, list(shares[order]), [percent(s) for s in shares[order]]),
@@ -123,7 +133,7 @@ def _importance(found: Findings) -> Html | None:
 
 def _training(found: Findings) -> Html:
     samples, fit = found.samples, found.fit
-    pixels = np.bincount(samples.classes, samples.pixels.weights)
+    pixels = np.bincount(samples.classes, samples.pixels.weights, len(found.legend))
     rows = [
         [swatch(entry.colour, entry.name), number(sites), number(count)]
         for entry, sites, count in zip(found.legend.classes, samples.site_counts, pixels)

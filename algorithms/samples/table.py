@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,11 +22,15 @@ class Samples:
     names: Sequence[str]
     class_names: Sequence[str]
     pixels: Pixels
-    # Whether every feature is a band of the image itself, and so in the same unit.
-    bands_only: bool = False
+    image_bands: Collection[str] = ()
 
     def __len__(self) -> int:
         return len(self.pixels)
+
+    @property
+    def bands_only(self) -> bool:
+        """Whether every feature is a band of the image itself, and so in the same unit."""
+        return set(self.names) <= set(self.image_bands)
 
     @property
     def classes(self) -> np.ndarray:

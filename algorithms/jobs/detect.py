@@ -1,0 +1,191 @@
+"""Finds one species from its own sites."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..assessment.confusion import Confusion
+from ..errors import CanopyError, listed
+from ..features.builder import RecipeBuilder
+from ..features.choice import FeatureChoice
+from ..learners.learner import Learner
+from ..learners.one_class import AgainstBackground, IsolationForest, LocalOutlierFactor, OneClassSvm
+from ..legend import Legend, MapClass
+from ..model.file import save_model
+from ..options import DETECTION_FEATURES, DETECTORS, choose
+from ..raster import runner
+from ..raster.window import Window
+from ..reports.detection import Detected, detection_report
+from ..reports.html import save_page
+from ..samples.labels import Labels, label_key, label_text
+from ..samples.rasterise import rasterise
+from ..samples.region import Crop
+from ..samples.sites import Site, SiteLayer
+from ..staging import staged
+from .features import FeatureRun
+from .mapping import MapPaths, write_class_map
+from .methods import OneLearner
+from .training import Trainer
+
+_BACKGROUND_PIXELS, _BACKGROUND_CELLS = 3000, 150
+
+
+@dataclass(frozen=True)
+class Search:
+    """`target` may be empty where the sites hold one class, or have no class field."""
+
+    target: str = ""
+    method: str = DETECTORS[0]
+    features: FeatureChoice = FeatureChoice(DETECTION_FEATURES)  # noqa: RUF009
+    outliers: float = 0.05
+
+    def learner(self) -> Learner:
+        learners = (
+            AgainstBackground(),
+            *(kind(self.outliers) for kind in (OneClassSvm, IsolationForest, LocalOutlierFactor)),
+        )
+        return learners[DETECTORS.index(choose(self.method, DETECTORS, "Method"))]
+
+
+def detect(
+    run: FeatureRun,
+    sites: SiteLayer,
+    search: Search | None = None,
+    validation: SiteLayer | None = None,
+    score: str | None = None,
+    seed: int = 0,
+) -> Detected:
+    """Writes 1 where the target is found and 0 where it is not."""
+    search, progress = search or Search(), run.progress
+    inputs = [*run.inputs, *sites.files, *(validation.files if validation else ())]
+    with staged([run.output, score, run.model, run.report], inputs) as (
+        output,
+        score_path,
+        model_path,
+        report,
+    ):
+        name, targets = _targets(sites, search.target)
+        crop = run.region.on(run.scene.grid, progress)
+        builder = RecipeBuilder(run.scene, progress)
+        design = OneLearner(search.learner(), search.features).design(builder)
+        trainer = Trainer(design, builder.reader, seed)
+        background = _background(
+            builder, [band.name for band in design.recipe.inputs], targets, seed
+        )
+        legend = Legend((MapClass(0, "Not found", "#e8e8e0"), MapClass(1, name, "#d81b60")))
+        labels = Labels(legend, np.repeat([1, 0], [len(targets), len(background)]), True)
+        training = trainer.collect(
+            replace(sites, sites=targets + background), labels, progress.part(0, 0.15)
+        )
+        model, fit = trainer.fit(training, progress.part(0.15, 0.25), bool(report))
+
+        if validation:
+            found = trainer.validate(
+                model,
+                legend,
+                _as_found(validation, sites, name),
+                training,
+                progress.part(0.25, 0.5),
+            )
+            confusion, thin = found.confusion, False
+            if not confusion.reference[1]:
+                raise CanopyError(f"'{validation.name}' has no site of '{name}' on the image.")
+        else:
+            folds, pixels = trainer.folds(training), training.samples.pixels
+            folds = folds._replace(fold=np.where(pixels.classes == 1, folds.fold, -1))
+            mapped, tested = (
+                trainer.held_out_classes(training, folds, progress.part(0.25, 0.5)),
+                folds.fold >= 0,
+            )
+            confusion = Confusion.tally(
+                legend.names, mapped[tested], pixels.classes[tested], pixels.weights[tested]
+            )
+            thin = 1 in folds.cut_classes
+        if thin:
+            progress.warn(
+                f"'{name}' has only one polygon or place, so its recall is too high. Draw more."
+            )
+        paths = MapPaths(output, score=score_path)
+        tally = (
+            write_class_map(model, legend, builder.reader, paths, crop, progress.part(0.5, 1))
+            if output or score
+            else None
+        )
+        result = Detected(
+            legend, confusion, bool(validation), tally, design.features, fit.importance
+        )
+        progress.info(result.summary())
+        if model_path:
+            save_model(replace(model, scores=result.figures()), model_path)
+        if report:
+            save_page(
+                detection_report(run.scene.image.name, result, progress.warnings, run.settings),
+                report,
+            )
+    return result
+
+
+def _targets(layer: SiteLayer, typed: str) -> tuple[str, list[Site]]:
+    """The target's name and sites."""
+    if not layer.sites:
+        raise CanopyError(f"'{layer.name}' has no features, or its filter or selection hides them.")
+    if not layer.class_field:
+        if typed:
+            raise CanopyError(f"Choose the class field in which to look for '{typed}'.")
+        return "Found", list(layer.sites)
+    names = {label_key(site.label): label_text(site.label) for site in reversed(layer.sites)}
+    names.pop("", None)
+    key = label_key(typed) if typed or len(names) != 1 else next(iter(names))
+    if key not in names:
+        asked = f"There is no class '{typed}'" if typed else "Type the target"
+        raise CanopyError(f"{asked}. The classes are: {listed(sorted(names.values()), 30)}.")
+    return names[key], [site for site in layer.sites if label_key(site.label) == key]
+
+
+def _as_found(validation: SiteLayer, training: SiteLayer, name: str) -> SiteLayer:
+    """The sites labelled 1 for the target and 0 for any other class."""
+
+    def found(label: object) -> int | None:
+        if not training.class_field:
+            return 1
+        return int(label_key(label) == label_key(name)) if label_text(label) else None
+
+    return replace(
+        validation,
+        sites=[Site(s.id, s.wkb, found(s.label), None, s.group) for s in validation.sites],
+    )
+
+
+def _background(
+    builder: RecipeBuilder, bands: list[str], targets: list[Site], seed: int
+) -> list[Site]:
+    """Random valid pixels outside the target's sites, in few enough cells to be quick on any image."""
+    grid, random, progress = (
+        builder.scene.grid,
+        np.random.default_rng(seed),
+        builder.progress.part(0, 0),
+    )
+    drawn = Crop(grid, grid.window, rasterise([site.wkb for site in targets], grid, progress).runs)
+
+    def free_pixels(cell: Window) -> np.ndarray:
+        free = ~np.isnan(builder.scene.read(bands, cell)).any(axis=0) & drawn.outside(cell)
+        return np.argwhere(free).astype(np.int32) + np.array(cell[:2], np.int32)
+
+    cells, found = grid.window.split(128, 128), []
+    for pixels in runner.run(
+        free_pixels, [cells[i] for i in random.permutation(len(cells))], progress
+    ):
+        found += [pixels] if pixels.size else []
+        if len(found) == _BACKGROUND_CELLS:
+            break
+    if not found:
+        raise CanopyError("No valid pixel is left outside the sites. Check the image and the mask.")
+    free = np.concatenate(found)
+    rows, columns = free[
+        random.choice(len(free), min(_BACKGROUND_PIXELS, len(free)), replace=False)
+    ].T
+    places = zip(*grid.to_world(rows + 0.5, columns + 0.5))
+    return [Site(-1, struct.pack("<BIdd", 1, 1, x, y), 0) for x, y in places]

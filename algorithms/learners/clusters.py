@@ -1,0 +1,151 @@
+"""Clustering: predictors fitted on pixels that have no labels."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError
+from ..features.quantise import even_cuts, quantise
+from ..progress import Progress
+from ..stored import expect, expect_array
+from .centres import NearestCentre
+from .learner import Predictor
+
+HISTOGRAM_AXES = 4
+_HISTOGRAM_CELLS = 1 << 21
+
+
+class Clusterer:
+    """`most_features` beyond which the features are condensed to principal components first."""
+
+    most_features = limits.BANDS
+
+    def fit(
+        self, values: np.ndarray, units: np.ndarray, seed: int, progress: Progress
+    ) -> Predictor:
+        """Clusters are numbered from the darkest."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class KMeans(Clusterer):
+    clusters: int = 8
+
+    def __post_init__(self) -> None:
+        limits.require_range("The number of clusters", self.clusters, 2, limits.CLASSES)
+
+    def fit(
+        self, values: np.ndarray, units: np.ndarray, seed: int, progress: Progress
+    ) -> Predictor:
+        from sklearn import cluster
+        from sklearn.exceptions import ConvergenceWarning
+        from threadpoolctl import threadpool_limits
+
+        # Enough pixels to place the centres, and few enough for a start to take under a second.
+        step = max(values.shape[1] // 30_000, values.size * self.clusters // 30_000_000, 1)
+        rows = (values[:, ::step].T / units).astype(np.float64)
+        count, fits = min(self.clusters, len(np.unique(rows[:5000], axis=0))), []
+        for start in range(3):
+            progress.advance(start / 3)
+            # One thread, since the order in which threads add their sums changes the result.
+            with threadpool_limits(1, "openmp"), warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                means = cluster.KMeans(
+                    count, n_init=1, max_iter=100, random_state=(3 * seed + start) % 2**32
+                )
+                fits.append(means.fit(rows))
+        centres = min(fits, key=lambda fit: fit.inertia_).cluster_centers_
+        return NearestCentre.of(centres[np.argsort(centres.sum(axis=1))] * units, units)
+
+
+@dataclass(frozen=True, eq=False)
+class HistogramCells(Predictor):
+    """`cuts` (features, bins − 1) place a pixel in a cell, and `table` gives each cell's cluster."""
+
+    kind = "histogram cells"
+    cuts: np.ndarray
+    table: np.ndarray
+
+    def __post_init__(self) -> None:
+        expect_array(self.cuts, np.float32, (None, None), "cuts")
+        expect(0 < len(self.cuts) <= HISTOGRAM_AXES and self.cuts.shape[1] < limits.LEVELS, "cuts")
+        expect_array(self.table, np.uint8, (self.cuts.shape[1] + 1,) * len(self.cuts), "histogram")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.cuts), int(self.table.max()) + 1
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        clusters = self.table[tuple(map(quantise, values, self.cuts))]
+        return (clusters == np.arange(self.shape[1], dtype=np.uint8)[:, None]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class HistogramPeaks(Clusterer):
+    """Cells climb to their peak. Small peaks, and any beyond `most`, join the nearest that is kept."""
+
+    most_features = HISTOGRAM_AXES
+    bins: int = 24
+    most: int = 20
+    least_share: float = 0.001
+
+    def __post_init__(self) -> None:
+        limits.require_range("The number of bins", self.bins, 2, limits.LEVELS)
+        limits.require_range("The most clusters", self.most, 2, limits.CLASSES)
+
+    def fit(
+        self, values: np.ndarray, units: np.ndarray, seed: int, progress: Progress
+    ) -> Predictor:
+        from scipy.ndimage import distance_transform_edt
+
+        shape = (self.bins,) * len(values)
+        if self.bins ** len(values) > _HISTOGRAM_CELLS:
+            most = int(_HISTOGRAM_CELLS ** (1 / len(values)) + 1e-6)
+            raise CanopyError(f"With {len(values)} features, the limit is {most} bins.")
+        # Bins are equally wide, or a feature that is all noise would be cut as finely as any.
+        lows, highs = np.percentile(values, [0.1, 99.9], axis=1)
+        spans = ((highs - lows) / units).max() * units
+        cuts = np.array([_bin_cuts(*each, self.bins) for each in zip(values, lows, spans)])
+        cell = np.ravel_multi_index(tuple(map(quantise, values, cuts)), shape)
+        cells, counts = np.unique(cell, return_counts=True)
+        peaks, peak_of_cell = np.unique(_climb(cells, counts, shape, progress), return_inverse=True)
+        sizes = np.bincount(peak_of_cell, counts)
+        largest = np.argsort(-sizes, kind="stable")[: self.most]
+        kept = largest[sizes[largest] >= min(self.least_share * cell.size, sizes.max())]
+        kept = kept[np.argsort(np.sum(np.unravel_index(peaks[kept], shape), axis=0), kind="stable")]
+        number = np.zeros(peaks.size, np.uint8)
+        number[kept] = np.arange(1, kept.size + 1)
+        table = np.zeros(shape, np.uint8)
+        table.flat[cells] = number[peak_of_cell]
+        nearest = distance_transform_edt(table == 0, return_distances=False, return_indices=True)
+        return HistogramCells(cuts, table[tuple(nearest)] - np.uint8(1))
+
+
+def _bin_cuts(band: np.ndarray, low: float, span: float, bins: int) -> np.ndarray:
+    """Whole numbers get bins of a whole width, or every so many bins would be a false peak."""
+    if (band == np.rint(band)).all():
+        low, span = np.floor(low) - 0.5, bins * np.ceil((span + 1) / bins)
+    return even_cuts(low, low + span, bins)
+
+
+def _climb(
+    cells: np.ndarray, counts: np.ndarray, shape: tuple[int, ...], progress: Progress
+) -> np.ndarray:
+    """The peak that each occupied cell reaches, stepping to its fullest neighbour."""
+    height = counts * cells.size + np.arange(cells.size)  # no two equal, so no step goes round
+    places, uphill = np.array(np.unravel_index(cells, shape)), np.arange(cells.size)
+    for step in product((-1, 0, 1), repeat=len(shape)):
+        progress.check()
+        beside = np.ravel_multi_index(tuple(places + np.array(step)[:, None]), shape, "clip")
+        found = np.minimum(np.searchsorted(cells, beside), cells.size - 1)
+        uphill = np.where(
+            (cells[found] == beside) & (height[found] > height[uphill]), found, uphill
+        )
+    while not np.array_equal(uphill, uphill[uphill]):
+        uphill = uphill[uphill]
+    return cells[uphill]

@@ -1,0 +1,84 @@
+"""Predictors made of others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Optional
+
+import numpy as np
+
+from .. import limits
+from ..stored import Stored, expect
+from .learner import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class View(Stored):
+    """A predictor that reads only some of the features."""
+
+    kind = "view"
+    predictor: Predictor
+    columns: tuple[int, ...]
+
+    def check(self, features: int, classes: int) -> None:
+        expect(self.predictor.shape == (len(self.columns), classes), "view")
+        expect(all(0 <= column < features for column in self.columns), "view")
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        leading = self.columns == tuple(range(len(self.columns)))
+        return self.predictor.scores(
+            values[: len(self.columns)] if leading else values[list(self.columns)]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Branch(Stored):
+    """Where the feature `gate` is 1 (or anywhere, if None): the class `outright`, or what `view` says."""
+
+    kind = "branch"
+    gate: Optional[int]
+    outright: Optional[int]
+    view: Optional[View]
+
+
+@dataclass(frozen=True, eq=False)
+class Branches(Predictor):
+    """A pixel takes the first branch that is open to it. With none, it is unclassified."""
+
+    kind = "branches"
+    features: int
+    classes: int
+    branches: tuple[Branch, ...]
+
+    def __post_init__(self) -> None:
+        expect(self.branches and 0 < self.classes <= limits.CLASSES, "branches")
+        for branch in self.branches:
+            expect(branch.gate is None or 0 <= branch.gate < self.features, "rule")
+            if branch.view:
+                branch.view.check(self.features, self.classes)
+            else:
+                expect(branch.outright in range(self.classes), "class")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.features, self.classes
+
+    @property
+    def rejects(self) -> bool:
+        views: Sequence[View] = [branch.view for branch in self.branches if branch.view]
+        return self.branches[-1].gate is not None or any(view.predictor.rejects for view in views)
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        scores, left = (
+            np.zeros((self.classes, values.shape[1]), np.float32),
+            np.ones(values.shape[1], bool),
+        )
+        for branch in self.branches:
+            taken = left.copy() if branch.gate is None else left & (values[branch.gate] != 0)
+            left &= ~taken
+            if branch.view:
+                scores[:, taken] = branch.view.scores(values.compress(taken, axis=1))
+            else:
+                scores[branch.outright] += taken
+        return scores

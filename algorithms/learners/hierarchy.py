@@ -1,0 +1,101 @@
+"""Threshold rules first, then a learner inside each group of classes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..errors import CanopyError, listed
+from ..legend import Legend
+from ..progress import Progress
+from .combined import Branch, Branches, View
+from .learner import Fit, Learner
+
+if TYPE_CHECKING:
+    from ..samples.table import Samples
+
+
+class Row(NamedTuple):
+    """`gate` is the feature that holds the rule's truth; an empty rule has none."""
+
+    rule: str
+    classes: Sequence[str]
+    gate: int | None = None
+
+
+def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
+    """Both sides of each line of the form `left -> right`."""
+    pairs = []
+    for line in filter(str.strip, text.splitlines()):
+        sides = re.split(r"->|→|=>", line, maxsplit=1)
+        if len(sides) != 2:
+            raise CanopyError(f"The line '{line.strip()}' has no arrow. Write it like: {example}")
+        pairs.append((sides[0].strip(), sides[1].strip()))
+    return pairs
+
+
+def read_rows(text: str) -> list[Row]:
+    example = "NDVI < 0.1 -> water; town"
+    rows = [
+        Row(rule, [name.strip() for name in re.split("[;；]", names) if name.strip()])
+        for rule, names in arrow_lines(text, example)
+    ]
+    if not rows or not all(row.classes for row in rows):
+        raise CanopyError(f"Each line of the rules needs a class after its arrow, like: {example}")
+    if not all(row.rule for row in rows[:-1]):
+        raise CanopyError("An empty rule takes all the rest, so only the last line can have one.")
+    return rows
+
+
+@dataclass(frozen=True)
+class Hierarchy(Learner):
+    """`inner` reads the first `features` features; the rules' gates follow them."""
+
+    rows: Sequence[Row]
+    inner: Learner
+    features: int
+    members: Sequence[Sequence[int]] = ()
+
+    def for_legend(self, legend: Legend, progress: Progress) -> tuple[Learner, Legend]:
+        trained = legend
+        for row in self.rows:
+            if len(row.classes) == 1 and legend.find(row.classes[0]) is None:
+                (name,) = row.classes
+                if "," in name and all(legend.find(part) is not None for part in name.split(",")):
+                    raise CanopyError(f"Put semicolons between the classes in '{name}'.")
+                progress.warn(f"'{name}' has no training pixels; it is mapped by its rule alone.")
+                legend = legend.with_class(name)
+        members = [
+            sorted({(trained if len(row.classes) > 1 else legend).index(n) for n in row.classes})
+            for row in self.rows
+        ]
+        unused = [name for i, name in enumerate(legend.names) if not any(i in m for m in members)]
+        if unused:
+            progress.warn(f"No rule leads to {listed(unused)}, so the map cannot show it.")
+        return replace(self, members=members), legend
+
+    def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
+        columns, branches, facts = tuple(range(self.features)), [], {}
+        left = np.ones(len(samples), bool)
+        for number, (row, members) in enumerate(zip(self.rows, self.members)):
+            own = np.isin(samples.classes, members)
+            present = np.unique(samples.classes[own])
+            if present.size > 1:
+                part = progress.part(number / len(self.rows), (number + 1) / len(self.rows))
+                inner = self.inner.fit(samples.where(own).with_features(columns), seed, part)
+                branches.append(Branch(row.gate, None, View(inner.predictor, columns)))
+            else:
+                branches.append(Branch(row.gate, int([*present, *members][0]), None))
+            taken = left.copy() if row.gate is None else left & (samples.values[row.gate] != 0)
+            left &= ~taken
+            names = "; ".join(samples.class_names[index] for index in members)
+            facts[f"Rule {number + 1}"] = (
+                f"{row.rule or 'The rest'} → {names}. It takes {(taken & own).sum():,} of their "
+                f"{own.sum():,} training pixels, and {(taken & ~own).sum():,} of other classes."
+            )
+        predictor = Branches(len(samples.names), len(samples.class_names), tuple(branches))
+        return Fit(predictor, facts=facts)

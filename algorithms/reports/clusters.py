@@ -1,0 +1,48 @@
+"""The report of a clustering."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..assessment.confusion import ratio
+from ..assessment.tally import MapTally
+from ..legend import Legend
+from . import html
+from .classification import area_table
+from .html import Html, note, percent, section, swatch, table, tag
+from .pictures import map_picture
+
+
+def clusters_report(
+    image_name: str,
+    legend: Legend,
+    tally: MapTally,
+    sample: dict[str, np.ndarray],
+    clusters: np.ndarray,
+    settings: dict[str, str],
+) -> Html:
+    """`sample` holds features of the pixels whose clusters are `clusters`."""
+    sizes = np.bincount(clusters, minlength=len(legend))
+    shown = dict(list(sample.items())[:15])
+    means = np.array([ratio(np.bincount(clusters, v, len(legend)), sizes) for v in shown.values()])
+    rows = [
+        [swatch(entry.colour, entry.name), *("–" if np.isnan(m) else f"{m:.4g}" for m in own)]
+        for entry, own in zip(legend.classes, means.T)
+    ]
+    largest = tally.pixels.max() / max(tally.pixels.sum(), 1)
+    return html.page(
+        f"Clusters of {image_name}",
+        html.headline(
+            (f"{len(legend)}", "clusters"), (percent(largest), "of the map is in the largest")
+        ),
+        tag(
+            "p",
+            "Clusters have no meaning yet. Name and merge them with 'Label clusters' or 'Recode classes'.",
+        ),
+        section("Map", map_picture(tally, legend)),
+        section("Areas", area_table(tally, legend)),
+        section(
+            "Means", table(["Cluster", *shown], rows), note(f"Of {clusters.size:,} sampled pixels.")
+        ),
+        html.settings_section(settings),
+    )

@@ -1,0 +1,73 @@
+"""The report of a search for one species."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..assessment.confusion import Confusion
+from ..assessment.tally import MapTally
+from ..legend import Legend
+from . import html
+from .accuracy import confusion_matrix
+from .classification import area_table, importance_section
+from .html import Html, percent, section, tag
+from .pictures import map_picture
+
+
+@dataclass(frozen=True)
+class Detected:
+    """`confusion` has 'not found' first and the target second."""
+
+    legend: Legend
+    confusion: Confusion
+    validated: bool
+    tally: MapTally | None
+    features: Sequence[str]
+    importance: np.ndarray | None
+
+    def figures(self) -> dict[str, float]:
+        """Precision can be known only from sites of other classes."""
+        table = self.confusion
+        found = {"recall": table.producers[1]}
+        if table.reference[0]:
+            found = {"precision": table.users[1], **found, "F1": table.f1[1]}
+        return {name: float(value) for name, value in found.items() if not math.isnan(value)}
+
+    def summary(self) -> str:
+        figures = ", ".join(f"{name} {percent(value)}" for name, value in self.figures().items())
+        where = "On the validation sites" if self.validated else "On held-out sites"
+        return f"{where}: {figures or 'too few pixels to test'}."
+
+
+def detection_report(
+    image_name: str, found: Detected, warnings: Sequence[str], settings: dict[str, str]
+) -> Html:
+    tally, with_others = found.tally, bool(found.confusion.reference[0])
+    figures = [(percent(value), name) for name, value in found.figures().items()]
+    if tally:
+        figures.append(
+            (percent(tally.pixels[1] / max(tally.pixels.sum(), 1)), "of the map is marked")
+        )
+    unknown = (
+        "How many of the marked pixels are false alarms is not known. To measure that, give "
+        "validation sites that hold other classes too."
+    )
+    depends = "Precision depends on how much of each class the validation sites hold."
+    return html.page(
+        f"Search for ‘{found.legend.names[1]}’ in {image_name}",
+        html.headline(*figures),
+        tag("p", found.summary(), " Recall is the share of the target's pixels that was found."),
+        html.note(depends) if with_others else tag("p", unknown, class_="caution"),
+        tally and section("Map", map_picture(tally, found.legend)),
+        section("Confusion matrix", confusion_matrix(found.confusion, found.legend))
+        if with_others
+        else None,
+        tally and section("Areas", area_table(tally, found.legend)),
+        importance_section(found.features, found.importance),
+        html.warnings_section(warnings),
+        html.settings_section(settings),
+    )

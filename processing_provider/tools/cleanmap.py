@@ -1,0 +1,44 @@
+"""The tool that takes specks out of a map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .. import parameters as p
+from ..tool import Tool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+
+class CleanMapTool(Tool):
+    """Takes the specks out of a class map, by a majority filter and a minimum area.
+
+    First each pixel takes the commonest class around it. Then patches under the minimum area join
+    their largest neighbour; pixels that touch at a corner are one patch. Nodata stays nodata.
+    Small real objects go too, so assess the map again afterwards.
+    """
+
+    key = "cleanmap"
+    title = "Clean map"
+    section = "Refine"
+    keywords = "majority filter, sieve, minimum mapping unit, smooth, speckle, post-classification"
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        return [
+            p.class_map(),
+            p.integer("WINDOW", "Majority window", "An odd number of pixels; 0 for no filter.", 3),
+            p.number("MIN_AREA", "Minimum area in hectares", "Empty for none."),
+            *p.advanced(
+                p.integer("MIN_PIXELS", "Minimum area in pixels", "The larger minimum holds.", 0)
+            ),
+            *p.class_map_output("Clean map"),
+        ]
+
+    def run_job(self, given: Given) -> None:
+        from ...algorithms.jobs.clean import clean_map
+
+        least = given.optional_number("MIN_AREA") or 0, given.integer("MIN_PIXELS")
+        source, window = given.rasters("INPUT")[0], given.integer("WINDOW")
+        clean_map(source, given.path("OUTPUT"), window, *least, given.region, given.progress)

@@ -1,0 +1,74 @@
+"""The tool that finds one species."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ...algorithms.options import DETECTION_FEATURES, DETECTORS
+from .. import parameters as p
+from ..families import FeatureTool, feature_choice, feature_parameters
+
+if TYPE_CHECKING:
+    from ...algorithms.jobs.features import FeatureRun
+    from ..given import Given
+
+
+class DetectSpeciesTool(FeatureTool):
+    """Maps one species or cover from its own sites alone: 1 where it is found, 0 where it is not.
+
+    By default it learns what sets the target apart from random pixels of the image. The other
+    methods see only the target, and mark whatever is enough like it.
+
+    It reports recall on held-out sites. Precision, the share of marked pixels that are right, can
+    be measured only with validation sites that hold other classes too.
+    """
+
+    key = "detectspecies"
+    title = "Detect one species"
+    section = "Classify"
+    product = "Species map"
+    keywords = (
+        "one-class, invasive, presence only, novelty, ocsvm, isolation forest, positive unlabelled"
+    )
+    report_help = "Recall and, where it can be known, precision; the map and its area."
+    figures = {"PRECISION": "Precision", "RECALL": "Recall", "F1": "F1"}  # noqa: RUF012
+
+    def settings(self) -> Sequence[p.Parameter]:
+        outliers_help = "For the one-class methods: the share of training pixels left outside."
+        return [
+            p.vector("TRAINING", "Training sites", "Polygons, lines or points on the target."),
+            p.field(
+                "FIELD", "Class field", "Not needed if every site is the target.", "TRAINING", True
+            ),
+            p.text("TARGET", "Target class", "Its name or value, if the sites hold several."),
+            p.choice("METHOD", "Method", "The first makes the fewest errors.", DETECTORS),
+            *feature_parameters(DETECTION_FEATURES),
+            p.vector("VALIDATION", "Validation sites", "With the same class field, if any.", True),
+            *p.advanced(
+                p.number("OUTLIERS", "Share of outliers", outliers_help, 0.05),
+                p.bands(),
+                p.extra(),
+                p.dem(),
+                p.seed(),
+            ),
+        ]
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        score_help = (
+            "From 0 to 1; the target is found above 0.5. Threshold it for fewer or more finds."
+        )
+        return [*super().parameters(), p.raster_output("SCORE", "Score", score_help, optional=True)]
+
+    def write(self, run: FeatureRun, given: Given) -> dict[str, Any]:
+        from ...algorithms.jobs.detect import Search, detect
+
+        search = Search(
+            given.text("TARGET"),
+            given.choice("METHOD"),
+            feature_choice(given),
+            given.number("OUTLIERS"),
+        )
+        sites, validation = given.sites("TRAINING"), given.optional_sites("VALIDATION")
+        found = detect(run, sites, search, validation, given.output("SCORE"), given.integer("SEED"))
+        return {**dict.fromkeys(self.figures), **{k.upper(): v for k, v in found.figures().items()}}

@@ -1,0 +1,40 @@
+"""The tool that names clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .. import parameters as p
+from ..families import site_field_parameters, training_parameters
+from ..tool import Tool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+
+class LabelClustersTool(Tool):
+    """Turns clusters into classes: each takes the class that has the most training pixels in it.
+
+    A cluster that holds no site is Unclassified. The log says how pure each cluster is.
+    """
+
+    key = "labelclusters"
+    title = "Label clusters"
+    section = "Cluster"
+    keywords = "unsupervised, name clusters, assign, majority, merge"
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        names = p.advanced(site_field_parameters()[0])
+        return [
+            p.class_map("Clusters"),
+            *training_parameters(),
+            *names,
+            *p.class_map_output("Class map"),
+        ]
+
+    def run_job(self, given: Given) -> None:
+        from ...algorithms.jobs.recode import label_clusters
+
+        clusters, sites = given.rasters("INPUT")[0], given.sites("TRAINING")
+        label_clusters(clusters, sites, given.path("OUTPUT"), given.region, given.progress)

@@ -1,0 +1,52 @@
+"""The tool that turns a class map into polygons."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .. import parameters as p
+from .. import sinks
+from ..tool import Tool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+
+class PolygonizeTool(Tool):
+    """Turns a class map into polygons with their class names and hectares, in the map's colours.
+
+    A speckled map gives very many polygons: run 'Clean map' first.
+    """
+
+    key = "polygonize"
+    title = "Class polygons"
+    section = "Refine"
+    keywords = "polygonize, vectorise, raster to vector, stands, patches, area"
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        return [
+            p.class_map(),
+            p.text(
+                "CLASSES", "Classes to keep", "Names or values, such as oak; ash. Empty keeps all."
+            ),
+            *p.region(),
+            sinks.vector_output(
+                "OUTPUT", "Class polygons", "With class, value and hectares.", p.POLYGONS
+            ),
+        ]
+
+    def run_job(self, given: Given) -> None:
+        from ...algorithms.jobs.clean import polygons
+        from ...algorithms.raster.classmap import ClassMap
+        from ..vector_styles import by_class
+
+        with sinks.outputs(given) as out:
+            class_map = ClassMap(given.rasters("INPUT")[0], given.progress.part(0, 0.05))
+            patches = polygons(class_map, given.text("CLASSES"), given.region, given.progress)
+            features = (
+                (wkb, (entry.name, entry.value, hectares)) for wkb, entry, hectares in patches
+            )
+            columns = [("class", str), ("value", int), ("hectares", float)]
+            style = by_class("value", class_map.legend.entries)
+            out.write("OUTPUT", columns, features, "Polygon", style=style)

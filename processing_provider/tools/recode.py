@@ -1,0 +1,38 @@
+"""The tool that merges and renames classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .. import parameters as p
+from ..tool import Tool
+
+if TYPE_CHECKING:
+    from ..given import Given
+
+
+class RecodeTool(Tool):
+    """Merges, renames, renumbers or removes the classes of a map.
+
+    Classes that the table does not name stay as they are. Rows with the same new class merge.
+    """
+
+    key = "recode"
+    title = "Recode classes"
+    section = "Refine"
+    keywords = "reclassify, merge classes, rename, remap, legend"
+
+    def parameters(self) -> Sequence[p.Parameter]:
+        table_help = (
+            "From: names or values, such as oak; ash or 2-3. To: a name, a value, nodata or "
+            "unclassified. Scripts can also give lines like: oak; ash -> broadleaf"
+        )
+        table = p.table("TABLE", "Classes", table_help, ["From", "To"])
+        return [p.class_map(), table, *p.class_map_output("Recoded map")]
+
+    def run_job(self, given: Given) -> None:
+        from ...algorithms.jobs.recode import recode, table_rows
+
+        rows = table_rows(given.cells("TABLE"))
+        recode(given.rasters("INPUT")[0], rows, given.path("OUTPUT"), given.region, given.progress)
