@@ -20,18 +20,25 @@ from . import packages
 _NEVER = {"numpy", "gdal"}
 _PIP = ["-m", "pip", "install", "--only-binary", ":all:", "--no-input", "--progress-bar", "off"]
 _TRY_IMPORTS = (
-    "import importlib, sys; sys.path += sys.argv[1:3]; "
-    "[importlib.import_module(name) for name in sys.argv[3:]]"
+    "import importlib, sys; sys.path += sys.argv[1:4]; "
+    "[importlib.import_module(name) for name in sys.argv[4:]]"
 )
 
 
 def install(wanted: dict[str, str], progress: Progress) -> None:
-    """`wanted` maps modules to pip requirements. A failure leaves nothing behind."""
+    """`wanted` maps modules to pip requirements. An optional package that fails spares the rest."""
     needed = packages.missing(wanted)
     if not needed:
         progress.info("Everything is installed already.")
-        return
-    python, target = python_program(), packages.folder()
+    required = {module: needed.pop(module) for module in packages.REQUIRED if module in needed}
+    for group, target in ((required, packages.folder()), (needed, packages.optional_folder())):
+        if group:
+            _install_into(target, group, progress)
+
+
+def _install_into(target: Path, needed: dict[str, str], progress: Progress) -> None:
+    """A failure leaves nothing behind."""
+    python = python_program()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
@@ -43,7 +50,8 @@ def install(wanted: dict[str, str], progress: Progress) -> None:
             progress.advance(0.85)
             progress.info("Trying the packages.")
             modules = ["osgeo.gdal_array", *needed]
-            _run(python, ["-c", _TRY_IMPORTS, str(target), str(draft), *modules], progress)
+            folders = map(str, (packages.folder(), target, draft))
+            _run(python, ["-c", _TRY_IMPORTS, *folders, *modules], progress)
             target.mkdir(exist_ok=True)
             for entry in draft.iterdir():
                 if not (target / entry.name).exists():
@@ -138,6 +146,4 @@ def _explain(output: str) -> str:
         )
     if "no such option" in output:
         return "QGIS's pip is older than 22.2. Run 'python3 -m pip install --user -U pip', and try again."
-    return (
-        f"Nothing was installed. Check the connection and any proxy. The last lines were:\n{output}"
-    )
+    return f"These were not installed. Check the connection and any proxy. The last lines were:\n{output}"

@@ -45,10 +45,16 @@ def folder() -> Path:
     return _root() / f"python{python}-numpy{numpy}"
 
 
+def optional_folder() -> Path:
+    """Apart from the rest, so that deleting it frees their room and breaks nothing else."""
+    return folder().with_name(folder().name + "-optional")
+
+
 def activate() -> None:
     """Appended, so that nothing in it can stand in for a package of QGIS's own."""
-    if _root().is_dir() and folder().is_dir() and str(folder()) not in sys.path:
-        sys.path.append(str(folder()))
+    for each in (folder(), optional_folder()) if _root().is_dir() else ():
+        if each.is_dir() and str(each) not in sys.path:
+            sys.path.append(str(each))
     importlib.invalidate_caches()
 
 

@@ -2,6 +2,8 @@
 
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,8 +30,9 @@ def hide(monkeypatch):
 
 
 def test_the_plugins_installer_put_them_in_the_profile():
-    assert {"xgboost", "catboost"} <= {path.name for path in packages.folder().iterdir()}
-    assert not list(packages.folder().glob("numpy*"))
+    for module in ("xgboost", "catboost"):
+        assert packages.folder().parent in Path(find_spec(module).origin).parents
+    assert not list(packages.optional_folder().glob("numpy*"))
     assert "installed already" in run("installpackages", OPTIONAL=["XGBoost", "CatBoost"])["log"]
 
 

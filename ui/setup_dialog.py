@@ -33,7 +33,7 @@ class _InstallTask(QgsTask):
         except CanopyError as error:
             self.said.emit(str(error))
         except Cancelled:
-            self.said.emit("Cancelled. Nothing was installed.")
+            self.said.emit("Cancelled.")
         return True
 
 
