@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
+from ...algorithms.options import choose, split_list
+from ...algorithms.progress import Progress
 from .. import packages
 from .. import parameters as p
 from ..tool import Tool
 
-if TYPE_CHECKING:
-    from ..given import Given
+
+class _Asked:
+    """Stands in for `Given`, which imports the engine, and so the packages that are missing."""
+
+    def __init__(self, optional: object) -> None:
+        self.optional = (
+            ",".join(map(str, optional)) if isinstance(optional, list) else str(optional or "")
+        )
+        self.written: dict[str, str] = {}
+
+    def attach(self, _context: object, progress: Progress) -> None:
+        self.progress = progress
 
 
 class InstallPackagesTool(Tool):
@@ -33,7 +45,15 @@ class InstallPackagesTool(Tool):
         help_text = "More learners for 'Train regression'. CatBoost is a download of about 110 MB."
         return [p.choices("OPTIONAL", "Optional packages", help_text, packages.OPTIONAL, ())]
 
-    def run_job(self, given: Given) -> None:
+    def prepareAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> bool:
+        self._given: Any = _Asked(parameters.get("OPTIONAL"))
+        return True
+
+    def run_job(self, given: Any) -> None:
         from .. import installer
 
-        installer.install(packages.with_optional(given.choices("OPTIONAL")), given.progress)
+        names = (
+            choose(name, packages.OPTIONAL, "Optional packages")
+            for name in split_list(given.optional)
+        )
+        installer.install(packages.with_optional(names), given.progress)
