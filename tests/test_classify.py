@@ -226,6 +226,7 @@ def test_the_map_joins_the_project_in_the_training_layers_colours(tmp_path):
     ] == styles
     assert loaded["sure.tif"].renderer().type() == "singlebandpseudocolor"
     dataset = gdal.Open(str(tmp_path / "map.tif"))
+    dataset.GetMetadata()  # GDAL 3.12 reads the side file only after such a call
     assert dataset.GetRasterBand(1).GetCategoryNames()[20] == "pine"
     assert dataset.GetRasterBand(1).GetDefaultRAT().GetValueAsString(2, 1) == "ash"
     (tmp_path / "map.tif.aux.xml").unlink()
