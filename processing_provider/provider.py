@@ -10,6 +10,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from . import resources, tools
 from .tool import Tool
+from .workflows import add_workflows
 
 
 class Provider(QgsProcessingProvider):
@@ -35,3 +36,4 @@ class Provider(QgsProcessingProvider):
                 declared_here = getattr(value, "__module__", None) == module.__name__
                 if declared_here and isinstance(value, type) and issubclass(value, Tool):
                     self.addAlgorithm(value())
+        add_workflows(self)
