@@ -139,12 +139,16 @@ def test_the_matrix_is_scikit_learns(kind):
         },
     }[kind]
     result = run(
-        "accuracy", INPUT=write_raster(mapped, nodata=0), REPORT=temporary("a.html"), **reference
+        "accuracy",
+        INPUT=write_raster(mapped, nodata=0),
+        OUTPUT=temporary("a.csv"),
+        REPORT=temporary("a.html"),
+        **reference,
     )
     pair = mapped[4:].ravel(), TRUTH[4:].ravel()
-    assert [[row[name] for name in "123"] for row in records(result["OUTPUT"])] == confusion_matrix(
-        *pair
-    ).tolist()
+    assert [
+        [row[f"ref_{n}"] for n in "123"] for row in records(result["OUTPUT"])
+    ] == confusion_matrix(*pair).tolist()
     assert result["KAPPA"] == pytest.approx(cohen_kappa_score(*pair))
     assert "360 pixels on" in report_text(result["REPORT"])
 

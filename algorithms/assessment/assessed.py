@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,5 +71,7 @@ class Assessed:
             ]
             for row, title in enumerate(titles)
         ]
-        columns: list[tuple[str, type]] = [("map_class", str), *((name, int) for name in names)]
+        # GDAL would take a CSV's header for data if it held a number.
+        heads = [f"ref_{name}" if re.fullmatch(r"[-+\d.]+", name) else name for name in names]
+        columns: list[tuple[str, type]] = [("map_class", str), *((head, int) for head in heads)]
         return Table([*columns, *((name, float) for name in figures)], rows)
