@@ -85,9 +85,11 @@ def by_forest(forest, bands, wanted):
 def trials(title):
     """By method: the mean accuracy, share of objects found, and accuracy on North Carolina's points."""
     labelled, progress, results = Labelled(title), Progress(), defaultdict(list)
-    builder, points = RecipeBuilder(labelled.scene, progress), np.full(labelled.truth.shape, -1)
+    points = np.full(labelled.truth.shape, -1)
+    builders = {preset: RecipeBuilder(labelled.scene, progress) for preset in ("balanced", LARGE)}
     trainers = [
-        Trainer(Automatic(preset).design(builder), builder.reader) for preset in ("balanced", LARGE)
+        Trainer(Automatic(preset).design(builder), builder.reader)
+        for preset, builder in builders.items()
     ]
     if title == "North Carolina":
         points = labelled.classes(

@@ -19,10 +19,11 @@ REQUIRED = {
     "scipy": "scipy",
     "joblib": "joblib",
 }
-# Only the regression learners of these names need them. macOS has no build of xgboost-cpu.
+# Two regression learners, and running on a cluster. macOS has no build of xgboost-cpu.
 OPTIONAL = {
     "XGBoost": {"xgboost": "xgboost>=2" if sys.platform == "darwin" else "xgboost-cpu>=2"},
     "CatBoost": {"catboost": "catboost>=1.2"},
+    "Dask": {"distributed": "distributed>=2023.1"},
 }
 HOW_TO_INSTALL = (
     "In QGIS, choose Raster ▸ CanopyMap ▸ Set up packages, and press Install. "

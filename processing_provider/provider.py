@@ -8,7 +8,7 @@ import pkgutil
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from . import resources, tools
+from . import resources, settings, tools
 from .tool import Tool
 from .workflows import add_workflows
 
@@ -28,6 +28,14 @@ class Provider(QgsProcessingProvider):
 
     def defaultRasterFileExtension(self) -> str:
         return "tif"
+
+    def load(self) -> bool:
+        settings.register()
+        self.refreshAlgorithms()
+        return True
+
+    def unload(self) -> None:
+        settings.unregister()
 
     def loadAlgorithms(self) -> None:
         for found in pkgutil.iter_modules(tools.__path__):

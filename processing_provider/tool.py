@@ -19,7 +19,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..algorithms.errors import Cancelled, CanopyError, listed
 from ..algorithms.progress import Listener, Progress
-from . import packages, resources
+from . import packages, resources, settings
 from .parameters import Parameter
 
 if TYPE_CHECKING:
@@ -98,6 +98,7 @@ class Tool(QgsProcessingAlgorithm):
             self._require_packages()
             from .given import Given
 
+            settings.apply()
             self._given = Given(self, parameters, context)
         except (CanopyError, QgsProcessingException) as error:
             self._given = CanopyError(str(error))

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, configuration, settings
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsProject, QgsSettings
 
 import canopymap
 from canopymap.algorithms.raster.runner import resources
+from canopymap.processing_provider import settings as provider_settings
 
 configuration.set_hypothesis_home_dir(tempfile.gettempdir() + "/canopymap-hypothesis")
 settings.register_profile(
@@ -27,9 +28,15 @@ APPLICATION.initQgis()
 PLUGIN = canopymap.classFactory(None)
 
 
+def forget_settings():
+    for name in (provider_settings.THREADS, provider_settings.MEMORY, provider_settings.SCHEDULER):
+        QgsSettings().remove(f"Processing/Configuration/{name}")
+
+
 def pytest_sessionstart():
     from processing.core.Processing import Processing
 
+    forget_settings()
     Processing.initialize()
     PLUGIN.initProcessing()
 
@@ -45,6 +52,7 @@ def _clean_slate():
     before = dict(vars(resources))
     yield
     vars(resources).update(before)
+    forget_settings()
     QgsProject.instance().clear()
 
 

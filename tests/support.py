@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import processing
 from osgeo import gdal, gdal_array, osr
+from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import (
     QgsFeature,
     QgsGeometry,
@@ -17,6 +18,7 @@ from qgis.core import (
 
 from canopymap.algorithms.raster.runner import resources
 from canopymap.algorithms.raster.source import Raster
+from canopymap.processing_provider import settings
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLE = ROOT / "resources" / "sample"
@@ -60,7 +62,9 @@ def temporary(name):
 
 def use_small_tiles():
     """Until the test ends."""
-    resources.tile_side, resources.threads = 48, 3
+    resources.tile_side = 48
+    ProcessingConfig.setSettingValue(settings.THREADS, 3)
+    settings.apply()
 
 
 def write_raster(

@@ -111,7 +111,12 @@ class SetupDialog(QDialog):
         )
         for name, box in self.optional.items():
             absent = bool(packages.missing(packages.OPTIONAL[name]))
-            offer = f"Also download {name} from PyPI: an optional learner for regression"
+            use = (
+                "for running on a cluster"
+                if name == "Dask"
+                else "an optional learner for regression"
+            )
+            offer = f"Also download {name} from PyPI: {use}"
             box.setText(offer if absent else f"{name} is installed")
             box.setEnabled(absent and not self.task)
         self.install_button.setEnabled(bool(packages.missing(self._wanted())) and not self.task)

@@ -33,10 +33,10 @@ def apply_model(
         crop = region.on(scene.grid, progress)
         if model.classifier:
             legend = model.classifier.legend
-            write_class_map(model, legend, reader, MapPaths(*drafts), crop, progress)
+            write_class_map(model, legend, reader, MapPaths(*drafts), crop, progress, anywhere=True)
         elif not drafts[0] or any(drafts[1:]):
             raise CanopyError(
                 "This model only computes features: skip confidence and probabilities."
             )
         else:
-            write_features(model.recipe, reader, drafts[0], crop, progress)
+            write_features(model.recipe, reader, drafts[0], crop, progress, anywhere=True)

@@ -47,14 +47,20 @@ class FeatureRun:
         self,
         build: Callable[[RecipeBuilder], Sequence[str]],
         describe: Callable[[Recipe], Html] | None = None,
+        anywhere: bool = False,
     ) -> Recipe:
-        """`build` fits the steps and names the bands to write; `describe` makes the report."""
+        """`build` fits the steps and names the bands to write; `describe` makes the report.
+
+        `anywhere` is for work heavy enough to be worth sending to a cluster.
+        """
         with staged([self.output, self.model, self.report], self.inputs) as (output, model, report):
             crop = self.region.on(self.scene.grid, self.progress)
             builder = RecipeBuilder(self.scene, self.progress.part(0, 0.1))
             recipe = builder.recipe(build(builder))
             if output:
-                write_features(recipe, builder.reader, output, crop, self.progress.part(0.1, 1))
+                write_features(
+                    recipe, builder.reader, output, crop, self.progress.part(0.1, 1), anywhere
+                )
             if model:
                 save_model(Model(recipe), model)
             if report and describe:
@@ -76,7 +82,7 @@ def write_glcm(run: FeatureRun, bands: str = "", settings: GlcmSettings | None =
         limits.require_range("The number of output bands", count, 1, limits.BANDS)
         return [name for band in picked for name in builder.add(Glcm.fit(builder, band, chosen))]
 
-    return run.write(build)
+    return run.write(build, anywhere=True)
 
 
 def write_components(
@@ -106,7 +112,9 @@ def write_each_band(
     run: FeatureRun, bands: str, add: Callable[[RecipeBuilder, str], Sequence[str]]
 ) -> Recipe:
     """`add` fits a texture on one band."""
-    return run.write(lambda b: [name for band in texture_bands(b, bands) for name in add(b, band)])
+    return run.write(
+        lambda b: [name for band in texture_bands(b, bands) for name in add(b, band)], anywhere=True
+    )
 
 
 def write_window_statistics(

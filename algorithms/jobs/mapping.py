@@ -17,7 +17,7 @@ from ..model.model import NODATA, Model
 from ..progress import Progress
 from ..raster import runner
 from ..raster.window import Window
-from ..raster.writer import Layout, raster_writer
+from ..raster.writer import Layout, raster_writer, require_room
 from ..samples.region import Crop
 
 
@@ -38,12 +38,15 @@ def write_tiles(
     outputs: Sequence[tuple[str | None, Layout]],
     crop: Crop,
     progress: Progress,
+    shared_files: Sequence[str] = (),
 ) -> Iterator[tuple[Window, Sequence[np.ndarray]]]:
     """Write the blocks (bands, rows, columns) that `compute` gives, one to each output.
 
     Blocks for a layout with a legend hold legend indices. Yields each tile's place in the output
-    and its blocks, so it does nothing until it is iterated.
+    and its blocks, so it does nothing until it is iterated. Given the `shared_files` that `compute`
+    reads, it may run on a cluster.
     """
+    require_room(outputs, crop.output_grid)
 
     def cropped_blocks(tile: Window) -> Sequence[np.ndarray]:
         outside = crop.outside(tile)
@@ -61,7 +64,12 @@ def write_tiles(
             and files.enter_context(raster_writer(path, crop.output_grid, out, tiles[0], progress))
             for path, out in outputs
         ]
-        for index, blocks in enumerate(runner.run(cropped_blocks, tiles, progress)):
+        results = (
+            runner.run_anywhere(cropped_blocks, tiles, shared_files, progress)
+            if shared_files
+            else runner.run(cropped_blocks, tiles, progress)
+        )
+        for index, blocks in enumerate(results):
             place = crop.in_output(tiles[index])
             for write, block, (_, layout) in zip(writers, blocks, outputs):
                 if write:
@@ -70,12 +78,20 @@ def write_tiles(
 
 
 def write_features(
-    recipe: Recipe, reader: FeatureReader, path: str, crop: Crop, progress: Progress
+    recipe: Recipe,
+    reader: FeatureReader,
+    path: str,
+    crop: Crop,
+    progress: Progress,
+    anywhere: bool = False,
 ) -> None:
     names = recipe.outputs
     outputs = [(path, Layout(recipe.bands(reader.scene)))]
     tiles = reader.tiles(names, crop.window)
-    for _ in write_tiles(lambda tile: [reader.read(names, tile)], tiles, outputs, crop, progress):
+    shared = reader.scene.files * anywhere
+    for _ in write_tiles(
+        lambda tile: [reader.read(names, tile)], tiles, outputs, crop, progress, shared
+    ):
         pass
 
 
@@ -99,23 +115,31 @@ def write_class_map(
     paths: MapPaths,
     crop: Crop,
     progress: Progress,
+    anywhere: bool = False,
 ) -> MapTally:
     names = model.recipe.outputs
     with_scores = bool(paths.confidence or paths.probabilities or paths.score)
-    outputs = [
+    offered = [
         (paths.classes, Layout.named(["class"], legend)),
         (paths.confidence, Layout.named(["confidence"])),
         (paths.probabilities, Layout.named(legend.names)),
         (paths.score, Layout.named(["score"])),
     ]
+    outputs = offered[:1] + [output for output in offered[1:] if output[0]]
 
     def classify(tile: Window) -> list[np.ndarray]:
         found = model.predict(reader.read(names, tile.grown(model.margin)), None, with_scores)
-        return [found.classes[None], found.confidence[None], found.scores, found.scores[-1:]]
+        scored = [found.confidence[None], found.scores, found.scores[-1:]]
+        return [
+            found.classes[None],
+            *(block for block, (path, _) in zip(scored, offered[1:]) if path),
+        ]
 
     tally = MapTally(crop.output_grid, len(legend))
     tiles = reader.tiles(names, crop.window, len(names) + 4 * len(legend))
-    for place, blocks in write_tiles(classify, tiles, outputs, crop, progress):
+    for place, blocks in write_tiles(
+        classify, tiles, outputs, crop, progress, reader.scene.files * anywhere
+    ):
         tally.add(place, blocks[0][0])
     if not tally.pixels.any():
         progress.warn("The map is empty: every pixel is nodata or cut by the mask.")

@@ -8,6 +8,8 @@ graph is solved for the whole image, and a second pass finishes each tile from i
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +18,11 @@ from .. import limits
 from ..features.builder import RecipeBuilder
 from ..features.max_tree import tree_of_links
 from ..features.morphology import RADII, SIGNS, Openings, Profile
+from ..features.reader import FeatureReader
 from ..raster import runner
 from ..raster.window import Window
-from ..raster.writer import Layout, raster_writer
+from ..raster.writer import Layout, raster_writer, require_room
+from ..samples.region import Crop
 from ..staging import staged
 from .features import FeatureRun, texture_bands
 
@@ -41,60 +45,67 @@ class _Rim(NamedTuple):
     heights: np.ndarray
 
 
+@dataclass(frozen=True)
+class _Tiles:
+    """The work on one tile. `margin` is what erosion must see around it."""
+
+    reader: FeatureReader
+    crop: Crop
+    margin: int
+
+    def rim(self, side: _Side, tile: Window) -> _Rim:
+        return _rim(self._openings(side, tile), side.step.radii, tile, self.crop.grid.width)
+
+    def finish(self, task: tuple[_Side, Window, _Rim | None]) -> np.ndarray:
+        side, tile, rim = task
+        openings = self._openings(side, tile)
+        tree, markers = openings.tree, [openings.markers(radius) for radius in side.step.radii]
+        if rim:
+            rows, columns = np.divmod(rim.pixels, self.crop.grid.width)
+            for marker, solved in zip(markers, rim.openings):
+                np.maximum.at(marker, tree.node[rows - tile.top, columns - tile.left], solved)
+        shown = tile.clipped(self.crop.window)
+        block = side.step.side(tree, markers, tree.node[shown.within(tile)], side.sign)
+        if (outside := self.crop.outside(shown)) is not None:
+            np.copyto(block, np.nan, where=outside)
+        return block
+
+    def _openings(self, side: _Side, tile: Window) -> Openings:
+        values = self.reader.read(side.step.inputs, tile.grown(self.margin))[0]
+        return Openings(side.sign * values, self.margin)
+
+
 def write_profile(
     run: FeatureRun, bands: str = "", radii: Sequence[int] = RADII, differences: bool = False
 ) -> None:
-    grid, progress = run.scene.grid, run.progress
+    grid, progress, files = run.scene.grid, run.progress, run.scene.files
     with staged([run.output], run.inputs) as (path,):
         crop = run.region.on(grid, progress)
         builder = RecipeBuilder(run.scene, progress)
         steps = [Profile.of(band, radii, differences) for band in texture_bands(builder, bands)]
-        names = [name for step in steps for name in step.names]
-        limits.require_range("The number of output bands", len(names), 1, limits.BANDS)
+        layout = Layout.named([name for step in steps for name in step.names])
+        limits.require_range("The number of output bands", len(layout.bands), 1, limits.BANDS)
+        require_room([(path, layout)], crop.output_grid)
         pairs = [(step, sign) for step in steps for sign in SIGNS.values()]
         sides = [_Side(step, sign, index * len(radii)) for index, (step, sign) in enumerate(pairs)]
-        tiles = runner.large_tiles(grid.window, 48 + 12 * len(radii))
-
-        def openings_of(side: _Side, tile: Window) -> Openings:
-            margin = max(radii) if len(tiles) > 1 else 0
-            return Openings(
-                side.sign * builder.reader.read(side.step.inputs, tile.grown(margin))[0], margin
-            )
-
-        def finish(task: tuple[_Side, Window, _Rim | None]) -> np.ndarray:
-            side, tile, rim = task
-            openings = openings_of(side, tile)
-            tree, markers = openings.tree, [openings.markers(r) for r in side.step.radii]
-            if rim:
-                rows, columns = np.divmod(rim.pixels, grid.width)
-                for marker, solved in zip(markers, rim.openings):
-                    np.maximum.at(marker, tree.node[rows - tile.top, columns - tile.left], solved)
-            shown = tile.clipped(crop.window)
-            block = side.step.side(tree, markers, tree.node[shown.within(tile)], side.sign)
-            if (outside := crop.outside(shown)) is not None:
-                np.copyto(block, np.nan, where=outside)
-            return block
-
+        tiles = runner.large_tiles(grid.window, 64 + 12 * len(radii))
+        work = _Tiles(builder.reader, crop, max(radii) if len(tiles) > 1 else 0)
         # One side at a time bounds the rims in memory; a single tile has none.
         rounds = [[side] for side in sides] if len(tiles) > 1 else [sides]
-        with raster_writer(
-            str(path), crop.output_grid, Layout.named(names), tiles[0], progress
-        ) as write:
+        with raster_writer(str(path), crop.output_grid, layout, tiles[0], progress) as write:
             for index, together in enumerate(rounds):
                 part = progress.part(index / len(rounds), (index + 1) / len(rounds))
-                rims: list[_Rim | None] = [None]
+                rims: Sequence[_Rim | None] = [None]
                 if len(tiles) > 1:
-                    found = runner.run(
-                        lambda tile, side=together[0]: _rim(
-                            openings_of(side, tile), side.step.radii, tile, grid.width
-                        ),  # type: ignore[misc]
-                        tiles,
-                        part.part(0, 0.4),
+                    found = runner.run_anywhere(
+                        partial(work.rim, together[0]), tiles, files, part.part(0, 0.4)
                     )
-                    rims, part = [*_solved(list(found), grid.width)], part.part(0.4, 1)
+                    rims, part = _solved(list(found), grid.width), part.part(0.4, 1)
                 wanted = [pair for pair in zip(tiles, rims) if pair[0].clipped(crop.window).pixels]
                 tasks = [(side, tile, rim) for side in together for tile, rim in wanted]
-                for number, block in enumerate(runner.run(finish, tasks, part)):
+                for number, block in enumerate(
+                    runner.run_anywhere(work.finish, tasks, files, part)
+                ):
                     side, tile, _ = tasks[number]
                     write(crop.in_output(tile.clipped(crop.window)), block, side.first_band)
 

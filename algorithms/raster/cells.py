@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
 
@@ -25,6 +25,13 @@ class CellCache:
         self._most = max(resources.memory_bytes // 5 // (4 * bands * size * size), 4)
         self._cells: OrderedDict[Window, tuple[threading.Lock, list[np.ndarray]]] = OrderedDict()
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A Dask worker gets an empty cache."""
+        return self._compute, self._bands, self._size, self._bounds
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        CellCache.__init__(self, *state)
 
     def read(self, window: Window, dtype: type = np.float32) -> np.ndarray:
         inside = window.clipped(self._bounds)

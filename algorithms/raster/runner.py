@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Callable, TypeVar
 
 from ..progress import Progress
+from .cluster import run_on_cluster
 from .window import Window
 
 Item = TypeVar("Item")
@@ -29,10 +30,18 @@ class Resources:
     threads: int = min(_cores(), 16)
     memory_bytes: int = 1 << 30
     tile_side: int = 512
+    scheduler: str = ""
 
 
 resources = Resources()
 _worker = threading.local()
+
+
+def configure(threads: int = 0, memory_mb: int = 0, scheduler: str = "") -> None:
+    """0 takes the default. `scheduler` is a Dask scheduler's address, for `run_anywhere`."""
+    resources.threads = min(threads, 256) or Resources.threads
+    resources.memory_bytes = max(memory_mb, 128) << 20 if memory_mb else Resources.memory_bytes
+    resources.scheduler = scheduler
 
 
 def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]:
@@ -96,3 +105,14 @@ def run(
             progress.advance((index + 1) / len(items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def run_anywhere(
+    work: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str], progress: Progress
+) -> Iterator[Result]:
+    """Like `run`, but on the cluster if one is set. `work` reads `files`, and is sent to the workers."""
+    if not resources.scheduler:
+        return run(work, items, progress)
+    # Two waves of results are held at once, and tiles were sized for this computer's threads.
+    most = 4 * (resources.threads + 2)
+    return run_on_cluster(resources.scheduler, work, items, files, most, progress)

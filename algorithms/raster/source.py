@@ -7,7 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +45,8 @@ class Raster:
 
     def __init__(self, source: Source | str | os.PathLike) -> None:
         self.source = source if isinstance(source, Source) else Source(os.fspath(source))
+        if os.path.exists(self.source.path):  # a worker, or a later chdir, has another folder
+            self.source = replace(self.source, path=os.path.abspath(self.source.path))
         self.name = self.source.name or Path(self.source.path).stem
         self._idle: deque[gdal.Dataset] = deque()
         self._cached_bytes: dict[int, int] = {}
@@ -84,6 +86,10 @@ class Raster:
                 dataset = gdal.OpenEx(self.source.path, flags)
             yield dataset
             self._idle.append(dataset)
+
+    def __reduce__(self) -> tuple[type, tuple[Source]]:
+        """A Dask worker opens the file for itself."""
+        return Raster, (self.source,)
 
     def close(self) -> None:
         """Lets go of the file, so that it can be deleted."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import os
+import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,6 +48,25 @@ class Layout:
     @property
     def nodata(self) -> float:
         return self.legend.nodata if self.legend else math.nan
+
+
+def require_room(outputs: Sequence[tuple[str | None, Layout]], grid: Grid) -> None:
+    """Refuses outputs that would fill their disk. Features hardly compress; class maps do well."""
+    needed: Counter[int] = Counter()
+    for path, layout in outputs:
+        if path:
+            folder, tiff = Path(path).parent, Path(path).suffix.lower() in (".tif", ".tiff", "")
+            size = grid.window.pixels * len(layout.bands) * layout.dtype.itemsize
+            # Any other format is copied from a GeoTIFF, and may not be compressed.
+            needed[folder.stat().st_dev] += int(
+                size * ((0.3 if layout.legend else 0.9) + (not tiff))
+            )
+            wanted, free = needed[folder.stat().st_dev], shutil.disk_usage(folder).free
+            if wanted > free:
+                raise CanopyError(
+                    f"The results need about {wanted >> 20:,} MB, and the disk for '{Path(path).name}' "
+                    f"has {free >> 20:,} MB free. Save them elsewhere, or set an extent or fewer bands."
+                )
 
 
 @contextmanager

@@ -1,0 +1,48 @@
+"""The provider's settings: Settings ▸ Options ▸ Processing ▸ Providers ▸ CanopyMap."""
+
+from __future__ import annotations
+
+import sys
+
+from qgis import utils
+from qgis.core import QgsSettings
+
+from . import resources
+
+THREADS, MEMORY, SCHEDULER = "CANOPYMAP_THREADS", "CANOPYMAP_MEMORY_MB", "CANOPYMAP_DASK_SCHEDULER"
+_SETTINGS: dict[str, tuple[str, int | str]] = {
+    THREADS: ("Threads (0 for one a core, up to 16)", 0),
+    MEMORY: ("Working memory in MB (128 or more)", 1024),
+    SCHEDULER: ("Dask scheduler's address (empty to run on this computer)", ""),
+}
+
+
+def register() -> None:
+    """Only the options dialog and scripts need this; `qgis_process` reads the saved values."""
+    if utils.iface or "processing" in sys.modules:
+        from processing.core.ProcessingConfig import ProcessingConfig, Setting
+
+        ProcessingConfig.settingIcons["CanopyMap"] = resources.icon()
+        for name, (title, default) in _SETTINGS.items():
+            kind = Setting.INT if isinstance(default, int) else Setting.STRING
+            setting = Setting("CanopyMap", name, title, default, valuetype=kind)
+            setting.read()
+            ProcessingConfig.addSetting(setting)
+
+
+def unregister() -> None:
+    module = sys.modules.get("processing.core.ProcessingConfig")
+    for name in _SETTINGS if module else ():
+        module.ProcessingConfig.settings.pop(name, None)
+
+
+def apply() -> None:
+    """Hand the saved settings to the tile runner."""
+    from ..algorithms.raster import runner
+
+    def saved(name: str) -> str:
+        value = QgsSettings().value(f"Processing/Configuration/{name}")
+        return str(value or _SETTINGS[name][1]).strip()
+
+    threads, memory = (int(saved(n)) if saved(n).isdecimal() else 0 for n in (THREADS, MEMORY))
+    runner.configure(threads, memory, saved(SCHEDULER))
