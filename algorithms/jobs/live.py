@@ -70,7 +70,7 @@ class LiveMap:
         """Do what needs no sites, while the analyst draws the first."""
         import_module("sklearn.tree")
         view = view.clipped(self.scene.grid.window)
-        if self._mapper.holds(view):
+        if view.pixels and self._mapper.holds(view):
             self._mapper.prepare(view, progress)
 
     def preview(self, sites: SiteLayer, view: Window, progress: Progress) -> Preview | None:

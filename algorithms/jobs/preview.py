@@ -15,11 +15,12 @@ from ..model.model import Model
 from ..progress import Progress
 from ..raster import runner
 from ..raster.blocks import BlockCache
+from ..raster.cells import CellCache
 from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..raster.window import Window
 
-_TILE = 128
+_CELL = 128
 # A view of more pixels than these would lag behind the drawing.
 EXACT_PIXELS = 2_500_000
 ROUGH_PIXELS = 600_000
@@ -40,48 +41,48 @@ class ViewMapper:
     """Maps views of one scene with any model of one recipe."""
 
     def __init__(self, recipe: Recipe, reader: FeatureReader, margin: int) -> None:
-        self.grid = reader.scene.grid
-        self._margin = margin
-        budget = runner.resources.memory_bytes // 2
-        self._features = BlockCache(lambda tile: reader.read(recipe.outputs, tile), budget)
-        tile_bytes = 4 * len(recipe.outputs) * (_TILE + 2 * margin) ** 2
-        self.most_pixels = min(max(budget // tile_bytes, 1) * _TILE**2, EXACT_PIXELS)
+        self.grid, self._margin = reader.scene.grid, margin
+        budget, count = runner.resources.memory_bytes // 2, len(recipe.outputs)
+        # A CellCache joins cells into any window, but by itself keeps too few for a whole view.
+        self._cells = BlockCache(lambda cell: reader.read(recipe.outputs, cell), budget)
+        self._features = CellCache(self._cells.read, count, _CELL, self.grid.window)
+        self.most_pixels = min(max(budget // (4 * count), _CELL**2), EXACT_PIXELS)
+        # Forests are quicker on larger tiles, where more pixels are alike.
+        self._tile = 2 * _CELL if count <= 80 else _CELL
         self._model: Model | None = None
         self._mapped: dict[Window, tuple[np.ndarray, np.ndarray]] = {}
 
     def holds(self, view: Window) -> bool:
         """Whether the view is small enough for its features to be kept."""
-        rows = -(-view.bottom // _TILE) - view.top // _TILE
-        columns = -(-view.right // _TILE) - view.left // _TILE
-        return rows * columns * _TILE**2 <= self.most_pixels
+        reach = self._reach(view)
+        rows = -(-reach.bottom // _CELL) - reach.top // _CELL
+        columns = -(-reach.right // _CELL) - reach.left // _CELL
+        return rows * columns * _CELL**2 <= self.most_pixels
 
     def prepare(self, view: Window, progress: Progress) -> None:
         """Compute the view's features ahead of the first model."""
-        for _ in runner.run(self._tile_features, view.cells(_TILE), progress):
+        for _ in runner.run(self._cells.read, self._reach(view).cells(_CELL), progress):
             pass
 
     def map(self, model: Model, legend: Legend, view: Window, progress: Progress) -> Preview:
         earlier = self._mapped if model is self._model else {}
-        self._model, self._mapped = model, {}
 
-        def classify(tile: Window) -> tuple[Window, tuple[np.ndarray, np.ndarray]]:
-            part = tile.clipped(view)
+        def classify(part: Window) -> tuple[np.ndarray, np.ndarray]:
             if part in earlier:
-                return part, earlier[part]
-            inner = part.grown(self._margin).within(self._reach(tile))
-            found = model.predict(self._tile_features(tile)[(..., *inner)], None, True)
-            return part, (found.classes, found.confidence)
+                return earlier[part]
+            found = model.predict(self._features.read(part.grown(self._margin)), None, True)
+            return found.classes, found.confidence
 
+        parts = [tile.clipped(view) for tile in view.cells(self._tile)]
+        mapped = dict(zip(parts, list(runner.run(classify, parts, progress))))
+        self._model, self._mapped = model, mapped
         classes, confidence = np.empty(view.shape, np.int16), np.empty(view.shape, np.float32)
-        for part, mapped in runner.run(classify, view.cells(_TILE), progress):
-            classes[part.within(view)], confidence[part.within(view)] = self._mapped[part] = mapped
+        for part, found in mapped.items():
+            classes[part.within(view)], confidence[part.within(view)] = found
         return Preview(self.grid.cropped(view), legend, classes, confidence)
 
-    def _reach(self, tile: Window) -> Window:
-        return tile.clipped(self.grid.window).grown(self._margin)
-
-    def _tile_features(self, tile: Window) -> np.ndarray:
-        return self._features.read(self._reach(tile))
+    def _reach(self, view: Window) -> Window:
+        return view.grown(self._margin).clipped(self.grid.window)
 
 
 def thinning_step(view: Window, most_pixels: int) -> int:
