@@ -23,7 +23,7 @@ SCENES = {
     "Drone RGB": ("kootenay_uav/ortho.tif", "kootenay_uav/blocks.gpkg"),
     "AVIRIS": ("indian_pines/indian_pines.tif", "indian_pines/fields.gpkg"),
 }
-POLYGONS, SITES, CHECK_EVERY, RUNS = 7, 40, 4, 4
+POLYGONS, SITES, CHECK_EVERY, RUNS = 7, 40, 4, 3
 
 
 class Stalls:
