@@ -142,7 +142,9 @@ def _importance(found: Findings) -> Html | None:
         ),
         note(
             f"The first {len(order)} of {counted(shares.size, 'field')}, by the fall in held-out "
-            "R² when the field is shuffled. Fields that are alike stand in for each other."
+            "R² when the field is shuffled. Fields that are alike can stand in for each other, "
+            "which lowers their figures, or offset each other, which inflates them. Read it as a "
+            "ranking."
         ),
     )
 
