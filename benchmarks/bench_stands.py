@@ -205,7 +205,7 @@ def tally_lake():
         "In the interval",
         "R², shuffled",
     )
-    optional = not packages.missing(packages.with_optional(packages.OPTIONAL))
+    optional = not packages.missing(packages.with_optional(["XGBoost", "CatBoost"]))
     shuffled = {**shuffled_tally(), "SELECTION": "Lasso", "TUNING": "grid search"}
     for name in (n for n in LEARNERS if optional or n not in ("XGBoost", "CatBoost", "stack")):
         image = scores(LEARNER=name, PREDICTORS=TALLY_IMAGE, **TALLY)

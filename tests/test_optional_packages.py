@@ -36,7 +36,7 @@ def test_the_plugins_installer_put_them_in_the_profile():
     assert "installed already" in run("installpackages", OPTIONAL=["XGBoost", "CatBoost"])["log"]
 
 
-@pytest.mark.parametrize("learner", packages.OPTIONAL)
+@pytest.mark.parametrize("learner", ["XGBoost", "CatBoost"])
 def test_without_them_the_message_says_what_to_do(learner, monkeypatch):
     model = trained(learner)
     hide(monkeypatch)
