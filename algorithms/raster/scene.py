@@ -13,7 +13,6 @@ import numpy as np
 from .aligned import Aligned
 from .bands import Band, unique_names
 from .source import Raster, Source
-from .terrain import Terrain
 from .window import Window
 
 RasterInput = Union[Source, str, os.PathLike]
@@ -45,6 +44,8 @@ class Scene:
         rasters.update({f"extra {n}": Raster(source) for n, source in enumerate(extra, 1)})
         self.layers = {key: Aligned(raster, self.grid) for key, raster in rasters.items()}
         if dem:
+            from .terrain import Terrain  # needs numba, which is slow to import
+
             self.layers[DEM] = Terrain(Raster(dem), self.grid, metres_per_height_unit)
         self._mask = Aligned(Raster(mask), self.grid, categorical=True) if mask else None
         found = [SceneBand(key, band) for key, layer in self.layers.items() for band in layer.bands]
