@@ -23,7 +23,7 @@ def wrong_labels():
         "Trials",
         "Named first",
         "Among the first three",
-        "Named with none wrong",
+        "Named when none is wrong",
     )
     for title, (image, sites) in list(SCENES.items())[:5]:
         scene = Scene(DATA / image)
@@ -49,7 +49,7 @@ def comparing():
     heading("Aberystwyth, with reports", "`compare`, 4 × 3", "`classify`", "Ratio", "Target")
     image, sites = (DATA / name for name in SCENES["Aberystwyth"])
     given = {"INPUT": image, "TRAINING": sites, "FIELD": "class", "REPORT": scratch("a.html")}
-    compare, classify = ours("compare", OUTPUT=MEMORY, **given), ours("classify", **given)
+    classify, compare = ours("classify", **given), ours("compare", OUTPUT=MEMORY, **given)
     row(compare, classify, f"{compare / classify:.1f}", "under 4")
 
 
