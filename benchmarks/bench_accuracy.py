@@ -23,10 +23,10 @@ from canopymap.algorithms.samples.labels import read_labels
 from canopymap.algorithms.samples.pixels import Pixels
 from canopymap.algorithms.samples.sites import read_sites
 
-# The method was designed on other splits: seeds 100 to 103.
-SEEDS = range(2000, 2005)
+# The method was designed on other splits: seeds 100 to 109, and 2000 to 2004.
+SEEDS = range(4000, 4006)
 # The smoothing's tolerance, and the weight of the surroundings' view.
-CANDIDATES = list(product((0.2, 0.3, 0.45), (0.25, 0.4, 0.6)))
+CANDIDATES = list(product((0.2, 0.3, 0.4), (0.4, 0.55)))
 RIVAL, SHIPPED, LARGE = "forest", "as shipped", "large stands"
 
 
@@ -62,7 +62,7 @@ def with_settings(model, tolerance, context):
     views = replace(
         classifier.predictor, linear_weight=own, pixel_weight=2 * own, context_weight=context
     )
-    smoothing = replace(classifier.after[0], tolerance=tolerance)
+    smoothing = replace(classifier.after[0], tolerances=(tolerance, 0.8 * tolerance))
     return replace(model, classifier=replace(classifier, predictor=views, after=(smoothing,)))
 
 
@@ -136,9 +136,9 @@ def gains(pairs):
 
 
 def best_for(scenes):
-    """The fewest errors among the settings that keep 85 % of the objects."""
+    """The fewest errors among the settings that keep 83 % of the objects."""
     scored = {key: gains([(own[key], own[RIVAL]) for own in scenes]) for key in CANDIDATES}
-    return max(CANDIDATES, key=lambda key: (min(scored[key][1], 85), scored[key][0]))
+    return max(CANDIDATES, key=lambda key: (min(scored[key][1], 83), scored[key][0]))
 
 
 def main():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 
-from qgis import utils
 from qgis.core import QgsSettings
 
 from . import resources
@@ -19,7 +18,7 @@ _SETTINGS: dict[str, tuple[str, int | str]] = {
 
 def register() -> None:
     """Only the options dialog and scripts need this; `qgis_process` reads the saved values."""
-    if utils.iface or "processing" in sys.modules:
+    if getattr(sys.modules.get("qgis.utils"), "iface", None) or "processing" in sys.modules:
         from processing.core.ProcessingConfig import ProcessingConfig, Setting
 
         ProcessingConfig.settingIcons["CanopyMap"] = resources.icon()

@@ -19,7 +19,7 @@ from qgis.PyQt.QtGui import QColor
 from ..algorithms.legend import Legend
 from ..algorithms.raster.source import Raster
 
-_SHARE_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+_RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 # QGIS calls a post-processor only while Python still holds it.
 _waiting: list[_Styler] = []
 
@@ -58,6 +58,9 @@ def style_raster(layer: QgsRasterLayer) -> None:
         layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
         layer.setRenderer(share_renderer(layer))
+    elif raster.bands[0].label.startswith("predicted ") and len(raster.bands) == 1:
+        low, high = layer.dataProvider().cumulativeCut(1, 0.02, 0.98, layer.extent(), 250_000)
+        layer.setRenderer(ramp_renderer(layer, low, high))
     layer.triggerRepaint()
 
 
@@ -68,17 +71,26 @@ def class_renderer(layer: QgsRasterLayer, legend: Legend) -> QgsPalettedRasterRe
     return QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes)
 
 
-def share_renderer(layer: QgsRasterLayer) -> QgsSingleBandPseudoColorRenderer:
-    """For values from 0 to 1."""
-    ramp = QgsColorRampShader(0, 1)
-    stops = [(step / (len(_SHARE_RAMP) - 1), colour) for step, colour in enumerate(_SHARE_RAMP)]
+def ramp_renderer(
+    layer: QgsRasterLayer, low: float, high: float
+) -> QgsSingleBandPseudoColorRenderer:
+    high = high if high > low else low + 1
+    ramp = QgsColorRampShader(low, high)
+    stops = [low + (high - low) * step / (len(_RAMP) - 1) for step in range(len(_RAMP))]
     ramp.setColorRampItemList(
-        [QgsColorRampShader.ColorRampItem(at, QColor(colour), f"{at:g}") for at, colour in stops]
+        [
+            QgsColorRampShader.ColorRampItem(at, QColor(c), f"{at:.4g}")
+            for at, c in zip(stops, _RAMP)
+        ]
     )
     ramp.setSourceColorRamp(ramp.createColorRamp())
-    shader = QgsRasterShader(0, 1)
+    shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(ramp)
     renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
-    renderer.setClassificationMin(0)
-    renderer.setClassificationMax(1)
+    renderer.setClassificationMin(low)
+    renderer.setClassificationMax(high)
     return renderer
+
+
+def share_renderer(layer: QgsRasterLayer) -> QgsSingleBandPseudoColorRenderer:
+    return ramp_renderer(layer, 0, 1)

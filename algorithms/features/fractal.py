@@ -54,7 +54,8 @@ class Fractal(Step):
         logs = np.log(np.arange(1, self.scales + 1))
         weights = ((logs - logs.mean()) / (logs.size * logs.var())).astype(np.float32)
         out = np.full((len(self.windows), *trimmed(grey, self.margin).shape), 2, np.float32)
-        thickness, first_areas = np.zeros_like(grey), []
+        thickness = np.zeros_like(grey)
+        first_areas: list[np.ndarray] = []
         for scale, weight in enumerate(weights, 1):
             _thicken(blankets, scale, grown, thickness)
             blankets, grown = grown, blankets

@@ -91,7 +91,7 @@ def _flood(
                 waiting = pixel + steps[u(k)]
                 at = np.int64(ranks[u(waiting)])
                 ranks[u(waiting)] = -1
-                climbed = at > level
+                climbed = bool(at > level)
                 if climbed:
                     waiting, pixel, at, level = pixel, waiting, level, at
                     depth += 1

@@ -54,7 +54,7 @@ class LineStatistics:
         for band, varied in enumerate(highest > lowest):
             good = np.flatnonzero(varied)
             for line in np.flatnonzero(~varied) if good.size else ():
-                place = np.searchsorted(good, line)
+                place = int(np.searchsorted(good, line))
                 before, after = good[max(place - 1, 0)], good[min(place, good.size - 1)]
                 inside = before < line < after
                 width = (

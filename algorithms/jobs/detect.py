@@ -171,7 +171,9 @@ def _background(
     drawn = Crop(grid, grid.window, rasterise([site.wkb for site in targets], grid, progress).runs)
 
     def free_pixels(cell: Window) -> np.ndarray:
-        free = ~np.isnan(builder.scene.read(bands, cell)).any(axis=0) & drawn.outside(cell)
+        free = ~np.isnan(builder.scene.read(bands, cell)).any(axis=0) & np.asarray(
+            drawn.outside(cell)
+        )
         return np.argwhere(free).astype(np.int32) + np.array(cell[:2], np.int32)
 
     cells, found = grid.window.split(128, 128), []

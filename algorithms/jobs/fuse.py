@@ -58,9 +58,8 @@ def fuse(
             result, best = np.where(wins, classes, result), np.where(wins, strength, best)
         return result
 
-    inputs = [
-        path for each in (*maps, *(layer.raster for layer in sureness)) for path in each.files
-    ]
+    rasters = [each.raster for each in maps] + [each.raster for each in sureness]
+    inputs = [path for raster in rasters for path in raster.files]
     with staged([output], [*inputs, *region.files]) as (path,):
         write_classes(compute, legend, path, region.on(first.grid, progress), progress)
 

@@ -150,7 +150,8 @@ def _write_mask(
         for _, (block,) in write_tiles(
             compute, reader.tiles([name], crop.window), outputs, crop, progress
         ):
-            kept, valid = kept + np.count_nonzero(block > 0), valid + np.count_nonzero(block >= 0)
+            kept += int(np.count_nonzero(block > 0))
+            valid += int(np.count_nonzero(block >= 0))
         if not valid:
             raise CanopyError("No pixel has a value: all are nodata.")
     say = progress.info if 0.001 < kept / valid < 0.999 else progress.warn

@@ -21,8 +21,8 @@ from ..options import PRESETS, choose
 
 _COMPONENTS = 12
 _SMOOTHING: dict[str, tuple[Refinement, ...]] = {
-    "balanced": (Smoothing(4, 3.0, 0.3),),
-    "large stands": (Smoothing(7, 4.0, 0.8),),
+    "balanced": (Smoothing((1, 3), (0.3, 0.24)),),
+    "large stands": (Smoothing((1, 3), (0.8, 0.5)),),
     "bands only": (),
 }
 

@@ -90,7 +90,7 @@ class HistogramPeaks(Clusterer):
     """Cells climb to their peak. Small peaks, and any beyond `most`, join the nearest that is kept."""
 
     most_features = HISTOGRAM_AXES
-    bins: int = 24
+    bins: int = 32
     most: int = 20
     least_share: float = 0.001
 
@@ -108,7 +108,7 @@ class HistogramPeaks(Clusterer):
             most = int(_HISTOGRAM_CELLS ** (1 / len(values)) + 1e-6)
             raise CanopyError(f"With {len(values)} features, the limit is {most} bins.")
         # Bins are equally wide, or a feature that is all noise would be cut as finely as any.
-        lows, highs = np.percentile(values, [0.1, 99.9], axis=1)
+        lows, highs = np.percentile(values, [1, 99], axis=1)
         spans = ((highs - lows) / units).max() * units
         cuts = np.array([_bin_cuts(*each, self.bins) for each in zip(values, lows, spans)])
         cell = np.ravel_multi_index(tuple(map(quantise, values, cuts)), shape)

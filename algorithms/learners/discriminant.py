@@ -14,7 +14,7 @@ from .scaling import by_class, class_means, shares, spreads
 if TYPE_CHECKING:
     from ..samples.table import Samples
 
-_SHRINKAGE = 0.01
+_SHRINKAGE = 0.003
 _MOST_AXES = 16
 # Student's t in place of a Gaussian: a pixel far from every class is no reason to be sure.
 _FREEDOM = 8
@@ -45,8 +45,12 @@ class Discriminants(Stored):
         centres = class_means(members)
         residuals = (samples.values - centres[samples.classes].T) / scale[:, None]
         within = residuals @ residuals.T / len(samples)
+        # What sets apart the sites of one class counts again: new sites will differ in the same ways.
+        _, site, sizes = np.unique(samples.pixels.sites, return_inverse=True, return_counts=True)
+        offsets = np.array([np.bincount(site, row) / sizes for row in residuals])
+        within += offsets @ offsets.T / max(sizes.size - present.sum(), 1)
         # With few samples for the bands, the correlations between bands are mostly noise.
-        shrinkage = min(max(_SHRINKAGE, 0.05 * len(scale) / len(samples)), 1)
+        shrinkage = min(max(_SHRINKAGE, 0.02 * len(scale) / len(samples)), 1)
         within = (1 - shrinkage) * within + np.diag(shrinkage * np.diag(within) + 1e-6)
         whitener = np.linalg.inv(np.linalg.cholesky(within)) / scale
         means = centres[present].mean(axis=0)

@@ -145,7 +145,7 @@ def _sum_kernels(
                 target, weight = np.uint32(targets[index, j]), weights[index, j]
                 for i in range(size if weight else 0):
                     totals[target, i] += weight * squares[i]
-        for target in range(len(out)):
-            line = out[target, start:]
+        for output in range(len(out)):
+            line = out[output, start:]
             for i in range(count):
-                line[i] = totals[target, i]
+                line[i] = totals[output, i]

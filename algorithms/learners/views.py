@@ -80,10 +80,14 @@ class ViewsLearner(Learner):
         axes = range(count, count + len(linear.axes))
         values = np.concatenate([samples.values, linear.places(bands.values)])
         extended = replace(samples, values=values, names=[*samples.names, *map(str, axes)])
+        # Larger leaves make the pixel's scores flat where colour says little, so that smoothing
+        # runs freely there and stops only at real edges.
+        leaf = int(np.clip(np.median(samples.class_counts) // 20, 1, 4))
         forests, importance, error = [], np.zeros(len(values)), None
         for number, own in enumerate(filter(None, (self.pixel, self.context))):
             columns, part = [*own, *axes], progress.part(number / 2, (number + 1) / 2)
-            fit = _FOREST.fit(extended.with_features(columns), seed + number, part, explain)
+            forest = _FOREST if number else replace(_FOREST, smallest_leaf=leaf)
+            fit = forest.fit(extended.with_features(columns), seed + number, part, explain)
             trees = cast(Trees, fit.predictor)
             forests.append(
                 replace(

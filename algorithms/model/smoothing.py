@@ -10,40 +10,45 @@ from ..kernels import kernel
 from ..stored import expect
 from .model import Refinement
 
+# A square of five without its corners, as steps from its top left.
+_STEPS = np.array([step for step in np.ndindex(5, 5) if step[0] % 4 or step[1] % 4])
+_NEARNESS = np.exp(-((_STEPS - 2) ** 2).sum(axis=1) / 18).astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Smoothing(Refinement):
-    """A joint bilateral filter over a disk of `radius`.
+    """Joint bilateral filters, one after another, each over 21 neighbours `strides[i]` pixels apart.
 
-    A neighbour counts less with its distance (`spread`, in pixels) and with how far its guide
-    scores lie from the pixel's own (`tolerance`). So noise evens out, and a small object of a
-    plainly different class stays.
+    A neighbour counts less the further its guide scores lie from the pixel's own, against
+    `tolerances[i]`. So noise evens out, and a small object of a plainly different class stays.
+    Each pass smooths the guides too, so the next can reach further with a steadier guide.
     """
 
     kind = "smoothing"
-    radius: int
-    spread: float
-    tolerance: float
+    strides: tuple[int, ...]
+    tolerances: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        expect(1 <= self.radius <= 32 and self.spread > 0 and self.tolerance > 0, "smoothing")
+        expect(0 < len(self.strides) == len(self.tolerances) <= 4, "smoothing")
+        expect(all(1 <= stride <= 16 for stride in self.strides), "smoothing")
+        expect(all(1e-3 <= tolerance <= 100 for tolerance in self.tolerances), "smoothing")
 
     @property
     def margin(self) -> int:
-        return self.radius
+        return 2 * sum(self.strides)
 
     def apply(self, scores: np.ndarray, guides: np.ndarray) -> np.ndarray:
-        steps = np.argwhere(np.ones((2 * self.radius + 1,) * 2))
-        squares = ((steps - self.radius) ** 2).sum(axis=1)
-        inside = squares <= self.radius * (self.radius + 1)
-        out = np.empty(
-            (len(scores), *(side - 2 * self.radius for side in scores.shape[1:])), np.float32
-        )
-        nearness = np.exp(-squares[inside] / (2 * self.spread**2)).astype(np.float32)
-        known = np.fmax(scores, np.float32(0))  # NaN guides give nodata no weight
-        strictness = np.float32(1 / (16 * self.tolerance**2))
-        _filter(known, np.ascontiguousarray(guides), steps[inside], nearness, strictness, out)
-        return out
+        classes, guides = len(scores), np.ascontiguousarray(guides)
+        for number, (stride, tolerance) in enumerate(zip(self.strides, self.tolerances), 1):
+            layers = scores if number == len(self.strides) else np.concatenate([scores, guides])
+            out = np.empty(
+                (len(layers), *(side - 4 * stride for side in scores.shape[1:])), np.float32
+            )
+            known = np.fmax(layers, np.float32(0))  # NaN guides give nodata no weight
+            strictness = np.float32(1 / (16 * tolerance**2))
+            _filter(known, guides, _STEPS * stride, _NEARNESS, strictness, out)
+            scores, guides = out[:classes], out[classes:]
+        return scores
 
 
 @kernel

@@ -55,14 +55,14 @@ def _height_unit(raster: Raster) -> float:
 
 
 @kernel
-def _rise(before: float, centre: float, after: float) -> float:
+def _rise(before: np.float32, centre: np.float32, after: np.float32) -> np.float32:
     """Per pixel, from whichever two of the three have values; NaN if only one has."""
     one_sided = centre - before if np.isnan(after) else after - centre
     return one_sided if np.isnan(after - before) else (after - before) * np.float32(0.5)
 
 
 @kernel
-def _weighted(first: float, middle: float, last: float) -> float:
+def _weighted(first: np.float32, middle: np.float32, last: np.float32) -> np.float32:
     middle = np.float32(0) if np.isnan(middle) else middle
     first, last = middle if np.isnan(first) else first, middle if np.isnan(last) else last
     return (first + middle + middle + last) * np.float32(0.25)

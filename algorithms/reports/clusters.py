@@ -29,7 +29,7 @@ def clusters_report(
         [swatch(entry.colour, entry.name), *("–" if np.isnan(m) else f"{m:.4g}" for m in own)]
         for entry, own in zip(legend.classes, means.T)
     ]
-    largest = tally.pixels.max() / max(tally.pixels.sum(), 1)
+    largest = tally.pixels.max() / max(int(tally.pixels.sum()), 1)
     return html.page(
         f"Clusters of {image_name}",
         html.headline(

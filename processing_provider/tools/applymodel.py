@@ -19,7 +19,9 @@ class ApplyModelTool(Tool):
     The image must be like the one trained on: the same sensor, scaling and pixel size. Bands are
     matched by name. Give the same kinds of extra layers as in training, in the same order.
 
-    A model from a feature tool gives the same features, with the same axes and grey levels.
+    A model from a feature tool gives the same features, with the same axes and grey levels. One
+    from a regression gives a map of its target; its Confidence holds the 90 % interval, and a flag
+    on cells unlike those trained on.
     """
 
     key = "applymodel"

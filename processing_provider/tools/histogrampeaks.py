@@ -26,7 +26,7 @@ class HistogramPeaksTool(ClusterTool):
 
     def cluster_settings(self) -> Sequence[p.Parameter]:
         return [
-            p.integer("BINS", "Bins", "Along each feature.", 24),
+            p.integer("BINS", "Bins", "Along each feature.", 32),
             p.integer("CLUSTERS", "Most clusters", "Smaller peaks join their nearest.", 20),
         ]
 
