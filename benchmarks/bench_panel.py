@@ -180,6 +180,7 @@ def learning_curves(name):
     )
 
     def layer(places):
+        places = np.array(places).tolist()
         squares = (box(r - 1, c - 1, r + 2, c + 2, scene.grid.transform) for r, c in places)
         shapes = (bytes(ogr.CreateGeometryFromWkt(square).ExportToWkb()) for square in squares)
         labels = (str(names[truth[r, c]]) for r, c in places)

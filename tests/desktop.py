@@ -13,7 +13,7 @@ from qgis.gui import (
     QgsMessageBar,
 )
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QEventLoop, QPoint, Qt, QTimer
-from qgis.PyQt.QtGui import QKeySequence
+from qgis.PyQt.QtGui import QFont, QKeySequence
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMainWindow
 
@@ -26,6 +26,7 @@ class Interface:
     """The part of QGIS's `iface` that the plugin uses, which only the desktop program has."""
 
     def __init__(self, width=600, height=400):
+        QApplication.setFont(QFont(QApplication.font().family(), 9))  # as on a desktop
         self.window = QMainWindow()
         self.canvas, self.bar = QgsMapCanvas(self.window), QgsMessageBar(self.window)
         self.canvas.setFixedSize(width, height)

@@ -35,6 +35,7 @@ seen.append(added())
 plugin.menu.panel_action.trigger()
 asks = plugin.menu.setup_dialog.isVisible() and not plugin.menu.panel_action.isChecked()
 built = [name for name in sys.modules if name in ("canopymap.ui.panel", "scipy", "osgeo.gdal")]
+import canopymap.ui.panel  # on the main thread, so it must not need numba either
 plugin.unload()
 flush()
 print("RESULT", json.dumps([*seen, added(), asks, built]), flush=True)

@@ -469,4 +469,5 @@ def test_long_names_leave_it_under_320_pixels_wide(analyst):
     classified(analyst)
     analyst.panel.plots.kind.setCurrentIndex(1)
     flush()
-    assert analyst.panel.widget().widget().minimumSizeHint().width() <= 320
+    for widget in (analyst.panel, analyst.panel.widget().widget()):
+        assert widget.minimumSizeHint().width() <= 320

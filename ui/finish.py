@@ -52,6 +52,7 @@ class Finish(QWidget):
         stack(self, settings, row(self.progress, self.button, self.report_button)).setSpacing(4)
         self.button.clicked.connect(self._start_or_cancel)
         self.report_button.clicked.connect(self.open_report)
+        self.refresh()
 
     def refresh(self) -> None:
         self.button.setText("Cancel" if self.run else "Classify image")

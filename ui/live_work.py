@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..algorithms.progress import Progress
-from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
 from ..algorithms.raster.window import Window
 from ..algorithms.samples.sites import SiteLayer
@@ -40,6 +39,7 @@ class LiveWork:
         self._grower: tuple[Source, Grower] | None = None
 
     def grower(self, image: Source, progress: Progress) -> Grower:
+        from ..algorithms.raster.scene import Scene
         from ..algorithms.samples.grow import Grower
 
         if self._grower is None or self._grower[0] != image:
@@ -49,6 +49,7 @@ class LiveWork:
     def live_map(self, setup: Setup, progress: Progress) -> LiveMap:
         from ..algorithms.jobs.live import LiveMap
         from ..algorithms.jobs.methods import Automatic
+        from ..algorithms.raster.scene import Scene
 
         if self._kept is None or self._kept[0] != setup:
             self._kept = None

@@ -27,7 +27,6 @@ _EDITS = (
     *("afterCommitChanges", "afterRollBack", "subsetStringChanged", "dataChanged"),
     *("crsChanged", "rendererChanged", "styleChanged"),
 )
-_SETTLING_MS = 15
 _PANNING_MS = 100
 _RENDERING_SECONDS = 0.12
 
@@ -144,7 +143,7 @@ class Session(QObject):
         self.sites = None
         self._read_timer.stop()
         if self._active:
-            self._read_timer.start(_SETTLING_MS)
+            self._read_timer.start(0)  # once, however many features the edit touched
         if self._reading.busy or self.training.busy:
             self._reading.cancel()
             self.training.cancel()
