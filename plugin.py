@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsApplication
@@ -40,3 +41,5 @@ class CanopyMapPlugin:
             stop_running_tools()
             QgsApplication.processingRegistry().removeProvider("canopymap")
             self._provider = None
+        # A raster that is still open when QGIS shuts GDAL down crashes Python's exit.
+        gc.collect()

@@ -358,9 +358,10 @@ def test_the_plots_show_each_class(trained):
     panel.tabs.setCurrentIndex(2)
     drawn = stripes()[:, [*range(5, 11), *range(25, 31), *range(45, 51)], 40:50]
     np.testing.assert_allclose(panel.review.means[1], drawn.mean(axis=(1, 2)), rtol=1e-5)
+    under_legend = panel.plots.plot.fontMetrics().height() + 4
     for _ in range(2):
         picture = panel.plots.plot.grab().toImage()
-        rows, columns = range(picture.height() // 5, picture.height()), range(0, picture.width(), 2)
+        rows, columns = range(under_legend, picture.height()), range(picture.width())
         seen = {picture.pixelColor(x, y).hue() for y in rows for x in columns}
         assert {QColor(colour).hue() for colour in colours(trained)} <= seen
         QTest.keyClick(panel.plots.kind, Qt.Key.Key_Down)
