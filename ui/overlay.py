@@ -49,6 +49,8 @@ class PreviewFiles:
                 dataset = gdal_array.OpenArray(values)
                 dataset.SetGeoTransform(preview.grid.transform)
                 dataset.GetRasterBand(1).SetNoDataValue(nodata)
+                # Nothing uses them, but QGIS would work them out and leave them in a side file.
+                dataset.GetRasterBand(1).SetStatistics(0, 1, 0.5, 0.5)
                 gdal.GetDriverByName("GTiff").CreateCopy(path, dataset)
             weakref.finalize(self, _remove, path).atexit = False
 
@@ -93,7 +95,7 @@ class Overlay(QObject):
         self._sites = sites
 
     def show(self, files: PreviewFiles | None) -> None:
-        self.files, self._layer = files, None
+        self._layer, self.files = None, files
         if files is None:
             self._wipe()
             return
