@@ -39,6 +39,8 @@ class FeatureReader:
         if step.anchor:
             compute, bounds = partial(self._compute_cell, step), self.scene.grid.window
             self._anchored[step] = CellCache(compute, len(step.names), step.anchor, bounds)
+            for cache in self._anchored.values():
+                cache.memory_share = 0.35 / len(self._anchored)
 
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:
         """float32 (names, rows, columns)."""
@@ -66,7 +68,13 @@ class FeatureReader:
         source_margins, step_margins = self._margins(names)
         bands = len(names) + 2 * len(source_margins) + sum(len(s.names) for s in step_margins)
         margin = max(source_margins.values(), default=0)
-        return runner.tiles(window, 4 * (bands + more_bands + 8), margin)
+        tiles = runner.tiles(window, 4 * (bands + more_bands + 8), margin)
+        # A row of tiles reads three rows of anchored cells. Go down strips whose cells all stay cached.
+        fitting = [
+            (self._anchored[s].capacity // 3 - 3) * s.anchor for s in step_margins if s.anchor
+        ]
+        strip = max(min(fitting, default=window.width), 1024)
+        return sorted(tiles, key=lambda tile: (tile.left - window.left) // strip)
 
     def _margins(self, names: Sequence[str]) -> tuple[dict[str, int], dict[Step, int]]:
         """How far past a window each scene band, and each step (last first), must reach."""

@@ -22,7 +22,7 @@ class CellCache:
         self, compute: Callable[[Window], np.ndarray], bands: int, size: int, bounds: Window
     ) -> None:
         self._compute, self._bands, self._size, self._bounds = compute, bands, size, bounds
-        self._most = max(resources.memory_bytes // 5 // (4 * bands * size * size), 4)
+        self.memory_share = 0.2
         self._cells: OrderedDict[Window, tuple[threading.Lock, list[np.ndarray]]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -32,6 +32,13 @@ class CellCache:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         CellCache.__init__(self, *state)
+
+    @property
+    def capacity(self) -> int:
+        """How many cells fit in this cache's `memory_share` of the budget."""
+        return max(
+            int(resources.memory_bytes * self.memory_share) // (4 * self._bands * self._size**2), 4
+        )
 
     def read(self, window: Window, dtype: type = np.float32) -> np.ndarray:
         inside = window.clipped(self._bounds)
@@ -47,7 +54,7 @@ class CellCache:
         with self._lock:
             computing, kept = self._cells.setdefault(cell, (threading.Lock(), []))
             self._cells.move_to_end(cell)
-            if len(self._cells) > self._most:
+            if len(self._cells) > self.capacity:
                 self._cells.popitem(last=False)
         with computing:
             if not kept:
