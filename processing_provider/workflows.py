@@ -2,15 +2,84 @@
 
 from __future__ import annotations
 
+import html
 from pathlib import Path
+from typing import Any
 
-from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingProvider,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from . import resources
 
 FOLDER = Path(__file__).parent / "models"
 
 
+class Workflow(QgsProcessingModelAlgorithm):
+    """A model whose id is its file's name, so that scripts do not depend on its title."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+
+    def load(self) -> Workflow:
+        self.fromFile(str(self.path))
+        return self
+
+    def name(self) -> str:
+        return self.path.stem
+
+    def createInstance(self) -> Workflow:
+        return Workflow(self.path).load()
+
+    def icon(self) -> QIcon:
+        return resources.icon()
+
+    def svgIconPath(self) -> str:
+        return resources.icon_path()
+
+    def tags(self) -> list[str]:
+        return ["workflow", "study", "model"]
+
+    def shortHelpString(self) -> str:
+        where = f"To change the steps, open a copy of {self.path} in the model designer."
+        return super().shortHelpString().replace("<h2>", f"<p>{html.escape(where)}</p><h2>", 1)
+
+    def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
+        return super().checkParameterValues(self._completed(parameters), context)
+
+    def processAlgorithm(
+        self, parameters: Any, context: QgsProcessingContext, feedback: Any
+    ) -> dict[str, Any]:
+        return super().processAlgorithm(self._completed(parameters), context, feedback)
+
+    def _completed(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """For an input that a script leaves out, QGIS would use the step's default, not the study's."""
+        inputs = [d for d in self.parameterDefinitions() if not d.isDestination()]
+        return {**{d.name(): d.defaultValue() for d in inputs}, **parameters}
+
+
 def add_workflows(provider: QgsProcessingProvider) -> None:
-    for path in sorted(FOLDER.glob("*.model3")):
-        model = QgsProcessingModelAlgorithm()
-        if model.fromFile(str(path)):
-            provider.addAlgorithm(model)
+    """A model looks its steps up in the registry, which a new provider joins only after this."""
+    workflows = [Workflow(path) for path in sorted(FOLDER.glob("*.model3"))]
+    for workflow in workflows:
+        provider.addAlgorithm(workflow)
+    registry = QgsApplication.processingRegistry()
+
+    def load() -> None:
+        for workflow in workflows:
+            workflow.load()
+
+    def load_once() -> None:
+        registry.providerAdded.disconnect(load_once)
+        load()
+        provider.algorithmsLoaded.emit()
+
+    if registry.providerById(provider.id()) is provider:
+        load()
+    else:
+        registry.providerAdded.connect(load_once)

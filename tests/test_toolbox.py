@@ -24,7 +24,7 @@ from support import (
     write_raster,
 )
 
-TOOLS = QgsApplication.processingRegistry().providerById("canopymap").algorithms()
+PROVIDER = QgsApplication.processingRegistry().providerById("canopymap")
 SOURCES = [
     path
     for part in ("algorithms", "processing_provider", "ui")
@@ -32,8 +32,9 @@ SOURCES = [
 ]
 
 
-@pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name())
-def test_help_and_choices(tool):
+@pytest.mark.parametrize("name", [tool.name() for tool in PROVIDER.algorithms()])
+def test_help_and_choices(name):
+    tool = PROVIDER.algorithm(name)
     assert len(tool.shortHelpString()) > 60
     assert len(tool.tags()) > 2
     for parameter in tool.parameterDefinitions():

@@ -1,0 +1,371 @@
+"""The steps and settings of each workflow."""
+
+from .chain import Ask, Chain, Expression, Made
+
+IMAGE, TRAINING, VALIDATION = Ask("INPUT"), Ask("TRAINING"), Ask("VALIDATION")
+FIELD, DEM, TREES = Ask("FIELD"), Ask("DEM"), Ask("TREES", advanced=True)
+SITES = {"TRAINING": TRAINING, "FIELD": FIELD}
+TESTED = {**SITES, "VALIDATION": VALIDATION}
+
+
+def _masked_textures(chain):
+    """What both halves of the invasion study start with: the mask, the GLCM and the profiles."""
+    sensor = Ask("SENSOR")
+    lit = chain.step(
+        "shadow",
+        "shadowmask",
+        "Mask shadows",
+        INPUT=IMAGE,
+        SENSOR=sensor,
+        THRESHOLD=Ask("SHADOW", "Shadow threshold", default=0.95),
+    )
+    mask = chain.step(
+        "vegetation",
+        "vegetationmask",
+        "Keep lit vegetation",
+        INPUT=IMAGE,
+        SENSOR=sensor,
+        THRESHOLD=Ask("NDVI", "Vegetation threshold (NDVI)"),
+        MASK=lit,
+    )
+    glcm = chain.step(
+        "glcm",
+        "glcm",
+        "GLCM of each band",
+        {"MODEL": "Texture model"},
+        INPUT=IMAGE,
+        MASK=mask,
+        WINDOWS=Ask("WINDOWS", "GLCM windows", default="5, 10, 15, 20, 25"),
+        LEVELS=16,
+        QUANTISER="k-means",
+        MEASURES=["contrast", "dissimilarity", "homogeneity", "energy"],
+    )
+    profiles = chain.step(
+        "profiles",
+        "morphologicalprofile",
+        "Profiles of each band",
+        INPUT=IMAGE,
+        MASK=mask,
+        RADII=Ask("RADII", "Profile radii", default="4, 20, 36, 52, 68"),
+    )
+    return {"INPUT": IMAGE, "MASK": mask}, glcm, profiles
+
+
+def invasionlevel():
+    chain = Chain(
+        "Invasion level",
+        "Maps how far a plant has invaded, at the image's resolution, from a coarse map of levels.",
+        "Shadows and bare ground are masked. Three random forests learn from a sample of the "
+        "pixels: on the bands, with morphological profiles, and with GLCM textures. The last makes "
+        "the map, whose middle levels are then merged.",
+        "The defaults are those of a study of Réunion's forests, on four bands of SPOT.",
+    )
+    scene, glcm, profiles = _masked_textures(chain)
+    reference = Ask(
+        "REFERENCE", "Reference levels", "A raster of invasion levels, such as 1 to 4, on any grid."
+    )
+    share_help = "A fraction of the image's pixels. They may number 1,000,000 at most."
+    points = chain.step(
+        "sample",
+        "stratifiedsample",
+        "Sample the reference",
+        INPUT=reference,
+        IMAGE=IMAGE,
+        SHARE=Ask("SHARE", "Share of pixels to train on", share_help, default=0.1, required=True),
+        ALLOCATION="proportional",
+    )
+    taught = {**scene, "TRAINING": points, "FIELD": "class", "NAME_FIELD": "name", "GROUP": "group"}
+    taught["TREES"] = TREES
+    chain.step("bands", "randomforest", "Forest on bands", {"REPORT": "Bands report"}, **taught)
+    chain.step(
+        "profile",
+        "randomforest",
+        "Forest with profiles",
+        {"REPORT": "Profiles report"},
+        **taught,
+        EXTRA=[profiles],
+    )
+    levels = chain.step(
+        "forest",
+        "randomforest",
+        "Forest with GLCM",
+        {"OUTPUT": "Invasion levels", "REPORT": "GLCM report", "MODEL": "Forest model"},
+        **taught,
+        EXTRA=[glcm],
+    )
+    chain.step(
+        "merge",
+        "recode",
+        "Merge the middle levels",
+        {"OUTPUT": "Merged levels"},
+        INPUT=levels,
+        TABLE=Ask("MERGE", "Levels to merge", default=["2-3", "medium"]),
+    )
+    return chain.finished("INPUT", "REFERENCE")
+
+
+def speciesdetection():
+    chain = Chain(
+        "Species detection",
+        "Finds one species from its own polygons alone, with no examples of anything else.",
+        "Shadows and bare ground are masked. A one-class learner then sees the bands, their GLCM "
+        "textures and their morphological profiles. Run it once for each species.",
+        "The defaults are those of a study of Réunion's forests, on four bands of SPOT.",
+    )
+    scene, glcm, profiles = _masked_textures(chain)
+    method_help = "The study's best was the one-class SVM. 'Against background' makes fewer errors."
+    chain.step(
+        "detect",
+        "detectspecies",
+        "Detect the species",
+        {"OUTPUT": "Species map", "SCORE": "Score", "REPORT": "Report", "MODEL": "Species model"},
+        **scene,
+        **TESTED,
+        TARGET=Ask("TARGET"),
+        METHOD=Ask("METHOD", None, method_help, default="one-class SVM"),
+        FEATURES=["bands"],
+        EXTRA=[glcm, profiles],
+    )
+    return chain.finished("INPUT", "TRAINING", "FIELD", "TARGET", "VALIDATION", "METHOD")
+
+
+def classicclassification():
+    chain = Chain(
+        "Classic classification",
+        "Runs the textbook methods side by side, as in a first course in remote sensing.",
+        "It reports the classes' signatures and separability, then maps them by minimum distance, "
+        "parallelepiped, maximum likelihood and k nearest neighbours, each with its confusion "
+        "matrix. It also clusters the image in two ways, and names the clusters from the sites.",
+        "Give each class over 30 pixels, in several sites spread over the image.",
+    )
+    chain.step(
+        "signatures", "signatures", "Signatures", {"REPORT": "Signatures"}, INPUT=IMAGE, **SITES
+    )
+    for tool, title in [
+        ("minimumdistance", "Minimum distance"),
+        ("parallelepiped", "Parallelepiped"),
+        ("maximumlikelihood", "Maximum likelihood"),
+        ("knn", "Nearest neighbours"),
+    ]:
+        keep = {"OUTPUT": f"{title} map", "REPORT": f"{title} report"}
+        chain.step(tool, tool, title, keep, INPUT=IMAGE, **TESTED)
+    count_help = "Several for each class, since those of one class are merged. 2 to 250."
+    count = Ask("CLUSTERS", None, count_help, default=20)
+    for tool, title in [("kmeans", "K-means"), ("histogrampeaks", "Histogram peaks")]:
+        clusters = chain.step(tool, tool, title, INPUT=IMAGE, CLUSTERS=count)
+        keep = {"OUTPUT": f"{title} map"}
+        chain.step(
+            f"{tool}named", "labelclusters", "Name the clusters", keep, INPUT=clusters, **SITES
+        )
+    return chain.finished()
+
+
+def standvolume():
+    chain = Chain(
+        "Stand volume",
+        "Predicts the growing stock of forest stands from an image, the terrain and an inventory.",
+        "Each stand gets its mean bands, indices, GLCM textures and terrain. Rows with gaps or "
+        "outliers are dropped, Lasso picks the numeric fields, and five tuned learners are compared, "
+        "with and without the categories. Stands with no volume are predicted.",
+        "The defaults are those of a study on Sentinel-2. They need XGBoost and CatBoost, from "
+        "'Install packages', and the grid search is slow: for a first look, set Tuning to none.",
+    )
+    stands = chain.step(
+        "measure",
+        "standfeatures",
+        "Measure the stands",
+        INPUT=IMAGE,
+        STANDS=Ask("STANDS"),
+        DEM=DEM,
+        SENSOR=Ask("SENSOR"),
+        SCALE=Ask("SCALE", default=0.0001),
+        OFFSET=Ask("OFFSET"),
+        COMPONENT_BANDS=Ask("COMPONENT_BANDS", default="B2, B3, B4, B8"),
+        WINDOWS=Ask("WINDOWS", "GLCM window", "In pixels. The study gives none.", default="7"),
+        FEATURES=["bands", "indices", "GLCM"],
+        TEXTURE_BANDS="PC1",
+    )
+    own = {"parent_layer": "STANDS"}
+    fields_help = "Numeric fields of the stands to predict from, beside those from the image."
+    learners = ["k-NN", "gradient boosting", "XGBoost", "CatBoost", "stack"]
+    chain.step(
+        "regress",
+        "regression",
+        "Select, tune and test",
+        {"OUTPUT": "Predicted volume", "REPORT": "Report", "MODEL": "Volume model"},
+        INPUT=stands,
+        RECIPE=Made("measure", "MODEL"),
+        TARGET=Ask("TARGET", "Volume field", **own),
+        PREDICTORS=Ask("PREDICTORS", "Inventory fields", fields_help, **own),
+        CATEGORIES=Ask("CATEGORIES", **own),
+        ORDERS=Ask("ORDERS", advanced=True),
+        LEARNER=Ask("LEARNER", default=learners),
+        TUNING=Ask("TUNING", default="grid search"),
+        FOLDS=Ask("FOLDS", advanced=True),
+        SPATIAL=Ask("SPATIAL", advanced=True),
+        ALL_FEATURES=True,
+        WITHOUT_CATEGORIES=True,
+        GAPS="drop rows",
+        OUTLIERS="drop rows",
+        SELECTION="Lasso",
+        THRESHOLD=0.05,
+        TESTING="split and cross-validation",
+        TEST_SHARE=30,
+    )
+    return chain.finished("INPUT", "STANDS", "TARGET", "PREDICTORS", "CATEGORIES", "DEM")
+
+
+def orchards():
+    chain = Chain(
+        "Orchards",
+        "Tells orchards from other green cover by the texture of a panchromatic band.",
+        "That band is resampled to the image's grid, and gives only texture. One random forest "
+        "maps with its GLCM and one with its fractal dimension. A report compares both with the "
+        "bands alone, over several windows, and the forest with SVM and minimum distance.",
+        "The defaults are those of a study of apple orchards on QuickBird.",
+    )
+    pan_help = "One band, at any resolution."
+    pan = Ask("PAN", "Panchromatic band", pan_help, parameter_type="raster")
+    resampled = chain.step(
+        "resample",
+        "stack",
+        "Resample to the image",
+        REFERENCE=Ask("INPUT", "Image", "The multispectral bands.", required=True),
+        LAYERS=[pan],
+    )
+    glcm = chain.step(
+        "glcm",
+        "glcm",
+        "GLCM",
+        {"MODEL": "Texture model"},
+        INPUT=resampled,
+        WINDOWS=Ask("GLCM_WINDOW", "GLCM window", "In pixels of the image.", default="9"),
+        LEVELS=64,
+        MEASURES=["contrast", "ASM", "entropy", "correlation"],
+    )
+    forest = {"INPUT": IMAGE, **TESTED, "TREES": TREES}
+    keep = {"OUTPUT": "GLCM map", "REPORT": "GLCM report", "MODEL": "Forest model"}
+    chain.step("forest", "randomforest", "Forest with GLCM", keep, **forest, EXTRA=[glcm])
+    fractal = chain.step(
+        "fractal",
+        "fractal",
+        "Fractal dimension",
+        INPUT=resampled,
+        WINDOWS=Ask("FRACTAL_WINDOW", "Fractal window", "In pixels of the image.", default="7"),
+    )
+    keep = {"OUTPUT": "Fractal map", "REPORT": "Fractal report"}
+    chain.step("rough", "randomforest", "Forest with fractal", keep, **forest, EXTRA=[fractal])
+    chain.step(
+        "compare",
+        "compare",
+        "Compare windows and learners",
+        {"REPORT": "Comparison"},
+        INPUT=IMAGE,
+        **SITES,
+        EXTRA=[pan],
+        TEXTURE_BANDS=Expression("layer_property(@PAN, 'name')"),
+        FEATURE_SETS="bands; bands + GLCM; bands + fractal",
+        WINDOWS=Ask("WINDOWS", "Windows to compare", default="5, 7, 9, 11"),
+        LEVELS=64,
+        LEARNERS=["random forest", "SVM", "minimum distance"],
+        TREES=TREES,
+    )
+    return chain.finished("INPUT", "PAN", "TRAINING", "FIELD", "VALIDATION")
+
+
+def foresttypes():
+    chain = Chain(
+        "Forest types",
+        "Maps forest types from a hyperspectral image, field plots and your own threshold rules.",
+        "The spectra are cleaned, calibrated and smoothed, and the plots grown into samples. Rules "
+        "peel off the easy classes. A learner splits the rest by four principal components, the GLCM "
+        "of the first three, and the terrain. Classes are then merged, specks removed, and random "
+        "points drawn for you to check.",
+        "The defaults are those of a study on Hyperion's 242 bands.",
+    )
+    destripe_help = "Lessens stripes and smile, but only while the columns are still the sensor's."
+    gains_help = (
+        "One for all bands, or one for each kept band. 1 suits an image that is calibrated already."
+    )
+    cleaned = chain.step(
+        "clean",
+        "cleanspectra",
+        "Drop and mend bands",
+        INPUT=IMAGE,
+        KEEP=Ask("KEEP", default="8-57, 79-119, 135-164, 192-218"),
+        DESTRIPE=Ask("DESTRIPE", None, destripe_help),
+    )
+    calibrated = chain.step(
+        "calibrate",
+        "reflectance",
+        "Convert to reflectance",
+        INPUT=cleaned,
+        GAINS=Ask("GAINS", None, gains_help, advanced=True, default="1", required=True),
+        **{name: Ask(name, advanced=True) for name in ("IRRADIANCES", "SUN_ELEVATION", "DATE")},
+    )
+    spectra = chain.step(
+        "smooth",
+        "cleanspectra",
+        "Smooth the spectra",
+        INPUT=calibrated,
+        REPAIR=False,
+        SMOOTHING=Ask("SMOOTHING", advanced=True, default=5),
+    )
+    samples = chain.step(
+        "grow",
+        "growsamples",
+        "Grow the plots",
+        {"OUTPUT": "Grown samples"},
+        INPUT=spectra,
+        TRAINING=Ask("TRAINING", "Field plots", "Points at the plots' centres, in any CRS."),
+        FIELD=FIELD,
+        RADIUS=Ask("RADIUS", default=22.5),
+    )
+    classes = chain.step(
+        "classify",
+        "hierarchical",
+        "Rules, then a learner",
+        {"REPORT": "Report"},
+        INPUT=spectra,
+        TRAINING=samples,
+        FIELD=FIELD,
+        GROUP="group",
+        RULES=Ask("RULES"),
+        LEARNER=Ask("LEARNER", None, "The study compared SVM with C5.0.", default="SVM"),
+        DEM=DEM,
+        VALIDATION=VALIDATION,
+        WINDOWS=Ask("WINDOWS", "GLCM window", "In pixels. The study gives none.", default="7"),
+        FEATURES=["principal components", "GLCM"],
+        TEXTURE_BANDS="PC1, PC2, PC3",
+    )
+    merge_help = "Add rows such as: water; town, to non-forest. The first row changes nothing."
+    merged = chain.step(
+        "merge",
+        "recode",
+        "Merge classes",
+        INPUT=classes,
+        TABLE=Ask("MERGE", "Classes to merge", merge_help, default=["unclassified"] * 2),
+    )
+    speck_help = "Smaller patches join their neighbour. The study gives no size."
+    final = chain.step(
+        "specks",
+        "cleanmap",
+        "Merge specks",
+        {"OUTPUT": "Forest types"},
+        INPUT=merged,
+        WINDOW=0,
+        MIN_PIXELS=Ask("MIN_PIXELS", None, speck_help, advanced=True, default=9),
+    )
+    keep = {"OUTPUT": "Points to check"}
+    chain.step("sample", "stratifiedsample", "Draw validation points", keep, INPUT=final)
+    return chain.finished("INPUT", "TRAINING", "FIELD", "RULES", "LEARNER", "DEM", "VALIDATION")
+
+
+STUDIES = (
+    invasionlevel,
+    speciesdetection,
+    classicclassification,
+    standvolume,
+    orchards,
+    foresttypes,
+)
