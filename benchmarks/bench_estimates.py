@@ -26,12 +26,12 @@ SCENES = {
     "Kootenay": ("kootenay_uav/ortho.tif", "kootenay_uav/split_test.gpkg"),
     "North Carolina points": ("nc_landsat7/landsat7.tif", "nc_landsat7/points.gpkg"),
 }
-# The corrections were chosen on the seeds under 50, with a small forest on the bands.
+# The interval's settings were chosen on the seeds under 50, with a small forest on the bands.
 FIRST_SEED = 1000
 
 
 def trials(image, sites, splits):
-    """Rows of (held-out accuracy, plain count, estimate, interval's low, interval's high)."""
+    """Rows of (held-out accuracy, estimate, interval's low, interval's high)."""
     scene, progress = Scene(DATA / image), Progress()
     builder = RecipeBuilder(scene, progress)
     trainer = Trainer(Automatic().design(builder), builder.reader)
@@ -55,20 +55,17 @@ def trials(image, sites, splits):
         model = trainer.fit(training, progress)[0]
         mapped = trainer.classes_at(tested, {0: model}, np.zeros(len(tested), int), progress)
         truth = np.average(mapped == tested.classes, weights=tested.weights)
-        yield truth, found.confusion.plain_overall, found.confusion.overall, *found.interval
+        yield truth, found.confusion.overall, *found.interval
 
 
 def summary(title, results):
-    truth, plain, ours, low, high = 100 * np.array(results).T
-    errors = (
-        f"{np.mean(each - truth):+.1f} / {np.mean(np.abs(each - truth)):.1f}"
-        for each in (plain, ours)
-    )
+    truth, ours, low, high = 100 * np.array(results).T
+    error = f"{np.mean(ours - truth):+.1f} / {np.mean(np.abs(ours - truth)):.1f}"
     held = np.sum((low - 1e-9 <= truth) & (truth <= high + 1e-9))
     row(
         title,
         f"{truth.mean():.1f} %",
-        *errors,
+        error,
         f"{held} of {truth.size}",
         f"{np.mean(high - low):.0f}",
     )
@@ -77,7 +74,7 @@ def summary(title, results):
 def main():
     heading(
         "Cross-validation against held-out sites, in points of accuracy",
-        *("Scene", "Held out", "Plain count: bias / mean error", "Reported: bias / mean error"),
+        *("Scene", "Held out", "Bias / mean error"),
         *("Interval holds it", "Width"),
     )
     everything, splits = [], int(os.environ.get("CANOPYMAP_SPLITS", "10"))

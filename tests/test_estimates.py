@@ -17,21 +17,13 @@ def crossed(right_by_polygon, cut=()):
     return estimate("ab", mapped, reference, np.ones(unit.size), unit, unit % 5, cut)
 
 
-def test_the_correction_by_hand_fades_with_more_polygons():
-    few = crossed([[80, 80], [100, 60, 80]]).confusion
-    assert few.plain_overall == pytest.approx(0.8)
-    assert few.overall == pytest.approx((400 + 40 * 0.3 / 2 + 60 * 0.3 / 3) / 500)
-    assert crossed([[80] * 100] * 2).confusion.overall == pytest.approx(0.8, abs=0.001)
+def test_the_figure_is_the_matrixs_own():
+    assert crossed([[80, 80], [100, 60, 80]]).confusion.overall == pytest.approx(0.8)
 
 
-def test_guessing_gets_no_credit():
-    assert crossed([[50, 50], [50, 50]]).confusion.overall == 0.5
-
-
-def test_a_class_tested_on_its_only_polygon_does_not_raise_or_narrow_the_estimate():
+def test_a_class_tested_on_its_only_polygon_does_not_narrow_the_interval():
     others = [90, 50, 70]
     found = crossed([others, [100] * 5], cut=[1])
-    assert found.confusion.overall == pytest.approx(0.7 + 0.3 * 0.3 / 3)
     assert np.ptp(found.interval) > np.ptp(crossed([others, [100] * 5]).interval)
     assert crossed([[100] * 5] * 2, cut=[0, 1]).interval == (0, 1)
 

@@ -10,14 +10,10 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Confusion:
-    """`counts` has the map in rows and the reference in columns. Its last row is *Unclassified*.
-
-    Cross-validation gives a `corrected` overall accuracy, which `overall` and `kappa` then use.
-    """
+    """`counts` has the map in rows and the reference in columns. Its last row is *Unclassified*."""
 
     names: Sequence[str]
     counts: np.ndarray
-    corrected: float | None = None
 
     @classmethod
     def tally(
@@ -45,10 +41,6 @@ class Confusion:
 
     @property
     def overall(self) -> float:
-        return self.plain_overall if self.corrected is None else self.corrected
-
-    @property
-    def plain_overall(self) -> float:
         return float(ratio(np.trace(self.counts), self.total))
 
     @property

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .confusion import Confusion
 
-# A class with n units loses one to each fold that tests it, and makes about 0.3 / n more errors.
-_LEARNING = 0.3
 # Folds train on each other's units, so their errors vary more than they seem to.
 _SHARED_TRAINING = 1.5
 
@@ -47,7 +45,7 @@ def estimate(
     fold: np.ndarray | None = None,
     cut_classes: Sequence[int] = (),
 ) -> Estimate:
-    """With `fold`, the estimate is for the model that is trained on all folds.
+    """`fold` is given for cross-validation.
 
     `cut_classes` were tested on parts of the very polygon that they were trained on.
     """
@@ -58,12 +56,10 @@ def estimate(
     if fold is None:
         return Estimate(confusion, cluster_interval(*by_unit), count, (), by_unit)
     by_fold = [float(right[fold == f].sum() / weights[fold == f].sum()) for f in np.unique(fold)]
-    units_of = np.bincount(np.unique(unit * len(names) + reference) % len(names), None, len(names))
-    share = _corrected(confusion, units_of, np.isin(np.arange(len(names)), cut_classes))
     # Parts of one polygon say nothing of how the next polygon would fare.
     right_apart, sizes_apart = by_unit[:, np.unique(unit[~np.isin(reference, cut_classes)])]
-    interval = cluster_interval(right_apart, sizes_apart, share, _SHARED_TRAINING)
-    return Estimate(replace(confusion, corrected=share), interval, count, by_fold, by_unit)
+    interval = cluster_interval(right_apart, sizes_apart, confusion.overall, _SHARED_TRAINING)
+    return Estimate(confusion, interval, count, by_fold, by_unit)
 
 
 def cluster_interval(
@@ -87,17 +83,6 @@ def cluster_interval(
     middle = (share + reach / 2) / (1 + reach)
     # Nor does one bad polygon show that others would have errors, so the top is not drawn in.
     return max(float(middle - half), 0.0), min(float(max(middle, share) + half), 1.0)
-
-
-def _corrected(confusion: Confusion, units: np.ndarray, cut: np.ndarray) -> float:
-    """Overall accuracy, less the two biases of folds over few polygons. One entry a class."""
-    right, sizes = np.diag(confusion.counts).astype(float), confusion.reference
-    # A learner that does no better than chance would not gain from another polygon.
-    skill = np.clip(3 * np.nan_to_num(confusion.kappa), 0, 1)
-    right += ~cut * (sizes - right) * skill * _LEARNING / np.maximum(units, 2)
-    if sizes[~cut].any():
-        right[cut] = np.minimum(right[cut], sizes[cut] * right[~cut].sum() / sizes[~cut].sum())
-    return float(right.sum() / sizes.sum())
 
 
 def _jackknife_variance(right: np.ndarray, sizes: np.ndarray) -> float:

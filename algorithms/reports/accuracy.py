@@ -61,18 +61,6 @@ def confusion_matrix(
     return join(
         note(f"{unit}. The map is in rows and the reference is in columns."),
         table(header, rows, "matrix crowded" if len(columns) > CROWDED else "matrix"),
-        correction_note(confusion),
-    )
-
-
-def correction_note(confusion: Confusion) -> Html | None:
-    if percent(confusion.plain_overall) == percent(confusion.overall):
-        return None
-    return note(
-        f"Counted plainly, {percent(confusion.plain_overall)} of the held-out pixels are right. The "
-        f"overall accuracy of {percent(confusion.overall)} corrects this for having few polygons: "
-        "up, since the final model trains on those that each fold lacked, and down for any class "
-        "that was tested on parts of its only polygon. Figures by class are not corrected."
     )
 
 

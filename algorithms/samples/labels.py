@@ -98,7 +98,7 @@ def match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
 
 
 def matches_by_name(mapped: Legend, reference: Labels) -> bool:
-    return not reference.coded or (_has_names(mapped) and _has_names(reference.legend))
+    return not reference.coded or (mapped.has_names and reference.legend.has_names)
 
 
 def namesakes(mapped: Legend, reference: Labels) -> np.ndarray:
@@ -124,10 +124,6 @@ def place_classes(
         progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")
     places[unknown] = len(mapped) + np.arange(unknown.size)
     return [*mapped.names, *unknown_names], places
-
-
-def _has_names(legend: Legend) -> bool:
-    return any(entry.name != str(entry.value) for entry in legend.classes)
 
 
 def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:
