@@ -216,6 +216,9 @@ class Given:
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
         if name != "TRAINING":
             fields[1:] = [field if field in present else "" for field in fields[1:]]
+        # Grown and stratified samples say which of them are near copies; ignoring that would leak.
+        if {"group", "pixels"} <= set(present) or {"group", "stratum"} <= set(present):
+            fields[2] = fields[2] or "group"
         require_fields(fields, present, source.sourceName())
         features = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
         transforms = self.context.transformContext()

@@ -163,7 +163,13 @@ def test_a_group_field_holds_sites_out_together():
     sites = scratch_layer(rows, ["class:string", "stand:string"])
     settings = {"INPUT": write_raster(image), "TRAINING": sites, "FIELD": "class", "TREES": 20}
     assert run("randomforest", **settings)["OVERALL_ACCURACY"] > 0.95
-    assert run("randomforest", **settings, GROUP="stand")["OVERALL_ACCURACY"] < 0.75
+    grouped = run("randomforest", **settings, GROUP="stand")["OVERALL_ACCURACY"]
+    assert grouped < 0.75
+    # The groups that our own sampling tools write count without being asked for.
+    grown = scratch_layer(
+        [(*row, 10) for row in rows], ["class:string", "group:string", "pixels:integer"]
+    )
+    assert run("randomforest", **{**settings, "TRAINING": grown})["OVERALL_ACCURACY"] == grouped
 
 
 def test_texture_tells_apart_what_colour_cannot():
