@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
 from ..errors import CanopyError, listed
 from ..options import choose, folded
 from ..raster.bands import pick_bands
@@ -155,5 +153,4 @@ class Vocabulary:
 def looks_like_reflectance(builder: RecipeBuilder, bands: Sequence[str]) -> bool:
     """Nearly all values lie from a little under 0 to a little over 1."""
     counts = builder.scan(bands, lambda v: (((v < -0.2) | (v > 1.6)).sum(), v.size))
-    outside, total = np.sum(counts, axis=0)
-    return bool(outside < 0.02 * total)
+    return sum(int(outside) for outside, _ in counts) < 0.02 * sum(size for _, size in counts)
