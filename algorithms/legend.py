@@ -43,7 +43,7 @@ class MapClass(Stored):
 
     def __post_init__(self) -> None:
         expect(re.fullmatch(r"#[0-9a-f]{6}", self.colour), "colour")
-        expect(abs(self.value) < 2**31, "class value")
+        limits.require_range("A class's value", self.value, -limits.VALUE, limits.VALUE)
 
     @property
     def rgb(self) -> tuple[int, ...]:
@@ -101,18 +101,16 @@ class Legend(Stored):
 
     def with_class(self, name: str) -> Legend:
         """One more class, at the end. A whole number is taken as its value."""
-        value = (
-            int(name)
-            if re.fullmatch("[0-9]{1,9}", name)
-            else max(c.value for c in self.classes) + 1
-        )
+        typed = _whole_number(name)
+        value = max(c.value for c in self.classes) + 1 if typed is None else typed
         colour = default_colours([*self.names, name])[-1]
         return Legend((*self.classes, MapClass(value, name, colour)), self.rejects)
 
     def find(self, text: str) -> int | None:
         """The index of the class that a user means by this name or value."""
         named = (i for i, entry in enumerate(self.classes) if folded(entry.name) == folded(text))
-        valued = (i for i, entry in enumerate(self.classes) if str(entry.value) == text.strip())
+        value = _whole_number(text)
+        valued = (i for i, entry in enumerate(self.classes) if entry.value == value)
         return next(named, next(valued, None))
 
     def index(self, text: str) -> int:
@@ -151,6 +149,12 @@ class Legend(Stored):
         data = json.loads(text)
         classes = tuple(MapClass(**entry) for entry in data["classes"])
         return cls(classes, data["unclassified"] is not None)
+
+
+def _whole_number(text: str) -> int | None:
+    """Also as a decimal field shows it: 1.0."""
+    match = re.fullmatch(r"(-?[0-9]{1,10})(\.0+)?", text.strip())
+    return int(match[1]) if match else None
 
 
 def default_colours(names: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .errors import CanopyError
 
 CLASSES = 250
+VALUE = 2**31 - 1
 WINDOW = 255
 LEVELS = 256
 RADIUS = 255

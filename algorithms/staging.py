@@ -10,16 +10,19 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .errors import CanopyError
+from .progress import current
 
 _SIDE_FILES = ("{name}.aux.xml", "{name}.ovr", "{name}.msk", "{name}.vat.dbf", "{stem}.qml")
 
 
 @contextmanager
-def staged(outputs: Iterable[str | None], inputs: Iterable[str]) -> Iterator[list[str | None]]:
+def staged(
+    outputs: Iterable[str | None], inputs: Iterable[str], cancellable: bool = True
+) -> Iterator[list[str | None]]:
     """Temporary paths for `outputs`, moved into place if the block ends well. Skipped ones are None.
 
     Each lies in a hidden folder beside its target, so side files keep their names and the
-    move is a rename.
+    move is a rename. A block that commits something of its own is not `cancellable` after it.
     """
     targets = [Path(os.path.realpath(path)) if path else None for path in outputs]
     sources = [Path(path) for path in inputs]
@@ -28,6 +31,8 @@ def staged(outputs: Iterable[str | None], inputs: Iterable[str]) -> Iterator[lis
         with ExitStack() as cleanup:
             drafts = [_draft(target, cleanup) if target else None for target in targets]
             yield [str(draft) if draft else None for draft in drafts]
+            if cancellable:
+                current().check()  # closing a large file takes a while after its last tile
             moves = [(draft, target) for draft, target in zip(drafts, targets) if draft and target]
             # A format's side file, such as an ENVI header, can be an input's too.
             written = [t.parent / file.name for d, t in moves for file in d.parent.iterdir()]

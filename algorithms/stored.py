@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import typing
 from typing import Any, Callable, ClassVar
 
 import numpy as np
 
 _KINDS: dict[str, type[Stored]] = {}
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class UnknownKind(ValueError):
@@ -23,8 +25,9 @@ class Stored:
 
     kind: ClassVar[str]
 
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
+    def __init_subclass__(cls, saved: bool = True) -> None:
+        """A part that is not `saved` belongs to one image, and is refused in a file."""
+        if saved and "kind" in vars(cls):
             _KINDS[cls.kind] = cls
 
 
@@ -69,5 +72,16 @@ def decode(data: Any, wanted: Any, get_array: Callable[[str], np.ndarray]) -> An
         hints = typing.get_type_hints(cls)
         fields = {key: value for key, value in data.items() if key != "kind"}
         return cls(**{key: decode(value, hints[key], get_array) for key, value in fields.items()})
-    expect(isinstance(data, (int, float) if wanted is float else origin or wanted), "value")
+    expect(_is_plain(data, origin or wanted), "value")
     return data
+
+
+def _is_plain(value: Any, wanted: type) -> bool:
+    """JSON can hold more than kernels and GDAL can take: half a Unicode pair aborts GDAL."""
+    if wanted is float:
+        return type(value) in (int, float) and abs(value) <= _LARGEST_FLOAT32
+    if type(value) is not wanted:
+        return False
+    if wanted is str:
+        return not re.search("[\0\ud800-\udfff]", value)
+    return wanted is not int or abs(value) < 2**31

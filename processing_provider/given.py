@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .tool import Tool
 
 UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+_LARGEST = 1e30
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
 
 
@@ -115,7 +116,10 @@ class Given:
         return self.tool.parameterAsInt(self.parameters, name, self.context)
 
     def number(self, name: str) -> float:
-        return self.tool.parameterAsDouble(self.parameters, name, self.context)
+        value = self.tool.parameterAsDouble(self.parameters, name, self.context)
+        if not abs(value) <= _LARGEST:  # QGIS lets NaN through
+            raise CanopyError(f"{self._title(name)} is {value}. Give a number within ±{_LARGEST}.")
+        return value
 
     def optional_number(self, name: str) -> float | None:
         return self.number(name) if self.has(name) else None
@@ -223,6 +227,7 @@ class Given:
         features = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
         transforms = self.context.transformContext()
         sites = layers.sites(features, fields, source.sourceCrs(), self.crs, transforms)
+        sites.sort(key=lambda site: layers.feature_order(site.id))
         styles = layers.class_styles(layer, fields[0]) if name == "TRAINING" else []
         self._sites[name] = SiteLayer(sites, fields[0], title, styles, layers.layer_files(layer))
         return f"{title} ({len(sites):,} features)"

@@ -73,6 +73,14 @@ def plain(value: Any) -> Any:
     return value
 
 
+def feature_order(feature_id: int) -> tuple[bool, int]:
+    """Saved features by id, then unsaved ones as they were drawn.
+
+    QGIS gives a selection in another order in each session, which would change splits and folds.
+    """
+    return feature_id < 0, abs(feature_id)
+
+
 def sites(
     features: Iterator[QgsFeature],
     fields: Sequence[str],

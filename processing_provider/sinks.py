@@ -86,7 +86,7 @@ def outputs(given: Given) -> Iterator[Outputs]:
     databases = list(dict.fromkeys(d.path for d in sinks.values() if d.joins_database))
     whole = list(dict.fromkeys(d.path for d in sinks.values() if d.path not in ("", *databases)))
     with (
-        staged([*whole, *files.values()], inputs) as paths,
+        staged([*whole, *files.values()], inputs, cancellable=False) as paths,
         tempfile.TemporaryDirectory() as folder,
     ):
         drafts = dict(zip(whole, map(str, paths)))

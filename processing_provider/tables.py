@@ -85,7 +85,9 @@ class LayerRows:
 
     @cached_property
     def features(self) -> list[QgsFeature]:
-        found = list(self._checked(self._unread))
+        from .layers import feature_order
+
+        found = sorted(self._checked(self._unread), key=lambda row: feature_order(row.id()))
         if not found:
             raise CanopyError(f"'{self.name}' has no rows, or its filter or selection hides them.")
         return found

@@ -6,14 +6,17 @@ import html
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 from qgis.core import (
+    QgsApplication,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
 )
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
@@ -25,7 +28,8 @@ from .parameters import Parameter
 if TYPE_CHECKING:
     from .given import Given
 
-_running: set[_FeedbackListener] = set()
+# From when a tool is prepared, since its task may wait long for a thread, until it has run.
+_unfinished: WeakKeyDictionary[Tool, QgsProcessingFeedback] = WeakKeyDictionary()
 
 
 class Tool(QgsProcessingAlgorithm):
@@ -102,6 +106,8 @@ class Tool(QgsProcessingAlgorithm):
             self._given = Given(self, parameters, context)
         except (CanopyError, QgsProcessingException) as error:
             self._given = CanopyError(str(error))
+        else:
+            _unfinished[self] = feedback or QgsProcessingFeedback()
         return True
 
     def processAlgorithm(
@@ -115,8 +121,9 @@ class Tool(QgsProcessingAlgorithm):
             raise QgsProcessingException(str(given))
         listener = _FeedbackListener(feedback or QgsProcessingFeedback())
         given.attach(context, Progress(listener))
-        _running.add(listener)
+        _unfinished[self] = listener.feedback
         try:
+            given.progress.check()
             with given.progress.as_current():
                 figures = self.run_job(given) or {}
         except CanopyError as error:
@@ -131,7 +138,7 @@ class Tool(QgsProcessingAlgorithm):
                 + packages.HOW_TO_INSTALL
             ) from None
         finally:
-            _running.discard(listener)
+            _unfinished.pop(self, None)
         for name, path in given.written.items():
             style_when_loaded(path, context, given.styles.get(name))
         return {**given.written, **figures}
@@ -163,12 +170,15 @@ class _FeedbackListener(Listener):
 
 def stop_running_tools() -> None:
     """A tool that outlives its provider would crash QGIS."""
-    if not _running:
+    if not _unfinished:
         return
-    for listener in list(_running):
-        listener.feedback.cancel()
-    deadline = time.monotonic() + 30
-    while _running and time.monotonic() < deadline:
+    for reference in _unfinished.keyrefs():  # a copy, as tools finish on other threads
+        tool = reference()
+        feedback = _unfinished.get(tool) if tool else None
+        if feedback and not sip.isdeleted(feedback):
+            feedback.cancel()
+    deadline, tasks = time.monotonic() + 30, QgsApplication.taskManager()
+    while _unfinished and tasks.countActiveTasks() and time.monotonic() < deadline:
         time.sleep(0.02)
     # Their tasks finish on this thread, and still need the provider to do so.
     for _ in range(10):

@@ -14,7 +14,7 @@ from .step import Step
 
 
 @dataclass(frozen=True, eq=False)
-class CodeMask(Step):
+class CodeMask(Step, saved=False):
     """`verdicts` has, for each code: 1 keep, 0 cut (and `buffer` pixels around), -1 nodata."""
 
     kind = "code mask"

@@ -97,7 +97,7 @@ def _running_median(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class MendLines(SpectralStep):
+class MendLines(SpectralStep, saved=False):
     """A dead line takes the mean of the good lines on either side. It belongs to one image."""
 
     kind = "mended"
@@ -123,7 +123,7 @@ def _mend(block: np.ndarray, dead: Iterable[np.ndarray]) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Destripe(SpectralStep):
+class Destripe(SpectralStep, saved=False):
     """A gain and an offset for each band and column. It belongs to one image."""
 
     kind = "destriped"

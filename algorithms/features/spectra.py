@@ -38,7 +38,7 @@ def described(bands: Sequence[Band], prefix: str = "") -> tuple[tuple[str, ...],
 
 
 @dataclass(frozen=True, eq=False)
-class Rescale(SpectralStep):
+class Rescale(SpectralStep, saved=False):
     """value × gain + offset, band by band. With `zero_is_fill`, a 0 becomes nodata."""
 
     kind = "rescale"

@@ -16,11 +16,12 @@ from ..learners.one_class import AgainstBackground, IsolationForest, LocalOutlie
 from ..legend import Legend, MapClass
 from ..model.file import save_model
 from ..options import DETECTION_FEATURES, DETECTORS, choose
+from ..progress import Progress
 from ..raster import runner
 from ..raster.window import Window
 from ..reports.detection import Detected, detection_report
 from ..reports.html import save_page
-from ..samples.labels import Labels, label_key, label_text
+from ..samples.labels import Labels, label_key, label_text, read_labels
 from ..samples.rasterise import rasterise
 from ..samples.region import Crop
 from ..samples.sites import Site, SiteLayer
@@ -67,7 +68,8 @@ def detect(
         model_path,
         report,
     ):
-        name, targets = _targets(sites, search.target)
+        name, targets = _targets(sites, search.target, progress)
+        unlabelled = [s for s in sites.sites if sites.class_field and not label_text(s.label)]
         crop = run.region.on(run.scene.grid, progress)
         builder = RecipeBuilder(run.scene, progress)
         design = OneLearner(search.learner(), search.features).design(builder)
@@ -76,10 +78,9 @@ def detect(
             builder, [band.name for band in design.recipe.inputs], targets, seed
         )
         legend = Legend((MapClass(0, "Not found", "#e8e8e0"), MapClass(1, name, "#d81b60")))
-        labels = Labels(legend, np.repeat([1, 0], [len(targets), len(background)]), True)
-        training = trainer.collect(
-            replace(sites, sites=targets + background), labels, progress.part(0, 0.15)
-        )
+        indices = np.repeat([1, 0, -1], [len(targets), len(background), len(unlabelled)])
+        used = replace(sites, sites=targets + background + unlabelled)
+        training = trainer.collect(used, Labels(legend, indices, True), progress.part(0, 0.15))
         model, fit = trainer.fit(training, progress.part(0.15, 0.25), bool(report))
 
         if validation:
@@ -128,7 +129,7 @@ def detect(
     return result
 
 
-def _targets(layer: SiteLayer, typed: str) -> tuple[str, list[Site]]:
+def _targets(layer: SiteLayer, typed: str, progress: Progress) -> tuple[str, list[Site]]:
     """The target's name and sites."""
     if not layer.sites:
         raise CanopyError(f"'{layer.name}' has no features, or its filter or selection hides them.")
@@ -138,11 +139,18 @@ def _targets(layer: SiteLayer, typed: str) -> tuple[str, list[Site]]:
         return "Found", list(layer.sites)
     names = {label_key(site.label): label_text(site.label) for site in reversed(layer.sites)}
     names.pop("", None)
+    if not names:
+        raise CanopyError(
+            f"The field '{layer.class_field}' of '{layer.name}' is empty in every feature. If all "
+            "the sites are the target, choose no class field."
+        )
     key = label_key(typed) if typed or len(names) != 1 else next(iter(names))
     if key not in names:
         asked = f"There is no class '{typed}'" if typed else "Type the target"
         raise CanopyError(f"{asked}. The classes are: {listed(sorted(names.values()), 30)}.")
-    return names[key], [site for site in layer.sites if label_key(site.label) == key]
+    targets = [site for site in layer.sites if label_key(site.label) == key]
+    read_labels(replace(layer, sites=targets), progress)  # says which spellings were joined
+    return names[key], targets
 
 
 def _as_found(validation: SiteLayer, training: SiteLayer, name: str) -> SiteLayer:

@@ -38,8 +38,11 @@ class CatBoostTrees(Predictor):
         return self.categories.size, 1
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        with _one_at_a_time:
-            found = self._model.predict(_native(values, self.categories), thread_count=1)
+        try:
+            with _one_at_a_time:
+                found = self._model.predict(_native(values, self.categories), thread_count=1)
+        except library("CatBoost").CatBoostError as error:
+            raise unreadable("CatBoost") from error
         return np.asarray(found, np.float32)[None]
 
     @cached_property

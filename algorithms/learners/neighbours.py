@@ -49,7 +49,8 @@ class PointIndex(Stored):
 
     def nearest(self, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and indices, each (n, count), nearest first."""
-        turned = project(values, self.means, self.axes).T
+        # An overflow lies far from every point, but the tree would refuse it.
+        turned = np.nan_to_num(project(values, self.means, self.axes).T, copy=False)
         step, found = max(100_000 // self.means.size, 500), []
         for first in range(0, max(len(turned), 1), step):
             current().check()
