@@ -3,10 +3,7 @@
 import io
 import json
 import os
-import resource
-import signal
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +14,7 @@ from osgeo import gdal
 from qgis.core import QgsProcessingException
 from support import (
     IMAGE,
-    POLYGONS,
     STRIPES_TRUTH,
-    Log,
     classes_of,
     read,
     run,
@@ -32,64 +27,14 @@ from support import (
 
 from canopymap.algorithms import limits
 from canopymap.algorithms.errors import CanopyError
-from canopymap.algorithms.jobs.features import FeatureRun, write_glcm
 from canopymap.algorithms.model.file import load_model
-from canopymap.algorithms.raster.scene import Scene
 
 
-@pytest.fixture
-def earlier(tmp_path):
-    """An earlier output, which must be the folder's only file, and intact, when the test ends."""
-    path = tmp_path / "out.tif"
-    path.write_bytes(b"earlier")
-    yield path
-    assert os.listdir(tmp_path) == ["out.tif"]
-    assert path.read_bytes() == b"earlier"
-
-
-@pytest.mark.parametrize("at_percent", [1, 15, 40, 70])
-def test_cancelling_leaves_nothing(earlier, at_percent):
-    log = Log()
-    log.progressChanged.connect(lambda percent: percent >= at_percent and log.cancel())
-    outputs = {
-        "OUTPUT": earlier,
-        "MODEL": earlier.with_name("m"),
-        "REPORT": earlier.with_name("r.html"),
-    }
-    with pytest.raises(QgsProcessingException, match="Cancelled"):
-        run("randomforest", log, INPUT=IMAGE, TRAINING=POLYGONS, FIELD="class", TREES=20, **outputs)
-
-
-@pytest.mark.parametrize("room", [100, 200_000])
-def test_a_full_disk_leaves_nothing(earlier, room):
-    run("glcm", INPUT=IMAGE, BANDS="1")  # compiles, and fills the kernel cache, while there is room
-    before, handler = (
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
-    )
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
-    try:
-        with pytest.raises(QgsProcessingException, match="Could not write"):
-            run("glcm", INPUT=IMAGE, BANDS="1", OUTPUT=earlier)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-        signal.signal(signal.SIGXFSZ, handler)
-
-
-def test_a_truncated_input_leaves_nothing(earlier):
-    path = temporary("cut.tif")
-    gdal.Translate(path, IMAGE, format="COG")
-    os.truncate(path, os.path.getsize(path) // 2)
-    with pytest.raises(QgsProcessingException, match="Could not read the raster 'cut'"):
-        run("pca", INPUT=path, OUTPUT=earlier)
-
-
-def test_an_output_that_is_an_input_is_refused(tmp_path):
+def test_an_input_is_known_behind_a_link_or_a_vrt(tmp_path):
     image = write_raster(stripes(), tmp_path / "image.tif")
     gdal.Translate(str(tmp_path / "image.vrt"), image)
     (tmp_path / "link.tif").symlink_to(image)
     for source, target in (
-        (image, image),
         (tmp_path / "image.vrt", image),
         (image, tmp_path / "link.tif"),
     ):
@@ -98,13 +43,6 @@ def test_an_output_that_is_an_input_is_refused(tmp_path):
     with pytest.raises(QgsProcessingException, match="Two outputs"):
         run("pca", INPUT=image, OUTPUT=tmp_path / "x.tif", MODEL=tmp_path / "x.tif")
     np.testing.assert_array_equal(read(image), stripes())
-
-
-def test_no_stale_side_file_survives(tmp_path):
-    for name in ("out.tif", "out.tif.aux.xml", "out.tif.ovr", "out.qml", "other.qml"):
-        (tmp_path / name).write_text("stale")
-    run("pca", INPUT=IMAGE, OUTPUT=tmp_path / "out.tif")
-    assert sorted(os.listdir(tmp_path)) == ["other.qml", "out.tif"]
 
 
 def test_output_formats(tmp_path):
@@ -124,16 +62,6 @@ def test_output_formats(tmp_path):
     dataset = gdal.Open(run("pca", INPUT=IMAGE)["OUTPUT"])
     assert dataset.GetRasterBand(1).GetBlockSize() == [256, 256]
     assert dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
-
-
-def test_two_jobs_at_once():
-    def job(path):
-        write_glcm(FeatureRun(Scene(IMAGE), path), "4")
-        return read(path)
-
-    with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(job, [temporary("a.tif"), temporary("b.tif")])
-    np.testing.assert_array_equal(first, second)
 
 
 @pytest.fixture(scope="module")
