@@ -50,7 +50,7 @@ class CatBoostTrees(Predictor):
         catboost = library("CatBoost")
         try:
             return catboost.CatBoostRegressor().load_model(blob=self.cbm.tobytes())
-        except catboost.CatBoostError as error:
+        except (catboost.CatBoostError, ValueError) as error:
             raise unreadable("CatBoost") from error
 
 

@@ -36,7 +36,7 @@ class XgBoostTrees(Predictor):
         xgboost = library("XGBoost")
         try:
             booster = xgboost.Booster(model_file=bytearray(self.ubjson))
-        except xgboost.core.XGBoostError as error:
+        except ValueError as error:  # its own errors are of this kind too
             raise unreadable("XGBoost") from error
         if booster.num_features() != self.features:
             raise unreadable("XGBoost")
