@@ -73,7 +73,7 @@ def cases():
     yield "minimumdistance", with_classes(limits.CLASSES), {}, None
     yield "minimumdistance", with_classes(limits.CLASSES + 1), {}, limits.CLASSES
     yield "cleanmap", Kit(lambda _, **k: write_raster(stripes()[0])), {}, limits.CLASSES
-    yield "recode", clean, {"TABLE": ["1", str(limits.VALUE + 1)]}, limits.VALUE
+    yield "hierarchical", clean, {"RULES": f"-> {limits.VALUE + 1}"}, limits.VALUE
     yield "stack", with_bands(limits.BANDS), {}, None
     yield "stack", with_bands(limits.BANDS + 1), {}, limits.BANDS
     yield "glcm", with_bands(500), {"BANDS": ""}, limits.BANDS
