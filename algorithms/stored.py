@@ -76,12 +76,12 @@ def decode(data: Any, wanted: Any, get_array: Callable[[str], np.ndarray]) -> An
     return data
 
 
-def _is_plain(value: Any, wanted: type) -> bool:
+def _is_plain(value: Any, wanted: Any) -> bool:
     """JSON can hold more than kernels and GDAL can take: half a Unicode pair aborts GDAL."""
     if wanted is float:
         return type(value) in (int, float) and abs(value) <= _LARGEST_FLOAT32
     if type(value) is not wanted:
         return False
-    if wanted is str:
+    if isinstance(value, str):
         return not re.search("[\0\ud800-\udfff]", value)
-    return wanted is not int or abs(value) < 2**31
+    return not isinstance(value, int) or abs(value) < 2**31
