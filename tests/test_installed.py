@@ -72,7 +72,8 @@ def expected_map():
 
 def test_the_zip_runs_and_compiles_once(tmp_path, expected_map):
     plugins, environment = clean_profile(tmp_path)
-    path = Path(call(ROOT / "dev", "package").splitlines()[0])
+    path = tmp_path / "canopymap.zip"
+    call(ROOT / "dev", "package", path)
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
         archive.extractall(plugins)
