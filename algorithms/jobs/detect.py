@@ -171,7 +171,7 @@ def _background(
     builder: RecipeBuilder, bands: list[str], targets: list[Site], seed: int
 ) -> list[Site]:
     """Random valid pixels outside the target's sites, in few enough cells to be quick on any image."""
-    grid, random, progress = (
+    grid, generator, progress = (
         builder.scene.grid,
         np.random.default_rng(seed),
         builder.progress.part(0, 0),
@@ -186,7 +186,7 @@ def _background(
 
     cells, found = grid.window.split(128, 128), []
     for pixels in runner.run(
-        free_pixels, [cells[i] for i in random.permutation(len(cells))], progress
+        free_pixels, [cells[i] for i in generator.permutation(len(cells))], progress
     ):
         found += [pixels] if pixels.size else []
         if len(found) == _BACKGROUND_CELLS:
@@ -195,7 +195,7 @@ def _background(
         raise CanopyError("No valid pixel is left outside the sites. Check the image and the mask.")
     free = np.concatenate(found)
     rows, columns = free[
-        random.choice(len(free), min(_BACKGROUND_PIXELS, len(free)), replace=False)
+        generator.choice(len(free), min(_BACKGROUND_PIXELS, len(free)), replace=False)
     ].T
     places = zip(*grid.to_world(rows + 0.5, columns + 0.5))
     return [Site(-1, struct.pack("<BIdd", 1, 1, x, y), 0) for x, y in places]

@@ -31,14 +31,14 @@ class RegressionForest(Regressor):
         values, count, trees = np.ascontiguousarray(rows.values.T), len(rows), []
         for number in range(self.trees):
             progress.check()
-            random = np.random.default_rng([seed, number])
-            drawn = random.choice(count, min(count, _ROWS_A_TREE), replace=not self.random_cuts)
+            generator = np.random.default_rng([seed, number])
+            drawn = generator.choice(count, min(count, _ROWS_A_TREE), replace=not self.random_cuts)
             drawn, times = np.unique(drawn, return_counts=True)
             estimator = DecisionTreeRegressor(
                 splitter="random" if self.random_cuts else "best",
                 max_features=int(np.ceil(self.features * values.shape[1])),
                 min_samples_leaf=self.leaf,
-                random_state=int(random.integers(2**31)),
+                random_state=int(generator.integers(2**31)),
             )
             estimator.fit(values[drawn], rows.target[drawn], times.astype(float), check_input=False)
             trees.append(Tree.from_sklearn(estimator, estimator.tree_.value[:, 0]))

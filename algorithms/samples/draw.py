@@ -34,8 +34,8 @@ class Census:
 
     def draw(self, quotas: np.ndarray, seed: int, progress: Progress) -> Drawn:
         """Without replacement, and in random order, so that any first part is a sample too."""
-        random = np.random.default_rng(seed)
-        ranks = [random.choice(size, n, replace=False) for size, n in zip(self.pixels, quotas)]
+        generator = np.random.default_rng(seed)
+        ranks = [generator.choice(size, n, replace=False) for size, n in zip(self.pixels, quotas)]
         ends = np.cumsum(self._counts, axis=0)
         cell = np.concatenate([np.searchsorted(e, r, "right") for e, r in zip(ends.T, ranks)])
         strata = np.repeat(np.arange(quotas.size), quotas)
@@ -53,7 +53,7 @@ class Census:
                 [places // window.width + window.top, places % window.width + window.left]
             )
 
-        shuffled = random.permutation(order.size)
+        shuffled = generator.permutation(order.size)
         rows, columns = np.hstack(list(runner.run(locate, batches, progress)))[:, shuffled]
         return Drawn(rows, columns, strata[order][shuffled])
 
