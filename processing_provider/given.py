@@ -164,6 +164,9 @@ class Given:
         path = read(self.parameters, name, self.context)
         if path:
             self.written[name] = path
+        elif self.context.willLoadLayerOnCompletion(""):  # batch mode, for an output left empty
+            waiting = self.context.layersToLoadOnCompletion()
+            self.context.setLayersToLoadOnCompletion({key: waiting[key] for key in waiting if key})
         return path or None
 
     def _definition(self, name: str) -> Any:

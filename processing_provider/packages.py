@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import importlib.metadata
 import importlib.util
 import sys
 from collections.abc import Iterable
@@ -41,8 +40,10 @@ def with_optional(names: Iterable[str]) -> dict[str, str]:
 
 def folder() -> Path:
     """Compiled packages fit one Python and one numpy, so an upgraded QGIS gets a new folder."""
+    from importlib.metadata import version  # slow to import, and often not needed at start
+
     python = "{}.{}".format(*sys.version_info)
-    numpy = importlib.metadata.version("numpy")
+    numpy = version("numpy")
     return _root() / f"python{python}-numpy{numpy}"
 
 

@@ -80,7 +80,7 @@ def snapshot(
         sites = layers.sites(source.getFeatures(), [field], own_crs, crs, context)
         if saved_first:
             # A forest depends on its samples' order, and the tool will read them as saved.
-            sites.sort(key=lambda site: (site.id < 0, abs(site.id)))
+            sites.sort(key=lambda site: layers.feature_order(site.id))
         return SiteLayer(sites, field, name, styles)
 
     return read

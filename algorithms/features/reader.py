@@ -35,12 +35,15 @@ class FeatureReader:
             self.append(step)
 
     def append(self, step: Step) -> None:
-        self.steps.append(step)
         if step.anchor:
-            compute, bounds = partial(self._compute_cell, step), self.scene.grid.window
+            # A reader of the steps so far: a cycle through this one would keep the files open.
+            earlier = FeatureReader(self.scene)
+            earlier.steps, earlier._anchored = list(self.steps), dict(self._anchored)
+            compute, bounds = partial(earlier._compute_cell, step), self.scene.grid.window
             self._anchored[step] = CellCache(compute, len(step.names), step.anchor, bounds)
             for cache in self._anchored.values():
                 cache.memory_share = 0.35 / len(self._anchored)
+        self.steps.append(step)
 
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:
         """float32 (names, rows, columns)."""

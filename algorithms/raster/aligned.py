@@ -42,30 +42,31 @@ class Aligned:
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         if self._offset is not None:
             return self.raster.read(numbers, window.shifted(*self._offset), dtype)
-        warp = partial(self._warp, tuple(numbers), dtype)
+        warp = partial(_warp, self.raster, self._grid, self._method, tuple(numbers), dtype)
         fresh = CellCache(warp, len(numbers), self._cell_size, self._grid.window)
         return self._warped.setdefault((tuple(numbers), dtype), fresh).read(window, dtype)
 
-    def _warp(self, numbers: tuple[int, ...], dtype: type, cell: Window) -> np.ndarray:
-        """Warps values already read, so that every kind of nodata is kept out of the blend."""
-        own = self.raster.grid
-        result: np.ndarray = np.full((len(numbers), *cell.shape), np.nan, dtype)
-        needed = self._grid.footprint(cell, own).grown(3).clipped(own.window)
-        if not needed.pixels:
-            return result
-        values = self.raster.read(numbers, needed, dtype)
-        reprojecting = not own.same_crs(self._grid)
-        with gdal_errors(f"align '{self.raster.name}' with the image"):
-            # Band by band: GDAL versions differ on nodata that differs between bands.
-            for band_values, band_result in zip(values, result):
-                source = _in_memory(band_values, own.cropped(needed), reprojecting)
-                target = _in_memory(band_result, self._grid.cropped(cell), reprojecting)
-                scale = ["XSCALE=1", "YSCALE=1"]
-                gdal.Warp(
-                    target, source, resampleAlg=self._method, errorThreshold=0, warpOptions=scale
-                )
-                target.FlushCache()
+
+def _warp(
+    raster: Raster, grid: Grid, method: str, numbers: tuple[int, ...], dtype: type, cell: Window
+) -> np.ndarray:
+    """Warps values already read, so that every kind of nodata is kept out of the blend."""
+    own = raster.grid
+    result: np.ndarray = np.full((len(numbers), *cell.shape), np.nan, dtype)
+    needed = grid.footprint(cell, own).grown(3).clipped(own.window)
+    if not needed.pixels:
         return result
+    values = raster.read(numbers, needed, dtype)
+    reprojecting = not own.same_crs(grid)
+    with gdal_errors(f"align '{raster.name}' with the image"):
+        # Band by band: GDAL versions differ on nodata that differs between bands.
+        for band_values, band_result in zip(values, result):
+            source = _in_memory(band_values, own.cropped(needed), reprojecting)
+            target = _in_memory(band_result, grid.cropped(cell), reprojecting)
+            scale = ["XSCALE=1", "YSCALE=1"]
+            gdal.Warp(target, source, resampleAlg=method, errorThreshold=0, warpOptions=scale)
+            target.FlushCache()
+    return result
 
 
 def _in_memory(values: np.ndarray, grid: Grid, with_crs: bool) -> gdal.Dataset:
