@@ -7,11 +7,13 @@ import os
 import time
 
 import numpy as np
-from bench_forest import map_with_scikit_learn
+from bench_forest import band_samples, map_with_scikit_learn
 from bench_glcm import otb_glcm
 from bench_learners import otb_map, otb_train
 from harness import command, cut, heading, otb, row, scratch, seconds, tool
 from osgeo import gdal
+from sklearn.cluster import KMeans
+from sklearn.neighbors import KNeighborsClassifier
 from toolbox import SITES, Inputs
 
 SIDES = (950, 2100)
@@ -42,7 +44,10 @@ def bare_copy(parameters, output):
 
 
 def rivals(inputs):
-    """By tool: the rival's name, and its run. Learners train and map, as our tools do."""
+    """By tool: the rival's name, and its run. Learners train and map, as our tools do.
+
+    The three main textures meet their rivals in bench_glcm.py and bench_features.py.
+    """
     image, band, classes, out = inputs.image, inputs.band, inputs.maps[-1], scratch("rival.tif")
 
     def learner(*settings):
@@ -67,30 +72,16 @@ def rivals(inputs):
         return "QGIS", lambda: tool(name, **parameters)
 
     def scikit_kmeans():
-        from sklearn.cluster import KMeans
-
         pixels = gdal.Open(image).ReadAsArray().reshape(10, -1).T
         map_with_scikit_learn(
             KMeans(8, n_init=3).fit(pixels[:: len(pixels) // 30_000].astype(np.float32)), image
         )
 
-    def profile():
-        for side in ("opening", "closing"):
-            otb(
-                "MorphologicalProfilesAnalysis",
-                "-in",
-                band,
-                "-profile",
-                side,
-                "-size",
-                3,
-                "-radius",
-                2,
-                "-step",
-                3,
-                "-out",
-                out,
-            )
+    def scikit_knn():
+        samples = band_samples(image, SITES["TRAINING"])[1].samples.thinned(5000)
+        map_with_scikit_learn(
+            KNeighborsClassifier(n_jobs=-1).fit(samples.values.T, samples.classes), image
+        )
 
     def majority_and_sieve():
         otb(
@@ -140,8 +131,6 @@ def rivals(inputs):
             "GDAL",
             lambda: [gdal.DEMProcessing(out, inputs.dem, kind) for kind in ("slope", "aspect")],
         ),
-        "glcm": ("OTB", lambda: otb_glcm(band, 7, 32)),
-        "morphologicalprofile": ("OTB", profile),
         "windowstatistics": (
             "OTB",
             lambda: [
@@ -158,7 +147,7 @@ def rivals(inputs):
             ("minimumdistance", "parallelepiped", "spectralangle", "maximumlikelihood"),
             learner("bayes"),
         ),
-        "knn": learner("knn", "-classifier.knn.k", 5),
+        "knn": ("scikit-learn", scikit_knn),
         "c50": learner("dt"),
         **dict.fromkeys(("kmeans", "histogrampeaks"), ("scikit-learn", scikit_kmeans)),
         **dict.fromkeys(("recode", "labelclusters"), recode),
