@@ -230,7 +230,6 @@ class Given:
         features = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
         transforms = self.context.transformContext()
         sites = layers.sites(features, fields, source.sourceCrs(), self.crs, transforms)
-        sites.sort(key=lambda site: layers.feature_order(site.id))
         styles = layers.class_styles(layer, fields[0]) if name == "TRAINING" else []
         self._sites[name] = SiteLayer(sites, fields[0], title, styles, layers.layer_files(layer))
         return f"{title} ({len(sites):,} features)"

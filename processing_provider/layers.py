@@ -102,7 +102,7 @@ def sites(
                 geometry = QgsGeometry.fromPointXY(_NOWHERE)
         values = (plain(feature[name]) if name else None for name in fields)
         found.append(Site(feature.id(), geometry.asWkb().data(), *values))
-    return found
+    return sorted(found, key=lambda site: feature_order(site.id))
 
 
 def class_styles(layer: QgsVectorLayer | None, field: str) -> list[tuple[object, str, str]]:

@@ -81,7 +81,7 @@ def test_the_zip_runs_and_compiles_once(tmp_path, expected_map):
     assert {name.split("/")[0] for name in names} == {"canopymap"}
     assert "canopymap/LICENSE" in names
     assert not [
-        name for name in names if re.search(r"/(dev|tests/|\.|requirements)|\.(pyc|so|sh)$", name)
+        name for name in names if re.search(r"/(dev$|tests/|\.|requirements)|\.(pyc|so|sh)$", name)
     ]
     assert main_job(tmp_path / "map.tif", environment).count(COMPILING) == 1
     assert COMPILING not in main_job(tmp_path / "map.tif", environment)

@@ -24,7 +24,7 @@ from support import (
     write_raster,
 )
 
-PROVIDER = QgsApplication.processingRegistry().providerById("canopymap")
+REGISTRY = QgsApplication.processingRegistry()
 SOURCES = [
     path
     for part in ("algorithms", "processing_provider", "ui")
@@ -32,9 +32,11 @@ SOURCES = [
 ]
 
 
-@pytest.mark.parametrize("name", [tool.name() for tool in PROVIDER.algorithms()])
+@pytest.mark.parametrize(
+    "name", [tool.name() for tool in REGISTRY.providerById("canopymap").algorithms()]
+)
 def test_help_and_choices(name):
-    tool = PROVIDER.algorithm(name)
+    tool = REGISTRY.algorithmById(f"canopymap:{name}")
     assert len(tool.shortHelpString()) > 60
     assert len(tool.tags()) > 2
     for parameter in tool.parameterDefinitions():

@@ -74,13 +74,10 @@ def snapshot(
     """A call that any thread may make later, for the sites as they are now."""
     source, own_crs = QgsVectorLayerFeatureSource(layer), layer.crs()
     context, name = QgsProject.instance().transformContext(), layer.name()
-    styles, saved_first = layers.class_styles(layer, field), made_here(layer)
+    styles = layers.class_styles(layer, field)
 
     def read() -> SiteLayer:
         sites = layers.sites(source.getFeatures(), [field], own_crs, crs, context)
-        if saved_first:
-            # A forest depends on its samples' order, and the tool will read them as saved.
-            sites.sort(key=lambda site: layers.feature_order(site.id))
         return SiteLayer(sites, field, name, styles)
 
     return read

@@ -12,7 +12,7 @@ from .reader import trimmed
 from .spectra import SpectralStep
 
 WIDEST_DEAD_RUN = 3
-_NEIGHBOUR_COLUMNS = 5
+_NEIGHBOUR_COLUMNS = 3
 
 
 class LineStatistics:

@@ -109,6 +109,7 @@ def detect(
             progress.warn(
                 f"'{name}' has only one polygon or place, so its recall is too high. Draw more."
             )
+        del trainer  # its cached features would add to the memory that mapping needs
         paths = MapPaths(output, score=score_path)
         tally = (
             write_class_map(model, legend, builder.reader, paths, crop, progress.part(0.5, 1))

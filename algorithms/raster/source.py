@@ -49,7 +49,7 @@ class Raster:
             self.source = replace(self.source, path=os.path.abspath(self.source.path))
         self.name = self.source.name or Path(self.source.path).stem
         self._idle: deque[gdal.Dataset] = deque()
-        self._cached_bytes: dict[int, int] = {}
+        self._cache_low_marks: dict[int, int] = {}
         with self.dataset() as dataset:
             self._refuse_unusable(dataset)
             self.grid = Grid(
@@ -110,7 +110,7 @@ class Raster:
                 self._read_band(dataset.GetRasterBand(number), box, band_values)
             for alpha in self._alphas:
                 np.copyto(values, np.nan, where=dataset.GetRasterBand(alpha).ReadAsArray(*box) == 0)
-            self._trim_cache(dataset, values.nbytes)
+            self._trim_cache(dataset)
         return block
 
     def _read_band(self, band: gdal.Band, box: tuple[int, ...], out: np.ndarray) -> None:
@@ -134,13 +134,14 @@ class Raster:
         for gap in gaps:
             np.copyto(out, np.nan, where=gap)
 
-    def _trim_cache(self, dataset: gdal.Dataset, bytes_read: int) -> None:
-        """GDAL's block cache is shared with all of QGIS, so bound our share instead of its size."""
-        held = self._cached_bytes.get(id(dataset), 0) + bytes_read
-        if held > resources.memory_bytes // 4 // resources.threads:
+    def _trim_cache(self, dataset: gdal.Dataset) -> None:
+        """GDAL's block cache is shared with all of QGIS, so bound its growth instead of its size."""
+        used = gdal.GetCacheUsed()
+        least = min(self._cache_low_marks.get(id(dataset), used), used)
+        if used - least > resources.memory_bytes // 5:
             dataset.FlushCache()
-            held = 0
-        self._cached_bytes[id(dataset)] = held
+            least = gdal.GetCacheUsed()
+        self._cache_low_marks[id(dataset)] = least
 
     def _refuse_unusable(self, dataset: gdal.Dataset) -> None:
         if not dataset.RasterCount:
