@@ -100,7 +100,11 @@ class RecipeBuilder:
         return Recipe(tuple(inputs), tuple(steps), tuple(outputs))
 
     def scan(
-        self, names: Sequence[str], summarise: Callable[[np.ndarray], Result], whole: bool = False
+        self,
+        names: Sequence[str],
+        summarise: Callable[[np.ndarray], Result],
+        whole: bool = False,
+        most: int = SURVEY_PIXELS,
     ) -> list[Result]:
         def summary(cell: Window) -> list[Result]:
             values = self.reader.read(names, cell).reshape(len(names), -1)
@@ -112,10 +116,10 @@ class RecipeBuilder:
 
         counts: list[int] = []
         results: list[Result] = []
-        for cells in self._cell_rounds(whole):
+        for cells in self._cell_rounds(whole, most):
             for found in runner.run(summary, cells, self.progress.part(0, 0)):
                 results += found
-            if sum(counts) >= SURVEY_PIXELS // 16:
+            if sum(counts) >= most // 16:
                 break
         if not results:
             raise CanopyError(
@@ -124,14 +128,16 @@ class RecipeBuilder:
         return results
 
     def sample(self, name: str) -> np.ndarray:
+        # One band's percentiles need far fewer pixels than a covariance or a clustering does.
+        pixels, most = self.scene.grid.window.pixels, SURVEY_PIXELS // 4
         # An odd step, so that it cannot fall in with a cell's width and keep whole columns.
-        step = min(self.scene.grid.window.pixels, SURVEY_PIXELS) >> 18 | 1
-        return np.sort(np.concatenate(self.scan([name], lambda values: values[0, ::step].copy())))
+        step = (pixels if pixels <= SURVEY_PIXELS else most) >> 18 | 1
+        return np.sort(np.concatenate(self.scan([name], lambda v: v[0, ::step].copy(), most=most)))
 
     def whole_image_cells(self) -> list[Window]:
         return self.scene.grid.window.split(256 if len(self.scene.bands) <= 32 else 64, 512)
 
-    def _cell_rounds(self, whole: bool) -> list[list[Window]]:
+    def _cell_rounds(self, whole: bool, most: int) -> list[list[Window]]:
         """Cells to read, in rounds. Later rounds are for images that are mostly nodata."""
         image = self.scene.grid.window
         if whole or image.pixels <= SURVEY_PIXELS:
@@ -139,5 +145,5 @@ class RecipeBuilder:
         cells = image.split(128, 128)
         # Steps of the golden ratio spread any run of cells evenly, the same way in every release.
         order = np.argsort(np.arange(len(cells)) * 0.6180339887498949 % 1, kind="stable")
-        size = SURVEY_PIXELS // 128**2
+        size = most // 128**2
         return [[cells[i] for i in sorted(order[n : n + size])] for n in range(0, len(cells), size)]
