@@ -31,6 +31,10 @@ def value_range(image, quantiser):
 def otb_glcm(image, window, levels, outputs=None, quantiser="robust", give_up_after=np.inf):
     """Seconds for OTB, which takes one direction a run; None if it is given up as the slower rival."""
     low, high = value_range(image, quantiser)
+    # OTB fails on values outside its range, so it is handed the band ready clipped.
+    clipped = gdal.Translate(scratch("clipped.tif"), image)
+    clipped.WriteArray(np.clip(clipped.ReadAsArray(), low, high))
+    clipped, image = None, scratch("clipped.tif")
     began = time.perf_counter()
     for index, (down, across) in enumerate(DIRECTIONS.values()):
         if time.perf_counter() - began > give_up_after:
