@@ -25,13 +25,16 @@ CASES = {
 
 def value_range(image, quantiser):
     ends = [2, 98] if quantiser == "robust" else [0, 100]
-    return np.percentile(gdal.Open(image).ReadAsArray(), ends).astype(int).tolist()
+    dataset = gdal.Open(image)
+    values = dataset.ReadAsArray()
+    valid = values[values != dataset.GetRasterBand(1).GetNoDataValue()]
+    return np.percentile(valid, ends).astype(int).tolist()
 
 
 def otb_glcm(image, window, levels, outputs=None, quantiser="robust", give_up_after=np.inf):
     """Seconds for OTB, which takes one direction a run; None if it is given up as the slower rival."""
     low, high = value_range(image, quantiser)
-    # OTB fails on values outside its range, so it is handed the band ready clipped.
+    # OTB skips values outside its range, so it is handed the band ready clipped.
     clipped = gdal.Translate(scratch("clipped.tif"), image)
     clipped.WriteArray(np.clip(clipped.ReadAsArray(), low, high))
     clipped, image = None, scratch("clipped.tif")
@@ -40,7 +43,7 @@ def otb_glcm(image, window, levels, outputs=None, quantiser="robust", give_up_af
         if time.perf_counter() - began > give_up_after:
             return None
         settings = {"xrad": window // 2, "yrad": window // 2, "xoff": across, "yoff": down}
-        settings.update(min=low, max=high, nbbin=levels)
+        settings.update(max=high, min=low, nbbin=levels)  # it checks min against max as it reads
         words = [word for key, value in settings.items() for word in (f"-parameters.{key}", value)]
         output = outputs[index] if outputs else scratch("otb.tif")
         otb("HaralickTextureExtraction", "-in", image, "-texture", "simple", *words, "-out", output)
