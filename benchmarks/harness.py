@@ -25,6 +25,7 @@ RIVALS_ENVIRONMENT = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",
     "HOME": str(SCRATCH),
     "LC_ALL": "C.UTF-8",
+    "OTB_MAX_RAM_HINT": "2048",
 }
 
 gdal.UseExceptions()
@@ -62,7 +63,7 @@ def command(*words, environment=RIVALS_ENVIRONMENT):
 
 
 def otb(application, *words):
-    return command(f"otbcli_{application}", *words, "-progress", "false", "-ram", 2048)
+    return command(f"otbcli_{application}", *words, "-progress", "false")
 
 
 def seconds(work, budget=3.0):
