@@ -34,16 +34,18 @@ def value_range(image, quantiser):
 def otb_glcm(image, window, levels, outputs=None, quantiser="robust", give_up_after=np.inf):
     """Seconds for OTB, which takes one direction a run; None if it is given up as the slower rival."""
     low, high = value_range(image, quantiser)
-    # OTB skips values outside its range, so it is handed the band ready clipped.
-    clipped = gdal.Translate(scratch("clipped.tif"), image)
-    clipped.WriteArray(np.clip(clipped.ReadAsArray(), low, high))
-    clipped, image = None, scratch("clipped.tif")
+    # OTB refuses a range that starts above 255, so it is handed the grey levels ready made.
+    grey = gdal.Translate(scratch("grey.tif"), image, noData="none")
+    grey.WriteArray(
+        np.clip((grey.ReadAsArray().astype(int) - low) * levels // (high - low), 0, levels - 1)
+    )
+    grey, image = None, scratch("grey.tif")
     began = time.perf_counter()
     for index, (down, across) in enumerate(DIRECTIONS.values()):
         if time.perf_counter() - began > give_up_after:
             return None
         settings = {"xrad": window // 2, "yrad": window // 2, "xoff": across, "yoff": down}
-        settings.update(max=high, min=low, nbbin=levels)  # it checks min against max as it reads
+        settings.update(min=0, max=levels - 1, nbbin=levels)
         words = [word for key, value in settings.items() for word in (f"-parameters.{key}", value)]
         output = outputs[index] if outputs else scratch("otb.tif")
         otb("HaralickTextureExtraction", "-in", image, "-texture", "simple", *words, "-out", output)

@@ -230,7 +230,7 @@ def orchard_chain():
             "-il",
             *textures,
             "-exp",
-            "(im1+im2+im3+im4)/4",
+            "(im1+im2+im3+im4) dv 4",
             "-out",
             scratch("mean.tif"),
         )
