@@ -1,12 +1,14 @@
 """Starts a real, headless QGIS with the real plugin. Run the tests with `./dev test`."""
 
 import os
+import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, configuration, settings
-from qgis.core import QgsApplication, QgsProject, QgsSettings
+from qgis.core import QgsApplication, QgsProcessingUtils, QgsProject, QgsSettings
 
 import canopymap
 from canopymap.algorithms.raster.runner import resources
@@ -23,6 +25,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+EXIT_STATUS = pytest.StashKey[int]()
 APPLICATION = QgsApplication([], True)
 APPLICATION.initQgis()
 PLUGIN = canopymap.classFactory(None)
@@ -41,10 +44,23 @@ def pytest_sessionstart():
     PLUGIN.initProcessing()
 
 
-def pytest_unconfigure():
+def pytest_sessionfinish(session, exitstatus):
+    session.config.stash[EXIT_STATUS] = int(exitstatus)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """Leaves with pytest's status, before QGIS and Python tear themselves down.
+
+    After the whole suite in one process, that teardown can crash. test_installed.py checks that the
+    plugin's own processes exit cleanly.
+    """
     QgsProject.instance().clear()
     PLUGIN.unload()
-    APPLICATION.exitQgis()
+    shutil.rmtree(QgsProcessingUtils.tempFolder(), ignore_errors=True)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(config.stash.get(EXIT_STATUS, pytest.ExitCode.INTERNAL_ERROR))
 
 
 @pytest.fixture(autouse=True)
