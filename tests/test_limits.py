@@ -103,7 +103,9 @@ def try_all():
         except QgsProcessingException as error:
             said = str(error)
         print(json.dumps([f"{tool} {settings!r:.60}", limit, said]), flush=True)
-    conftest.pytest_unconfigure()
+    conftest.QgsProject.instance().clear()
+    conftest.PLUGIN.unload()
+    conftest.APPLICATION.exitQgis()
 
 
 def test_each_limit_can_be_reached_and_is_named_when_passed():
