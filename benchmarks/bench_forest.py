@@ -8,8 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 from canopymap.algorithms.features.builder import RecipeBuilder
 from canopymap.algorithms.jobs.methods import OneLearner
 from canopymap.algorithms.jobs.training import Trainer
-from canopymap.algorithms.learners.forest import RandomForest, class_tree
-from canopymap.algorithms.learners.trees import Trees
+from canopymap.algorithms.learners.forest import RandomForest
+from canopymap.algorithms.learners.trees import Tree, Trees
 from canopymap.algorithms.model.file import save_model
 from canopymap.algorithms.model.model import Classifier, Model
 from canopymap.algorithms.progress import Progress
@@ -54,7 +54,7 @@ def compare(title, source, sites):
     recipe, training = band_samples(image, DATA / sites)
     forest = RandomForestClassifier(200, n_jobs=-1, random_state=0)
     forest.fit(training.samples.values.T, training.samples.classes)
-    trees = [class_tree(tree, forest.n_classes_) for tree in forest.estimators_]
+    trees = [Tree.from_sklearn(tree, tree.tree_.value[:, 0]) for tree in forest.estimators_]
     classifier = Classifier(
         Trees.join(trees, len(recipe.outputs)), training.fills, (), training.legend
     )

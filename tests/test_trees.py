@@ -4,15 +4,22 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import IMAGE, read
 
-from canopymap.algorithms.learners.forest import class_tree
+from canopymap.algorithms.learners.forest import RandomForest
+from canopymap.algorithms.learners.tree_growing import TreeGrower
 from canopymap.algorithms.learners.trees import Tree, Trees
+from canopymap.algorithms.progress import Progress
+from canopymap.algorithms.samples.pixels import Pixels
+from canopymap.algorithms.samples.table import Samples
 
 
 def as_trees(forest):
-    trees = [class_tree(tree, forest.n_classes_) for tree in forest.estimators_]
+    counts = [tree.tree_.value[:, 0] for tree in forest.estimators_]
+    shares = (each / each.sum(axis=1, keepdims=True) for each in counts)
+    trees = [*map(Tree.from_sklearn, forest.estimators_, shares)]
     return Trees.join(trees, forest.n_features_in_)
 
 
@@ -71,3 +78,60 @@ def test_arrays_that_would_lead_the_kernel_astray_are_refused(real_forest, part,
     damaged.flat[0] = value
     with pytest.raises(ValueError, match="invalid"):
         replace(trees, **{part: damaged})
+
+
+def grown(values, outputs, amounts, weights, leaf=1, random_cuts=False, seed=0):
+    grower = TreeGrower(values, outputs, amounts, len(values), leaf, random_cuts)
+    tree, gains = grower.grow(weights, outputs.max() + 1, np.random.default_rng(seed))
+    return Trees.join([tree], len(values)), gains
+
+
+@given(st.integers(0, 10**6), st.integers(4, 12), st.booleans())
+def test_a_grown_tree_is_scikit_learns(seed, leaf, regression):
+    """With under 16 values a feature, no bucket holds two. Random weights leave no ties to break."""
+    random = np.random.default_rng(seed)
+    values = (random.integers(12, size=(1, 300)) ** 3).astype(np.float32)
+    weights = (0.5 + random.random(300)) * (random.random(300) < 0.8)
+    classes, amounts = random.integers(3, size=300), random.normal(size=300)
+    new = np.arange(-5, 1400, dtype=np.float32)[None]
+    if regression:
+        theirs = DecisionTreeRegressor(min_samples_leaf=leaf).fit(values.T, amounts, weights)
+        ours, expected = grown(values, classes * 0, amounts, weights, leaf), theirs.predict(new.T)
+    else:
+        theirs = DecisionTreeClassifier(min_samples_leaf=leaf).fit(values.T, classes, weights)
+        ours = grown(values, classes, np.ones(300), weights, leaf)
+        expected = theirs.predict_proba(new.T).T
+    np.testing.assert_allclose(ours[0].scores(new), np.atleast_2d(expected), atol=1e-5)
+
+
+@given(st.integers(0, 10**6), st.booleans(), st.sampled_from([1e-30, 1, 1e37]))
+def test_a_full_tree_knows_every_sample_it_grew_on(seed, random_cuts, scale):
+    random = np.random.default_rng(seed)
+    values = (random.standard_cauchy((3, 500)).clip(-30, 30) * scale).astype(np.float32)
+    values[1], values[2, :2] = 7, (np.inf, -np.inf)
+    values[0, 2] = np.nextafter(values[0, 3], np.float32(np.inf))
+    values[2, 2:] = np.arange(498) // 2 * 2.0
+    values[0, 4:] += np.arange(496) % 2 * np.float32(scale)
+    values = np.unique(values, axis=1)
+    classes, ones = random.integers(5, size=values.shape[1]), np.ones(values.shape[1])
+    trees, gains = grown(values, classes, ones, ones, 1, random_cuts, seed)
+    np.testing.assert_array_equal(trees.scores(values).argmax(axis=0), classes)
+    assert gains[1] == 0
+    assert gains.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("extra", [False, True])
+def test_forests_are_as_accurate_as_scikit_learns_on_statlog(data, extra):
+    table = np.loadtxt(data / "statlog_landsat/satellite.csv", str, delimiter=",")
+    values = table[1:, :36].T.astype(np.float32)
+    names, classes = np.unique(table[1:, 36], return_inverse=True)
+    trained, tested = np.s_[:4435], np.s_[4435:]
+    kind = ExtraTreesClassifier if extra else RandomForestClassifier
+    theirs = kind(100, bootstrap=True, random_state=0).fit(values.T[trained], classes[trained])
+    numbers = np.arange(4435)
+    pixels = Pixels(numbers, numbers, classes[trained], numbers, numbers, np.ones(4435))
+    samples = Samples(values[:, trained], [*map(str, range(36))], names, pixels)
+    fit = RandomForest(100, extra=extra).fit(samples, 0, Progress(), explain=True)
+    ours = np.mean(fit.predictor.scores(values[:, tested]).argmax(axis=0) == classes[tested])
+    assert ours == pytest.approx(theirs.score(values.T[tested], classes[tested]), abs=0.008)
+    assert np.corrcoef(fit.importance, theirs.feature_importances_)[0, 1] > 0.7

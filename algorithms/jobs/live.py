@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 import numpy as np
 
@@ -68,7 +67,6 @@ class LiveMap:
 
     def prepare(self, view: Window, progress: Progress) -> None:
         """Do what needs no sites, while the analyst draws the first."""
-        import_module("sklearn.tree")
         view = view.clipped(self.scene.grid.window)
         if view.pixels and self._mapper.holds(view):
             self._mapper.prepare(view, progress)

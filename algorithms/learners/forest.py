@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .. import limits
 from ..progress import Progress
 from ..raster import runner
 from .learner import Fit, Learner
+from .tree_growing import TreeGrower
 from .trees import Tree, Trees
 
 if TYPE_CHECKING:
@@ -37,25 +39,20 @@ class RandomForest(Learner):
         limits.require_range("The number of trees", self.trees, 1, limits.TREES)
 
     def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
-        """Grows scikit-learn's trees one by one: its own forest cannot be cancelled."""
-        from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
-
         samples = samples.thinned(self.per_class, self.per_site)
-        rows, count, classes = np.asfortranarray(samples.values.T), len(samples), samples.classes
+        count, classes = len(samples), samples.classes
         weights = 1 / samples.class_counts[classes] if self.balanced else np.ones(count)
+        tries = math.isqrt(len(samples.names))
+        grower = TreeGrower(
+            samples.values, classes, np.ones(count), tries, self.smallest_leaf, self.extra
+        )
 
         def grow(number: int) -> tuple[Tree, np.ndarray, np.ndarray]:
             progress.check()
             random = np.random.default_rng([seed, number])
             drawn = np.bincount(random.integers(count, size=count), minlength=count)
-            estimator = (ExtraTreeClassifier if self.extra else DecisionTreeClassifier)(
-                max_features="sqrt",
-                min_samples_leaf=self.smallest_leaf,
-                random_state=int(random.integers(2**31)),
-            )
-            estimator.fit(rows, classes, drawn * weights, check_input=False)
-            tree = class_tree(estimator, len(samples.class_names))
-            return tree, estimator.tree_.compute_feature_importances(), drawn == 0
+            grown = grower.grow(drawn * weights, len(samples.class_names), random)
+            return (*grown, drawn == 0)
 
         numbers = range(self.trees)
         tasks = [numbers[first : first + _TREES_A_TASK] for first in numbers[::_TREES_A_TASK]]
@@ -67,14 +64,6 @@ class RandomForest(Learner):
         facts = {"Trees": f"{self.trees}", "Pixels trained on": f"{count:,}"}
         error = _out_of_bag_error(predictor, unseen, samples, progress)
         return Fit(predictor, np.mean(importances, axis=0), error, facts)
-
-
-def class_tree(estimator: Any, classes: int) -> Tree:
-    """A fitted scikit-learn tree, with the share of each of `classes` in every node."""
-    found = estimator.tree_.value[:, 0]
-    shares = np.zeros((len(found), classes), np.float32)
-    shares[:, estimator.classes_.astype(int)] = found / found.sum(axis=1, keepdims=True)
-    return Tree.from_sklearn(estimator, shares)
 
 
 def _out_of_bag_error(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from ..progress import Progress
 from .regressor import Regressor, Rows
-from .trees import Tree, Trees
+from .tree_growing import TreeGrower
+from .trees import Trees
 
 # More would make a single tree slow to cancel, and a model large, for little gain.
 _ROWS_A_TREE = 8000
@@ -26,23 +28,17 @@ class RegressionForest(Regressor):
     features: float = 0.33
 
     def fit(self, rows: Rows, seed: int, progress: Progress) -> Trees:
-        from sklearn.tree import DecisionTreeRegressor
-
-        values, count, trees = np.ascontiguousarray(rows.values.T), len(rows), []
+        count, features, trees = len(rows), len(rows.values), []
+        tries = math.ceil(self.features * features)
+        grower = TreeGrower(
+            rows.values, np.zeros(count), rows.target, tries, self.leaf, self.random_cuts
+        )
         for number in range(self.trees):
             progress.check()
-            generator = np.random.default_rng([seed, number])
-            drawn = generator.choice(count, min(count, _ROWS_A_TREE), replace=not self.random_cuts)
-            drawn, times = np.unique(drawn, return_counts=True)
-            estimator = DecisionTreeRegressor(
-                splitter="random" if self.random_cuts else "best",
-                max_features=int(np.ceil(self.features * values.shape[1])),
-                min_samples_leaf=self.leaf,
-                random_state=int(generator.integers(2**31)),
-            )
-            estimator.fit(values[drawn], rows.target[drawn], times.astype(float), check_input=False)
-            trees.append(Tree.from_sklearn(estimator, estimator.tree_.value[:, 0]))
-        return Trees.join(trees, values.shape[1])
+            random = np.random.default_rng([seed, number])
+            drawn = random.choice(count, min(count, _ROWS_A_TREE), replace=not self.random_cuts)
+            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, random)[0])
+        return Trees.join(trees, features)
 
 
 @dataclass(frozen=True)
