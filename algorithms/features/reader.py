@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,6 +19,14 @@ if TYPE_CHECKING:
     from ..raster.scene import Scene
 
 
+_MOST_COMPANIONS = 4
+
+
+class _Anchored(NamedTuple):
+    cells: CellCache
+    bands: slice
+
+
 class _Computed(NamedTuple):
     block: np.ndarray
     layer: int
@@ -30,19 +39,25 @@ class FeatureReader:
     def __init__(self, scene: Scene, steps: Sequence[Step] = ()) -> None:
         self.scene = scene
         self.steps: list[Step] = []
-        self._anchored: dict[Step, CellCache] = {}
+        self._anchored: dict[Step, _Anchored] = {}
         for step in steps:
             self.append(step)
 
     def append(self, step: Step) -> None:
         if step.anchor:
+            together = [*self._companions(step), step]
             # A reader of the steps so far: a cycle through this one would keep the files open.
             earlier = FeatureReader(self.scene)
-            earlier.steps, earlier._anchored = list(self.steps), dict(self._anchored)
-            compute, bounds = partial(earlier._compute_cell, step), self.scene.grid.window
-            self._anchored[step] = CellCache(compute, len(step.names), step.anchor, bounds)
-            for cache in self._anchored.values():
-                cache.memory_share = 0.35 / len(self._anchored)
+            earlier.steps = [each for each in self.steps if each not in together]
+            earlier._anchored = {s: self._anchored[s] for s in earlier.steps if s.anchor}
+            ends = list(accumulate((len(each.names) for each in together), initial=0))
+            compute, bounds = partial(earlier._compute_cell, together), self.scene.grid.window
+            cells = CellCache(compute, ends[-1], step.anchor, bounds)
+            for each, first, end in zip(together, ends, ends[1:]):
+                self._anchored[each] = _Anchored(cells, slice(first, end))
+            caches = {each.cells for each in self._anchored.values()}
+            for cache in caches:
+                cache.memory_share = 0.35 / len(caches)
         self.steps.append(step)
 
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:
@@ -59,7 +74,8 @@ class FeatureReader:
         for step, margin in reversed(step_margins.items()):
             current().check()
             if step.anchor:
-                block = self._anchored[step].read(window.grown(margin))
+                cells, own = self._anchored[step]
+                block = cells.read(window.grown(margin), bands=own)
             else:
                 inputs = _gather(computed, step.inputs, margin + step.margin)
                 block = step.compute_at(inputs, window.grown(margin))
@@ -74,7 +90,7 @@ class FeatureReader:
         tiles = runner.tiles(window, 4 * (bands + more_bands + 8), margin)
         # A row of tiles reads three rows of anchored cells. Go down strips whose cells all stay cached.
         fitting = [
-            (self._anchored[s].capacity // 3 - 3) * s.anchor for s in step_margins if s.anchor
+            (self._anchored[s].cells.capacity // 3 - 3) * s.anchor for s in step_margins if s.anchor
         ]
         strip = max(min(fitting, default=window.width), 1024)
         return sorted(tiles, key=lambda tile: (tile.left - window.left) // strip)
@@ -91,8 +107,20 @@ class FeatureReader:
                     needed[name] = max(needed.get(name, 0), max(margins) + step.margin)
         return needed, step_margins
 
-    def _compute_cell(self, step: Step, cell: Window) -> np.ndarray:
-        return step.compute(self.read(step.inputs, cell.grown(step.margin)))
+    def _companions(self, step: Step) -> list[Step]:
+        """The latest anchored steps, if `step` can share their cells and so one read of the image."""
+        latest = self._anchored.get(self.steps[-1]) if self.steps else None
+        others = [s for s, own in self._anchored.items() if latest and own.cells is latest.cells]
+        alike = all((s.anchor, s.margin) == (step.anchor, step.margin) for s in others)
+        apart = not any(name in s.names for s in others for name in step.inputs)
+        return others if alike and apart and len(others) < _MOST_COMPANIONS else []
+
+    def _compute_cell(self, steps: Sequence[Step], cell: Window) -> np.ndarray:
+        names = list(dict.fromkeys(name for step in steps for name in step.inputs))
+        block, results = self.read(names, cell.grown(steps[0].margin)), []
+        for step in steps:
+            results.append(step.compute(block[[names.index(name) for name in step.inputs]]))
+        return np.concatenate(results)
 
 
 def _gather(computed: dict[str, _Computed], names: Sequence[str], margin: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from ..assessment.estimate import Estimate, estimate
 from ..errors import CanopyError, counted
 from ..features.reader import FeatureReader
+from ..features.window_sums import window_sums
 from ..learners.learner import Fit
 from ..legend import Legend
 from ..model.model import NODATA, Classifier, Model, filled, valid_pixels
@@ -187,16 +188,14 @@ def warn_of_thin_classes(samples: Samples, folds: Folds, progress: Progress) -> 
 
 def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
     """Predicts only the pixels within the model's margin of the chosen ones."""
-    from scipy.ndimage import maximum_filter
-
     rows, columns, margin = patch.rows[chosen], patch.columns[chosen], model.margin
     top, left = rows.min(), columns.min()
     block = patch.block[
         :, top - margin : rows.max() + margin + 1, left - margin : columns.max() + margin + 1
     ]
-    wanted = np.zeros(block.shape[1:], bool)
-    wanted[rows - top + margin, columns - left + margin] = True
-    wanted = maximum_filter(wanted, 2 * margin + 1)
+    marks = np.zeros([side + 2 * margin for side in block.shape[1:]], np.float32)
+    marks[rows - top + 2 * margin, columns - left + 2 * margin] = 1
+    wanted = (window_sums(marks, 2 * margin + 1, margin) if margin else marks) > 0
     return model.predict(block, wanted).classes[rows - top, columns - left]
 
 

@@ -40,14 +40,14 @@ class CellCache:
             int(resources.memory_bytes * self.memory_share) // (4 * self._bands * self._size**2), 4
         )
 
-    def read(self, window: Window, dtype: type = np.float32) -> np.ndarray:
+    def read(self, window: Window, dtype: type = np.float32, bands: slice = np.s_[:]) -> np.ndarray:
         inside = window.clipped(self._bounds)
-        block: np.ndarray = np.empty((self._bands, *window.shape), dtype)
+        block: np.ndarray = np.empty((len(range(self._bands)[bands]), *window.shape), dtype)
         if inside != window:
             block.fill(np.nan)
         for cell in inside.cells(self._size):
             part = cell.clipped(inside)
-            block[(..., *part.within(window))] = self._cell(cell)[(..., *part.within(cell))]
+            block[(..., *part.within(window))] = self._cell(cell)[(bands, *part.within(cell))]
         return block
 
     def _cell(self, cell: Window) -> np.ndarray:

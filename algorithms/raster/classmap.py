@@ -41,7 +41,7 @@ class ClassMap:
                 f"'{self.name}' has {counted(len(self.raster.bands), 'band')}, so it is an image "
                 "and not a class map, which has one."
             )
-        own, codes = self.raster.legend, _code_values(self.raster)
+        own, codes = self.raster.legend, self.raster.code_values
         if own:
             self.legend, special = own, {own.nodata: _NODATA, own.unclassified.value: len(own)}
         else:
@@ -74,7 +74,7 @@ class ClassMap:
         if self._by_code is not None and self._offset is not None:
             own = window.shifted(*self._offset)
             if own.pixels and own.clipped(self.raster.grid.window) == own:
-                indices = self._by_code.take(_read_codes(self.raster, own))
+                indices = self._by_code.take(self.raster.read_codes(own))
                 if indices.min() > _UNKNOWN:
                     return indices
         return self._read_values(window)
@@ -123,33 +123,12 @@ class ClassMap:
         return indices
 
 
-def _code_values(raster: Raster) -> np.ndarray | None:
-    """The value, or NaN, for each bit pattern of a plain 8- or 16-bit band. None for any other."""
-    with raster.dataset() as dataset:
-        band = dataset.GetRasterBand(1)
-        scaled = (band.GetScale() or 1, band.GetOffset() or 0) != (1, 0)
-        masked = band.GetMaskFlags() not in (gdal.GMF_ALL_VALID, gdal.GMF_NODATA)
-        kind, nodata = band.ReadAsArray(0, 0, 1, 1).dtype, band.GetNoDataValue()
-        if scaled or masked or kind.kind == "f" or kind.itemsize > 2 or dataset.RasterCount > 1:
-            return None
-    if raster.source.nodata_ranges or raster.source.ignored_nodata:
-        return None
-    values = np.arange(256**kind.itemsize, dtype=f"u{kind.itemsize}").view(kind).astype(float)
-    return np.where(values == nodata, np.nan, values)
-
-
-def _read_codes(raster: Raster, window: Window) -> np.ndarray:
-    with raster.dataset() as dataset:
-        raw = dataset.GetRasterBand(1).ReadAsArray(window.left, window.top, *window.shape[::-1])
-    return raw.view(f"u{raw.itemsize}")
-
-
 def _distinct_values(raster: Raster, codes: np.ndarray | None, progress: Progress) -> list[int]:
     """Stops at the first tile that shows the raster to be no class map."""
 
     def distinct(tile: Window) -> np.ndarray:
         if codes is not None:
-            values = codes[np.flatnonzero(np.bincount(_read_codes(raster, tile).ravel()))]
+            values = codes[np.flatnonzero(np.bincount(raster.read_codes(tile).ravel()))]
             return values[~np.isnan(values)]
         values = raster.read([1], tile, np.float64).ravel()
         # Classes come in runs, so only the first of each run needs sorting.

@@ -8,7 +8,10 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from osgeo import gdal
@@ -23,6 +26,7 @@ from .runner import resources
 from .window import Window
 
 _COLOURS = {gdal.GCI_RedBand: "red", gdal.GCI_GreenBand: "green", gdal.GCI_BlueBand: "blue"}
+_CODED = (gdal.GDT_Byte, gdal.GDT_UInt16, gdal.GDT_Int16)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,23 @@ class Source:
     crs: str = ""
     nodata_ranges: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     ignored_nodata: frozenset[int] = frozenset()
+
+
+class _Storage(NamedTuple):
+    """How a band's numbers are kept. A `masked` band has a mask that is no nodata value or alpha."""
+
+    data_type: int
+    scale: float
+    offset: float
+    nodata: float | None
+    masked: bool
+
+    @classmethod
+    def of(cls, band: gdal.Band) -> _Storage:
+        flags = band.GetMaskFlags()
+        masked = not flags & (gdal.GMF_ALL_VALID | gdal.GMF_ALPHA) and flags != gdal.GMF_NODATA
+        scale, offset = band.GetScale() or 1.0, band.GetOffset() or 0.0
+        return cls(band.DataType, scale, offset, band.GetNoDataValue(), masked)
 
 
 class Raster:
@@ -60,6 +81,7 @@ class Raster:
             )
             self.files = [_on_disk(path) for path in dataset.GetFileList() or []]
             bands = [dataset.GetRasterBand(index + 1) for index in range(dataset.RasterCount)]
+            self._storage = dict(enumerate(map(_Storage.of, bands), 1))
             self._alphas = [n for n, band in enumerate(bands, 1) if n > 1 and _is_alpha(band)]
             self.bands = [_describe(band) for band in bands if band.GetBand() not in self._alphas]
             flags = re.findall(r"[\d.]+", dataset.GetMetadataItem("bbl", "ENVI") or "")
@@ -106,20 +128,49 @@ class Raster:
         box = (inside.left, inside.top, inside.width, inside.height)
         values = block[(..., *inside.within(window))]
         with self.dataset() as dataset, np.errstate(over="ignore", invalid="ignore"):
-            for number, band_values in zip(numbers, values):
-                self._read_band(dataset.GetRasterBand(number), box, band_values)
-            for alpha in self._alphas:
-                np.copyto(values, np.nan, where=dataset.GetRasterBand(alpha).ReadAsArray(*box) == 0)
+            for number, raw, out in zip(numbers, self._raw(dataset, numbers, box), values):
+                self._convert(number, raw, out)
+                if self._storage[number].masked:
+                    mask = dataset.GetRasterBand(number).GetMaskBand()
+                    np.copyto(out, np.nan, where=mask.ReadAsArray(*box) == 0)
+            for alpha in self._raw(dataset, self._alphas, box):
+                np.copyto(values, np.nan, where=alpha == 0)
             self._trim_cache(dataset)
         return block
 
-    def _read_band(self, band: gdal.Band, box: tuple[int, ...], out: np.ndarray) -> None:
-        raw, number = band.ReadAsArray(*box), band.GetBand()
-        scale, offset = band.GetScale() or 1.0, band.GetOffset() or 0.0
+    @cached_property
+    def code_values(self) -> np.ndarray | None:
+        """The value, or NaN, for each bit pattern of a lone 8- or 16-bit band. None for any other."""
+        storage = self._storage[1]
+        if len(self._storage) > 1 or storage.masked or storage.data_type not in _CODED:
+            return None
+        with self.dataset() as dataset:
+            kind = dataset.ReadAsArray(0, 0, 1, 1).dtype
+        values = np.empty(256**kind.itemsize)
+        self._convert(1, np.arange(values.size, dtype=f"u{kind.itemsize}").view(kind), values)
+        return values
+
+    def read_codes(self, window: Window) -> np.ndarray:
+        """Places in `code_values`, for a window inside the raster."""
+        with self.dataset() as dataset:
+            raw = dataset.ReadAsArray(window.left, window.top, window.width, window.height)
+            self._trim_cache(dataset)
+        return raw.view(f"u{raw.itemsize}")
+
+    def _raw(
+        self, dataset: gdal.Dataset, numbers: Sequence[int], box: tuple[int, ...]
+    ) -> Iterator[np.ndarray]:
+        """Bands of one type are read in one call: each call holds the GIL, and may decode them all."""
+        for _, alike in groupby(numbers, lambda number: self._storage[number].data_type):
+            together = list(alike)
+            raw = dataset.ReadAsArray(*box, band_list=together)
+            yield from raw.reshape(len(together), *raw.shape[-2:])
+
+    def _convert(self, number: int, raw: np.ndarray, out: np.ndarray) -> None:
+        _, scale, offset, nodata, _ = self._storage[number]
         values = raw if (scale, offset) == (1, 0) else raw.astype(np.float64) * scale + offset
         out[...] = values
         gaps = [np.isinf(out)] if raw.dtype.kind == "f" else []
-        nodata = band.GetNoDataValue()
         if nodata is not None and number not in self.source.ignored_nodata:
             gaps.append(_equals(raw, nodata))
         for low, high in self.source.nodata_ranges.get(number, ()):
@@ -127,10 +178,6 @@ class Raster:
             shown = values if values.dtype.kind != "f" else values.astype(np.float32)
             low, high = np.array([low, high], shown.dtype if shown.dtype.kind == "f" else float)
             gaps.append((shown >= low) & (shown <= high))
-        if not band.GetMaskFlags() & (gdal.GMF_ALL_VALID | gdal.GMF_ALPHA) and (
-            band.GetMaskFlags() != gdal.GMF_NODATA
-        ):
-            gaps.append(band.GetMaskBand().ReadAsArray(*box) == 0)
         for gap in gaps:
             np.copyto(out, np.nan, where=gap)
 
