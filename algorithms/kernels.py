@@ -4,22 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
+from functools import cache
 from pathlib import Path
 from typing import Any, Callable
-
-import numba
-from numba.core import event
 
 from . import progress
 
 COMPILING = "Compiling CanopyMap's fast code for this computer. This happens once."
-
-
-def _cache_folder() -> Path:
-    default = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
-    root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or default
-    # A cached kernel remembers its module's name, and numba keeps only one index a file.
-    return Path(root, "canopymap", "kernels", f"{__package__}-numba{numba.__version__}")
+_preparing = threading.Lock()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -27,26 +20,62 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     It may call only kernels of its own file: numba would not notice a change in another.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    config: Any = numba.config
-    others = config.CACHE_DIR
-    config.CACHE_DIR = others or str(_cache_folder())
+    return _Kernel(function)
+
+
+class _Kernel:
+    """Leaves numba alone until it is first used, so that tools with no kernel start sooner."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._compiled: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._compiled or self._prepared())(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What numba takes it for when another kernel calls it."""
+        return self._prepared()._numba_type_
+
+    def _prepared(self) -> Any:
+        with _preparing:
+            self._compiled = self._compiled or _cached(self._function)
+        return self._compiled
+
+
+def _cached(function: Callable[..., Any]) -> Any:
+    numba = _numba()
+    compiled, others = numba.njit(nogil=True, error_model="numpy")(function), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = others or str(_cache_folder(numba.__version__))
     try:
         compiled.enable_caching()
     except RuntimeError:
         progress.current().warn("No cache folder is writable, so each start compiles anew.")
     finally:
-        config.CACHE_DIR = others
+        numba.config.CACHE_DIR = others
     return compiled
 
 
-class _CompileNotice(event.Listener):
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith(__package__):
-            progress.current().info(COMPILING)
-
-    def on_end(self, ended: Any) -> None:
-        """Only the start is announced."""
+def _cache_folder(version: str) -> Path:
+    default = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or default
+    # A cached kernel remembers its module's name, and numba keeps only one index a file.
+    return Path(root, "canopymap", "kernels", f"{__package__}-numba{version}")
 
 
-event.register("numba:compile", _CompileNotice())
+@cache
+def _numba() -> Any:
+    import numba
+    from numba.core import event
+
+    class CompileNotice(event.Listener):
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+                progress.current().info(COMPILING)
+
+        def on_end(self, ended: Any) -> None:
+            """Only the start is announced."""
+
+    event.register("numba:compile", CompileNotice())
+    return numba

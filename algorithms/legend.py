@@ -13,7 +13,7 @@ import numpy as np
 
 from . import limits
 from .errors import CanopyError, listed
-from .options import folded
+from .options import folded, whole_number
 from .stored import Stored, expect
 
 METADATA_KEY = "CANOPYMAP_LEGEND"
@@ -101,7 +101,7 @@ class Legend(Stored):
 
     def with_class(self, name: str) -> Legend:
         """One more class, at the end. A whole number is taken as its value."""
-        typed = _whole_number(name)
+        typed = whole_number(name)
         value = max(c.value for c in self.classes) + 1 if typed is None else typed
         colour = default_colours([*self.names, name])[-1]
         return Legend((*self.classes, MapClass(value, name, colour)), self.rejects)
@@ -109,7 +109,7 @@ class Legend(Stored):
     def find(self, text: str) -> int | None:
         """The index of the class that a user means by this name or value."""
         named = (i for i, entry in enumerate(self.classes) if folded(entry.name) == folded(text))
-        value = _whole_number(text)
+        value = whole_number(text)
         valued = (i for i, entry in enumerate(self.classes) if entry.value == value)
         return next(named, next(valued, None))
 
@@ -149,12 +149,6 @@ class Legend(Stored):
         data = json.loads(text)
         classes = tuple(MapClass(**entry) for entry in data["classes"])
         return cls(classes, data["unclassified"] is not None)
-
-
-def _whole_number(text: str) -> int | None:
-    """Also as a decimal field shows it: 1.0."""
-    match = re.fullmatch(r"(-?[0-9]{1,10})(\.0+)?", text.strip())
-    return int(match[1]) if match else None
 
 
 def default_colours(names: Sequence[str]) -> list[str]:

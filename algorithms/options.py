@@ -70,6 +70,12 @@ def split_list(text: str) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
+def whole_number(text: str) -> int | None:
+    """Also as a decimal field shows it: 1.0. None for any other text."""
+    match = re.fullmatch(r"([+-]?[0-9]{1,10})(\.0+)?", text.strip())
+    return int(match[1]) if match else None
+
+
 def whole_numbers(text: str, what: str) -> tuple[int, ...]:
     """The numbers in text such as '5, 10, 15' or '8-57, 79-119', in order, each once."""
     plain = re.sub(r" ?[-–—] ?", "-", " ".join(unicodedata.normalize("NFKC", text).split()))
@@ -119,6 +125,17 @@ def named_numbers(text: str, what: str) -> dict[str, float]:
             )
         found[name.strip()] = numbers[0]
     return found
+
+
+def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
+    """Both sides of each line of the form `left -> right`."""
+    pairs = []
+    for line in filter(str.strip, text.splitlines()):
+        sides = re.split(r"->|→|=>", line, maxsplit=1)
+        if len(sides) != 2:
+            raise CanopyError(f"The line '{line.strip()}' has no arrow. Write it like: {example}")
+        pairs.append((sides[0].strip(), sides[1].strip()))
+    return pairs
 
 
 def choose(text: str, choices: Iterable[str], what: str) -> str:

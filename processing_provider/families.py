@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..algorithms.options import FEATURES, SCALINGS
+from ..algorithms.options import FEATURES, MEASURES, QUANTISERS, SCALINGS
 from ..algorithms.sensors import ROLES, SENSORS
 from . import parameters as p
 from .tool import Tool
@@ -178,10 +178,14 @@ def training_parameters() -> list[p.Parameter]:
     ]
 
 
+def name_field_parameter(layer: str = "TRAINING") -> p.Parameter:
+    return p.field("NAME_FIELD", "Class name field", "Names for numeric classes.", layer, True)
+
+
 def site_field_parameters() -> list[p.Parameter]:
     group_help = "Sites with the same value, such as plots of one stand, are held out together."
     return [
-        p.field("NAME_FIELD", "Class name field", "Names for numeric classes.", "TRAINING", True),
+        name_field_parameter(),
         p.field("GROUP", "Group field", group_help, "TRAINING", True),
     ]
 
@@ -219,6 +223,9 @@ def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]
             p.text("TEXTURE_BANDS", "Texture bands", texture_help),
             p.text("WINDOWS", "Window sizes", windows_help),
             p.integer("LEVELS", "Grey levels", "For the GLCM, 2 to 256.", 32),
+            p.choices("MEASURES", "GLCM measures", "Empty means all but energy.", MEASURES, ()),
+            # Optional, or QGIS 3.22 would refuse the models that were saved without it.
+            p.optional(quantiser_parameter()),
             p.text("RADII", "Radii", "For the morphological profile, in pixels.", "2, 4, 8"),
             sensor_parameter(),
             *scale_parameters(),
@@ -237,7 +244,17 @@ def feature_choice(given: Given) -> FeatureChoice:
         levels=given.integer("LEVELS"),
         radii=given.numbers("RADII"),
         radiometry=radiometry(given),
+        measures=given.choices("MEASURES"),
+        quantiser=given.text("QUANTISER"),
     )
+
+
+def quantiser_parameter() -> p.Parameter:
+    help_text = (
+        "How values become the GLCM's grey levels: evenly between the 2nd and 98th percentiles, evenly "
+        "between the extremes, in equally common levels, or by clustering."
+    )
+    return p.choice("QUANTISER", "Quantiser", help_text, QUANTISERS)
 
 
 def scaling_parameter() -> p.Parameter:

@@ -26,14 +26,16 @@ from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
 from ..algorithms.samples.labels import label_text
 from ..algorithms.samples.region import Region
-from ..algorithms.samples.sites import SiteLayer, require_fields
+from ..algorithms.samples.sites import SiteLayer, site_fields
 from . import layers
+from .styling import style_when_loaded
 
 if TYPE_CHECKING:
     from .tool import Tool
 
 UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
 _LARGEST = 1e30
+_FILES = ("raster", "multilayer", "source", "file")
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
 
 
@@ -55,6 +57,7 @@ class Given:
         self.written: dict[str, str] = {}
         self.styles: dict[str, Callable[[Any], None]] = {}
         self.sources: dict[str, QgsProcessingFeatureSource] = {}
+        self.titles: dict[str, str] = {}
         self.files: list[str] = []
         self.settings = {"Tool": f"canopymap:{tool.name()}", "QGIS": Qgis.version()}
         self._rasters: dict[str, list[Source]] = {}
@@ -62,11 +65,18 @@ class Given:
         self.crs = QgsCoordinateReferenceSystem()
         inputs = [d for d in tool.parameterDefinitions() if not d.isDestination()]
         kinds = {d.name(): d.type() for d in inputs if self.has(d.name())}
+        for definition in inputs:  # QGIS checks a tool's inputs, but not those of a model's step
+            needed = not definition.flags() & definition.Flag.FlagOptional
+            if needed and definition.type() in _FILES and definition.name() not in kinds:
+                raise CanopyError(
+                    f"'{definition.description()}' is missing. In a model, the output that it "
+                    "comes from must not be skipped."
+                )
         # Rasters first: sites are brought into the CRS of the grid that is written.
         order = sorted(kinds, key=lambda name: kinds[name] == "source")
         shown = {name: self._copy(name, kinds[name]) for name in order}
         for definition in inputs:
-            if shown.get(definition.name()):
+            if shown.get(definition.name()) and not self._is_untouched(definition):
                 title = f"{definition.description()} ({definition.name()})"
                 self.settings[title] = shown[definition.name()]
         self.region = self._region()
@@ -74,6 +84,16 @@ class Given:
     def attach(self, context: QgsProcessingContext, progress: Progress) -> None:
         """The worker thread has a context of its own, which collects the layers to load."""
         self.context, self.progress = context, progress
+
+    def finish(self) -> None:
+        """Readies the results for the project, and for a model's later steps."""
+        names = [
+            source.title or source.name for found in self._rasters.values() for source in found
+        ]
+        origin = re.sub(r" \(.*\)$", "", next(iter([*names, *self.titles.values()]), ""))
+        for name, path in self.written.items():
+            layers.give_title(path, f"{origin} ({self._title(name)})")
+            style_when_loaded(path, self.context, self.styles.get(name))
 
     def has(self, name: str) -> bool:
         return self._raw(name) not in (None, "", [])
@@ -129,7 +149,7 @@ class Given:
 
     def choices(self, name: str) -> list[str]:
         """QGIS's own reader would turn a misspelt choice into the default."""
-        options = self._definition(name).options()
+        options = self._definition(name).options() if self._definition(name) else ()
         picked = (choose(item, options, self._title(name)) for item in split_list(self.text(name)))
         return list(dict.fromkeys(picked))
 
@@ -145,8 +165,8 @@ class Given:
     def raster(self, name: str) -> Source | None:
         return next(iter(self.rasters(name)), None)
 
-    def scene(self) -> Scene:
-        image = self.rasters("INPUT")[0]
+    def scene(self, name: str = "INPUT") -> Scene:
+        image = self.rasters(name)[0]
         return Scene(image, self.rasters("EXTRA"), self.raster("DEM"), self.raster("MASK"))
 
     def sites(self, name: str) -> SiteLayer:
@@ -185,12 +205,19 @@ class Given:
         value = layers.plain(value)
         return layers.plain(definition.defaultValue()) if value is None else value
 
+    def _is_untouched(self, definition: Any) -> bool:
+        """An advanced setting at its default, which most runs do not even use."""
+        advanced = definition.flags() & definition.Flag.FlagAdvanced and definition.name() != "SEED"
+        return bool(advanced) and self._raw(definition.name()) == definition.defaultValue()
+
     def _copy(self, name: str, kind: str) -> str:
         """Copies a layer parameter. Returns how the report shows this parameter's value."""
         if kind in ("raster", "multilayer"):
             return self._copy_rasters(name, kind == "multilayer")
         if kind == "source":
             return self._copy_sites(name)
+        if kind == "boolean":
+            return "yes" if self.flag(name) else "no"
         return Path(self.file(name)).name if kind == "file" else self.text(name)
 
     def _copy_rasters(self, name: str, several: bool) -> str:
@@ -207,14 +234,16 @@ class Given:
         self.files += [path for layer in found for path in layers.layer_files(layer)]
         if name == next(filter(self.has, self.tool.grid_inputs), None):
             self.crs = found[0].crs()
-        return ", ".join(layer.name() for layer in found)
+        return ", ".join(source.title or source.name for source in self._rasters[name])
 
     def _copy_sites(self, name: str) -> str:
         source = self.tool.parameterAsSource(self.parameters, name, self.context)
         if source is None:
             raise CanopyError(self.tool.invalidSourceError(self.parameters, name))
         layer = self._vector_layer(name)
-        title = layer.name() if layer else source.sourceName()
+        title = self.titles[name] = (
+            (layers.title_of(layer) or layer.name()) if layer else source.sourceName()
+        )
         self.sources[name] = source
         self.files += layers.layer_files(layer)
         if name in self.tool.tables:
@@ -223,15 +252,13 @@ class Given:
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
         if name != "TRAINING":
             fields[1:] = [field if field in present else "" for field in fields[1:]]
-        # Grown and stratified samples say which of them are near copies; ignoring that would leak.
-        if {"group", "pixels"} <= set(present) or {"group", "stratum"} <= set(present):
-            fields[2] = fields[2] or "group"
-        require_fields(fields, present, source.sourceName())
+        fields = site_fields(fields, present, source.sourceName())
         features = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
         transforms = self.context.transformContext()
         sites = layers.sites(features, fields, source.sourceCrs(), self.crs, transforms)
         styles = layers.class_styles(layer, fields[0]) if name == "TRAINING" else []
-        self._sites[name] = SiteLayer(sites, fields[0], title, styles, layers.layer_files(layer))
+        files = layers.layer_files(layer)
+        self._sites[name] = SiteLayer(sites, fields[0], title, styles, files, fields[2])
         return f"{title} ({len(sites):,} features)"
 
     def _vector_layer(self, name: str) -> QgsVectorLayer | None:

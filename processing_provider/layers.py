@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -16,6 +17,7 @@ from qgis.core import (
     QgsGeometry,
     QgsMapLayer,
     QgsPointXY,
+    QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -27,6 +29,19 @@ from ..algorithms.raster.source import Source
 from ..algorithms.samples.sites import Site
 
 _NOWHERE = QgsPointXY(1e300, 1e300)
+# For the temporary results of a model's steps, whose files are all called OUTPUT.
+_titles: dict[str, str] = {}
+
+
+def give_title(path: str, title: str) -> None:
+    if path.startswith(QgsProcessingUtils.tempFolder()):
+        _titles[path] = title
+
+
+def title_of(layer: QgsMapLayer) -> str:
+    """Empty, unless the layer is a step's result that has only its temporary file's name."""
+    path = next(iter(layer_files(layer)), "")
+    return _titles.get(path, "") if layer.name() == Path(path).stem else ""
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
@@ -48,7 +63,9 @@ def raster_source(layer: QgsRasterLayer) -> Source:
     declared = (number for number in numbers if provider.sourceHasNoDataValue(number))
     ignored = frozenset(number for number in declared if not provider.useSourceNoDataValue(number))
     crs = crs_text(layer.crs()) if layer.crs() != provider.crs() else ""
-    return Source(layer.source().split("|option:")[0], layer.name(), crs, ranges, ignored)
+    return Source(
+        layer.source().split("|option:")[0], layer.name(), crs, ranges, ignored, title_of(layer)
+    )
 
 
 def _bound(value: float, open_end: float) -> float:
@@ -88,7 +105,7 @@ def sites(
     image_crs: QgsCoordinateReferenceSystem,
     context: QgsCoordinateTransformContext,
 ) -> list[Site]:
-    """`fields` are the class, name and group fields; an empty one is skipped."""
+    """`fields` hold a site's values, from its label on; an empty one is skipped."""
     transform = QgsCoordinateTransform(source_crs, image_crs, context)
     moves = not transform.isShortCircuited()
     found = []

@@ -42,6 +42,11 @@ def advanced(*parameters: Parameter) -> list[Parameter]:
     return list(parameters)
 
 
+def optional(parameter: Parameter) -> Parameter:
+    parameter.setFlags(parameter.flags() | Parameter.Flag.FlagOptional)
+    return parameter
+
+
 def raster(name: str, title: str, help_text: str, optional: bool = False) -> Parameter:
     return explained(QgsProcessingParameterRasterLayer(name, title, optional=optional), help_text)
 
@@ -192,6 +197,11 @@ def dem() -> Parameter:
     return raster(
         "DEM", "Elevation model", "Adds the terrain as features. Any grid.", optional=True
     )
+
+
+def by_position() -> Parameter:
+    help_text = "For an image with the model's bands, in the same order, under other names."
+    return flag("BY_POSITION", "Match bands by position", help_text)
 
 
 def seed() -> Parameter:

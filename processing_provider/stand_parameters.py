@@ -26,8 +26,3 @@ def decimal_mark() -> p.Parameter:
         "For numbers kept as text. It is only needed where a value such as 1,234 is unclear."
     )
     return p.choice("DECIMAL_MARK", "Decimal mark", help_text, DECIMAL_MARKS)
-
-
-def by_position() -> p.Parameter:
-    help_text = "For an image with the model's bands, in the same order, under other names."
-    return p.flag("BY_POSITION", "Match bands by position", help_text)

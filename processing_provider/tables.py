@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -42,10 +42,10 @@ class TableTool(Tool):
     ) -> bool:
         super().prepareAlgorithm(parameters, context, feedback)
         given = self._given
-        sources = {} if isinstance(given, CanopyError) else given.sources
-        self._rows = {
-            name: LayerRows(source, context.transformContext()) for name, source in sources.items()
-        }
+        self._rows = {}
+        if not isinstance(given, CanopyError):
+            for name, source in given.sources.items():
+                self._rows[name] = LayerRows(given.titles[name], source, context.transformContext())
         return True
 
     def run_job(self, given: Given) -> dict[str, Any] | None:
@@ -71,11 +71,14 @@ class LayerRows:
     """Made on the main thread, and read on the worker's. Its iterator outlives the layer."""
 
     def __init__(
-        self, source: QgsProcessingFeatureSource, transforms: QgsCoordinateTransformContext
+        self,
+        name: str,
+        source: QgsProcessingFeatureSource,
+        transforms: QgsCoordinateTransformContext,
     ) -> None:
         from .given import UNCHECKED
 
-        self.name, self.fields, self.crs = source.sourceName(), source.fields(), source.sourceCrs()
+        self.name, self.fields, self.crs = name, source.fields(), source.sourceCrs()
         self.progress = Progress()
         self._kind, self._transforms = source.wkbType(), transforms
         self._unread = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
@@ -132,7 +135,7 @@ class LayerRows:
         """The layer, with `new` after its own fields. An own field of such a name is renamed."""
         kinds = {"f": float, "i": int, "O": str}
         columns: list[Column] = [
-            *self._own_fields(new),
+            *renamed_for(self.fields, new, self.progress),
             *((name, kinds[c.dtype.kind]) for name, c in new.items()),
         ]
 
@@ -144,21 +147,23 @@ class LayerRows:
 
         out.write("OUTPUT", columns, features(), self._kind, self.crs, style)
 
-    def _own_fields(self, new: Mapping[str, object]) -> list[QgsField]:
-        fields, taken = [QgsField(field) for field in self.fields], set(map(folded, new))
-        clashing = [field for field in fields if folded(field.name()) in taken]
-        if clashing:
-            names = listed(field.name() for field in clashing)
-            self.progress.info(f"'{self.name}' already has {names}. Those are kept, as old_….")
-        for field in clashing:
-            field.setName("old_" + field.name())
-        return fields
-
     def _checked(self, features: Any) -> Iterator[QgsFeature]:
         for number, feature in enumerate(features):
             if not number % _BATCH:
                 self.progress.check()
             yield feature
+
+
+def renamed_for(own: Iterable[QgsField], new: Iterable[str], progress: Progress) -> list[QgsField]:
+    """A layer's own fields, out of the way of the `new` ones."""
+    fields, taken = [QgsField(field) for field in own], set(map(folded, new))
+    clashing = [field for field in fields if folded(field.name()) in taken]
+    if clashing:
+        names = listed(field.name() for field in clashing)
+        progress.info(f"The layer already has {names}. Those are kept, as old_….")
+    for field in clashing:
+        field.setName("old_" + field.name())
+    return fields
 
 
 def _centre(feature: QgsFeature) -> tuple[float, float]:

@@ -113,8 +113,6 @@ class Tool(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
-        from .styling import style_when_loaded
-
         given = self._given
         del self._given
         if isinstance(given, CanopyError):
@@ -139,8 +137,7 @@ class Tool(QgsProcessingAlgorithm):
             ) from None
         finally:
             _unfinished.pop(self, None)
-        for name, path in given.written.items():
-            style_when_loaded(path, context, given.styles.get(name))
+        given.finish()
         return {**given.written, **figures}
 
     def _require_packages(self) -> None:

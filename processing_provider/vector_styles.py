@@ -12,11 +12,9 @@ if TYPE_CHECKING:
     from ..algorithms.legend import MapClass
 
 
-def by_class(
-    field: str, classes: Sequence[MapClass], by_name: bool = False
-) -> Callable[[Any], None]:
-    """Colours a layer by `field`, which holds the classes' values, or with `by_name` their names."""
-    return by_values(field, classes, [[each.name if by_name else each.value] for each in classes])
+def by_class(field: str, classes: Sequence[MapClass]) -> Callable[[Any], None]:
+    """Colours a layer by `field`, which holds the classes' values."""
+    return by_values(field, classes, [[each.value] for each in classes])
 
 
 def by_values(

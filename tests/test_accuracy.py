@@ -24,6 +24,7 @@ from support import (
     run,
     scratch_layer,
     stripe_sites,
+    stripes,
     temporary,
     use_small_tiles,
     write_raster,
@@ -290,3 +291,20 @@ def test_areas_in_degrees_and_without_a_crs():
         run("classareas", INPUT=write_raster(TRUTH, transform=None, crs=None))["OUTPUT"]
     )
     assert (first["pixels"], first["hectares"]) == (1800, None)
+
+
+def test_a_classifier_weights_a_stratified_validation_layer():
+    """The first stripe is mapped wrongly. It is a third of the area, but has a tenth of the points."""
+    strata = ((1, "b", 3, 1 / 3), (2, "b", 12, 1 / 3), (3, "c", 15, 1 / 3))
+    rows = [
+        (f"POINT({500000 + 300 * stratum - 145} {4999995 - 20 * n})", label, stratum, share)
+        for stratum, label, count, share in strata
+        for n in range(count)
+    ]
+    points = scratch_layer(rows, ("class:string", "stratum:int", "area_share:double"), "Point")
+    sites = {"VALIDATION": points, "FIELD": "class"}
+    image, training = write_raster(stripes()), scratch_layer(stripe_sites())
+    mapped = run("minimumdistance", INPUT=image, TRAINING=training, **sites)
+    assessed = run("accuracy", INPUT=mapped["OUTPUT"], **sites)
+    assert mapped["OVERALL_ACCURACY"] == pytest.approx(2 / 3)
+    assert mapped["KAPPA"] == pytest.approx(assessed["KAPPA"])

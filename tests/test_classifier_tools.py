@@ -238,3 +238,21 @@ def test_histogram_peaks_are_the_stripes_and_take_their_labels(bands):
     )
     np.testing.assert_array_equal(read(labelled["OUTPUT"]), np.array([0, 1, 2, 255])[STRIPES_TRUTH])
     assert classes_of(labelled["OUTPUT"]) == {1: "a", 2: "b", 255: "Unclassified"}
+
+
+def test_a_classifiers_glcm_is_the_glcm_tools():
+    settings = {"WINDOWS": 5, "LEVELS": 8, "MEASURES": ["energy", "mean"], "QUANTISER": "k-means"}
+    sites = {"TRAINING": POLYGONS, "FIELD": "class"}
+    texture = run("glcm", INPUT=IMAGE, BANDS=4, **settings)["OUTPUT"]
+    apart = run("minimumdistance", INPUT=texture, **sites, STANDARDISE="always")
+    within = run(
+        "minimumdistance", INPUT=IMAGE, **sites, FEATURES="GLCM", TEXTURE_BANDS=4, **settings
+    )
+    np.testing.assert_array_equal(read(within["OUTPUT"]), read(apart["OUTPUT"]))
+
+
+def test_a_report_names_a_temporary_input_after_its_origin():
+    components = run("pca", INPUT=IMAGE)["OUTPUT"]
+    texture = run("windowstatistics", INPUT=components)["OUTPUT"]
+    found = run("kmeans", INPUT=texture, REPORT="TEMPORARY_OUTPUT")
+    assert "Clusters of landsat7 (Window statistics)" in report_text(found["REPORT"])

@@ -245,7 +245,7 @@ def test_groups_overlaps_and_repeated_points_stay_together(seed):
     ]
     points = [(point(n // 10, n % 10), "a", None, n) for n in range(70) for _ in range(3)]
     for rows, geometry in ((grouped, "Polygon"), (overlapping, "Polygon"), (points, "Point")):
-        training, validation, _ = split(rows, fields, geometry, SEED=seed)
+        training, validation, _ = split(rows, fields, geometry, SEED=seed, GROUP="group")
         assert not set(column(training, "pair")) & set(column(validation, "pair"))
         assert validation.featureCount() / len(rows) == pytest.approx(0.3, abs=0.08)
 
@@ -253,3 +253,14 @@ def test_groups_overlaps_and_repeated_points_stay_together(seed):
 def test_a_percentage_is_not_taken_for_a_share():
     with pytest.raises(QgsProcessingException, match="give a fraction"):
         split(stripe_sites(), SHARE=30)
+
+
+@pytest.mark.parametrize("field", ["class", "group"])
+def test_a_users_own_field_called_group_groups_nothing_and_is_kept(field):
+    rows = [(wkt, label, label) for wkt, label in stripe_sites()]
+    sites = {"TRAINING": scratch_layer(rows, ("class:string", "group:string")), "FIELD": field}
+    split = run("splitsamples", **sites, VALIDATION="TEMPORARY_OUTPUT")
+    assert sorted(column(split["VALIDATION"], "class")) == ["a", "b", "c"]
+    grown = run("growsamples", INPUT=write_raster(stripes()), **sites, TOLERANCE=0)["OUTPUT"]
+    assert column(grown, "old_group" if field == "class" else "group") == [*"aaabbbccc"]
+    assert len(set(column(grown, "group" if field == "class" else "group (2)"))) == 9

@@ -8,6 +8,7 @@ import processing
 import pytest
 from qgis.core import (
     QgsApplication,
+    QgsProcessingContext,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
@@ -105,3 +106,10 @@ def test_the_resource_file_lists_the_icons():
     assert listed == {
         path.relative_to(ROOT).as_posix() for path in (ROOT / "resources/icons").iterdir()
     }
+
+
+def test_a_step_that_is_handed_no_input_says_so():
+    tool = QgsApplication.processingRegistry().createAlgorithmById("canopymap:cleanmap")
+    log = Log()
+    assert not tool.run({"OUTPUT": "TEMPORARY_OUTPUT"}, QgsProcessingContext(), log)[1]
+    assert "'Class map' is missing" in log.text

@@ -8,6 +8,8 @@ import pytest
 from qgis.core import QgsProcessingException
 from tool_calls import CALLS, Kit, algorithm, call
 
+from canopymap.algorithms.raster.bands import pick_bands
+
 ROUNDS = int(os.environ.get("CANOPYMAP_FUZZ_ROUNDS", "25"))
 KIT = Kit(labels=("oak", "ash", "water"))
 _PIECES = [*" ,;:.-–+*/^()[]<>=\"'\n\t\0\\%{}", "->", "→", "，", "²", "٣", "①", "\xa0", "森", "e"]
@@ -85,3 +87,9 @@ def test_any_number_in_any_setting():
                     faults.append(f"{tool} {setting.name()} = {value}: {str(error)[-200:]!r}")
     assert len(settings) > 30
     assert not faults, "\n" + "\n".join(faults)
+
+
+@pytest.mark.parametrize("name", ["2019", "2021-06-30", "pan, June"])
+def test_a_layer_named_like_a_list_can_be_picked(name):
+    assert pick_bands(name, {1: "2", 2: "red", 3: name}, "Bands") == [name]
+    assert pick_bands("2", {1: "2", 2: "red", 3: name}, "Bands") == ["red"]

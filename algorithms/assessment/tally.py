@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ..arrays import value_counts
 from ..raster.grid import Grid
 from ..raster.window import Window
 
@@ -18,7 +19,6 @@ class MapTally:
     def __init__(self, grid: Grid, classes: int) -> None:
         self.grid = grid
         self.pixels = np.zeros(classes + 1, np.int64)
-        self._measured = grid.pixel_areas(Window(0, 0, 1, 1)) is not None
         self._square_metres = np.zeros(classes + 1)
         self._step = math.ceil(max(grid.height, grid.width) / _PICTURE_SIDE)
         shape = [math.ceil(side / self._step) for side in (grid.height, grid.width)]
@@ -26,19 +26,24 @@ class MapTally:
 
     @property
     def square_metres(self) -> np.ndarray | None:
-        return self._square_metres if self._measured else None
+        return self._square_metres if self.grid.crs else None
 
     def add(self, window: Window, classes: np.ndarray) -> None:
         """`classes` holds legend indices, and -1 for nodata."""
-        bins = classes.ravel() + 1
-        counts = np.bincount(bins, minlength=self.pixels.size + 1)[1:]
+        counts, square_metres = class_amounts(classes, self.pixels.size, self.grid, window)
         self.pixels += counts
-        areas = self.grid.pixel_areas(window)
-        if isinstance(areas, np.ndarray):
-            self._square_metres += np.bincount(bins, areas.ravel(), self.pixels.size + 1)[1:]
-        elif areas:
-            self._square_metres += counts * areas
+        self._square_metres += square_metres
         step = self._step
         shown = classes[-window.top % step :: step, -window.left % step :: step]
         top, left = math.ceil(window.top / step), math.ceil(window.left / step)
         self.picture[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
+
+
+def class_amounts(
+    classes: np.ndarray, size: int, grid: Grid, window: Window
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels and square metres for each of `size` legend indices. With no CRS, both are pixels."""
+    counts, areas = value_counts(classes, size), grid.pixel_areas(window)
+    if isinstance(areas, np.ndarray):
+        return counts, np.bincount(classes.ravel() + 1, areas.ravel(), size + 1)[1:]
+    return counts, counts * (areas or 1.0)

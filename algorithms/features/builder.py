@@ -86,18 +86,11 @@ class RecipeBuilder:
 
     def recipe(self, outputs: Sequence[str]) -> Recipe:
         """The steps and input bands that `outputs` need."""
-        needed = set(outputs)
-        steps: list[Step] = []
-        for step in reversed(self.reader.steps):
-            if needed.intersection(step.names):
-                steps.insert(0, step)
-                needed.update(step.inputs)
         inputs = [
             InputBand(name, layer, band.label, band.number, len(self.scene.layers[layer].bands))
             for name, (layer, band) in self.scene.bands.items()
-            if name in needed
         ]
-        return Recipe(tuple(inputs), tuple(steps), tuple(outputs))
+        return Recipe(tuple(inputs), tuple(self.reader.steps), tuple(outputs)).pruned(outputs)
 
     def scan(
         self,
@@ -129,10 +122,20 @@ class RecipeBuilder:
 
     def sample(self, name: str) -> np.ndarray:
         # One band's percentiles need far fewer pixels than a covariance or a clustering does.
-        pixels, most = self.scene.grid.window.pixels, SURVEY_PIXELS // 4
+        return np.sort(self.pixels([name], 1 << 18, SURVEY_PIXELS // 4)[0])
+
+    def pixels(
+        self, names: Sequence[str], wanted: int = 0, most: int = SURVEY_PIXELS
+    ) -> np.ndarray:
+        """float32 (names, pixels) from all over the image, without nodata.
+
+        There are about `wanted`, or else 130,000, and fewer with many bands.
+        """
+        size = self.scene.grid.window.pixels
+        wanted = wanted or min(1 << 17, (1 << 23) // len(names))
         # An odd step, so that it cannot fall in with a cell's width and keep whole columns.
-        step = (pixels if pixels <= SURVEY_PIXELS else most) >> 18 | 1
-        return np.sort(np.concatenate(self.scan([name], lambda v: v[0, ::step].copy(), most=most)))
+        step = (size if size <= SURVEY_PIXELS else most) // wanted | 1
+        return np.hstack(self.scan(names, lambda values: values[:, ::step].copy(), most=most))
 
     def whole_image_cells(self) -> list[Window]:
         return self.scene.grid.window.split(256 if len(self.scene.bands) <= 32 else 64, 512)

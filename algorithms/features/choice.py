@@ -34,6 +34,8 @@ class FeatureChoice:
     levels: int = 32
     radii: Sequence[int] = ()
     radiometry: Radiometry = field(default_factory=Radiometry)
+    measures: Sequence[str] = ()
+    quantiser: str = ""
 
     def build(self, builder: RecipeBuilder) -> list[str]:
         """Fit the steps, and return the features' names."""
@@ -115,8 +117,13 @@ def _components(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
 
 
 def _glcm(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    measures = [name for name in MEASURES if name != "energy"]  # it is only the root of ASM
-    settings = GlcmSettings(choice.windows or GlcmSettings.windows, choice.levels, measures)
+    usual = [name for name in MEASURES if name != "energy"]  # it is only the root of ASM
+    settings = GlcmSettings(
+        choice.windows or GlcmSettings.windows,
+        choice.levels,
+        choice.measures or usual,
+        choice.quantiser or GlcmSettings.quantiser,
+    )
     return _textures(choice, builder, lambda band: Glcm.fit(builder, band, settings))
 
 

@@ -49,6 +49,16 @@ class Recipe(Stored):
         expect(self.outputs and known.keys() >= set(self.outputs), "recipe output")
         expect(max(known.values()) == 1, "repeated band name")
 
+    def pruned(self, outputs: Sequence[str]) -> Recipe:
+        """Only the steps and input bands that `outputs` need."""
+        needed, steps = set(outputs), []
+        for step in reversed(self.steps):
+            if needed.intersection(step.names):
+                steps.append(step)
+                needed.update(step.inputs)
+        inputs = tuple(band for band in self.inputs if band.name in needed)
+        return Recipe(inputs, tuple(reversed(steps)), tuple(outputs))
+
     def reader(self, scene: Scene, progress: Progress, by_position: bool = False) -> FeatureReader:
         """Finds the recipe's bands in `scene`: by name where both sides have names."""
         from ..raster.scene import SceneBand  # needs GDAL, which reading a model does not

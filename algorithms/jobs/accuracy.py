@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,15 +21,14 @@ from ..reports.assessment import assessment_report
 from ..reports.html import save_page
 from ..samples.labels import (
     Labels,
-    label_key,
     matches_by_name,
-    namesakes,
     place_classes,
     read_labels,
 )
 from ..samples.pixels import LeftOut, Pixels, labelled_pixels
 from ..samples.rasterise import rasterise
 from ..samples.sites import SiteLayer
+from ..samples.strata import Strata, listed_strata
 from ..staging import staged
 from .reference import compare_with_reference
 
@@ -39,38 +37,32 @@ _MOST_PIXELS = 8_000_000
 _FEW_POINTS = 20
 
 
-@dataclass(frozen=True)
-class Strata:
-    """Says that the sites are a stratified random sample. Each sequence has one value a site.
-
-    Without `labels`, the strata are the map's classes. A stratum's size is its `shares` of the
-    area, or else the sum of its `weights`.
-    """
-
-    labels: Sequence[object] = ()
-    weights: Sequence[object] = ()
-    shares: Sequence[object] = ()
-
-
 def assess(
     source: RasterInput,
     reference: SiteLayer | RasterInput,
-    strata: Strata | None = None,
+    stratified: bool = False,
     report: str | None = None,
     progress: Progress | None = None,
     settings: dict[str, str] | None = None,
 ) -> Assessed:
+    """`stratified` says that the sites are a stratified random sample. Our own need not say so."""
     progress = progress or Progress()
+    strata = listed_strata(reference, stratified) if isinstance(reference, SiteLayer) else None
+    if strata:
+        progress.info("The points are weighted by the strata that they were drawn in.")
+    stratified = stratified or bool(strata)
     class_map = ClassMap(source, progress.part(0, 0.2))
     truth = reference if isinstance(reference, SiteLayer) else ClassMap(reference)
     with staged([report], [*class_map.files, *truth.files]) as (page,):
-        tally = tally_map(class_map, progress.part(0.2, 0.5)) if strata or page else None
+        tally = tally_map(class_map, progress.part(0.2, 0.5)) if stratified or page else None
         if isinstance(truth, SiteLayer):
-            found = _against_sites(class_map, truth, strata, tally, progress.part(0.5, 1))
+            weighing = tally if stratified else None
+            found = _against_sites(class_map, truth, strata, weighing, progress.part(0.5, 1))
         else:
-            if strata:
+            if stratified:
                 progress.warn("A raster is not a stratified sample, so areas get no intervals.")
-            found = replace(_against_raster(class_map, truth, progress.part(0.5, 1)), tally=tally)
+            found = _against_raster(class_map, truth, progress.part(0.5, 1))
+        found = replace(found, tally=tally)
         progress.info(f"Overall accuracy: {found.best.overall:.1%}; kappa {found.best.kappa:.3f}.")
         if page:
             save_page(assessment_report(found, progress.warnings, settings or {}), page)
@@ -99,10 +91,11 @@ def _against_raster(class_map: ClassMap, truth: ClassMap, progress: Progress) ->
     if not counts.any():
         raise CanopyError(f"'{truth.name}' has no class on any valid pixel of the map.")
     labels = Labels(truth.legend, np.zeros(0, int), True)
-    names, places = place_classes(legend, labels, np.flatnonzero(counts.any(axis=0)), progress)
+    placed = place_classes(legend, labels, np.flatnonzero(counts.any(axis=0)), progress)
     rows, columns = np.nonzero(counts)
-    mapped = np.where(rows == len(legend), len(names), namesakes(legend, labels)[rows])
-    confusion = Confusion.tally(names, mapped, places[columns], counts[rows, columns])
+    confusion = Confusion.tally(
+        placed.names, placed.mapped[rows], placed.reference[columns], counts[rows, columns]
+    )
     return Assessed(class_map.name, truth.name, legend, confusion, matches_by_name(legend, labels))
 
 
@@ -113,6 +106,7 @@ def _against_sites(
     tally: MapTally | None,
     progress: Progress,
 ) -> Assessed:
+    """With a `tally`, points are weighted: by `strata`, or else by the map's own classes."""
     labels, legend = read_labels(layer, progress), class_map.legend
     left_out = LeftOut(layer, labels, progress)
     most = _MOST_PIXELS // len(labels.legend)
@@ -122,17 +116,15 @@ def _against_sites(
     shown = class_map.at(pixels.rows, pixels.columns, progress.part(0.3, 1))
     found = compare_with_reference(legend, shown, pixels, labels, left_out, progress)
     adjusted = None
-    if strata and tally:
+    if tally:
         adjusted = _adjust(class_map, layer, labels, pixels, shown, strata, tally, progress)
-    if adjusted and strata and strata.labels and found.confusion.overall == 1:
+    if adjusted and strata and found.confusion.overall == 1:
         progress.warn(
             f"Every point agrees with the map. Does the field '{layer.class_field}' hold what was "
             "found at each point, or still the map's own class?"
         )
     by_name = matches_by_name(legend, labels)
-    return Assessed(
-        class_map.name, layer.name, legend, found.confusion, by_name, found, adjusted, tally
-    )
+    return Assessed(class_map.name, layer.name, legend, found.confusion, by_name, found, adjusted)
 
 
 def _adjust(
@@ -141,7 +133,7 @@ def _adjust(
     labels: Labels,
     pixels: Pixels,
     shown: np.ndarray,
-    strata: Strata,
+    strata: Strata | None,
     tally: MapTally,
     progress: Progress,
 ) -> Adjusted | None:
@@ -153,13 +145,11 @@ def _adjust(
             "intervals. 'Stratified random sample' makes one."
         )
         return None
-    names, places = place_classes(legend, labels, np.unique(pixels.classes[shown >= 0]), progress)
-    mapped = np.where(shown == len(legend), len(names), namesakes(legend, labels)[shown])[
-        shown >= 0
-    ]
-    truth = places[pixels.classes[shown >= 0]]
-    if strata.labels:
-        titles, of_site, sizes = _listed_strata(strata, layer)
+    classes = pixels.classes[shown >= 0]
+    names, rows, columns = place_classes(legend, labels, np.unique(classes), progress)
+    mapped, truth = rows[shown[shown >= 0]], columns[classes]
+    if strata:
+        titles, of_site, sizes = strata
         # Points off the map, labelled or not, show how much of their stratum the map lacks.
         owner, pixel = runs.pixels()
         on_map = owner[class_map.at(*np.divmod(pixel, grid.width), progress.part(1, 1)) >= 0]
@@ -180,21 +170,3 @@ def _adjust(
     if thin:
         progress.warn(f"Under {_FEW_POINTS} points lie in {listed(thin)}, so intervals are rough.")
     return adjust(names, mapped, truth, stratum, sizes)
-
-
-def _listed_strata(strata: Strata, layer: SiteLayer) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The strata's titles, each site's stratum, and the strata's sizes."""
-    keys, of_site = np.unique(
-        [str(label_key(label)) for label in strata.labels], return_inverse=True
-    )
-    given = strata.shares or strata.weights
-    amounts = np.array([value if isinstance(value, (int, float)) else np.nan for value in given])
-    bad = np.flatnonzero(~(amounts > 0) | (keys[of_site] == ""))
-    if bad.size:
-        raise CanopyError(
-            f"'{layer.name}' has points with no stratum, or whose weight is not a positive number: "
-            f"{listed(f'id {layer.sites[index].id}' for index in bad.tolist())}. Points added by hand are "
-            "not part of a random sample; remove them."
-        )
-    sizes = np.bincount(of_site, amounts) / (np.bincount(of_site) if strata.shares else 1)
-    return [f"stratum {key}" for key in keys], of_site, sizes

@@ -78,7 +78,7 @@ def classify(
                 model, legend, validation, training, progress.part(0.2, 0.25)
             )
         if report_path or not validation:
-            progress.info("Cross-validating, with whole polygons held out.")
+            progress.info("Cross-validating, with whole polygons or blocks held out.")
             held_out = trainer.held_out_classes(training, folds, progress.part(0.25, 0.55))
             crossed = cross_validated(training, folds, held_out)
         accuracy = validated or crossed

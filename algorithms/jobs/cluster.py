@@ -16,7 +16,6 @@ from ..model.file import save_model
 from ..model.model import Classifier, Model, decide
 from ..reports.clusters import clusters_report
 from ..reports.html import save_page
-from ..samples.survey import image_sample
 from ..staging import staged
 from .features import FeatureRun
 from .mapping import MapPaths, write_class_map
@@ -43,7 +42,7 @@ def cluster(
                 Pca.fit(builder, chosen, _COMPONENTS, mixed, prefix=builder.component_prefix())
             )
         shown = list(dict.fromkeys([*names, *chosen[:12]]))
-        sample = image_sample(builder, shown)
+        sample = builder.pixels(shown)
         values = sample[: len(names)]
         units = spreads(values) if mixed and names is chosen else np.ones(len(names))
         predictor = clusterer.fit(values, units, seed, progress.part(0.05, 0.3))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +21,7 @@ from ..raster.window import Window
 from ..reports.detection import Detected, detection_report
 from ..reports.html import save_page
 from ..samples.labels import Labels, label_key, label_text, read_labels
-from ..samples.rasterise import rasterise
+from ..samples.rasterise import point_shapes, rasterise
 from ..samples.region import Crop
 from ..samples.sites import Site, SiteLayer
 from ..staging import staged
@@ -164,7 +163,7 @@ def _as_found(validation: SiteLayer, training: SiteLayer, name: str) -> SiteLaye
 
     return replace(
         validation,
-        sites=[Site(s.id, s.wkb, found(s.label), None, s.group) for s in validation.sites],
+        sites=[s._replace(label=found(s.label), name=None) for s in validation.sites],
     )
 
 
@@ -198,5 +197,4 @@ def _background(
     rows, columns = free[
         generator.choice(len(free), min(_BACKGROUND_PIXELS, len(free)), replace=False)
     ].T
-    places = zip(*grid.to_world(rows + 0.5, columns + 0.5))
-    return [Site(-1, struct.pack("<BIdd", 1, 1, x, y), 0) for x, y in places]
+    return [Site(-1, wkb, 0) for wkb in point_shapes(*grid.to_world(rows + 0.5, columns + 0.5))]

@@ -9,16 +9,18 @@ import numpy as np
 from osgeo import ogr
 
 from .. import limits
+from ..arrays import grouped
 from ..errors import CanopyError, counted
 from ..progress import Progress
 from ..raster import runner
-from ..raster.grid import Grid, spatial_reference
+from ..raster.grid import Grid
 from ..raster.scene import Scene
+from ..raster.window import Window
 from ..samples.grow import Grower, Grown, outline
 from ..samples.labels import Labels, read_labels
 from ..samples.links import linked
-from ..samples.pixels import LeftOut
-from ..samples.rasterise import Runs, rasterise
+from ..samples.pixels import LeftOut, labelled_runs
+from ..samples.rasterise import Runs
 from ..samples.sites import SiteLayer
 from ..sampling_options import GROWN_PIXELS, MOST_GROWN_PIXELS, TOLERANCE
 from .reference import ON_NODATA
@@ -106,16 +108,11 @@ def _seeds(
     progress: Progress,
 ) -> list[_Seed]:
     """A plot for each point, and the pixels under each line or polygon."""
-    left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
-    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
-    left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
-    runs = runs.where(labels.indices[runs.owner] >= 0)
-    left_out.keep_only(runs.owner, "off the image")
-    runs = runs.where(np.argsort(runs.owner, kind="stable"))
-    sites, firsts = np.unique(runs.owner, return_index=True)
+    runs, dimensions = labelled_runs(layer, labels, grid, left_out, progress)
     seeds = []
-    for site, part in zip(sites.tolist(), np.split(np.arange(runs.owner.size), firsts[1:])):
+    for part in grouped(runs.owner):
         progress.check()
+        site = int(runs.owner[part[0]])
         if dimensions[site] > 0:
             seeds.append(_Seed(site, _plot_pixels(runs.where(part), grid, layer.sites[site].id)))
         else:
@@ -133,9 +130,8 @@ def _point_places(wkb: bytes, grid: Grid) -> list[tuple[float, float]]:
 
 
 def _plot_pixels(runs: Runs, grid: Grid, site_id: int) -> np.ndarray:
-    rows, left = np.divmod(runs.start, grid.width)
-    span = max(np.ptp(rows) + 1, (left + runs.stop - runs.start).max() - left.min())
-    limits.require_range(f"The width in pixels of feature id {site_id}", int(span), 1, _WIDEST_PLOT)
+    span = max(runs.box(grid.width).shape)
+    limits.require_range(f"The width in pixels of feature id {site_id}", span, 1, _WIDEST_PLOT)
     return runs.pixels()[1]
 
 
@@ -143,7 +139,8 @@ def _disc(row: float, column: float, radius: float, grid: Grid) -> np.ndarray:
     """The pixel under a place, and those whose centres lie within `radius` of it."""
     if not radius:
         return np.array([int(row) * grid.width + int(column)])
-    steps = _metre_steps(grid, row, column)
+    pixel = Window(0, 0, 1, 1).shifted(int(row), int(column))
+    steps = grid.pixel_steps(pixel).reshape(2, 2).T if grid.crs else np.eye(2)
     reach = math.ceil(radius / np.linalg.svd(steps)[1].min())
     limits.require_range("The plots' width in pixels", 2 * reach, 1, _WIDEST_PLOT)
     rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
@@ -152,16 +149,6 @@ def _disc(row: float, column: float, radius: float, grid: Grid) -> np.ndarray:
     inside |= np.hypot(*(steps @ [rows + 0.5 - row, columns + 0.5 - column])) <= radius
     inside &= (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
     return (rows * grid.width + columns)[inside]
-
-
-def _metre_steps(grid: Grid, row: float, column: float) -> np.ndarray:
-    """The matrix from (rows, columns) to metres east and north."""
-    if not grid.crs:
-        return np.eye(2)
-    if isinstance(grid.pixel_areas(grid.window._replace(bottom=1, right=1)), np.ndarray):
-        return np.hstack(grid.ground_steps(np.array([row]), np.array([column])))
-    t = grid.transform
-    return np.array([[t[2], t[1]], [t[5], t[4]]]) * spatial_reference(grid.crs).GetLinearUnits()
 
 
 def _uncontested(

@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import CanopyError, listed
-from ..learners.hierarchy import arrow_lines
 from ..legend import Legend, MapClass
-from ..options import folded
+from ..options import arrow_lines, folded
 from ..progress import Progress
 from ..raster.classmap import ClassMap
 from ..raster.scene import RasterInput
@@ -20,8 +19,7 @@ from ..samples.region import Region
 from ..samples.sites import SiteLayer
 from ..staging import staged
 from .mapping import write_classes
-from .reference import drop_nodata
-from .training import REFERENCE_PIXELS
+from .reference import REFERENCE_PIXELS, drop_nodata
 
 NODATA, UNCLASSIFIED = "nodata", "unclassified"
 

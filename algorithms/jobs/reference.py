@@ -8,9 +8,11 @@ from ..assessment.estimate import Estimate, estimate
 from ..errors import CanopyError
 from ..legend import Legend
 from ..progress import Progress
-from ..samples.labels import Labels, namesakes, place_classes
+from ..samples.labels import Labels, place_classes
 from ..samples.pixels import LeftOut, Pixels
 
+# Of a reference class with more pixels than these, an even sample stands for the rest.
+REFERENCE_PIXELS = 500_000
 ON_NODATA = "on nodata or cut by the mask"
 
 
@@ -26,12 +28,13 @@ def compare_with_reference(
     pixels, mapped = drop_nodata(pixels, mapped >= 0, left_out), mapped[mapped >= 0]
     if not len(pixels):
         raise CanopyError("No validation site lies on the map. Check the layer's CRS and extent.")
-    names, places = place_classes(legend, labels, np.unique(pixels.classes), progress)
-    mapped = np.where(mapped == len(legend), len(names), namesakes(legend, labels)[mapped])
-    return estimate(names, mapped, places[pixels.classes], pixels.weights, pixels.units)
+    names, rows, columns = place_classes(legend, labels, np.unique(pixels.classes), progress)
+    return estimate(names, rows[mapped], columns[pixels.classes], pixels.weights, pixels.units)
 
 
 def drop_nodata(pixels: Pixels, valid: np.ndarray, left_out: LeftOut) -> Pixels:
     left_out.keep_only(pixels.sites[valid], ON_NODATA)
-    left_out.pixels(pixels.weights[~valid].sum(), ON_NODATA)
+    # A lost site of one pixel has just been counted.
+    if not valid.all() and np.bincount(pixels.sites)[pixels.sites[~valid]].max() > 1:
+        left_out.pixels(pixels.weights[~valid].sum(), ON_NODATA)
     return pixels.where(valid)

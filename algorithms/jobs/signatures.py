@@ -13,7 +13,6 @@ from ..reports.html import save_page
 from ..reports.signatures import SiteFindings, signatures_report, verdicts
 from ..samples.labels import read_labels
 from ..samples.sites import SiteLayer
-from ..samples.survey import image_sample
 from ..staging import staged
 from ..tables import Table
 from .methods import Design
@@ -56,7 +55,7 @@ def examine_sites(
         for line in verdicts(found):
             progress.info(line)
         if page:
-            image = image_sample(builder, names)
+            image = builder.pixels(names)
             save_page(signatures_report(found, image, progress.warnings, settings or {}), page)
         progress.advance(1)
     return found

@@ -22,7 +22,6 @@ from ..progress import Progress
 from ..raster.bands import unique_names
 from ..raster.grid import Grid
 from ..raster.scene import Scene
-from ..raster.window import Window
 from ..regression.options import STATISTICS
 from ..samples.rasterise import rasterise_with_areas
 from ..samples.zonal import summarise
@@ -132,10 +131,8 @@ def stand_reader(
 
 
 def pixel_area(grid: Grid) -> float:
-    """Square metres at the image's centre, or 0 with no CRS."""
-    row, column = grid.height // 2, grid.width // 2
-    areas = grid.pixel_areas(Window(row, column, row + 1, column + 1))
-    return 0.0 if areas is None else float(np.mean(areas))
+    """Square metres, or 0 with no CRS."""
+    return grid.typical_pixel_area() if grid.crs else 0.0
 
 
 def _fields(

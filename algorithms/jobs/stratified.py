@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..raster.grid import reproject
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..samples.draw import Census, allocate
+from ..samples.rasterise import point_shapes
 from ..sampling_options import ALLOCATIONS, MOST_POINTS
 from ..tables import Table
 
@@ -93,5 +93,4 @@ def stratified_sample(
     ]
     cells = (down * own.width + across + 1).tolist()
     rows = [[*by_stratum[stratum], cell] for stratum, cell in zip(drawn.strata.tolist(), cells)]
-    shapes = [struct.pack("<BIdd", 1, 1, *place) for place in zip(x.tolist(), y.tolist())]
-    return Points(shapes, Table(_COLUMNS, rows), legend)
+    return Points(point_shapes(x, y), Table(_COLUMNS, rows), legend)

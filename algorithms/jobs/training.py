@@ -16,18 +16,19 @@ from ..legend import Legend
 from ..model.model import NODATA, Classifier, Model, filled, valid_pixels
 from ..progress import Progress
 from ..raster.scene import IMAGE
+from ..raster.window import Window
 from ..samples.folds import Folds, make_folds
 from ..samples.labels import Labels, read_labels
 from ..samples.patches import Patch, PatchReader
 from ..samples.pixels import LeftOut, Pixels, labelled_pixels
 from ..samples.sites import SiteLayer
+from ..samples.strata import listed_strata
 from ..samples.table import FEW_PIXELS, FEW_SITES, Samples
 from .methods import Design
-from .reference import compare_with_reference, drop_nodata
+from .reference import REFERENCE_PIXELS, compare_with_reference, drop_nodata
 
 # Of a class with more pixels than these, an even sample stands for the rest.
 TRAINING_PIXELS = 20_000
-REFERENCE_PIXELS = 500_000
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,13 @@ class Trainer:
                 f"{shared.mean():.1%} of the pixels in '{layer.name}' were also trained on, "
                 "which makes the accuracy on it too high."
             )
+        if strata := listed_strata(layer):
+            progress.warn(
+                f"'{layer.name}' is a stratified sample, so each point counts by the area that it "
+                "stands for. 'Accuracy assessment' also gives plain counts, and areas with intervals."
+            )
+            weights = strata.weights(labels.indices >= 0)[pixels.sites]
+            pixels = replace(pixels, weights=weights * len(pixels) / (weights.sum() or 1))
         return compare_with_reference(legend, mapped, pixels, labels, left_out, progress)
 
 
@@ -189,10 +197,8 @@ def warn_of_thin_classes(samples: Samples, folds: Folds, progress: Progress) -> 
 def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
     """Predicts only the pixels within the model's margin of the chosen ones."""
     rows, columns, margin = patch.rows[chosen], patch.columns[chosen], model.margin
-    top, left = rows.min(), columns.min()
-    block = patch.block[
-        :, top - margin : rows.max() + margin + 1, left - margin : columns.max() + margin + 1
-    ]
+    top, left, bottom, right = Window.around(rows, columns)
+    block = patch.block[:, top - margin : bottom + margin, left - margin : right + margin]
     marks = np.zeros([side + 2 * margin for side in block.shape[1:]], np.float32)
     marks[rows - top + 2 * margin, columns - left + 2 * margin] = 1
     wanted = (window_sums(marks, 2 * margin + 1, margin) if margin else marks) > 0

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import CanopyError, listed
 from ..legend import Legend
+from ..options import arrow_lines
 from ..progress import Progress
 from .combined import Branch, Branches, View
 from .learner import Fit, Learner
@@ -25,17 +26,6 @@ class Row(NamedTuple):
     rule: str
     classes: Sequence[str]
     gate: int | None = None
-
-
-def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
-    """Both sides of each line of the form `left -> right`."""
-    pairs = []
-    for line in filter(str.strip, text.splitlines()):
-        sides = re.split(r"->|→|=>", line, maxsplit=1)
-        if len(sides) != 2:
-            raise CanopyError(f"The line '{line.strip()}' has no arrow. Write it like: {example}")
-        pairs.append((sides[0].strip(), sides[1].strip()))
-    return pairs
 
 
 def read_rows(text: str) -> list[Row]:

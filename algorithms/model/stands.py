@@ -70,7 +70,7 @@ class StandModel(Model):
         )
         if not fields:
             return None
-        recipe = pruned(self.recipe, bands_of(fields))
+        recipe = self.recipe.pruned(bands_of(fields))
         return replace(self, recipe=recipe, fields=fields, stamp=self.stamp if recipe.steps else "")
 
     def predictors_for(self, target: str) -> list[str]:
@@ -80,7 +80,7 @@ class StandModel(Model):
         """
 
         def inputs(fields: Sequence[StandField]) -> set[InputBand]:
-            return set(pruned(self.recipe, bands_of(fields)).inputs) if fields else set()
+            return set(self.recipe.pruned(bands_of(fields)).inputs) if fields else set()
 
         own = inputs([field for field in self.fields if folded(field.name) == folded(target)])
         plain = (field for field in self.fields if field.statistic != ANGLE)
@@ -109,13 +109,3 @@ def stamp_of(recipe: Recipe) -> str:
 
 def bands_of(fields: Collection[StandField]) -> list[str]:
     return list(dict.fromkeys(band for field in fields for band in field.bands))
-
-
-def pruned(recipe: Recipe, outputs: Sequence[str]) -> Recipe:
-    needed, steps = set(outputs), []
-    for step in reversed(recipe.steps):
-        if needed.intersection(step.names):
-            steps.append(step)
-            needed.update(step.inputs)
-    inputs = tuple(band for band in recipe.inputs if band.name in needed)
-    return Recipe(inputs, tuple(reversed(steps)), tuple(outputs))

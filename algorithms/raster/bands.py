@@ -42,8 +42,11 @@ def pick_bands(
     """Names for a typed list of band numbers, ranges and names. `also` are further valid names."""
     by_name = {folded(name): name for name in (*numbered.values(), *also)}
     picked = []
-    for item in split_list(text):
-        numeric = re.fullmatch(r"[\d\s.–—-]+", item)
+    # A layer may be called 2019, 2021-06-30 or 'pan, June'. A band's number comes first.
+    for number in numbered:
+        by_name.pop(str(number), None)
+    for item in [text] if folded(text) in by_name else split_list(text):
+        numeric = folded(item) not in by_name and re.fullmatch(r"[\d\s.–—-]+", item)
         wanted = whole_numbers(item, what) if numeric else [folded(item)]
         for key in wanted:
             name = numbered.get(key) if isinstance(key, int) else by_name.get(str(key))

@@ -10,6 +10,7 @@ import numpy as np
 from osgeo import gdal
 
 from .. import limits
+from ..arrays import by_cell, value_counts
 from ..errors import CanopyError, counted
 from ..legend import Legend, MapClass, default_colours
 from ..options import folded
@@ -111,13 +112,10 @@ class ClassMap:
 
         def pick(members: np.ndarray) -> np.ndarray:
             down, across = rows[members], columns[members]
-            window = Window(*map(int, (down.min(), across.min(), down.max() + 1, across.max() + 1)))
+            window = Window.around(down, across)
             return self.read(window)[down - window.top, across - window.left]
 
-        cell = (rows // 256 << 32) + columns // 256
-        order = np.argsort(cell, kind="stable")
-        cells = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1) if order.size else []
-        indices = np.empty(rows.size, np.int64)
+        cells, indices = by_cell(rows, columns, 256), np.empty(rows.size, np.int64)
         for index, picked in enumerate(runner.run(pick, cells, progress)):
             indices[cells[index]] = picked
         return indices
@@ -128,7 +126,7 @@ def _distinct_values(raster: Raster, codes: np.ndarray | None, progress: Progres
 
     def distinct(tile: Window) -> np.ndarray:
         if codes is not None:
-            values = codes[np.flatnonzero(np.bincount(raster.read_codes(tile).ravel()))]
+            values = codes[np.flatnonzero(value_counts(raster.read_codes(tile), codes.size))]
             return values[~np.isnan(values)]
         values = raster.read([1], tile, np.float64).ravel()
         # Classes come in runs, so only the first of each run needs sorting.

@@ -48,6 +48,12 @@ class Grid:
     def window(self) -> Window:
         return Window(0, 0, self.height, self.width)
 
+    @property
+    def map_pixel_area(self) -> float:
+        """In the CRS's own units, as a geometry's area is."""
+        t = self.transform
+        return abs(t[1] * t[5] - t[2] * t[4])
+
     def to_world(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """x and y of pixel positions; a pixel's centre is at +0.5."""
         t = self.transform
@@ -112,6 +118,7 @@ class Grid:
         return areas if areas.ndim else float(areas)
 
     def typical_pixel_area(self) -> float:
+        """Square metres, or the grid's own units if it has no CRS."""
         return float(np.mean(_spanned(self._steps)))
 
     def pixel_steps(self, window: Window) -> np.ndarray:
@@ -130,7 +137,7 @@ class Grid:
         if not (reference.IsProjected() or reference.IsGeographic()):
             return on_map
         nodes = (np.linspace(0, side - 1, _LATTICE) for side in (self.height, self.width))
-        on_ground = np.array(self.ground_steps(*np.meshgrid(*nodes, indexing="ij")))
+        on_ground = np.array(self._ground_steps(*np.meshgrid(*nodes, indexing="ij")))
         known = np.isfinite(on_ground).all(axis=(0, 1))
         distortion = np.abs(_spanned(on_ground[:, :, known]) / _spanned(on_map) - 1)
         # Analysts expect a 30 m UTM pixel to be 0.09 ha; Web Mercator's can be off severalfold.
@@ -152,7 +159,7 @@ class Grid:
             nodes = nodes.take(before, axis) + np.diff(nodes, axis=axis).take(before, axis) * share
         return nodes
 
-    def ground_steps(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _ground_steps(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Metres (east, north) on the ellipsoid across these pixels, downwards and rightwards."""
         reference = spatial_reference(self.crs)
         geographic = reference.CloneGeogCS()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Callable, TypeVar
 
 from ..progress import Progress
-from .cluster import run_on_cluster
+from .dask_cluster import run_on_cluster
 from .window import Window
 
 Item = TypeVar("Item")

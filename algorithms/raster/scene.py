@@ -13,6 +13,7 @@ import numpy as np
 from .aligned import Aligned
 from .bands import Band, unique_names
 from .source import Raster, Source
+from .terrain import Terrain
 from .window import Window
 
 RasterInput = Union[Source, str, os.PathLike]
@@ -44,8 +45,6 @@ class Scene:
         rasters.update({f"extra {n}": Raster(source) for n, source in enumerate(extra, 1)})
         self.layers = {key: Aligned(raster, self.grid) for key, raster in rasters.items()}
         if dem:
-            from .terrain import Terrain  # needs numba, which is slow to import
-
             self.layers[DEM] = Terrain(Raster(dem), self.grid, metres_per_height_unit)
         self._mask = Aligned(Raster(mask), self.grid, categorical=True) if mask else None
         found = [SceneBand(key, band) for key, layer in self.layers.items() for band in layer.bands]
@@ -102,4 +101,6 @@ class Scene:
         if entry.layer in (IMAGE, DEM):
             return entry.band.name
         raster = self.layers[entry.layer].raster
-        return raster.name if len(raster.bands) == 1 else f"{raster.name}: {entry.band.name}"
+        if len(raster.bands) == 1:
+            return raster.source.name or raster.name
+        return entry.band.name if raster.source.title else f"{raster.name}: {entry.band.name}"

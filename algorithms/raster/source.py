@@ -34,7 +34,8 @@ class Source:
     """A raster file, and what QGIS knows about it that GDAL does not.
 
     `nodata_ranges` holds closed ranges of scaled values by band number. `ignored_nodata` lists
-    the bands whose declared nodata value the user switched off.
+    the bands whose declared nodata value the user switched off. A `title` stands for a `name` that
+    says nothing, as a temporary file's does.
     """
 
     path: str
@@ -42,6 +43,7 @@ class Source:
     crs: str = ""
     nodata_ranges: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     ignored_nodata: frozenset[int] = frozenset()
+    title: str = ""
 
 
 class _Storage(NamedTuple):
@@ -68,7 +70,7 @@ class Raster:
         self.source = source if isinstance(source, Source) else Source(os.fspath(source))
         if os.path.exists(self.source.path):  # a worker, or a later chdir, has another folder
             self.source = replace(self.source, path=os.path.abspath(self.source.path))
-        self.name = self.source.name or Path(self.source.path).stem
+        self.name = self.source.title or self.source.name or Path(self.source.path).stem
         self._idle: deque[gdal.Dataset] = deque()
         self._cache_low_marks: dict[int, int] = {}
         with self.dataset() as dataset:

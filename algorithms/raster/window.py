@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Window(NamedTuple):
     """Rows top..bottom-1 and columns left..right-1 of a grid. It may reach past the edges."""
@@ -12,6 +14,11 @@ class Window(NamedTuple):
     left: int
     bottom: int
     right: int
+
+    @classmethod
+    def around(cls, rows: np.ndarray, columns: np.ndarray) -> Window:
+        """The smallest that holds these pixels."""
+        return cls(*map(int, (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)))
 
     @property
     def height(self) -> int:

@@ -10,7 +10,7 @@ from ..errors import CanopyError, counted, listed
 from ..model.fields import Field
 from ..progress import Progress
 from ..samples.folds import spatial_blocks
-from ..samples.labels import label_key
+from ..samples.labels import first_alike
 from .columns import read_values
 from .fitting import Observations
 from .table import Table
@@ -88,10 +88,8 @@ def find_units(table: Table, usable: np.ndarray, group: str, folds: int) -> tupl
     """The usable rows' units, and what those are. With no `folds`, no blocks are made."""
     units = np.arange(np.count_nonzero(usable))
     if group:
-        keys = [label_key(value) for value, used in zip(table.column(group), usable) if used]
-        first: dict[object, int] = {}
-        found = [row if key == "" else first.setdefault(key, row) for row, key in enumerate(keys)]
-        return np.array(found), f"whole groups of '{group}'"
+        first = first_alike([value for value, used in zip(table.column(group), usable) if used])
+        return np.where(first < 0, units, first), f"whole groups of '{group}'"
     if folds and table.places is not None:
         places = table.places[:, usable]
         placed = np.isfinite(places).all(axis=0)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import grouped
+from ..assessment.tally import class_amounts
 from ..progress import Progress
 from ..raster import runner
 from ..raster.classmap import ClassMap
@@ -40,8 +42,8 @@ class Census:
         cell = np.concatenate([np.searchsorted(e, r, "right") for e, r in zip(ends.T, ranks)])
         strata = np.repeat(np.arange(quotas.size), quotas)
         rank = np.concatenate(ranks) - (ends - self._counts)[cell, strata]
-        order = np.argsort(cell, kind="stable")
-        batches = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1)
+        batches = grouped(cell)
+        order = np.concatenate(batches)
 
         def locate(members: np.ndarray) -> np.ndarray:
             window = self._cells[cell[members[0]]]
@@ -58,11 +60,8 @@ class Census:
         return Drawn(rows, columns, strata[order][shuffled])
 
     def _count(self, cell: Window) -> np.ndarray:
-        bins, size = self._map.read(cell).ravel() + 1, len(self._map.legend) + 2
-        counts, areas = np.bincount(bins, minlength=size), self._map.grid.pixel_areas(cell)
-        if isinstance(areas, np.ndarray):
-            return np.array([counts, np.bincount(bins, areas.ravel(), size)])[:, 1:]
-        return np.array([counts, counts])[:, 1:]
+        size = len(self._map.legend) + 1
+        return np.array(class_amounts(self._map.read(cell), size, self._map.grid, cell))
 
 
 def allocate(sizes: np.ndarray, count: int, allocation: str) -> np.ndarray:

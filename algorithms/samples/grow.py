@@ -18,7 +18,6 @@ from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..raster.window import Window
 from ..sampling_options import GROWN_PIXELS, MOST_GROWN_PIXELS, TOLERANCE
-from .survey import band_spreads, image_sample
 
 
 class Grown(NamedTuple):
@@ -39,7 +38,7 @@ class Grower:
         builder = RecipeBuilder(scene, progress or Progress())
         self.scene, self.grid = scene, scene.grid
         self._names = builder.pick(bands, "Bands") or builder.image_bands
-        spreads = band_spreads(image_sample(builder, self._names))
+        spreads = _band_spreads(builder.pixels(self._names))
         # A constant band has no say.
         varied = spreads > 0
         self._weights = (varied / np.where(varied, spreads, 1) ** 2 / max(varied.sum(), 1)).astype(
@@ -65,7 +64,7 @@ class Grower:
         limits.require_range("The tolerance", tolerance, 0, 100)
         limits.require_range("The size limit in pixels", most_pixels, 1, MOST_GROWN_PIXELS)
         rows, columns = np.asarray(rows), np.asarray(columns)
-        box = Window(*map(int, (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)))
+        box = Window.around(rows, columns)
         # Far enough for a strip to reach four times as far as a disc would.
         window = box.grown(math.ceil(2.25 * math.sqrt(most_pixels)))
         block = self.scene.read(self._names, window)
@@ -114,10 +113,9 @@ def _flood(seed: np.ndarray, alike: np.ndarray, most: int) -> np.ndarray:
 
 def outline(grown: Grown, grid: Grid) -> bytes:
     """WKB of the multipolygon that covers just these pixels."""
-    top, left = int(grown.rows.min()), int(grown.columns.min())
-    window = Window(top, left, int(grown.rows.max()) + 1, int(grown.columns.max()) + 1)
+    window = Window.around(*grown)
     inside = np.zeros(window.shape, np.uint8)
-    inside[grown.rows - top, grown.columns - left] = 1
+    inside[grown.rows - window.top, grown.columns - window.left] = 1
     with gdal_errors("outline a grown sample"):
         raster = gdal_array.OpenArray(inside)
         raster.SetGeoTransform(grid.cropped(window).transform)
@@ -128,3 +126,10 @@ def outline(grown: Grown, grid: Grid) -> bytes:
         for part in layer:
             whole.AddGeometry(part.GetGeometryRef())
         return bytes(whole.ExportToIsoWkb())
+
+
+def _band_spreads(values: np.ndarray) -> np.ndarray:
+    """Each band's standard deviation, without its most extreme values. 0 for a constant band."""
+    low, high = np.percentile(values, [1, 99], axis=1, keepdims=True)
+    spreads = np.clip(values, low, high).std(axis=1)
+    return np.where(low[:, 0] < high[:, 0], spreads, values.std(axis=1, dtype=np.float64))

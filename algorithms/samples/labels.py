@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING, NamedTuple, Union
 
 import numpy as np
 
 from .. import limits
 from ..errors import CanopyError, listed
 from ..legend import Legend, MapClass, default_colours
-from ..options import folded
+from ..options import folded, whole_number
 from ..progress import Progress
 
 if TYPE_CHECKING:
@@ -35,6 +34,17 @@ class Labels:
     coded: bool
 
 
+class Placed(NamedTuple):
+    """Lookups into `names`, from a map's legend indices and from a reference's.
+
+    The map's own classes come first. Unclassified lies one past the last name.
+    """
+
+    names: list[str]
+    mapped: np.ndarray
+    reference: np.ndarray
+
+
 def label_text(label: object) -> str:
     if label is None or (isinstance(label, float) and math.isnan(label)):
         return ""
@@ -46,8 +56,14 @@ def label_text(label: object) -> str:
 def label_key(label: object) -> Key:
     """Equal for labels that mean the same class: an int for a whole number, else folded text."""
     text = label_text(label)
-    whole = re.fullmatch(r"([+-]?[0-9]{1,10})(\.0+)?", text)
-    return int(whole[1]) if whole and abs(int(whole[1])) < 2**31 else folded(text)
+    number = whole_number(text)
+    return folded(text) if number is None or abs(number) > limits.VALUE else number
+
+
+def first_alike(groups: Sequence[object]) -> np.ndarray:
+    """For each value, the index of the first that means the same; -1 for an empty one."""
+    firsts: dict[Key, int] = {"": -1}
+    return np.array([firsts.setdefault(label_key(g), n) for n, g in enumerate(groups)], np.int64)
 
 
 def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
@@ -76,7 +92,7 @@ def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
     return Labels(Legend(tuple(classes)), np.array([places.get(key, -1) for key in keys]), coded)
 
 
-def match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
+def _match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
     """For each reference class, its index in `mapped`, or -1.
 
     Classes match by name where both sides have names, else by value.
@@ -94,25 +110,25 @@ def match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
                 i for i, own in enumerate(mapped.classes) if own.value == label_key(wanted.name)
             ]
         matches.append(found[0] if found else -1)
-    return namesakes(mapped, reference)[matches]
+    return _namesakes(mapped, reference)[matches]
 
 
 def matches_by_name(mapped: Legend, reference: Labels) -> bool:
     return not reference.coded or (mapped.has_names and reference.legend.has_names)
 
 
-def namesakes(mapped: Legend, reference: Labels) -> np.ndarray:
+def _namesakes(mapped: Legend, reference: Labels) -> np.ndarray:
     """A lookup for a map's indices. Where names are matched, its classes of one name are one."""
     keys, by_name = [label_key(name) for name in mapped.names], matches_by_name(mapped, reference)
     firsts = [keys.index(key) if by_name else index for index, key in enumerate(keys)]
-    return np.array([*firsts, len(mapped), -1])
+    return np.array([*firsts, -1])
 
 
 def place_classes(
     mapped: Legend, reference: Labels, used: np.ndarray, progress: Progress
-) -> tuple[list[str], np.ndarray]:
-    """The map's class names, then those `used` only by the reference; and its classes' places."""
-    places = match_classes(mapped, reference)
+) -> Placed:
+    """The rows and columns of a confusion matrix. Only the reference's `used` classes get one."""
+    places = _match_classes(mapped, reference)
     unknown = used[places[used] < 0]
     unknown_names = [reference.legend.names[index] for index in unknown]
     if unknown.size == used.size:
@@ -123,7 +139,8 @@ def place_classes(
     if unknown.size:
         progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")
     places[unknown] = len(mapped) + np.arange(unknown.size)
-    return [*mapped.names, *unknown_names], places
+    names = [*mapped.names, *unknown_names]
+    return Placed(names, np.append(_namesakes(mapped, reference)[:-1], len(names)), places)
 
 
 def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .labels import label_key
+from .labels import first_alike
 
 
 def linked(
@@ -16,9 +16,8 @@ def linked(
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
 
-    firsts: dict[object, int] = {}
-    keys = [label_key(group) for group in groups]
-    named = [(site, firsts.setdefault(key, site)) for site, key in enumerate(keys) if key != ""]
-    ends = np.vstack([np.array(each, np.int64).reshape(-1, 2) for each in (pairs, named)]).T
+    first = first_alike(groups)
+    named = np.flatnonzero(first >= 0)
+    ends = np.hstack([np.array(pairs, np.int64).reshape(-1, 2).T, [named, first[named]]])
     graph = coo_matrix((np.ones(ends.shape[1]), tuple(ends)), (count, count))
     return connected_components(graph, directed=False)[1]

@@ -7,6 +7,7 @@ from typing import Callable, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..arrays import by_cell
 from ..features.reader import FeatureReader
 from ..progress import Progress
 from ..raster import runner
@@ -48,12 +49,8 @@ class PatchReader:
 
         def visit_one(members: np.ndarray) -> tuple[np.ndarray, Result]:
             down, across = rows[members], columns[members]
-            edges = (down.min(), across.min(), down.max() + 1, across.max() + 1)
-            window = Window(*map(int, edges)).grown(margin)
+            window = Window.around(down, across).grown(margin)
             patch = Patch(self._kept.read(window), members, down - window.top, across - window.left)
             return members, work(patch)
 
-        cell = (rows // _CELL << 32) + columns // _CELL
-        order = np.argsort(cell, kind="stable")
-        patches = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1) if order.size else []
-        return runner.run(visit_one, patches, progress)
+        return runner.run(visit_one, by_cell(rows, columns, _CELL), progress)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from ..arrays import expand
 from ..errors import counted, listed
 from ..progress import Progress
 from ..raster.grid import Grid
-from .labels import Labels, label_key
-from .rasterise import Runs, expand, rasterise
+from .labels import Labels, first_alike
+from .rasterise import Coverage, Runs, rasterise
 from .sites import SiteLayer
 
 
@@ -74,6 +75,18 @@ class LeftOut:
         return f"id {self._layer.sites[site].id}{name}"
 
 
+def labelled_runs(
+    layer: SiteLayer, labels: Labels, grid: Grid, left_out: LeftOut, progress: Progress
+) -> Coverage:
+    """What the sites that have a class cover."""
+    left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
+    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
+    left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
+    runs = runs.where(labels.indices[runs.owner] >= 0)
+    left_out.keep_only(runs.owner, "off the image")
+    return Coverage(runs, dimensions)
+
+
 def labelled_pixels(
     layer: SiteLayer,
     labels: Labels,
@@ -87,11 +100,7 @@ def labelled_pixels(
 
     With `every_point`, points that share a pixel all count, as observations of a map should.
     """
-    left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
-    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
-    left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
-    runs = runs.where(labels.indices[runs.owner] >= 0)
-    left_out.keep_only(runs.owner, "off the image")
+    runs, dimensions = labelled_runs(layer, labels, grid, left_out, progress)
     exempt = every_point & (dimensions[runs.owner] == 0)
     disjoint, disputed = _undisputed(runs.where(~exempt), labels.indices)
     runs = Runs(*map(np.concatenate, zip(disjoint, runs.where(exempt))))
@@ -146,9 +155,5 @@ def _undisputed(runs: Runs, classes: np.ndarray) -> tuple[Runs, int]:
 
 
 def _groups(layer: SiteLayer, dimensions: np.ndarray) -> np.ndarray:
-    groups = np.where(dimensions > 0, np.arange(len(layer.sites)), -1)
-    first_sites: dict[object, int] = {}
-    for index, site in enumerate(layer.sites):
-        if site.group is not None and label_key(site.group) != "":
-            groups[index] = first_sites.setdefault(label_key(site.group), index)
-    return groups
+    named = first_alike([site.group for site in layer.sites])
+    return np.where((named < 0) & (dimensions > 0), np.arange(named.size), named)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from osgeo import ogr
 
+from ..arrays import expand
 from ..progress import Progress
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import Grid
@@ -37,6 +38,10 @@ class Runs(NamedTuple):
         run, pixel = expand(self.start, self.stop)
         return self.owner[run], pixel
 
+    def box(self, grid_width: int) -> Window:
+        """The smallest window that holds them. There must be some."""
+        return Window.around(*np.divmod(np.append(self.start, self.stop - 1), grid_width))
+
     def in_window(self, window: Window, grid_width: int) -> Runs:
         """The parts inside `window`, numbered within it. The runs must be sorted by start."""
         first, last = np.searchsorted(
@@ -56,11 +61,8 @@ class Coverage(NamedTuple):
     dimensions: np.ndarray
 
 
-def expand(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the ranges start[i]..stop[i]-1: each member's i, and the member."""
-    lengths = np.maximum(stop - start, 0)
-    index = np.repeat(np.arange(lengths.size), lengths)
-    return index, np.arange(index.size) + (start - np.cumsum(lengths) + lengths)[index]
+def point_shapes(x: np.ndarray, y: np.ndarray) -> list[bytes]:
+    return [struct.pack("<BIdd", 1, 1, *place) for place in zip(x.tolist(), y.tolist())]
 
 
 def rasterise(shapes: Sequence[bytes], grid: Grid, progress: Progress) -> Coverage:
@@ -156,10 +158,9 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
     runs = _merged(Runs(*map(np.concatenate, zip(filled, traced))), grid)
     # Within half a pixel of the edge, no pixel centre is lost.
     off = ((edges[0] < -0.5) | (edges[0] > [[grid.height + 0.5], [grid.width + 0.5]])).any(axis=0)
-    sizes, t = np.zeros(len(shapes)), grid.transform
+    sizes = np.zeros(len(shapes))
     for owner in np.unique(edges[2][off]):
-        area = ogr.CreateGeometryFromWkb(shapes[owner]).GetArea()
-        sizes[owner] = area / abs(t[1] * t[5] - t[2] * t[4])
+        sizes[owner] = ogr.CreateGeometryFromWkb(shapes[owner]).GetArea() / grid.map_pixel_area
     return Coverage(runs, dimensions), sizes
 
 

@@ -34,12 +34,9 @@ class Region:
                 raise CanopyError("The extent does not overlap the image. Check its CRS.")
         if self.area is not None:
             runs = rasterise(self.area, grid, progress.part(0, 0)).runs
-            rows, left = np.divmod(runs.start, grid.width)
-            if rows.size:
-                right = (runs.stop - rows * grid.width).max()
-                box = Window(*map(int, (rows.min(), left.min(), rows.max() + 1, right)))
-                window = window.clipped(box)
-            if not rows.size or not window.pixels:
+            if runs.owner.size:
+                window = window.clipped(runs.box(grid.width))
+            if not runs.owner.size or not window.pixels:
                 raise CanopyError("The study area does not overlap the image, or the extent.")
         return Crop(grid, window, runs)
 

@@ -23,6 +23,10 @@ class Site(NamedTuple):
     label: object
     name: object = None
     group: object = None
+    # Of a point in a stratified random sample.
+    stratum: object = None
+    weight: object = None
+    area_share: object = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class SiteLayer:
     name: str = "training"
     styles: Sequence[tuple[object, str, str]] = ()
     files: Sequence[str] = field(default_factory=list)
+    group_field: str = ""
 
 
 def read_sites(
@@ -45,13 +50,13 @@ def read_sites(
     layer_name: str = "",
 ) -> SiteLayer:
     """Sites from a vector file, in the CRS with the WKT `crs`. For scripts that have no QGIS."""
-    name, fields = layer_name or Path(path).stem, (class_field, name_field, group_field)
+    name, chosen = layer_name or Path(path).stem, (class_field, name_field, group_field)
     with gdal_errors(f"read the layer '{name}'"):
         dataset = gdal.OpenEx(os.fspath(path), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
         layer = dataset.GetLayerByName(layer_name) if layer_name else dataset.GetLayer(0)
         if layer is None:
             raise CanopyError(f"'{path}' has no layer '{layer_name}'.")
-        require_fields(fields, [column.GetName() for column in layer.schema], name)
+        fields = site_fields(chosen, [column.GetName() for column in layer.schema], name)
         own = layer.GetSpatialRef()
         to_image = own and crs and osr.CoordinateTransformation(own, spatial_reference(crs))
         sites = []
@@ -62,10 +67,16 @@ def read_sites(
             wkb = bytes(geometry.ExportToIsoWkb()) if geometry else b""
             values = (feature.GetField(column) if column else None for column in fields)
             sites.append(Site(feature.GetFID(), wkb, *values))
-    return SiteLayer(sites, class_field, name, files=[os.fspath(path)])
+    return SiteLayer(sites, class_field, name, files=[os.fspath(path)], group_field=fields[2])
 
 
-def require_fields(wanted: Sequence[str], found: Sequence[str], layer_name: str) -> None:
-    for name in wanted:
+def site_fields(chosen: Sequence[str], found: Sequence[str], layer_name: str) -> list[str]:
+    """The fields behind a site's values, given those `chosen` for its class, name and group."""
+    for name in chosen:
         if name and name not in found:
             raise CanopyError(f"'{layer_name}' has no field '{name}'. It has: {listed(found, 30)}.")
+    own = {name.lower(): name for name in found if name != chosen[0]}
+    # Grown and stratified samples say which of them are near copies; ignoring that would leak.
+    made = own.get("group", "") if "pixels" in own or "stratum" in own else ""
+    sampling = [own.get(name, "") for name in ("stratum", "weight", "area_share")]
+    return [*chosen[:2], chosen[2] or made, *sampling]

@@ -47,7 +47,7 @@ def summarise(
             return None
         rows, left = np.divmod(found.start, cell.width)
         right = left + found.stop - found.start
-        box = Window(*map(int, (rows.min(), left.min(), rows.max() + 1, right.max())))
+        box = found.box(cell.width)
         block = reader.read(read, box.shifted(cell.top, cell.left))
         owners, owner = np.unique(found.owner, return_inverse=True)
         spans = np.column_stack([owner, rows - box.top, left - box.left, right - box.left])
@@ -70,11 +70,8 @@ def _cells(reader: FeatureReader, runs: Runs, bands: int) -> list[Window]:
     """Fixed by the grid and the recipe, so that sums are added in the same order on any machine."""
     if not runs.owner.size:
         return []
-    grid, bands = reader.scene.grid, bands + sum(len(step.names) for step in reader.steps)
-    rows, left = np.divmod(runs.start, grid.width)
-    box = Window(
-        int(rows[0]), int(left.min()), int(rows[-1]) + 1, int((runs.stop - rows * grid.width).max())
-    )
+    bands += sum(len(step.names) for step in reader.steps)
+    box = runs.box(reader.scene.grid.width)
     return box.cells(512 if bands <= 48 else 256 if bands <= 200 else 128 if bands <= 800 else 64)
 
 

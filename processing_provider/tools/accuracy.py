@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ...algorithms.errors import CanopyError
 from .. import parameters as p
 from .. import sinks
-from ..families import (
-    ACCURACY_FIGURES,
-)
+from ..families import ACCURACY_FIGURES, name_field_parameter
 from ..tool import Tool
 
 if TYPE_CHECKING:
@@ -41,7 +39,7 @@ class AccuracyTool(Tool):
         )
         group_help = "Sites with the same value count as one observation in the interval."
         return [
-            p.raster("INPUT", "Class map", "Any raster of classes, from any tool."),
+            p.class_map(),
             p.vector(
                 "VALIDATION", "Reference sites", "Sites that the map was not trained on.", True
             ),
@@ -49,13 +47,7 @@ class AccuracyTool(Tool):
             p.raster("REFERENCE", "Or reference raster", "A class map on any grid.", optional=True),
             p.flag("STRATIFIED", "The points are a stratified random sample", stratified_help),
             *p.advanced(
-                p.field(
-                    "NAME_FIELD",
-                    "Class name field",
-                    "Names for numeric classes.",
-                    "VALIDATION",
-                    True,
-                ),
+                name_field_parameter("VALIDATION"),
                 p.field("GROUP", "Group field", group_help, "VALIDATION", True),
             ),
             sinks.table_output(
@@ -69,28 +61,12 @@ class AccuracyTool(Tool):
 
         if given.has("VALIDATION") == given.has("REFERENCE"):
             raise CanopyError("Give either reference sites or a reference raster.")
-        reference, strata = _reference(given)
+        if given.has("VALIDATION") and not given.has("FIELD"):
+            raise CanopyError("Choose the class field of the reference sites.")
+        reference = given.raster("REFERENCE") or given.sites("VALIDATION")
+        stratified = given.flag("STRATIFIED")
         with sinks.outputs(given) as out:
             source, report = given.rasters("INPUT")[0], out.path("REPORT")
-            found = assess(source, reference, strata, report, given.progress, given.settings)
+            found = assess(source, reference, stratified, report, given.progress, given.settings)
             out.write_table("OUTPUT", *found.table())
         return dict(zip(ACCURACY_FIGURES, (found.best.overall, found.best.kappa)))
-
-
-def _reference(given: Given) -> tuple[Any, Any]:
-    """The sites or the raster, and the strata if there are any."""
-    from ...algorithms.jobs.accuracy import Strata
-    from ..site_features import SiteFeatures
-
-    ticked = Strata() if given.flag("STRATIFIED") else None
-    if given.has("REFERENCE"):
-        return given.raster("REFERENCE"), ticked
-    if not given.has("FIELD"):
-        raise CanopyError("Choose the class field of the reference sites.")
-    sites = SiteFeatures(given, "VALIDATION")
-    labels, weights, shares = map(sites.column, ("stratum", "weight", "area_share"))
-    # Counting our own sample plainly would be wrong, so it needs no tick.
-    if labels and (shares or (ticked and weights)):
-        given.progress.info("The points are weighted by the strata that they were drawn in.")
-        return sites.layer, Strata(labels, weights, shares)
-    return sites.layer, ticked

@@ -30,14 +30,13 @@ class ApplyModelTool(Tool):
     keywords = "predict, classification, saved model, reuse, transfer, other date"
 
     def parameters(self) -> Sequence[p.Parameter]:
-        position_help = "For the same bands, in the same order, under other names."
         return [
             p.image(),
             p.file("MODEL", "Model", "The Model output of a CanopyMap tool.", p.MODEL_FILES),
             p.extra(),
             p.dem(),
             p.mask(),
-            *p.advanced(p.flag("BY_POSITION", "Match bands by position", position_help)),
+            *p.advanced(p.by_position()),
             *p.region(),
             p.raster_output("OUTPUT", "Map", "The class map, or a feature model's bands."),
             *score_outputs(),

@@ -44,7 +44,7 @@ class ApplyRegressionTool(TableTool):
             p.raster("IMAGE", "Image", image_help, optional=True),
             p.dem(),
             p.mask(),
-            *p.advanced(p.extra(), stand_parameters.by_position(), stand_parameters.decimal_mark()),
+            *p.advanced(p.extra(), p.by_position(), stand_parameters.decimal_mark()),
             sinks.vector_output(
                 "OUTPUT",
                 "Predictions",
@@ -68,10 +68,9 @@ class ApplyRegressionTool(TableTool):
 
 def _measure(layer: LayerRows, model: StandModel, given: Given) -> dict[str, np.ndarray]:
     from ...algorithms.jobs.stands import repeat_stand_features
-    from ...algorithms.raster.scene import Scene
 
-    image, present = given.raster("IMAGE"), set(map(folded, layer.fields.names()))
-    if image is None:
+    present = set(map(folded, layer.fields.names()))
+    if not given.has("IMAGE"):
         if absent := [field.name for field in model.fields if folded(field.name) not in present]:
             raise CanopyError(
                 f"'{layer.name}' lacks {listed(absent, 6)}. Give the Image to compute them from."
@@ -79,7 +78,7 @@ def _measure(layer: LayerRows, model: StandModel, given: Given) -> dict[str, np.
         if any(map(given.has, ("DEM", "EXTRA", "MASK"))):
             raise CanopyError("An elevation model, extra layers or a mask need the Image too.")
         return {}
-    scene = Scene(image, given.rasters("EXTRA"), given.raster("DEM"), given.raster("MASK"))
+    scene = given.scene("IMAGE")
     shapes = layer.shapes(given.crs)
     progress = given.progress.part(0, 0.7)
     return repeat_stand_features(

@@ -30,7 +30,7 @@ class ClassAreasTool(Tool):
     def parameters(self) -> Sequence[p.Parameter]:
         field_help = "Zones with the same value count as one. Empty gives each feature's id."
         return [
-            p.raster("INPUT", "Class map", "Any raster of classes, from any tool."),
+            p.class_map(),
             p.vector(
                 "ZONES", "Zones", "Stands, parcels or districts, in any CRS.", True, p.POLYGONS
             ),

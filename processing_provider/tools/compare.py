@@ -10,8 +10,8 @@ from ...algorithms.options import FEATURES, LEARNERS
 from .. import parameters as p
 from .. import sinks
 from ..families import (
+    feature_choice,
     feature_parameters,
-    radiometry,
     site_field_parameters,
     training_parameters,
 )
@@ -78,21 +78,13 @@ class CompareTool(Tool):
         ]
 
     def run_job(self, given: Given) -> None:
-        from ...algorithms.features.choice import FeatureChoice
         from ...algorithms.jobs.compare import Plan, compare
         from ...algorithms.learners.catalogue import learner_named
         from ...algorithms.learners.forest import RandomForest
 
         # A script's list of sets arrives parted by commas.
         sets = [text for text in re.split("[;,\n]", given.text("FEATURE_SETS")) if text.strip()]
-        features = FeatureChoice(
-            windows=given.numbers("WINDOWS"),
-            radii=given.numbers("RADII"),
-            levels=given.integer("LEVELS"),
-            bands=given.text("BANDS"),
-            texture_bands=given.text("TEXTURE_BANDS"),
-            radiometry=radiometry(given),
-        )
+        features = feature_choice(given)
         learners = {name: learner_named(name) for name in given.choices("LEARNERS")}
         if "random forest" in learners:
             learners["random forest"] = RandomForest(given.integer("TREES"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.options import DIRECTIONS, MEASURES, QUANTISERS
+from ...algorithms.options import DIRECTIONS, MEASURES
 from .. import parameters as p
-from ..families import FeatureTool
+from ..families import FeatureTool, quantiser_parameter
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
@@ -30,10 +30,6 @@ class GlcmTool(FeatureTool):
     keywords = "haralick, co-occurrence, texture, contrast, entropy, homogeneity, grey level, gray"
 
     def settings(self) -> Sequence[p.Parameter]:
-        quantiser_help = (
-            "How values become grey levels: evenly between the 2nd and 98th percentiles, evenly "
-            "between the extremes, in equally common levels, or by clustering."
-        )
         directions_help = "Each measure is computed in each direction, then averaged."
         return [
             p.texture_bands(),
@@ -41,7 +37,7 @@ class GlcmTool(FeatureTool):
             p.integer("LEVELS", "Grey levels", "2 to 256. Small windows suit few levels.", 32),
             p.choices("MEASURES", "Measures", "The measures to write.", MEASURES, MEASURES),
             *p.advanced(
-                p.choice("QUANTISER", "Quantiser", quantiser_help, QUANTISERS),
+                quantiser_parameter(),
                 p.integer("DISTANCE", "Distance", "Pixels between the two of a pair.", 1),
                 p.choices("DIRECTIONS", "Directions", directions_help, DIRECTIONS, [*DIRECTIONS]),
             ),

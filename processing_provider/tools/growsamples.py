@@ -12,6 +12,7 @@ from ..families import (
     site_field_parameters,
     training_parameters,
 )
+from ..tables import renamed_for
 from ..tool import Tool
 
 if TYPE_CHECKING:
@@ -69,15 +70,16 @@ class GrowSamplesTool(Tool):
                 given.text("BANDS"),
                 given.progress,
             )
-            # An earlier 'group' is part of the new one, unless it is the class.
+            # The field that grouped the sites is part of the new group.
             carried = [
-                field
-                for field in sites.fields
-                if field.name().lower() != "group" or field.name() == given.text("FIELD")
+                f
+                for f in sites.fields
+                if f.name() != sites.layer.group_field or f.name().lower() != "group"
             ]
             features = (
                 (wkb, [*(sites.features[site][field.name()] for field in carried), group, pixels])
                 for site, wkb, pixels, group in samples
             )
-            columns = [*carried, ("group", int), ("pixels", int)]
+            kept = renamed_for(carried, {"group", "pixels"} - {given.text("FIELD")}, given.progress)
+            columns = [*kept, ("group", int), ("pixels", int)]
             out.write("OUTPUT", columns, features, "MultiPolygon", style=sites.style(labels))

@@ -24,6 +24,9 @@ class _Asked:
     def attach(self, _context: object, progress: Progress) -> None:
         self.progress = progress
 
+    def finish(self) -> None:
+        """It has no results."""
+
 
 class InstallPackagesTool(Tool):
     """Downloads the Python packages that CanopyMap needs into this QGIS profile.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
-from ..families import site_field_parameters, training_parameters
+from ..families import name_field_parameter, training_parameters
 from ..tool import Tool
 
 if TYPE_CHECKING:
@@ -25,11 +25,10 @@ class LabelClustersTool(Tool):
     keywords = "unsupervised, name clusters, assign, majority, merge"
 
     def parameters(self) -> Sequence[p.Parameter]:
-        names = p.advanced(site_field_parameters()[0])
         return [
             p.class_map("Clusters"),
             *training_parameters(),
-            *names,
+            *p.advanced(name_field_parameter()),
             *p.class_map_output("Class map"),
         ]
 

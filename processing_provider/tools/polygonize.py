@@ -37,7 +37,7 @@ class PolygonizeTool(Tool):
         ]
 
     def run_job(self, given: Given) -> None:
-        from ...algorithms.jobs.clean import polygons
+        from ...algorithms.jobs.polygonize import polygons
         from ...algorithms.raster.classmap import ClassMap
         from ..vector_styles import by_class
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.regression.options import STATISTICS
-from .. import families, sinks, stand_parameters
+from .. import families, sinks
 from .. import parameters as p
 from ..destinations import find_destination
 from ..tables import LayerRows, TableTool
@@ -56,7 +56,7 @@ class StandFeaturesTool(TableTool):
                 p.text("COMPONENT_BANDS", "Bands for the textures' components", component_help),
                 p.extra(),
                 p.number("LEAST_COVER", "Least cover (%)", cover_help, 0),
-                stand_parameters.by_position(),
+                p.by_position(),
             ),
             sinks.vector_output("OUTPUT", "Stands with features", "The stands, with more fields."),
             p.model_output("How the fields were made: the Recipe for 'Train regression'."),

@@ -40,7 +40,7 @@ class StratifiedSampleTool(Tool):
             "Draw among this image's pixels, so that a coarse cell can hold several points."
         )
         return [
-            p.raster("INPUT", "Class map", "Any raster of classes, from any tool."),
+            p.class_map(),
             p.integer(
                 "COUNT", "Number of points", "In all classes together; up to 1,000,000.", 500
             ),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..arrays import value_counts
 from ..kernels import kernel
 
 
@@ -13,7 +14,7 @@ def majority(classes: np.ndarray, window: int, count: int) -> np.ndarray:
     A tie keeps the pixel's own class, or else goes to the first. Nodata stays, and has no vote.
     """
     out = np.empty([side - window + 1 for side in classes.shape], np.int16)
-    present = np.flatnonzero(np.bincount(classes.ravel() + 1)[1 : count + 1])
+    present = np.flatnonzero(value_counts(classes, count + 1)[:count])
     _majority(np.ascontiguousarray(classes), window, present.astype(np.int16), out)
     return out
 
