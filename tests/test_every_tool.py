@@ -23,8 +23,18 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
 )
-from support import STRIPES_TRUTH, UTM, Log, box, report_text, temporary, write_raster
-from tables import point
+from stand_support import write_csv
+from support import (
+    STRIPES_TRUTH,
+    UTM,
+    Log,
+    box,
+    report_text,
+    scratch_layer,
+    temporary,
+    write_raster,
+)
+from tables import column, point
 from tool_calls import (
     CALLS,
     RASTERS,
@@ -226,8 +236,8 @@ def test_any_numbers(row):
     for_each([tool for tool in ON_IMAGES if tool not in _TIED_TO_VALUES], check)
 
 
-def _at(row, column):
-    return point(row, column)[6:-1]
+def _at(row, across):
+    return point(row, across)[6:-1]
 
 
 BOW_TIE = f"POLYGON(({_at(0, 62)},{_at(40, 85)},{_at(0, 85)},{_at(40, 62)},{_at(0, 62)}))"
@@ -378,6 +388,103 @@ def test_refusals_name_the_cause(row):
     for_each(tools, lambda tool: refused(tool, kit, message))
 
 
+def _european(columns):
+    return write_csv({n: [str(v).replace(".", ",") for v in c] for n, c in columns.items()}, ";")
+
+
+def _as_text(columns):
+    rows = [(None, *map(str, row)) for row in zip(*columns.values())]
+    return scratch_layer(rows, [f"{name}:string" for name in columns], "None")
+
+
+def as_table(save, **first_row):
+    """A kit whose stands have lost their shapes, and are handed over by `save(columns)`."""
+    columns = {name: column(CLEAN.stands, name) for name in CLEAN.stands.fields().names()}
+    for name, value in first_row.items():
+        columns[name][0] = value
+    return Kit(pack=lambda _: save(columns))
+
+
+ON_TABLES = [tool for tool in taking("stands") if not uses(tool) & RASTERS]
+TABLES = {"CSV": write_csv, "semicolons and decimal commas": _european, "text fields": _as_text}
+
+
+@pytest.mark.parametrize("row", TABLES)
+def test_numbers_in_a_table_are_read_or_their_column_is_named(row):
+    clean, spoilt = as_table(TABLES[row]), as_table(TABLES[row], age="14 m")
+
+    def check(tool):
+        found = column(call(tool, clean)["OUTPUT"], "predicted")
+        np.testing.assert_allclose(found, expected(tool)["predicted"], 1e-5)
+        refused(tool, spoilt, "'age' of .* holds '14 m'")
+
+    for_each(ON_TABLES, check)
+
+
+def test_an_unseen_category_is_predicted_and_counted():
+    kit = as_table(write_csv, **{"class": "larch"})
+    applied = call("applyregression", kit)
+    for result in (applied, call("regression", CLEAN, VALIDATION=kit.stands)):
+        assert re.search("In 1 row .* 'class' .* never saw: larch", result["log"])
+    assert np.isfinite(column(applied["OUTPUT"], "predicted")).all()
+
+
+# The stripes are mapped as b, c and a. What the reference calls each, the accuracy, and the log.
+REFERENCES = {
+    "another order and spelling": (("B ", "c", "A"), 1, ""),
+    "two classes swapped": (("b", "a", "c"), 1 / 3, ""),
+    "a class that the map lacks": (("b", "c", "z"), 2 / 3, "The map lacks z"),
+    "a class that the reference lacks": (("b", "c"), 1, ""),
+}
+
+
+@pytest.mark.parametrize("row", REFERENCES)
+def test_reference_classes_match_by_name(row):
+    names, accuracy, said = REFERENCES[row]
+    kit = Kit(labels=("b", "c", "a"))
+    reference = scratch_layer(
+        (box(top, 30 * stripe + 10, top + 6, 30 * stripe + 20), name)
+        for stripe, name in enumerate(names)
+        for top in (15, 35)
+    )
+
+    def check(tool):
+        result = call(tool, kit, VALIDATION=reference)
+        if tool == "detectspecies":  # of b, which every reference has right
+            assert result["PRECISION"] == 1 and result["RECALL"] > 0.5
+        else:
+            assert result["OVERALL_ACCURACY"] == pytest.approx(accuracy, abs=0.04)
+            assert said in result["log"]
+
+    for_each([*CLASSIFIERS, "accuracy", "detectspecies"], check)
+
+
+def with_bands(*order):
+    names = [("green", "red", "NIR")[index] for index in order]
+    return Kit(a.changed(lambda values: values[list(order)], names=names))
+
+
+def test_a_model_finds_its_bands_by_name_or_lists_them():
+    named, shuffled, lacking = with_bands(0, 1, 2), with_bands(2, 0, 1), with_bands(2)
+
+    def check_use(tool, given):
+        wanted = outcome(call(tool, named, **given(named)), named)
+        assert_same(outcome(call(tool, shuffled, **given(shuffled)), shuffled), wanted)
+        refused(tool, lacking, "Expected, of 3 bands: (green|red).*Found: NIR", **given(lacking))
+
+    def check(tool):
+        made = call(tool, named, MODEL=temporary("m.canopymodel"))
+        model = made["MODEL"]
+        if tool == "standfeatures":
+            check_use(tool, lambda _: {"RECIPE": model})
+            fields = {"INPUT": made["OUTPUT"], "PREDICTORS": [], "CATEGORIES": [], "RECIPE": model}
+            model = call("regression", named, **fields, MODEL=temporary("r.canopymodel"))["MODEL"]
+            check_use("applyregression", lambda kit: {"IMAGE": kit.image, "MODEL": model})
+        check_use("applymodel", lambda _: {"MODEL": model})
+
+    for_each([tool for tool in ON_IMAGES if "MODEL" in outputs_of(tool)], check)
+
+
 def test_a_missing_field_and_a_layer_elsewhere_are_named():
     far = write_raster(STRIPES_TRUTH * 1.0, temporary("far.tif"), transform=(0, 9, 0, 0, 0, -9))
     for_each(taking("sites"), lambda t: refused(t, CLEAN, "'kind'. It has: class", FIELD="kind"))
@@ -463,7 +570,7 @@ def room_on_disk(size):
         signal.signal(signal.SIGXFSZ, handler)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_a_full_disk_leaves_nothing(tmp_path):
     def check(tool):
         expected(tool)  # makes the inputs, and fills the kernel cache, while there is room
@@ -471,6 +578,19 @@ def test_a_full_disk_leaves_nothing(tmp_path):
             refused(tool, CLEAN, "Could not (write|create|draw)", **paths)
 
     for_each(CALLS, check)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("ending", ["tif", "img", "dat"])
+@pytest.mark.parametrize("tool", ["stack", "minimumdistance"])
+def test_a_disk_that_fills_at_any_point_leaves_the_earlier_file(tool, ending, tmp_path):
+    path = tmp_path / f"a.{ending}"
+    call(tool, CLEAN, OUTPUT=path)
+    earlier, size = {file: file.read_bytes() for file in tmp_path.iterdir()}, path.stat().st_size
+    for room in (*range(100, size, size // 16), size - 1):
+        with room_on_disk(room):
+            refused(tool, CLEAN, "Could not write|cannot hold", OUTPUT=path)
+        assert {file: file.read_bytes() for file in tmp_path.iterdir()} == earlier
 
 
 def test_odd_paths_work_and_no_stale_side_file_survives(tmp_path):

@@ -8,8 +8,9 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Callable
 
@@ -78,14 +79,14 @@ def raster_writer(
     driver = _driver(path, layout)
     draft = path if driver.ShortName == "GTiff" else path + ".tif"
     options = _tiff_options(layout, grid, tile)
-    with gdal_errors(doing):
+    with _writing(doing):
         # A list, so that no traceback can keep the file open.
         opened = [_create(draft, grid, layout, options)]
     unflushed = 0
 
     def write(window: Window, block: np.ndarray, bands_before: int = 0) -> None:
         nonlocal unflushed
-        with gdal_errors(doing):
+        with _writing(doing):
             numbers = [bands_before + index + 1 for index in range(len(block))]
             gdal_array.DatasetWriteArray(opened[0], block, window.left, window.top, numbers)
             unflushed += block.nbytes
@@ -95,18 +96,42 @@ def raster_writer(
 
     try:
         yield write
-        with gdal_errors(doing):
+        with _writing(doing):
             opened[0].FlushCache()
     finally:
-        with gdal_errors(doing):
+        with _writing(doing):
             opened.clear()
+    with _writing(doing):
+        _require_whole(draft, progress)
     if draft != path:
         try:
-            with gdal_errors(doing):
+            with _writing(doing):
                 _copy(driver, draft, path, progress)
         finally:
             progress.check()
         gdal.GetDriverByName("GTiff").Delete(draft)
+
+
+@contextmanager
+def _writing(doing: str) -> Iterator[None]:
+    """With its exceptions on, GDAL drops the failures of a file that is being flushed or closed."""
+    quiet = gdal.ExceptionMgr(False) if hasattr(gdal, "ExceptionMgr") else nullcontext()
+    with gdal_errors(doing), quiet:
+        yield
+
+
+def _require_whole(path: str, progress: Progress) -> None:
+    """GDAL buffers a GeoTIFF's blocks, and may not say that the disk had no room for them."""
+    dataset, size = gdal.Open(path), os.path.getsize(path)
+    for number in range(1, dataset.RasterCount + 1):
+        progress.check()
+        band = dataset.GetRasterBand(number)
+        width, height = band.GetBlockSize()
+        for x, y in product(range(-(-band.XSize // width)), range(-(-band.YSize // height))):
+            start = band.GetMetadataItem(f"BLOCK_OFFSET_{x}_{y}", "TIFF")
+            length = band.GetMetadataItem(f"BLOCK_SIZE_{x}_{y}", "TIFF")
+            if not start or int(start) + int(length) > size:
+                raise RuntimeError("part of it is missing. Check that the disk has room.")
 
 
 def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
@@ -193,10 +218,11 @@ def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
     values = legend.to_values((noise * len(legend)).astype(int)) if legend else noise.astype("f4")
     with tempfile.TemporaryDirectory() as folder:
         source, trial = os.path.join(folder, "a.tif"), os.path.join(folder, "b" + Path(path).suffix)
+        with _writing(f"write to the temporary folder '{Path(folder).parent}'"):
+            grid = Grid(16, 16, (0.0, 1.0, 0.0, 16.0, 0.0, -1.0))
+            gdal_array.DatasetWriteArray(_create(source, grid, layout, []), values)
         try:
-            with gdal_errors("try the format"):
-                grid = Grid(16, 16, (0.0, 1.0, 0.0, 16.0, 0.0, -1.0))
-                gdal_array.DatasetWriteArray(_create(source, grid, layout, []), values)
+            with _writing("try the format"):
                 _copy(driver, source, trial, Progress())
                 kept = gdal.Open(trial).ReadAsArray()
                 return np.array_equal(kept.squeeze(), values.squeeze())
