@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Union
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureSink,
@@ -31,7 +32,7 @@ from qgis.core import (
     QgsVectorFileWriter,
     QgsWkbTypes,
 )
-from qgis.PyQt.QtCore import QVariant
+from qgis.PyQt.QtCore import QMetaType, QVariant
 
 from ..algorithms.errors import CanopyError
 from ..algorithms.raster.bands import unique_names
@@ -47,7 +48,16 @@ Column = Union[QgsField, tuple[str, type]]
 # WKB or a QGIS geometry, and a value for each column. None and NaN are written as null.
 Feature = tuple[Union[bytes, QgsGeometry, None], Sequence[Any]]
 POINTS = QgsProcessing.SourceType.TypeVectorPoint
-_TYPES = {int: QVariant.LongLong, float: QVariant.Double, str: QVariant.String, bool: QVariant.Bool}
+_TYPES: dict[type, Any] = (
+    {
+        int: QMetaType.Type.LongLong,
+        float: QMetaType.Type.Double,
+        str: QMetaType.Type.QString,
+        bool: QMetaType.Type.Bool,
+    }
+    if Qgis.QGIS_VERSION_INT >= 33800
+    else {int: QVariant.LongLong, float: QVariant.Double, str: QVariant.String, bool: QVariant.Bool}
+)
 _PLAIN = {*_TYPES, type(None)}
 _BATCH = 2000
 _FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+\-@]")

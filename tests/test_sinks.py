@@ -84,6 +84,7 @@ def test_formats_hold_the_values(tmp_path, name):
     assert [feature.geometry().area() for feature in layer.getFeatures()] == [400] * 3
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning:canopymap")
 def test_text_in_a_csv_is_no_formula(tmp_path):
     path = tmp_path / "a.csv"
     write(lambda out: out.write_table("OUTPUT", [("@a", str), *COLUMNS[1:]], ROWS), OUTPUT=path)
