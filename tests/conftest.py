@@ -1,14 +1,14 @@
 """Starts a real, headless QGIS with the real plugin. Run the tests with `./dev test`."""
 
+import gc
 import os
-import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, configuration, settings
-from qgis.core import QgsApplication, QgsProcessingUtils, QgsProject, QgsSettings
+from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsSettings
+from qgis.PyQt import sip
 
 import canopymap
 from canopymap.algorithms.raster.runner import resources
@@ -25,7 +25,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-EXIT_STATUS = pytest.StashKey[int]()
 APPLICATION = QgsApplication([], True)
 APPLICATION.initQgis()
 PLUGIN = canopymap.classFactory(None)
@@ -44,23 +43,15 @@ def pytest_sessionstart():
     PLUGIN.initProcessing()
 
 
-def pytest_sessionfinish(session, exitstatus):
-    session.config.stash[EXIT_STATUS] = int(exitstatus)
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_unconfigure(config):
-    """Leaves with pytest's status, before QGIS and Python tear themselves down.
-
-    After the whole suite in one process, that teardown can crash. test_installed.py checks that the
-    plugin's own processes exit cleanly.
-    """
+def pytest_unconfigure():
     QgsProject.instance().clear()
     PLUGIN.unload()
-    shutil.rmtree(QgsProcessingUtils.tempFolder(), ignore_errors=True)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(config.stash.get(EXIT_STATUS, pytest.ExitCode.INTERNAL_ERROR))
+    # A raster layer that outlives `exitQgis` closes its file twice, which can crash. The tests'
+    # tables hold layers, and so does the traceback that QGIS keeps of every refused run.
+    for layer in (each for each in gc.get_objects() if issubclass(type(each), QgsMapLayer)):
+        if not sip.isdeleted(layer) and sip.ispyowned(layer):
+            sip.delete(layer)
+    APPLICATION.exitQgis()
 
 
 @pytest.fixture(autouse=True)
