@@ -429,6 +429,14 @@ def test_an_unseen_category_is_predicted_and_counted():
     assert np.isfinite(column(applied["OUTPUT"], "predicted")).all()
 
 
+def between_the_sites(names):
+    return scratch_layer(
+        (box(top, 30 * stripe + 10, top + 6, 30 * stripe + 20), name)
+        for stripe, name in enumerate(names)
+        for top in (15, 35)
+    )
+
+
 # The stripes are mapped as b, c and a. What the reference calls each, the accuracy, and the log.
 REFERENCES = {
     "another order and spelling": (("B ", "c", "A"), 1, ""),
@@ -442,11 +450,7 @@ REFERENCES = {
 def test_reference_classes_match_by_name(row):
     names, accuracy, said = REFERENCES[row]
     kit = Kit(labels=("b", "c", "a"))
-    reference = scratch_layer(
-        (box(top, 30 * stripe + 10, top + 6, 30 * stripe + 20), name)
-        for stripe, name in enumerate(names)
-        for top in (15, 35)
-    )
+    reference = between_the_sites(names)
 
     def check(tool):
         result = call(tool, kit, VALIDATION=reference)
@@ -457,6 +461,25 @@ def test_reference_classes_match_by_name(row):
             assert said in result["log"]
 
     for_each([*CLASSIFIERS, "accuracy", "detectspecies"], check)
+
+
+def test_unclassified_pixels_count_as_errors():
+    """Half of the reference lies on pixels that are like no class."""
+    kit = Kit(a.changed(lambda v: np.where(np.arange(60)[:, None] // 7 == 2, 9000, v)))
+    rejecting = {
+        "parallelepiped": {},
+        "minimumdistance": {"MAX_DISTANCE": 500},
+        "maximumlikelihood": {"REJECTION": 1e-6},
+        "spectralangle": {"MAX_ANGLE": 10},
+    }
+
+    def check(tool):
+        reference = {"VALIDATION": between_the_sites("123")}
+        mapped = call(tool, kit, **reference, **rejecting[tool])
+        for result in (mapped, call("accuracy", kit, INPUT=mapped["OUTPUT"], **reference)):
+            assert result["OVERALL_ACCURACY"] == pytest.approx(0.5, abs=0.04)
+
+    for_each(rejecting, check)
 
 
 def with_bands(*order):
