@@ -25,8 +25,9 @@ def clusters_report(
     sizes = np.bincount(clusters, minlength=len(legend))
     shown = dict(list(sample.items())[:15])
     means = np.array([ratio(np.bincount(clusters, v, len(legend)), sizes) for v in shown.values()])
+    digits = [html.decimals(np.nanmax(np.abs(column))) for column in means]
     rows = [
-        [swatch(entry.colour, entry.name), *("–" if np.isnan(m) else f"{m:.4g}" for m in own)]
+        [swatch(entry.colour, entry.name), *map(html.number, own, digits)]
         for entry, own in zip(legend.classes, means.T)
     ]
     largest = tally.pixels.max() / max(int(tally.pixels.sum()), 1)

@@ -13,6 +13,7 @@ from .html import Html, note, number, percent, section, table, tag
 from .plots import ranges
 
 _PLOTTED = 40
+_LETTERS_ACROSS = 90
 
 
 def comparison_report(found: Comparison, warnings: Sequence[str], settings: dict[str, str]) -> Html:
@@ -114,8 +115,9 @@ def _by_class(found: Comparison, measure: str) -> Html:
             "span", number(100 * share, digits), style=f"background:rgba(214,84,54,{tint:.2f})"
         )
 
-    crowded = len(found.legend) > CROWDED
-    digits = 0 if crowded else 1
+    digits = 0 if len(found.legend) > CROWDED else 1
+    letters = max(len(_title(trial)) for trial in found.trials)
+    letters += sum(max(len(name), 4) + 3 for name in found.legend.names)
     rows = [
         [
             _title(trial),
@@ -126,4 +128,4 @@ def _by_class(found: Comparison, measure: str) -> Html:
         for trial in found.ranked
     ]
     header = ["Percent", *(tag("span", name) for name in (*found.legend.names, "Overall", "Kappa"))]
-    return table(header, rows, "matrix crowded" if crowded else "matrix")
+    return table(header, rows, "matrix trials" + " crowded" * (letters > _LETTERS_ACROSS))

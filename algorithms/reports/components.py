@@ -24,6 +24,7 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
         [band, f"{mean:.6g}", *(f"{weight:.3f}" for weight in weights)]
         for band, mean, weights in zip(pca.inputs, pca.means, pca.axes.T)
     ]
+    scaled = " and it is divided by its standard deviation" if (pca.scales != 1).any() else ""
     return html.page(
         f"Principal components of {image_name}",
         html.headline(
@@ -37,7 +38,7 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
         ),
         section(
             "Loadings",
-            note("Each band's weight in each component, after its mean is taken off."),
+            note(f"Each band's weight in each component, after its mean is taken off{scaled}."),
             table(["Band", "Mean", *pca.names], loadings),
         ),
         html.settings_section(settings),

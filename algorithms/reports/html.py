@@ -75,6 +75,12 @@ def number(value: float, digits: int = 0) -> str:
     return "–" if math.isnan(value) else f"{value:,.{digits}f}"
 
 
+def decimals(value: float) -> int:
+    """Enough for three significant digits, whatever the unit."""
+    size = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
+    return min(max(2 - size, 0), 12)
+
+
 def warnings_section(warnings: Sequence[str]) -> Html:
     items = tag("ul", (tag("li", text) for text in warnings), class_="warnings")
     return section(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,9 +38,7 @@ def regression_report(found: Findings, warnings: Sequence[str], settings: dict[s
 
 
 def amount(value: float) -> str:
-    """At least three significant digits, whatever the target's unit."""
-    size = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
-    return number(value, min(max(2 - size, 0), 12))
+    return number(value, html.decimals(value))
 
 
 def _answer(found: Findings) -> Html:
@@ -141,10 +138,12 @@ def _importance(found: Findings) -> Html | None:
             [number(s, 3) for s in shares[order]],
         ),
         note(
-            f"The first {len(order)} of {counted(shares.size, 'field')}, by the fall in held-out "
-            "R² when the field is shuffled. Fields that are alike can stand in for each other, "
-            "which lowers their figures, or offset each other, which inflates them. Read it as a "
-            "ranking."
+            "The fall in held-out R² when a field is shuffled. Fields that are alike can stand in "
+            "for each other, which lowers their figures, or offset each other, which inflates them. "
+            "Read it as a ranking.",
+            f" These are the first {len(order)} of {shares.size}."
+            if len(order) < shares.size
+            else None,
         ),
     )
 
