@@ -58,9 +58,16 @@ class Workflow(QgsProcessingModelAlgorithm):
         return super().processAlgorithm(self._completed(parameters), context, feedback)
 
     def _completed(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """For an input that a script leaves out, QGIS would use the step's default, not the study's."""
-        inputs = [d for d in self.parameterDefinitions() if not d.isDestination()]
-        return {**{d.name(): d.defaultValue() for d in inputs}, **parameters}
+        """For an input that a script leaves out, QGIS would use the step's default, not the study's.
+
+        An output that is left out is skipped if it can be, and otherwise temporary.
+        """
+        defaults = {
+            d.name(): d.defaultValue()
+            for d in self.parameterDefinitions()
+            if not (d.isDestination() and d.flags() & d.Flag.FlagOptional)
+        }
+        return {**defaults, **parameters}
 
 
 def add_workflows(provider: QgsProcessingProvider) -> None:

@@ -35,6 +35,7 @@ from support import (
     write_raster,
 )
 from tables import column, records
+from workflows.small import saved, small_inputs, write_image
 from workflows.studies import STUDIES
 
 from canopymap.algorithms.raster.source import Raster
@@ -212,9 +213,8 @@ def test_outputs_load_under_their_titles_with_their_styles():
 
 
 def test_qgis_process_keeps_the_studys_defaults(tmp_path):
-    image = write_raster(stripes()[[2, 1, 1, 0]], names=["blue", "green", "red", "nir"])
-    sites = {"INPUT": scratch_layer(stripe_sites()), "OUTPUT": str(tmp_path / "sites.gpkg")}
-    sites = processing.run("native:savefeatures", sites)["OUTPUT"]
+    image = write_image(tmp_path / "image.tif")
+    sites = saved(scratch_layer(stripe_sites()), tmp_path / "sites.gpkg")
     files = {"Species map": "map.tif", "Report": "report.html", "Texture model": "t.canopymodel"}
     outputs = outputs_of("speciesdetection")
     words = [f"{outputs[title]}={tmp_path / name}" for title, name in files.items()]
@@ -226,6 +226,14 @@ def test_qgis_process_keeps_the_studys_defaults(tmp_path):
     assert np.isnan(read_valid(tmp_path / "map.tif")[0][:, :60]).all()
     textures = run("applymodel", INPUT=image, MODEL=tmp_path / "t.canopymodel")["OUTPUT"]
     assert len(band_names(textures)) == 4 * 4 * 5
+
+
+def test_an_output_that_a_later_step_reads_may_be_left_out(tmp_path):
+    inputs, title = small_inputs(tmp_path)["invasionlevel"]
+    output = outputs_of("invasionlevel")[title]
+    results = run("invasionlevel", **inputs, **{output: "TEMPORARY_OUTPUT"})
+    assert list(classes_of(results[output]).values()) == ["1", "medium"]
+    assert not results.get("forest:GLCM report")
 
 
 def test_a_steps_error_reaches_the_user():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from qgis.core import (
     QgsApplication,
+    QgsProcessing,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelOutput,
@@ -17,7 +18,7 @@ from qgis.PyQt.QtCore import QPointF, QSizeF
 
 OPTIONAL = QgsProcessingParameterDefinition.Flag.FlagOptional
 BOX = QSizeF(250, 30)
-ROW, INDENT = 60, 90
+ROW, INDENT = 60, 200
 INPUTS_AT, STEPS_AT = 150, 520
 
 
@@ -111,6 +112,11 @@ class Chain:
 
     def _source(self, value, parameter):
         if isinstance(value, Made):
+            for output in self.model.childAlgorithm(value.step).modelOutputs().values():
+                if output.childOutputName() == value.output:  # skipping it would starve this step
+                    self.model.childAlgorithm(value.step).modelOutput(output.name()).setMandatory(
+                        True
+                    )
             return Source.fromChildOutput(*value)
         if isinstance(value, Expression):
             return Source.fromExpression(value.text)
@@ -126,6 +132,7 @@ class Chain:
     def _output(self, label, name, row):
         output = QgsProcessingModelOutput(label, label)
         output.setChildOutputName(name)
+        output.setDefaultValue(QgsProcessing.TEMPORARY_OUTPUT)
         _place(output, 0, self.top + ROW * row)
         return output
 

@@ -168,7 +168,7 @@ def standvolume():
         "outliers are dropped, Lasso picks the numeric fields, and five tuned learners are compared, "
         "with and without the categories. Stands with no volume are predicted.",
         "The defaults are those of a study on Sentinel-2. They need XGBoost and CatBoost, from "
-        "'Install packages', and the grid search is slow: for a first look, set Tuning to none.",
+        "'Set up packages', and the grid search is slow: for a first look, set Tuning to none.",
     )
     stands = chain.step(
         "measure",

@@ -1,0 +1,86 @@
+"""Every workflow, run from the model designer's own button and from `qgis_process`."""
+
+import subprocess
+
+import numpy as np
+import pytest
+from desktop import flush, wait_until
+from processing.gui.AlgorithmDialog import AlgorithmDialog
+from processing.modeler.ModelerDialog import ModelerDialog
+from qgis.core import Qgis, QgsApplication, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QAction, QApplication, QTextEdit
+from support import STRIPES_TRUTH, read
+from tables import column
+from workflows.chain import OPTIONAL
+from workflows.small import small_inputs
+from workflows.studies import STUDIES
+
+from canopymap.processing_provider.workflows import FOLDER
+
+every_workflow = pytest.mark.parametrize("name", [study.__name__ for study in STUDIES])
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    return small_inputs(tmp_path_factory.mktemp("small"))
+
+
+def check_result(name, result):
+    if name == "standvolume":
+        stands = result if isinstance(result, QgsVectorLayer) else QgsVectorLayer(str(result))
+        errors = np.subtract(column(stands, "predicted"), column(stands, "volume"))
+        assert np.median(np.abs(errors)) < 20
+        return
+    values = read(result.source() if hasattr(result, "source") else result)
+    if name == "speciesdetection":
+        assert (values[:, 60:] == 1).mean() > 0.2
+        assert not (values[:, :60] == 1).any()
+    else:
+        truth = np.minimum(STRIPES_TRUTH, 2) if name == "invasionlevel" else STRIPES_TRUTH
+        assert np.mean(values == truth) > 0.9
+
+
+@every_workflow
+def test_it_runs_from_the_designer_with_temporary_outputs(name, cases):
+    inputs, title = cases[name]
+    designer, outcomes, logs = ModelerDialog.create(), [], []
+    designer.loadModel(str(FOLDER / f"{name}.model3"))
+
+    def fill_in_and_run():
+        dialog = QApplication.activeModalWidget()
+        try:
+            assert isinstance(dialog, AlgorithmDialog), dialog.text()
+            dialog.setParameters(inputs)
+            dialog.algorithmFinished.connect(lambda succeeded, _: outcomes.append(succeeded))
+            dialog.runButton().click()
+            wait_until(lambda: dialog.runButton().isEnabled())
+            logs.append(dialog.findChild(QTextEdit, "txtLog").toPlainText())
+        finally:
+            dialog.close()
+
+    QTimer.singleShot(0, fill_in_and_run)
+    designer.findChild(QAction, "mActionRun").trigger()
+    designer.setDirty(False)
+    designer.close()
+    flush()
+    assert outcomes == [True], logs
+    (layer,) = QgsProject.instance().mapLayersByName(title)
+    check_result(name, layer)
+
+
+@every_workflow
+def test_it_runs_in_qgis_process_with_one_output_named(name, cases, tmp_path):
+    inputs, title = cases[name]
+    model = QgsApplication.processingRegistry().algorithmById(f"canopymap:{name}")
+    (output,) = (d for d in model.destinationParameterDefinitions() if d.description() == title)
+    path = tmp_path / f"result.{output.defaultFileExtension()}"
+    typed = {key: ",".join(v) if isinstance(v, list) else v for key, v in inputs.items()}
+    if Qgis.version().startswith("3.22."):  # it takes no default for a required output
+        needed = (d for d in model.destinationParameterDefinitions() if not d.flags() & OPTIONAL)
+        typed.update({d.name(): "TEMPORARY_OUTPUT" for d in needed})
+    words = [f"{key}={value}" for key, value in {**typed, output.name(): path}.items()]
+    command = ["qgis_process", "run", model.id(), "--", *words]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    check_result(name, path)

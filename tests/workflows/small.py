@@ -1,0 +1,80 @@
+"""A small, made-up scene, and the inputs with which each workflow runs on it in a second or two."""
+
+import numpy as np
+import processing
+from support import STRIPES_TRUTH, box, scratch_layer, stripe_sites, stripes, write_raster
+
+
+def saved(layer, path):
+    return processing.run("native:savefeatures", {"INPUT": layer, "OUTPUT": str(path)})["OUTPUT"]
+
+
+def write_image(path):
+    """Of the three stripes, only the last, `c`, is lit vegetation by the study's thresholds."""
+    return write_raster(stripes()[[2, 1, 1, 0]], path, names=["blue", "green", "red", "nir"])
+
+
+def write_stands(path):
+    """Squares of 10 pixels, whose volume follows their stripe and their species."""
+    rows = [
+        (box(top, left, top + 10, left + 10), species, 100.0 * (1 + left // 30) + extra)
+        for top in range(0, 60, 10)
+        for left in range(0, 90, 10)
+        for species, extra in [(("oak", 0), ("pine", 20))[(top + left) // 10 % 2]]
+    ]
+    return saved(scratch_layer(rows, ["species:string", "volume:double"]), path)
+
+
+def small_inputs(folder):
+    """By workflow: its inputs, and the title of its main result."""
+    image = {"INPUT": write_image(folder / "image.tif")}
+    sites = {
+        "TRAINING": saved(scratch_layer(stripe_sites()), folder / "sites.gpkg"),
+        "FIELD": "class",
+    }
+    centres = [
+        (f"POINT({500000 + 300 * n + x} {y})", name)
+        for n, name in enumerate("abc")
+        for x in (100, 200)
+        for y in (4999900, 4999700, 4999500)
+    ]
+    plots = saved(scratch_layer(centres, geometry="Point"), folder / "plots.gpkg")
+    levels = write_raster(STRIPES_TRUTH.astype(np.uint8), folder / "levels.tif")
+    pan = write_raster(stripes(1)[0], folder / "pan.tif")
+    textures = {"WINDOWS": "5", "RADII": "4"}
+    unmasked = {"SHADOW": 1.5, "NDVI": -1}
+    stands = {
+        "STANDS": write_stands(folder / "stands.gpkg"),
+        "TARGET": "volume",
+        "CATEGORIES": "species",
+    }
+    quick = {"COMPONENT_BANDS": "1-4", "TUNING": "none", "FOLDS": 2, "SPATIAL": False}
+    return {
+        "invasionlevel": (
+            {
+                **image,
+                **textures,
+                **unmasked,
+                "REFERENCE": levels,
+                "TREES": 10,
+                "MERGE": ["2-3", "medium"],
+            },
+            "Merged levels",
+        ),
+        "speciesdetection": ({**image, **sites, **textures, "TARGET": "c"}, "Species map"),
+        "classicclassification": ({**image, **sites}, "K-means map"),
+        "standvolume": ({**image, **stands, **quick}, "Predicted volume"),
+        "orchards": ({**image, **sites, "PAN": pan, "WINDOWS": "5", "TREES": 10}, "GLCM map"),
+        "foresttypes": (
+            {
+                **image,
+                **sites,
+                "TRAINING": plots,
+                "KEEP": "1-4",
+                "SMOOTHING": 0,
+                "RULES": "NDVI < 0 -> a\n-> b; c",
+                "MERGE": ["unclassified"] * 2,
+            },
+            "Forest types",
+        ),
+    }
