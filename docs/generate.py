@@ -3,14 +3,15 @@
 import sys
 from pathlib import Path
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 
 DOCS = Path(__file__).resolve().parent
 SAMPLE = DOCS.parent / "resources/sample/landsat7.tif"
 GROUPS = (
     *("Prepare", "Masks", "Features", "Textures", "Samples", "Classify", "Cluster", "Refine"),
-    *("Assess", "Stands", "Set up"),
+    *("Assess", "Stands", "Workflows", "Set up"),
 )
+HEADER = ("| Parameter | Meaning | Default |", "|---|---|---|")
 # Title, tool, its settings, and the band to show.
 PICTURES = {
     "spectral": [
@@ -46,7 +47,9 @@ def parameter_row(parameter):
     if parameter.type() == "enum":
         text += " Choices: " + ", ".join(f"*{option}*" for option in parameter.options()) + "."
     if isinstance(default, list):
-        default = ", ".join(default)
+        default = (" → " if parameter.type() == "matrix" else ", ").join(default)
+    if isinstance(default, str):
+        default = default.replace("\n", "; ").replace("TEMPORARY_OUTPUT", "temporary")
     if isinstance(default, float):
         default = f"{default:g}"
     if default is None or default == "" or str(default) == "NULL":
@@ -55,41 +58,57 @@ def parameter_row(parameter):
     return f"| {name} | {cell(parameter.description())}. {cell(text)} | {cell(default)} |"
 
 
+def is_model(tool):
+    return isinstance(tool, QgsProcessingModelAlgorithm)
+
+
+def tool_entry(tool, rows, shared):
+    own = [row for row in rows if row not in shared]
+    common = [row.split()[1] for row in rows if row in shared]
+    lines = [f"**{tool.displayName()}.** " + "\n\n".join(tool.paragraphs())]
+    lines += ["", *HEADER, *own] if own else []
+    lines += [f"\nShared: {', '.join(common)}."] if common else []
+    return lines + ([f"\nReturns {quoted(tool.figures)}."] if tool.figures else [])
+
+
+def model_entry(model):
+    inputs = [p.parameterName() for p in model.orderedParameters()]
+    outputs = [d.name() for d in model.destinationParameterDefinitions()]
+    return [
+        f"**{model.displayName()}.** {model.shortDescription()}\n",
+        *HEADER,
+        *(parameter_row(model.parameterDefinition(name)) for name in inputs),
+        f"\nOutputs: {quoted(outputs)}.",
+    ]
+
+
+def quoted(names):
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def tool_reference():
     provider = QgsApplication.processingRegistry().providerById("canopymap")
-    tools = sorted(
-        (t for t in provider.algorithms() if t.group() in GROUPS), key=lambda t: t.name()
-    )
-    rows = {tool: [parameter_row(p) for p in tool.parameterDefinitions()] for tool in tools}
+    tools = sorted(provider.algorithms(), key=lambda t: (GROUPS.index(t.group()), t.name()))
+    rows = {
+        t: [parameter_row(p) for p in t.parameterDefinitions()] for t in tools if not is_model(t)
+    }
     everyone = [row for own in rows.values() for row in own]
     shared = [row for row in dict.fromkeys(everyone) if everyone.count(row) >= 6]
-    header = ["| Parameter | Meaning | Default |", "|---|---|---|"]
     lines = [
         "# Tool reference\n",
         "Generated from the tools' own help by `./dev docs`. Run a tool as `canopymap:ID`. The ids and",
-        "parameter names do not change. The ready-made models are in [Workflows](workflows.md).\n",
+        "parameter names do not change. [Workflows](workflows.md) explains the ready-made models.\n",
         "| Group | Tools |\n|---|---|",
     ]
     for group in GROUPS:
         links = (f"[{t.name()}](#{t.name()})" for t in tools if t.group() == group)
         lines.append(f"| {group} | {', '.join(links)} |")
-    lines += ["\n## Shared parameters\n", *header, *shared]
+    lines += ["\n## Shared parameters\n", *HEADER, *shared]
     for group in GROUPS:
         lines.append(f"\n## {group}")
         for tool in (tool for tool in tools if tool.group() == group):
-            lines += [
-                f"\n### {tool.name()}\n",
-                f"**{tool.displayName()}.** " + "\n\n".join(tool.paragraphs()),
-            ]
-            own = [row for row in rows[tool] if row not in shared]
-            common = [row.split()[1] for row in rows[tool] if row in shared]
-            lines += ["", *header, *own] if own else []
-            lines += [f"\nShared: {', '.join(common)}."] if common else []
-            lines += (
-                [f"\nReturns {', '.join(f'`{name}`' for name in tool.figures)}."]
-                if tool.figures
-                else []
-            )
+            lines.append(f"\n### {tool.name()}\n")
+            lines += model_entry(tool) if is_model(tool) else tool_entry(tool, rows[tool], shared)
     return "\n".join(lines) + "\n"
 
 
