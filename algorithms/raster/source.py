@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -20,9 +19,8 @@ from .. import limits
 from ..errors import CanopyError, listed
 from ..legend import METADATA_KEY, Legend
 from .bands import Band
-from .gdal_errors import gdal_errors
 from .grid import PIXEL_SPACE, Grid
-from .runner import resources
+from .handles import Handles
 from .window import Window
 
 _COLOURS = {gdal.GCI_RedBand: "red", gdal.GCI_GreenBand: "green", gdal.GCI_BlueBand: "blue"}
@@ -71,8 +69,7 @@ class Raster:
         if os.path.exists(self.source.path):  # a worker, or a later chdir, has another folder
             self.source = replace(self.source, path=os.path.abspath(self.source.path))
         self.name = self.source.title or self.source.name or Path(self.source.path).stem
-        self._idle: deque[gdal.Dataset] = deque()
-        self._cache_low_marks: dict[int, int] = {}
+        self._handles = Handles(self.source.path, self.name)
         with self.dataset() as dataset:
             self._refuse_unusable(dataset)
             self.grid = Grid(
@@ -99,17 +96,9 @@ class Raster:
         """The classes of a map that CanopyMap wrote."""
         return Legend.from_json(self._legend_text) if self._legend_text else None
 
-    @contextmanager
-    def dataset(self) -> Iterator[gdal.Dataset]:
+    def dataset(self) -> AbstractContextManager[gdal.Dataset]:
         """A GDAL handle that no other thread is using."""
-        with gdal_errors(f"read the raster '{self.name}'"):
-            try:
-                dataset = self._idle.pop()
-            except IndexError:
-                flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
-                dataset = gdal.OpenEx(self.source.path, flags)
-            yield dataset
-            self._idle.append(dataset)
+        return self._handles.dataset()
 
     def __reduce__(self) -> tuple[type, tuple[Source]]:
         """A Dask worker opens the file for itself."""
@@ -117,7 +106,7 @@ class Raster:
 
     def close(self) -> None:
         """Lets go of the file, so that it can be deleted."""
-        self._idle.clear()
+        self._handles.close()
 
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         """An array (bands, rows, columns), scaled and offset. NaN off the image, too."""
@@ -127,17 +116,18 @@ class Raster:
             block.fill(np.nan)
         if not inside.pixels:
             return block
-        box = (inside.left, inside.top, inside.width, inside.height)
-        values = block[(..., *inside.within(window))]
-        with self.dataset() as dataset, np.errstate(over="ignore", invalid="ignore"):
-            for number, raw, out in zip(numbers, self._raw(dataset, numbers, box), values):
+        values, masked = block[(..., *inside.within(window))], []
+        with np.errstate(over="ignore", invalid="ignore"):
+            for number, raw, out in zip(numbers, self._raw(numbers, inside), values):
                 self._convert(number, raw, out)
-                if self._storage[number].masked:
-                    mask = dataset.GetRasterBand(number).GetMaskBand()
-                    np.copyto(out, np.nan, where=mask.ReadAsArray(*box) == 0)
-            for alpha in self._raw(dataset, self._alphas, box):
-                np.copyto(values, np.nan, where=alpha == 0)
-            self._trim_cache(dataset)
+                masked += [(number, out)] * self._storage[number].masked
+        for alpha in self._raw(self._alphas, inside):
+            np.copyto(values, np.nan, where=alpha == 0)
+        for part, handle in self._handles.parts(inside) if masked else ():
+            with self._handles.dataset(handle) as dataset:
+                for number, out in masked:
+                    mask = dataset.GetRasterBand(number).GetMaskBand().ReadAsArray(*_box(part))
+                    np.copyto(out[part.within(inside)], np.nan, where=mask == 0)
         return block
 
     @cached_property
@@ -146,27 +136,30 @@ class Raster:
         storage = self._storage[1]
         if len(self._storage) > 1 or storage.masked or storage.data_type not in _CODED:
             return None
-        with self.dataset() as dataset:
-            kind = dataset.ReadAsArray(0, 0, 1, 1).dtype
+        kind = next(self._raw([1], Window(0, 0, 1, 1))).dtype
         values = np.empty(256**kind.itemsize)
         self._convert(1, np.arange(values.size, dtype=f"u{kind.itemsize}").view(kind), values)
         return values
 
     def read_codes(self, window: Window) -> np.ndarray:
         """Places in `code_values`, for a window inside the raster."""
-        with self.dataset() as dataset:
-            raw = dataset.ReadAsArray(window.left, window.top, window.width, window.height)
-            self._trim_cache(dataset)
+        (raw,) = self._raw([1], window)
         return raw.view(f"u{raw.itemsize}")
 
-    def _raw(
-        self, dataset: gdal.Dataset, numbers: Sequence[int], box: tuple[int, ...]
-    ) -> Iterator[np.ndarray]:
+    def _raw(self, numbers: Sequence[int], window: Window) -> Iterator[np.ndarray]:
         """Bands of one type are read in one call: each call holds the GIL, and may decode them all."""
         for _, alike in groupby(numbers, lambda number: self._storage[number].data_type):
-            together = list(alike)
-            raw = dataset.ReadAsArray(*box, band_list=together)
-            yield from raw.reshape(len(together), *raw.shape[-2:])
+            together, raw = list(alike), None
+            for part, handle in self._handles.parts(window):
+                with self._handles.dataset(handle) as dataset:
+                    own = dataset.ReadAsArray(*_box(part), band_list=together)
+                    own = own.reshape(len(together), *part.shape)
+                if part == window:
+                    raw = own
+                else:
+                    raw = np.empty((len(own), *window.shape), own.dtype) if raw is None else raw
+                    raw[(..., *part.within(window))] = own
+            yield from raw
 
     def _convert(self, number: int, raw: np.ndarray, out: np.ndarray) -> None:
         _, scale, offset, nodata, _ = self._storage[number]
@@ -183,15 +176,6 @@ class Raster:
         for gap in gaps:
             np.copyto(out, np.nan, where=gap)
 
-    def _trim_cache(self, dataset: gdal.Dataset) -> None:
-        """GDAL's block cache is shared with all of QGIS, so bound its growth instead of its size."""
-        used = gdal.GetCacheUsed()
-        least = min(self._cache_low_marks.get(id(dataset), used), used)
-        if used - least > resources.memory_bytes // 5:
-            dataset.FlushCache()
-            least = gdal.GetCacheUsed()
-        self._cache_low_marks[id(dataset)] = least
-
     def _refuse_unusable(self, dataset: gdal.Dataset) -> None:
         if not dataset.RasterCount:
             parts = listed((name for name, _ in dataset.GetSubDatasets()), 4)
@@ -204,6 +188,10 @@ class Raster:
                 f"'{self.name}' is placed by control points or RPCs, not on a grid. "
                 "Run Raster ▸ Projections ▸ Warp on it first."
             )
+
+
+def _box(window: Window) -> tuple[int, int, int, int]:
+    return window.left, window.top, window.width, window.height
 
 
 def _geotransform(dataset: gdal.Dataset) -> tuple[float, ...] | None:

@@ -67,11 +67,12 @@ class Window(NamedTuple):
             for left in range(self.left, self.right, width)
         ]
 
-    def cells(self, size: int) -> list[Window]:
-        """The whole squares, anchored to the grid's corner, that this window touches."""
+    def cells(self, height: int, width: int = 0) -> list[Window]:
+        """The whole cells, anchored to the grid's corner, that this window touches; square by default."""
+        width = width or height
         return [
-            Window(top, left, top + size, left + size)
-            for top in range(self.top // size * size, self.bottom, size)
-            for left in range(self.left // size * size, self.right, size)
+            Window(top, left, top + height, left + width)
+            for top in range(self.top // height * height, self.bottom, height)
+            for left in range(self.left // width * width, self.right, width)
             if self.pixels
         ]

@@ -1,0 +1,65 @@
+"""GDAL's handles on one file. Each serves one thread at a time, and has its own decoded blocks."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from osgeo import gdal
+
+from .gdal_errors import gdal_errors
+from .runner import resources
+from .window import Window
+
+_CELL_SIDE = 512
+
+
+class _Handle:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.dataset: gdal.Dataset = None
+        self.least_cached = gdal.GetCacheUsed()
+
+
+class Handles:
+    """Each cell of the file belongs to one handle, so a block is decoded once for all threads.
+
+    With a handle a thread, each would decode the strips and the margins that its neighbours do.
+    """
+
+    def __init__(self, path: str, name: str) -> None:
+        self._path, self._name = path, name
+        self._handles = [_Handle() for _ in range(resources.threads)]
+        with self.dataset() as dataset:
+            first = dataset.GetRasterBand(1) if dataset.RasterCount else None
+            width, height = first.GetBlockSize() if first else (1, 1)
+        self._width = -(-_CELL_SIDE // width) * width
+        self._height = max(_CELL_SIDE**2 // self._width, 128, height) // height * height
+
+    @contextmanager
+    def dataset(self, number: int = 0) -> Iterator[gdal.Dataset]:
+        handle = self._handles[number % len(self._handles)]
+        with handle.lock, gdal_errors(f"read the raster '{self._name}'"):
+            if handle.dataset is None:
+                handle.dataset = gdal.OpenEx(self._path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
+            yield handle.dataset
+            # GDAL's block cache is shared with all of QGIS, so bound its growth instead of its size.
+            handle.least_cached = min(handle.least_cached, gdal.GetCacheUsed())
+            if gdal.GetCacheUsed() - handle.least_cached > resources.memory_bytes // 5:
+                handle.dataset.FlushCache()
+                handle.least_cached = gdal.GetCacheUsed()
+
+    def parts(self, window: Window) -> list[tuple[Window, int]]:
+        """The window's part in each cell, and the number of that cell's handle."""
+        found = [
+            (cell.clipped(window), cell.top // self._height + cell.left // self._width)
+            for cell in window.cells(self._height, self._width)
+        ]
+        # Neighbouring tiles start at different cells, or one would wait while the other decodes.
+        first = window.left // _CELL_SIDE % len(found)
+        return found[first:] + found[:first]
+
+    def close(self) -> None:
+        for handle in self._handles:
+            handle.dataset = None
