@@ -318,7 +318,9 @@ def test_orchards(data):
     bands = accuracy("Bands", plain, sites["VALIDATION"])
     assert accuracy("GLCM", results["GLCM map"], sites["VALIDATION"]) > bands + 0.05
     assert accuracy("Fractal", results["Fractal map"], sites["VALIDATION"]) > 0.55
-    assert "bands + fractal" in report_text(results["Comparison"])
+    # The panchromatic band is no fourth band, and is the only one whose texture is measured.
+    counts = re.findall(r"(bands|9 × 9) (\d+) [\d.]+ ±", report_text(results["Comparison"]))
+    assert [int(count) for _, count in counts] == [3, 3 + 8, 3 + 1]
 
 
 def test_forest_types(data):

@@ -21,13 +21,17 @@ def fit_plot(
     shown = np.random.default_rng(0).permutation(x.size)[:MOST_DOTS]
     places = zip(across.place(x[shown]).tolist(), up.place(y[shown]).tolist())
     start, end = (bottom, _TOP) if diagonal else (_TOP + _SIDE / 2,) * 2
+    radius, opacity = (3.2, 0.7) if x.size < 300 else (2.2, 0.4)
     return svg(
         right + 24,
         bottom + 38,
         f"{y_title} against {x_title}",
         frame(across, up, x_title, y_title),
         tag(
-            "g", (tag("circle", cx=a, cy=b, r=2.2) for a, b in places), fill=GREEN, fill_opacity=0.4
+            "g",
+            (tag("circle", cx=a, cy=b, r=radius) for a, b in places),
+            fill=GREEN,
+            fill_opacity=opacity,
         ),
         tag("line", x1=_LEFT, y1=start, x2=right, y2=end, stroke="#1d2621"),
     )

@@ -141,7 +141,7 @@ def _importance(found: Findings) -> Html | None:
             "The fall in held-out R² when a field is shuffled. Fields that are alike can stand in "
             "for each other, which lowers their figures, or offset each other, which inflates them. "
             "Read it as a ranking.",
-            f" These are the first {len(order)} of {shares.size}."
+            f" It shows {len(order)} of the {shares.size} fields."
             if len(order) < shares.size
             else None,
         ),

@@ -45,10 +45,6 @@ class Made(NamedTuple):
     output: str = "OUTPUT"
 
 
-class Expression(NamedTuple):
-    text: str
-
-
 class Chain:
     def __init__(self, title, *paragraphs):
         self.model = QgsProcessingModelAlgorithm(title, "Workflows", "workflows")
@@ -118,8 +114,6 @@ class Chain:
                         True
                     )
             return Source.fromChildOutput(*value)
-        if isinstance(value, Expression):
-            return Source.fromExpression(value.text)
         if not isinstance(value, Ask):
             return Source.fromStaticValue(value)
         if value.name not in self.inputs:

@@ -1,6 +1,6 @@
 """The steps and settings of each workflow."""
 
-from .chain import Ask, Chain, Expression, Made
+from .chain import Ask, Chain, Made
 
 IMAGE, TRAINING, VALIDATION = Ask("INPUT"), Ask("TRAINING"), Ask("VALIDATION")
 FIELD, DEM, TREES = Ask("FIELD"), Ask("DEM"), Ask("TREES", advanced=True)
@@ -262,8 +262,8 @@ def orchards():
         {"REPORT": "Comparison"},
         INPUT=IMAGE,
         **SITES,
-        EXTRA=[pan],
-        TEXTURE_BANDS=Expression("layer_property(@PAN, 'name')"),
+        EXTRA=[resampled],
+        TEXTURE_BANDS="OUTPUT",  # a one-band layer's name, which for a step's result is its file's
         FEATURE_SETS="bands; bands + GLCM; bands + fractal",
         WINDOWS=Ask("WINDOWS", "Windows to compare", default="5, 7, 9, 11"),
         LEVELS=64,
