@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from bench_estimates import SCENES
 from harness import DATA, heading, otb, ours, row, scratch, seconds, times_faster, tool
 from osgeo import gdal
+from scenes import WITH_ONE_LAYER
 
 from canopymap.algorithms.assessment.suspects import suspects
 from canopymap.algorithms.jobs.signatures import examine_sites
@@ -25,7 +25,7 @@ def wrong_labels():
         "Among the first three",
         "Named when none is wrong",
     )
-    for title, (image, sites) in list(SCENES.items())[:5]:
+    for title, (image, sites) in list(WITH_ONE_LAYER.items())[:5]:
         scene = Scene(DATA / image)
         found = examine_sites(scene, read_sites(DATA / sites, "class", scene.grid.crs))
         samples, pixels, places = found.samples, found.samples.pixels, []
@@ -47,7 +47,7 @@ def wrong_labels():
 
 def comparing():
     heading("Aberystwyth, with reports", "`compare`, 4 × 3", "`classify`", "Ratio", "Target")
-    image, sites = (DATA / name for name in SCENES["Aberystwyth"])
+    image, sites = (DATA / name for name in WITH_ONE_LAYER["Aberystwyth"])
     given = {"INPUT": image, "TRAINING": sites, "FIELD": "class", "REPORT": scratch("a.html")}
     classify, compare = ours("classify", **given), ours("compare", OUTPUT=MEMORY, **given)
     row(compare, classify, f"{compare / classify:.1f}", "under 4")
@@ -75,17 +75,8 @@ def large_maps():
         "Faster by",
     )
     own = ours("accuracy", INPUT=paths[0], REFERENCE=paths[1], OUTPUT=MEMORY)
-    words = (
-        "-in",
-        paths[0],
-        "-ref",
-        "raster",
-        "-ref.raster.in",
-        paths[1],
-        "-out",
-        scratch("a.csv"),
-    )
-    rival = seconds(lambda: otb("ComputeConfusionMatrix", *words))
+    words = f"-in {paths[0]} -ref raster -ref.raster.in {paths[1]} -out {scratch('a.csv')}"
+    rival = seconds(lambda: otb(f"ComputeConfusionMatrix {words}"))
     row("`accuracy` against a raster", own, "OTB", rival, times_faster(rival, own))
     own = ours("classareas", INPUT=paths[0], OUTPUT=MEMORY)
     rival = seconds(

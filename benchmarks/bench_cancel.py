@@ -13,9 +13,8 @@ from collections import Counter
 from pathlib import Path
 
 import processing
-from bench_scale import many_polygons
-from harness import heading, row, scratch, tool
-from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsVectorLayer
+from harness import heading, picked, row, scratch
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from toolbox import Inputs
 
 SIDE, POLYGONS = 4000, 50_000
@@ -25,21 +24,12 @@ EARLIER_SHARES = 0.55, 0.15
 
 
 def all_calls(side, polygons):
-    inputs, table = Inputs(side), {"OUTPUT": scratch("table.gpkg")}
-    calls, squares = inputs.calls(), many_polygons(inputs, polygons)
-    sites = {"INPUT": inputs.image, "TRAINING": squares, "FIELD": "class"}
-    stands = {"INPUT": inputs.image, "STANDS": squares}
-    measured = tool("standfeatures", **stands, OUTPUT=scratch(f"stands{side}.fgb"))["OUTPUT"]
-    names = QgsVectorLayer(measured).fields().names()
-    target, *predictors = (name for name in names if name.endswith("_mean"))
-    rows = {"INPUT": measured, "TARGET": target, "PREDICTORS": predictors, **table}
-    model = scratch(f"regression{side}.canopymodel")
-    tool("regression", **rows, LEARNER=["k-NN"], TESTING="split", MODEL=model)
+    inputs, table = Inputs(side, stands=polygons), {"OUTPUT": scratch("table.gpkg")}
+    calls, squares = inputs.calls(), inputs.scattered_squares(polygons)
+    sites = {"INPUT": inputs.image, "TRAINING": squares, "FIELD": "class_id"}
+    rows = {**inputs.regression, **table}
     return {
         **calls,
-        "standfeatures": {**stands, **table},
-        "splitsamples": {"TRAINING": squares, "FIELD": "class", **table},
-        "applyregression": {"INPUT": measured, "MODEL": model, **table},
         "regression/automatic": rows,
         "regression/stack, tuned": {**rows, "LEARNER": ["stack"], "TUNING": "grid search"},
         "compare/default sets": {**calls["classify"], **table},
@@ -102,9 +92,9 @@ def worst_delay(name, parameters, last):
 
 def main():
     warm_up, calls = all_calls(500, 200), all_calls(SIDE, POLYGONS)
-    picked, later = os.environ.get("CANOPYMAP_TOOLS"), float(os.environ.get("CANOPYMAP_LATER", "1"))
+    later = float(os.environ.get("CANOPYMAP_LATER", "1"))
     heading(f"Cancelling, on {SIDE:,}² × 10 bands", "Tool", "Worst delay", "Cancelled at", "Where")
-    for title in picked.split(";") if picked else calls:
+    for title in picked(calls):
         name, slash, _ = title.partition("/")
         cancelled_at(3, name, warm_up[title])  # imports its libraries and loads its kernels
         delay, moment, line = worst_delay(name, calls[title], later * LAST_MOMENTS[bool(slash)])

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 from harness import DATA, heading, row
+from scenes import WITH_ONE_LAYER
 
 from canopymap.algorithms.features.builder import RecipeBuilder
 from canopymap.algorithms.jobs.methods import Automatic
@@ -18,14 +19,6 @@ from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.labels import read_labels
 from canopymap.algorithms.samples.sites import read_sites
 
-SCENES = {
-    "North Carolina": ("nc_landsat7/landsat7.tif", "nc_landsat7/polygons.gpkg"),
-    "Aberystwyth": ("aberystwyth_sentinel2/sentinel2.tif", "aberystwyth_sentinel2/training.gpkg"),
-    "RStoolbox": ("rstoolbox_landsat/landsat5.tif", "rstoolbox_landsat/training.gpkg"),
-    "Indian Pines": ("indian_pines/indian_pines.tif", "indian_pines/fields.gpkg"),
-    "Kootenay": ("kootenay_uav/ortho.tif", "kootenay_uav/split_test.gpkg"),
-    "North Carolina points": ("nc_landsat7/landsat7.tif", "nc_landsat7/points.gpkg"),
-}
 # The interval's settings were chosen on the seeds under 50, with a small forest on the bands.
 FIRST_SEED = 1000
 
@@ -78,8 +71,8 @@ def main():
         *("Interval holds it", "Width"),
     )
     everything, splits = [], int(os.environ.get("CANOPYMAP_SPLITS", "10"))
-    for title in os.environ.get("CANOPYMAP_SCENES", ",".join(SCENES)).split(","):
-        results = list(trials(*SCENES[title], splits))
+    for title in os.environ.get("CANOPYMAP_SCENES", ",".join(WITH_ONE_LAYER)).split(","):
+        results = list(trials(*WITH_ONE_LAYER[title], splits))
         summary(title, results)
         everything += results
     summary("All", everything)

@@ -1,44 +1,11 @@
 """The profile, fractal dimension, masks, indices and PCA, each beside its rivals."""
 
-import numpy as np
+from functools import partial
+
 from harness import command, cut, heading, otb, ours, row, scratch, seconds, times_faster
-from osgeo import gdal
-from scipy import ndimage
+from rivals import otb_profile, scipy_fractal
 
 RADII = (4, 20, 36, 52, 68)
-
-
-def otb_profile(image):
-    for side in ("opening", "closing"):
-        sizes = ("-size", len(RADII), "-radius", RADII[0], "-step", RADII[1] - RADII[0])
-        otb(
-            "MorphologicalProfilesAnalysis",
-            "-in",
-            image,
-            "-structype",
-            "ball",
-            "-profile",
-            side,
-            *sizes,
-            "-out",
-            scratch("otb.tif"),
-        )
-
-
-def scipy_fractal(image):
-    band = gdal.Open(image).ReadAsArray().astype(np.float32)
-    low, high = np.percentile(band[::4, ::4], [2, 98]).astype(np.float32)
-    upper = lower = np.clip((band - low) / (high - low) * 255, 0, 255)
-    cross, logs = ndimage.generate_binary_structure(2, 1), np.log([1, 2, 3])
-    dimension = np.full(band.shape, 2, np.float32)
-    for scale, weight in enumerate((logs - logs.mean()) / (3 * logs.var()), 1):
-        upper = np.maximum(upper + 1, ndimage.maximum_filter(upper, footprint=cross))
-        lower = np.minimum(lower - 1, ndimage.minimum_filter(lower, footprint=cross))
-        dimension -= float(weight) * np.log(ndimage.uniform_filter(upper - lower, 7) / (2 * scale))
-    target = gdal.GetDriverByName("GTiff").Create(
-        scratch("scipy.tif"), *band.shape[::-1], 1, gdal.GDT_Float32
-    )
-    target.WriteArray(dimension)
 
 
 def calculators(image, bands, for_otb, for_gdal, kind):
@@ -47,10 +14,10 @@ def calculators(image, bands, for_otb, for_gdal, kind):
         w for letter, n in zip("ABC", bands) for w in (f"-{letter}", image, f"--{letter}_band={n}")
     ]
     options = ("--quiet", "--overwrite", f"--type={kind}", f"--outfile={scratch('calc.tif')}")
-    output = (scratch("otb.tif"), "uint8" if kind == "Byte" else "float")
+    output = f"{scratch('otb.tif')} {'uint8' if kind == 'Byte' else 'float'}"
     return min(
         seconds(lambda: command("gdal_calc.py", *letters, *options, f"--calc={for_gdal}")),
-        seconds(lambda: otb("BandMath", "-il", image, "-exp", for_otb, "-out", *output)),
+        seconds(lambda: otb(f"BandMath -il {image} -exp {for_otb} -out {output}")),
     )
 
 
@@ -66,7 +33,8 @@ def main():
     ):
         band = cut(source, "band.tif", options)
         own = ours("morphologicalprofile", INPUT=band, RADII=list(RADII))
-        compare(f"Profile, radii 4–68, {title}", own, "OTB", seconds(lambda: otb_profile(band)), 40)  # noqa: B023
+        theirs = seconds(partial(otb_profile, band, len(RADII), RADII[0], RADII[1] - RADII[0]))
+        compare(f"Profile, radii 4–68, {title}", own, "OTB", theirs, 40)
     band = cut("neon_crowns/yell_large.tif", "band.tif", "-b 2")
     compare(
         "Fractal, 5.7 Mpx",
@@ -97,21 +65,11 @@ def main():
     )
     theirs = calculators(scene, (7, 3), *ndvi, "Float32")
     compare("NDVI, 4.8 Mpx", ours("indices", INPUT=scene, INDICES="NDVI"), "OTB or GDAL", theirs, 2)
-    pca = (
-        "DimensionalityReduction",
-        "-in",
-        scene,
-        "-method",
-        "pca",
-        "-nbcomp",
-        3,
-        "-out",
-        scratch("otb.tif"),
-    )
+    pca = f"DimensionalityReduction -in {scene} -method pca -nbcomp 3 -out {scratch('otb.tif')}"
     compare(
         "PCA, 10 bands to 3, 4.8 Mpx",
         ours("pca", INPUT=scene),
         "OTB",
-        seconds(lambda: otb(*pca)),
+        seconds(lambda: otb(pca)),
         2,
     )

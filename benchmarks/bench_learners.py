@@ -1,7 +1,7 @@
 """Each learner beside its nearest equal, and the default `classify` beside OTB."""
 
-from bench_forest import band_samples, map_with_scikit_learn
-from harness import DATA, cut, heading, otb, ours, row, scratch, seconds, times_faster, tool
+from harness import DATA, cut, heading, ours, row, scratch, seconds, times_faster, tool
+from rivals import band_samples, map_with_scikit_learn, otb_classify, otb_map, otb_train
 from sklearn.cluster import KMeans
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
@@ -27,25 +27,6 @@ RIVALS = {
     "c50": ({}, DecisionTreeClassifier(criterion="entropy"), "dt"),
     "kmeans": ({}, KMeans(8, n_init=3), None),
 }
-
-
-def otb_train(images, classifier, *settings):
-    sites = ("-io.vd", SITES, "-sample.vfn", "class_id")
-    otb(
-        "TrainImagesClassifier",
-        "-io.il",
-        images,
-        *sites,
-        "-classifier",
-        classifier,
-        *settings,
-        "-io.out",
-        scratch("otb.model"),
-    )
-
-
-def otb_map(image):
-    otb("ImageClassifier", "-in", image, "-model", scratch("otb.model"), "-out", scratch("otb.tif"))
 
 
 def main():
@@ -74,7 +55,7 @@ def main():
         estimator.fit(rows.values.T, rows.classes)
         rivals = {"scikit-learn": seconds(lambda: map_with_scikit_learn(estimator, large), 2)}  # noqa: B023
         if in_otb:
-            otb_train(small, in_otb)
+            otb_train(small, SITES, in_otb)
             rivals["OTB"] = seconds(lambda: otb_map(large), 1)
         rival = min(rivals, key=rivals.get)
         row(
@@ -100,10 +81,5 @@ def main():
         REPORT=scratch("report.html"),
         MODEL=scratch("m.canopymodel"),
     )
-    theirs = seconds(
-        lambda: (
-            otb_train(small, "rf", "-classifier.rf.nbtrees", 200, "-classifier.rf.acc", 0),
-            otb_map(small),
-        )
-    )
+    theirs = seconds(lambda: otb_classify(small, SITES))
     row(own, theirs, f"{own / theirs:.2f}", "1.5")

@@ -5,17 +5,17 @@ CANOPYMAP_TOOLS picks rows, with semicolons between. It needs Linux, and about 1
 
 import ctypes
 import gc
-import os
 import re
 import time
 from pathlib import Path
 
-import numpy as np
-from harness import DATA, heading, row, scratch, tool
-from osgeo import gdal, ogr
+from harness import DATA, heading, picked, row, scratch, tool
+from osgeo import gdal
 from toolbox import Inputs, mirrored
 
 SIDES = (3472, 10980)
+# Compressed, with all bands in each block: GDAL's default, and that of a cloud-optimised GeoTIFF.
+LAYOUTS = {"strips": "", "blocks": "-co TILED=YES -co BLOCKXSIZE=512 -co BLOCKYSIZE=512"}
 
 
 def megabytes(field):
@@ -32,29 +32,6 @@ def measured(name, parameters):
     spent = time.perf_counter() - began[0], time.process_time() - began[1]
     Path(scratch("ours.tif")).unlink(missing_ok=True)
     return *spent, megabytes("VmHWM")
-
-
-def many_polygons(inputs, count):
-    """Squares of 3 × 3 pixels all over the scene, each with the class that a map gives it."""
-    dataset, path = gdal.Open(inputs.maps[-1]), scratch(f"squares{count}.fgb")
-    classes, t = dataset.ReadAsArray(), dataset.GetGeoTransform()
-    target = ogr.GetDriverByName("FlatGeobuf").CreateDataSource(path)
-    layer = target.CreateLayer("squares", dataset.GetSpatialRef(), ogr.wkbPolygon)
-    layer.CreateField(ogr.FieldDefn("class", ogr.OFTInteger))
-    for down, across in (
-        np.random.default_rng(0).integers(inputs.side - 3, size=(count, 2)).tolist()
-    ):
-        corners = (
-            gdal.ApplyGeoTransform(t, across + x, down + y)
-            for x, y in ((0, 0), (3, 0), (3, 3), (0, 3), (0, 0))
-        )
-        feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(
-            ogr.CreateGeometryFromWkt(f"POLYGON(({','.join(f'{x} {y}' for x, y in corners)}))")
-        )
-        feature["class"] = int(classes[down + 1, across + 1])
-        layer.CreateFeature(feature)
-    return path
 
 
 def cube_calls(side):
@@ -81,11 +58,25 @@ def main():
         inputs = Inputs(side)
         squares = {
             "INPUT": inputs.image,
-            "TRAINING": many_polygons(inputs, polygons),
-            "FIELD": "class",
+            "TRAINING": inputs.scattered_squares(polygons),
+            "FIELD": "class_id",
         }
+        packed = {}
+        for layout, options in LAYOUTS.items():
+            path = scratch(f"{layout}{side}.tif")
+            gdal.Translate(
+                path,
+                inputs.image,
+                options=f"-co COMPRESS=DEFLATE -co ZLEVEL=1 -co BIGTIFF=YES {options}",
+            )
+            packed[f"glcm/{layout}"] = {"INPUT": path, "BANDS": 4}
         calls.append(
-            {**inputs.calls(), **cube_calls(cube_side), "randomforest/50,000 polygons": squares}
+            {
+                **inputs.calls(),
+                **packed,
+                **cube_calls(cube_side),
+                "randomforest/50,000 polygons": squares,
+            }
         )
     warm_up = Inputs(1000).calls()
     heading(
@@ -96,8 +87,7 @@ def main():
         "Per pixel, against a tenth",
         "The same in processor time",
     )
-    picked = os.environ.get("CANOPYMAP_TOOLS")
-    for title in picked.split(";") if picked else calls[0]:
+    for title in picked(calls[0]):
         name = title.split("/")[0]
         tool(name, **warm_up[name])
         tenth, whole = (measured(name, each[title]) for each in calls)

@@ -62,17 +62,21 @@ def command(*words, environment=RIVALS_ENVIRONMENT):
     return done.stdout + done.stderr
 
 
-def otb(application, *words):
-    return command(f"otbcli_{application}", *words, "-progress", "false")
+def otb(line):
+    """`line` is an application and its arguments. None may hold a space."""
+    return command(*f"otbcli_{line} -progress false".split())
 
 
 def seconds(work, budget=3.0):
-    """The median of up to five warm runs. Work that takes longer than `budget` runs once."""
+    """The median of up to five warm runs. Work that takes longer than `budget` runs once.
+
+    Work that times itself returns its seconds.
+    """
     times = []
     while len(times) < 6 and sum(times[1:]) < budget:
         began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
+        own = work()
+        times.append(own if isinstance(own, float) else time.perf_counter() - began)
         if times[0] > budget:
             return times[0]
     return statistics.median(times[1:])
@@ -103,3 +107,10 @@ def row(*cells):
 
 def times_faster(rival, own):
     return f"{rival / own:.1f}×"
+
+
+def picked(titles):
+    """The rows that CANOPYMAP_TOOLS names, with semicolons between; or else all."""
+    return (
+        os.environ["CANOPYMAP_TOOLS"].split(";") if "CANOPYMAP_TOOLS" in os.environ else [*titles]
+    )

@@ -23,6 +23,11 @@ FILES = {
 }
 
 
+# As a tool takes them: an image and one layer.
+WITH_ONE_LAYER = {title: (image, layers[-1]) for title, (image, *layers) in FILES.items()}
+WITH_ONE_LAYER["North Carolina points"] = ("nc_landsat7/landsat7.tif", "nc_landsat7/points.gpkg")
+
+
 class Labelled:
     """`site` and `truth` are images of site and class numbers, with -1 where there is none."""
 

@@ -1,69 +1,141 @@
 """Scenes of any size made from real pixels, and a call of every tool on them."""
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 from harness import DATA, scratch, tool
-from osgeo import gdal
+from osgeo import gdal, gdal_array, ogr
 
-SOURCE = DATA / "aberystwyth_sentinel2"
-SITES = {"TRAINING": str(SOURCE / "training.gpkg"), "FIELD": "class"}
-LEARNERS = (
-    "randomforest",
-    "svm",
-    "minimumdistance",
-    "parallelepiped",
-    "maximumlikelihood",
-    "knn",
-    "spectralangle",
-    "c50",
-)
+CLASSIC = ("minimumdistance", "parallelepiped", "maximumlikelihood", "spectralangle")
+LEARNERS = ("randomforest", "svm", *CLASSIC, "knn", "c50")
 
 
-def mirrored(source, name, side, bands=None):
-    """The source, mirrored over and over into a square. Its top left corner stays in place."""
-    original = gdal.Open(str(source))
-    numbers = bands or range(1, original.RasterCount + 1)
-    kind, options = (
-        original.GetRasterBand(1).DataType,
-        ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER"],
-    )
+class Origin(NamedTuple):
+    """A real image. Its `sites` have the classes 1 to 4 in the field class_id."""
+
+    image: str
+    sites: str
+    dem: str
+
+    @classmethod
+    def in_folder(cls, folder, image):
+        return cls(*(str(DATA / folder / name) for name in (image, "training.gpkg", "dem.tif")))
+
+
+SENTINEL = Origin.in_folder("aberystwyth_sentinel2", "sentinel2.tif")
+LANDSAT = Origin.in_folder("rstoolbox_landsat", "landsat5.tif")
+
+
+def aerial():
+    """The eight NAIP tiles side by side, with 40 squares model-labelled by k-means."""
+    tiles = [gdal.Open(str(path)) for path in sorted(DATA.glob("naip_trees/*.tif"))]
+    values = [tile.ReadAsArray() for tile in tiles]
+    image = write_like(tiles[0], "aerial.tif", np.block([values[:4], values[4:]]))
+    clusters = gdal.Open(tool("kmeans", INPUT=image, CLUSTERS=4)["OUTPUT"]).ReadAsArray()
+    squares, random = [], np.random.default_rng(0)
+    for label in range(1, 5):
+        shares = (clusters == label).reshape(32, 16, 64, 16).mean(axis=(1, 3))
+        corners = random.permutation(np.argwhere(shares > 0.6))[:10] * 16
+        squares += [(top, left, label) for top, left in corners.tolist()]
+    heights = gdal.Open(SENTINEL.dem).ReadAsArray()[None]
+    dem = write_like(tiles[0], "heights.tif", heights, named=False)
+    return Origin(image, write_squares(image, "aerial.gpkg", squares, 16), dem)
+
+
+def write_like(original, name, values, numbers=None, named=True):
+    """A tiled GeoTIFF with the original's place. `values` gives each band in turn."""
+    numbers, first = numbers or range(1, len(values) + 1), next(iter(values))
+    kind = gdal_array.NumericTypeCodeToGDALTypeCode(first.dtype)
+    options = ["TILED=YES", "INTERLEAVE=BAND", "BIGTIFF=IF_SAFER", "PHOTOMETRIC=MINISBLACK"]
     made = gdal.GetDriverByName("GTiff").Create(
-        scratch(name), side, side, len(numbers), kind, options
+        scratch(name), *first.shape[::-1], len(numbers), kind, options
     )
     made.SetGeoTransform(original.GetGeoTransform())
     made.SetProjection(original.GetProjection())
-    for index, number in enumerate(numbers, 1):
+    for index, (number, band) in enumerate(zip(numbers, values), 1):
         old, new = original.GetRasterBand(number), made.GetRasterBand(index)
-        values = old.ReadAsArray()[:side, :side]
-        new.WriteArray(np.pad(values, [(0, side - size) for size in values.shape], "symmetric"))
-        new.SetMetadata(old.GetMetadata())
-        new.SetDescription(old.GetDescription() if numbers.count(number) == 1 else "")
+        new.WriteArray(band)
+        if named and numbers.count(number) == 1:
+            new.SetMetadata({k: v for k, v in old.GetMetadata().items() if "STATISTICS" not in k})
+            new.SetDescription(old.GetDescription())
         if old.GetNoDataValue() is not None:
             new.SetNoDataValue(old.GetNoDataValue())
         made.FlushCache()
     return scratch(name)
 
 
-class Inputs:
-    """A 10-band Sentinel-2 scene `side` pixels square, with what the other tools need."""
+def mirrored(source, name, side, bands=None):
+    """The source, mirrored over and over into a square. Its top left corner stays in place."""
+    original = gdal.Open(str(source))
+    numbers = bands or range(1, original.RasterCount + 1)
+    corners = (original.GetRasterBand(number).ReadAsArray()[:side, :side] for number in numbers)
+    squares = [np.pad(own, [(0, side - n) for n in own.shape], "symmetric") for own in corners]
+    return write_like(original, name, squares, numbers)
 
-    def __init__(self, side):
-        self.side = side
-        self.image = mirrored(SOURCE / "sentinel2.tif", f"image{side}.tif", side)
-        self.band = mirrored(SOURCE / "sentinel2.tif", f"band{side}.tif", side, [7])
-        self.dem = mirrored(SOURCE / "dem.tif", f"dem{side}.tif", side)
-        self.model, small = scratch("forest.canopymodel"), SOURCE / "sentinel2.tif"
-        maps = [
-            tool(name, INPUT=small, **SITES, OUTPUT=scratch(f"{name}.tif"), MODEL=self.model)[
-                "OUTPUT"
-            ]
-            for name in ("maximumlikelihood", "minimumdistance", "randomforest")
-        ]
-        self.maps = [mirrored(path, f"map{n}-{side}.tif", side) for n, path in enumerate(maps)]
+
+def write_squares(image, name, squares, side):
+    """A layer of squares, each given as (top, left, class) in the image's pixels."""
+    source = gdal.Open(image)
+    driver = ogr.GetDriverByName("GPKG" if name.endswith(".gpkg") else "FlatGeobuf")
+    target, t = driver.CreateDataSource(scratch(name)), source.GetGeoTransform()
+    layer = target.CreateLayer("squares", source.GetSpatialRef(), ogr.wkbPolygon)
+    layer.CreateField(ogr.FieldDefn("class_id", ogr.OFTInteger))
+    layer.StartTransaction()
+    for top, left, label in squares:
+        ring = ((0, 0), (side, 0), (side, side), (0, side), (0, 0))
+        corners = (gdal.ApplyGeoTransform(t, left + x, top + y) for x, y in ring)
+        feature = ogr.Feature(layer.GetLayerDefn())
+        outline = ",".join(f"{x} {y}" for x, y in corners)
+        feature.SetGeometry(ogr.CreateGeometryFromWkt(f"POLYGON(({outline}))"))
+        feature["class_id"] = label
+        layer.CreateFeature(feature)
+    layer.CommitTransaction()
+    return scratch(name)
+
+
+class Inputs:
+    """The origin's image, `side` pixels square, with what the other tools need."""
+
+    def __init__(self, side, origin=SENTINEL, stands=0):
+        self.stand_count = stands or side**2 // 2000
+        self.side, self.sites = side, {"TRAINING": origin.sites, "FIELD": "class_id"}
+        self.image = mirrored(origin.image, f"image{side}.tif", side)
+        self.band = mirrored(origin.image, f"band{side}.tif", side, [4])
+        self.dem = mirrored(origin.dem, f"dem{side}.tif", side)
+        self.model, self.maps = scratch(f"forest{side}.canopymodel"), []
+        for name in ("maximumlikelihood", "minimumdistance", "randomforest"):
+            made = tool(name, INPUT=origin.image, **self.sites, MODEL=self.model)["OUTPUT"]
+            self.maps.append(mirrored(made, f"{name}{side}.tif", side))
+
+    def scattered_squares(self, count, side=3):
+        """Sites all over the scene, each with the class that a map gives it."""
+        classes = gdal.Open(self.maps[-1]).ReadAsArray()
+        corners = np.random.default_rng(0).integers(self.side - side, size=(count, 2)).tolist()
+        squares = [(top, left, int(classes[top + 1, left + 1])) for top, left in corners]
+        return write_squares(self.image, f"squares{count}-{self.side}.fgb", squares, side)
+
+    @cached_property
+    def stands(self):
+        return self.scattered_squares(self.stand_count, 30)
+
+    @cached_property
+    def regression(self):
+        """A call that learns the last band's mean from the other bands' statistics."""
+        given = {"INPUT": self.image, "STANDS": self.stands}
+        table = scratch(f"stands{self.side}.gpkg")
+        tool("standfeatures", **given, STATISTICS=["mean", "standard deviation"], OUTPUT=table)
+        dataset = ogr.Open(table)
+        names = [field.name for field in dataset.GetLayer().schema]
+        *predictors, target, _ = (name for name in names if name.endswith(("_mean", "_sd")))
+        return {"INPUT": table, "TARGET": target, "PREDICTORS": predictors}
 
     def calls(self):
         """By tool: a call with what an analyst would set, on one band for the textures."""
         image, band, classes = {"INPUT": self.image}, {"INPUT": self.band}, {"INPUT": self.maps[-1]}
-        table = {"OUTPUT": scratch("table.csv")}
+        table, layer = {"OUTPUT": scratch("table.csv")}, {"OUTPUT": scratch("layer.fgb")}
+        taught, fitted = {**image, **self.sites}, scratch(f"regression{self.side}.canopymodel")
+        tool("regression", **self.regression, **layer, TESTING="split", MODEL=fitted)
         return {
             "stack": {"LAYERS": [self.band, self.dem]},
             "reflectance": {**image, "GAINS": "0.001"},
@@ -75,30 +147,26 @@ class Inputs:
             "indices": {**image, "INDICES": "NDVI"},
             "pca": image,
             "terrain": {"INPUT": self.dem},
-            "glcm": band,
-            "morphologicalprofile": band,
-            "fractal": band,
-            "windowstatistics": band,
-            "classify": {**image, **SITES},
-            **{name: {**image, **SITES} for name in LEARNERS},
-            "hierarchical": {
-                **image,
-                **SITES,
-                "RULES": "NDVI > 0.5 -> forest; grass\n-> urban; water",
-            },
-            "detectspecies": {**image, **SITES, "TARGET": "forest"},
+            **dict.fromkeys(("glcm", "morphologicalprofile", "fractal", "windowstatistics"), band),
+            **dict.fromkeys(("classify", *LEARNERS), taught),
+            "hierarchical": {**taught, "RULES": "NDVI > 0.3 -> 1; 2\n-> 3; 4"},
+            "detectspecies": {**taught, "TARGET": "1"},
             "applymodel": {**image, "MODEL": self.model},
             "kmeans": image,
             "histogrampeaks": image,
-            "labelclusters": {**classes, **SITES},
+            "labelclusters": {**classes, **self.sites},
             "recode": {**classes, "TABLE": "1; 2 -> 1"},
             "fuse": {"LAYERS": self.maps},
             "cleanmap": {**classes, "MIN_PIXELS": 10},
-            "polygonize": {**classes, "CLASSES": "4", "OUTPUT": scratch("patches.fgb")},
+            "polygonize": {**classes, "CLASSES": "4", **layer},
             "classareas": {**classes, **table},
             "accuracy": {**classes, "REFERENCE": self.maps[0], **table},
-            "stratifiedsample": {**classes, **table},
-            "growsamples": {**image, **SITES, **table},
-            "signatures": {**image, **SITES, **table, "REPORT": scratch("report.html")},
-            "standfeatures": {**image, "STANDS": SITES["TRAINING"], **table},
+            "compare": {**taught, **table},
+            "stratifiedsample": {**classes, **layer},
+            "growsamples": {**taught, **layer},
+            "splitsamples": {"TRAINING": self.stands, "FIELD": "class_id", **layer},
+            "signatures": {**taught, **table},
+            "standfeatures": {**image, "STANDS": self.stands, **layer},
+            "regression": {**self.regression, **layer},
+            "applyregression": {"INPUT": self.regression["INPUT"], "MODEL": fitted, **layer},
         }
