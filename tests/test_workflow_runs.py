@@ -7,7 +7,8 @@ import pytest
 from desktop import flush, wait_until
 from processing.gui.AlgorithmDialog import AlgorithmDialog
 from processing.modeler.ModelerDialog import ModelerDialog
-from qgis.core import Qgis, QgsApplication, QgsProject, QgsVectorLayer
+from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
+from qgis.core import Qgis, QgsApplication, QgsProcessingModelAlgorithm, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QAction, QApplication, QTextEdit
 from support import STRIPES_TRUTH, read
@@ -67,6 +68,17 @@ def test_it_runs_from_the_designer_with_temporary_outputs(name, cases):
     assert outcomes == [True], logs
     (layer,) = QgsProject.instance().mapLayersByName(title)
     check_result(name, layer)
+
+
+@every_workflow
+def test_a_step_keeps_its_settings_when_opened_and_accepted_in_the_designer(name):
+    model = QgsProcessingModelAlgorithm()
+    assert model.fromFile(str(FOLDER / f"{name}.model3"))
+    for key, step in model.childAlgorithms().items():
+        edited = ModelerParametersDialog(step.algorithm().create(), model, key).createAlgorithm()
+        for parameter, sources in step.parameterSources().items():
+            after = edited.parameterSources()[parameter]
+            assert [s.toVariant() for s in after] == [s.toVariant() for s in sources], parameter
 
 
 @every_workflow

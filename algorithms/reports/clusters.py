@@ -25,7 +25,7 @@ def clusters_report(
     sizes = np.bincount(clusters, minlength=len(legend))
     shown = dict(list(sample.items())[:15])
     means = np.array([ratio(np.bincount(clusters, v, len(legend)), sizes) for v in shown.values()])
-    digits = [html.decimals(np.nanmax(np.abs(column))) for column in means]
+    digits = [html.decimals(np.nanmax(column) - np.nanmin(column)) for column in means]
     rows = [
         [swatch(entry.colour, entry.name), *map(html.number, own, digits)]
         for entry, own in zip(legend.classes, means.T)
