@@ -22,6 +22,11 @@ _PALETTE = (
     *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#7f3c8d"),
     *("#a6d854", "#8c564b", "#17becf", "#f4a6a0", "#3b3b98", "#bcbd22", "#00563f", "#c7b3e5"),
 )
+_LEVELS = {
+    3: ("#fde725", "#21918c", "#440154"),
+    4: ("#fde725", "#35b779", "#31688e", "#440154"),
+    5: ("#fde725", "#5ec962", "#21918c", "#3b528b", "#440154"),
+}
 # A map whose water is orange misleads at a glance.
 _CUSTOMARY = {
     r"water|lakes?|rivers?|sea|eau|agua|wasser|水体?": "#2f74c0",
@@ -159,6 +164,13 @@ def default_colours(names: Sequence[str]) -> list[str]:
         pattern = next((p for p in customary if re.fullmatch(p, folded(name))), None)
         colours.append(customary.pop(pattern) if pattern else series_colour(index))
     return colours
+
+
+def map_colours(names: Sequence[str]) -> Sequence[str]:
+    """For a whole legend. A short run of bare numbers may be levels, so it goes from light to dark."""
+    runs = ([str(first + n) for n in range(len(names))] for first in (0, 1))
+    levels = _LEVELS.get(len(names)) if list(names) in runs else None
+    return levels or default_colours(names)
 
 
 def series_colour(index: int) -> str:

@@ -153,6 +153,9 @@ def test_invasion_level(invasion):
     assert agreement > 0.65
     assert np.array_equal(merged, np.where(levels == 3, 2, levels))
     assert list(classes_of(results["Merged levels"]).values()) == ["1", "medium", "4"]
+    for title in ("Invasion levels", "Merged levels"):
+        lightness = [sum(entry.rgb) for entry in Raster(results[title]).legend.classes]
+        assert lightness == sorted(lightness, reverse=True)
     held_out = [reported(results[f"{name} report"]) for name in ("Bands", "Profiles", "GLCM")]
     assert held_out[0] < min(held_out[1:])
 

@@ -12,7 +12,7 @@ from osgeo import gdal
 from .. import limits
 from ..arrays import by_cell, value_counts
 from ..errors import CanopyError, counted
-from ..legend import Legend, MapClass, default_colours
+from ..legend import Legend, MapClass, map_colours
 from ..options import folded
 from ..progress import Progress, current
 from . import runner
@@ -168,7 +168,7 @@ def _foreign_legend(raster: Raster, values: list[int]) -> tuple[Legend, list[int
     titles = [" ".join(names.get(value, "").split()) or str(value) for value in kept]
     classes = (
         MapClass(value, title, colours.get(value, colour))
-        for value, title, colour in zip(kept, titles, default_colours(titles))
+        for value, title, colour in zip(kept, titles, map_colours(titles))
     )
     return Legend(tuple(classes), bool(rejected)), rejected
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import limits
 from ..errors import CanopyError, listed
-from ..legend import Legend, MapClass, default_colours
+from ..legend import Legend, MapClass, map_colours
 from ..options import folded, whole_number
 from ..progress import Progress
 
@@ -86,7 +86,7 @@ def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
         names.append(_commonest(given_names[key]) or styled_name or name)
     classes = [
         MapClass(int(key) if coded else number, name, styles[key][1] if key in styles else colour)
-        for number, (key, name, colour) in enumerate(zip(ordered, names, default_colours(names)), 1)
+        for number, (key, name, colour) in enumerate(zip(ordered, names, map_colours(names)), 1)
     ]
     places = {key: index for index, key in enumerate(ordered)}
     return Labels(Legend(tuple(classes)), np.array([places.get(key, -1) for key in keys]), coded)
