@@ -24,6 +24,7 @@ from canopymap.algorithms.raster.scene import Scene
 
 ROUNDS = int(os.environ.get("CANOPYMAP_FUZZ_ROUNDS", "25"))
 KIT = Kit()
+RELEASED = Path(__file__).with_name("models") / "stands" / "v1-xgboost-qgis344.canopymodel"
 _ALL = {"FEATURES": list(FEATURES), "TEXTURE_BANDS": "1", "RADII": "2"}
 MODELS = {
     "every feature": ("minimumdistance", {**_ALL, "FEATURES": [FEATURES[0], *FEATURES[2:]]}),
@@ -53,13 +54,19 @@ def dem():
 
 @cache
 def unpacked(name):
-    tool, settings = MODELS[name]
+    return contents(RELEASED if name == "released XGBoost" else trained(*MODELS[name]))
+
+
+def trained(tool, settings):
     settings = {k: dem() if k == "DEM" else v for k, v in settings.items()}
     if tool == "regression":
         stands = call("standfeatures", KIT, MODEL=temporary("recipe.canopymodel"))
         settings.update(INPUT=stands["OUTPUT"], RECIPE=stands["MODEL"], CATEGORIES=[])
         settings.update(PREDICTORS=["Band_1_mean", "Band_2_mean"])
-    path = call(tool, KIT, **settings, MODEL=temporary("m.canopymodel"))["MODEL"]
+    return call(tool, KIT, **settings, MODEL=temporary("m.canopymodel"))["MODEL"]
+
+
+def contents(path):
     with zipfile.ZipFile(path) as archive:
         arrays = [member for member in archive.namelist() if member != "model.json"]
         loaded = {member: np.load(io.BytesIO(archive.read(member))) for member in arrays}
@@ -139,8 +146,24 @@ def test_a_changed_model_gives_a_result_or_a_message(name):
     assert not faults, "\n" + "\n".join(faults)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_changed_bytes_of_xgboost_give_a_result_or_a_message():
+    manifest, arrays = unpacked("released XGBoost")
+    member, refusals = manifest["model"]["regression"]["predictor"]["ubjson"], 0
+    for seed in range(4 * ROUNDS):
+        chance, changed = np.random.default_rng(seed), arrays[member].copy()
+        changed[chance.integers(changed.size, size=2)] = chance.integers(256, size=2)
+        try:
+            regression = load_model(packed(manifest, {**arrays, member: changed})).regression
+            assert regression.predict(chance.normal(size=(len(regression.names), 9))).shape == (9,)
+        except CanopyError as error:
+            assert "is damaged" in str(error)
+            refusals += 1
+    assert 0 < refusals < 4 * ROUNDS
+
+
 def test_every_kind_is_tried():
     load_model(packed(*unpacked("views")))  # registers every kind
-    held = (place for name in MODELS for place in places(unpacked(name)[0]))
+    held = (place for name in (*MODELS, "released XGBoost") for place in places(unpacked(name)[0]))
     tried = {holder[key] for holder, key in held if key == "kind"}
     assert set(stored._KINDS) - tried == set()

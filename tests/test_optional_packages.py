@@ -42,20 +42,21 @@ def test_without_them_the_message_says_what_to_do(learner, monkeypatch):
     hide(monkeypatch)
     with pytest.raises(QgsProcessingException, match=f"tick {learner} and press Install"):
         train(inventory(), LEARNER=["ridge", learner])
-    with pytest.raises(QgsProcessingException, match=f"OPTIONAL={learner}"):
-        run("applyregression", INPUT=write_csv(inventory()), MODEL=model)
+    given = {"INPUT": write_csv(inventory()), "MODEL": model}
+    if learner == "XGBoost":  # its models are plain trees
+        assert run("applyregression", **given)["OUTPUT"].featureCount() == 120
+    else:
+        with pytest.raises(QgsProcessingException, match=f"OPTIONAL={learner}"):
+            run("applyregression", **given)
     assert train(inventory(), LEARNER=None, FOLDS=2, CATEGORIES=["species"])["R2"] > 0.8
 
 
-@pytest.mark.parametrize(("learner", "part"), [("XGBoost", "ubjson"), ("CatBoost", "cbm")])
-def test_a_model_that_the_library_cannot_read(learner, part):
-    path = trained(learner)
+def test_a_model_that_catboost_cannot_read():
+    path = trained("CatBoost")
     model = load_model(path)
-    predictor = replace(
-        model.regression.predictor, **{part: np.frombuffer(b"another format", np.uint8)}
-    )
+    predictor = replace(model.regression.predictor, cbm=np.frombuffer(b"another format", np.uint8))
     save_model(replace(model, regression=replace(model.regression, predictor=predictor)), path)
-    with pytest.raises(QgsProcessingException, match=f"damaged, or from a newer {learner}"):
+    with pytest.raises(QgsProcessingException, match="damaged, or from a newer CatBoost"):
         run("applyregression", INPUT=write_csv(inventory()), MODEL=path)
 
 

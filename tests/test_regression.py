@@ -78,8 +78,6 @@ def test_every_learner_learns_and_its_model_is_saved_without_code(learner, tmp_p
         arrays = {name: np.load(archive.open(name)) for name in archive.namelist()[1:]}
     if learner == "CatBoost":
         assert arrays[predictor["cbm"]][:4].tobytes() == b"CBM1"
-    if learner == "XGBoost":
-        assert b"gradient_booster" in arrays[predictor["ubjson"]].tobytes()
 
 
 CAREFUL = {"SELECTION": "Lasso", "TUNING": "grid search", "GRID": QUICK, "OUTLIERS": "drop rows"}

@@ -13,6 +13,7 @@ from canopymap.algorithms.learners.regressor import Rows, deal, predict
 from canopymap.algorithms.learners.ridge import PENALTIES, Ridge
 from canopymap.algorithms.learners.stacking import AutomaticBlend
 from canopymap.algorithms.learners.support_vector_regression import SupportVectorRegression
+from canopymap.algorithms.learners.xg_boost import XgBoost
 from canopymap.algorithms.model.regression import Interval
 from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.regression import trials
@@ -58,6 +59,25 @@ def test_boosting_on_shared_bins_predicts_as_well():
         metrics.r2_score(new.target, ours)
         > theirs.fit(rows.values.T, rows.target).score(new.values.T, new.target) - 0.03
     )
+
+
+@settings(max_examples=8)
+@given(SEEDS, st.integers(1, 8))
+def test_xgboosts_trees_predict_as_it_does_also_on_its_thresholds(seed, depth):
+    import xgboost
+
+    rows = rows_of(seed)
+    ours = XgBoost(40, 0.2, depth, 5, 1, 1).fit(rows, 0, Progress())
+    theirs = xgboost.XGBRegressor(
+        n_estimators=40,
+        learning_rate=0.2,
+        max_depth=depth,
+        min_child_weight=5,
+        max_bin=64,
+        n_jobs=1,
+    )
+    expected = theirs.fit(rows.values.T, rows.target).predict(rows.values.T)
+    np.testing.assert_allclose(predict(ours, rows.values), expected, atol=1e-5)
 
 
 @given(SEEDS, st.integers(1, 30))

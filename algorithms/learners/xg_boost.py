@@ -1,4 +1,4 @@
-"""XGBoost (Chen and Guestrin, 2016), kept in its own UBJSON format."""
+"""XGBoost (Chen and Guestrin, 2016). It grows the trees; a model keeps them as plain arrays."""
 
 from __future__ import annotations
 
@@ -9,39 +9,36 @@ from typing import Any
 import numpy as np
 
 from ..progress import Progress
-from ..stored import expect_array
+from ..stored import expect, expect_array
 from .learner import Predictor
-from .optional import library, unreadable
+from .optional import library
 from .regressor import Regressor, Rows
+from .trees import Tree, Trees
+from .ubjson import read_ubjson
 
 
 @dataclass(frozen=True, eq=False)
 class XgBoostTrees(Predictor):
+    """XGBoost's own UBJSON, as release 0.1.0 saved it. XGBoost itself never reads it."""
+
     kind = "xgboost"
     features: int
     ubjson: np.ndarray
 
     def __post_init__(self) -> None:
         expect_array(self.ubjson, np.uint8, (None,), "XGBoost model")
+        expect(self._trees, "XGBoost model")
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.features, 1
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        return self._booster.inplace_predict(np.ascontiguousarray(values.T))[None]
+        return self._trees.scores(values)
 
     @cached_property
-    def _booster(self) -> Any:
-        xgboost = library("XGBoost")
-        try:
-            booster = xgboost.Booster(model_file=bytearray(self.ubjson))
-        except ValueError as error:  # its own errors are of this kind too
-            raise unreadable("XGBoost") from error
-        if booster.num_features() != self.features:
-            raise unreadable("XGBoost")
-        booster.set_param("nthread", 1)
-        return booster
+    def _trees(self) -> Trees:
+        return _as_trees(read_ubjson(self.ubjson.tobytes()), self.features)
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class XgBoost(Regressor):
     subsample: float = 0.7
     features: float = 0.8
 
-    def fit(self, rows: Rows, seed: int, progress: Progress) -> XgBoostTrees:
+    def fit(self, rows: Rows, seed: int, progress: Progress) -> Trees:
         xgboost = library("XGBoost")
         settings = {
             "eta": self.rate,
@@ -73,4 +70,22 @@ class XgBoost(Regressor):
         for number in range(self.trees):
             progress.check()
             booster.update(data, number)
-        return XgBoostTrees(len(rows.values), np.frombuffer(booster.save_raw("ubj"), np.uint8))
+        return _as_trees(read_ubjson(booster.save_raw("ubj")), len(rows.values))
+
+
+def _as_trees(saved: Any, features: int) -> Trees:
+    learner = saved["learner"]
+    start = float(learner["learner_model_param"]["base_score"].strip("[]"))
+    boosted, trees = learner["gradient_booster"]["model"]["trees"], []
+    for tree in boosted:
+        feature, left, right = (
+            np.array(tree[name], np.int64)
+            for name in ("split_indices", "left_children", "right_children")
+        )
+        # A split sends what is below its number to the left. A leaf's number is its value.
+        number = np.array(tree["split_conditions"], np.float32)
+        threshold = np.nextafter(number, np.float32(-np.inf))
+        # `Trees` takes the mean of its trees, and boosting needs their sum.
+        value = start + len(boosted) * number.astype(float)
+        trees.append(Tree(feature, threshold, left, right, value[:, None]))
+    return Trees.join(trees, features)
