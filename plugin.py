@@ -41,5 +41,5 @@ class CanopyMapPlugin:
             stop_running_tools()
             QgsApplication.processingRegistry().removeProvider("canopymap")
             self._provider = None
-        # A raster that is still open when QGIS shuts GDAL down crashes Python's exit.
+        # Cancelled work holds its rasters in cycles, and one that outlives GDAL crashes the exit.
         gc.collect()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import html
 import time
 from collections.abc import Sequence
@@ -113,10 +114,22 @@ class Tool(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
+        outcome = self._outcome(context, feedback)
+        if not isinstance(outcome, str):
+            return outcome
+        # QGIS never frees this exception or its frames, so they must hold no image or open file.
+        del self, parameters, context, feedback
+        gc.collect()  # the job's own exception refers back to its frames
+        raise QgsProcessingException(outcome)
+
+    def _outcome(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
+    ) -> dict[str, Any] | str:
+        """The results, or why there are none."""
         given = self._given
         del self._given
         if isinstance(given, CanopyError):
-            raise QgsProcessingException(str(given))
+            return str(given)
         listener = _FeedbackListener(feedback or QgsProcessingFeedback())
         given.attach(context, Progress(listener))
         _unfinished[self] = listener.feedback
@@ -125,16 +138,16 @@ class Tool(QgsProcessingAlgorithm):
             with given.progress.as_current():
                 figures = self.run_job(given) or {}
         except CanopyError as error:
-            raise QgsProcessingException(str(error)) from None
+            return str(error)
         except Cancelled:
-            raise QgsProcessingException("Cancelled. Nothing was written.") from None
+            return "Cancelled. Nothing was written."
         except MemoryError:
-            raise QgsProcessingException("Out of memory. Use fewer bands or features.") from None
+            return "Out of memory. Use fewer bands or features."
         except ImportError as error:
-            raise QgsProcessingException(
+            return (
                 f"A Python package on this computer is broken: {error}. Reinstall or remove it. "
                 + packages.HOW_TO_INSTALL
-            ) from None
+            )
         finally:
             _unfinished.pop(self, None)
         given.finish()

@@ -1,5 +1,6 @@
 """The promises of docs/inputs.md, each tried on every tool that takes that kind of input."""
 
+import gc
 import html
 import os
 import re
@@ -579,6 +580,31 @@ def test_a_truncated_input_leaves_nothing(tmp_path):
             refused(tool, kit, "Could not read the raster 'cut'", **paths)
 
     for_each(ON_RASTERS, check)
+
+
+def open_files():
+    return {os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()}
+
+
+@pytest.mark.parametrize("store", [write_raster, a.truncated], ids=["cancelled", "failed"])
+def test_a_run_that_stops_lets_go_of_its_files(store):
+    """The project owns the layers, since QGIS keeps a failed script's own for ever."""
+
+    def check(tool):
+        kit, log, project = Kit(store), Log(), QgsProject.instance()
+        paths = {os.path.realpath(getattr(kit, use)) for use in uses(tool) & RASTERS}
+        project.addMapLayers([QgsRasterLayer(path) for path in paths])
+        log.progressChanged.connect(lambda percent: percent >= 50 and log.cancel())
+        refused(tool, kit, "Cancelled|Could not read", log)
+        assert paths <= open_files()
+        project.clear()
+        assert not paths & open_files()
+
+    gc.disable()
+    try:
+        for_each(ON_RASTERS, check)
+    finally:
+        gc.enable()
 
 
 @contextmanager
