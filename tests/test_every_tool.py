@@ -334,7 +334,7 @@ SAID = {
         ],
     ),
     "overlaps": (
-        [tool for tool in SAMPLERS if tool not in ("growsamples", "detectspecies")],
+        [tool for tool in SAMPLERS if tool != "growsamples"],
         adding((box(5, 10, 7, 20), "2"), (box(25, 10, 31, 21), "1")),
         ["20 pixels where different classes overlap"],
     ),
@@ -374,7 +374,7 @@ REFUSED = {
         "off the image|No .*site .*lies on .*CRS",
     ),
     "an id as the class": (
-        [tool for tool in taking("sites") if tool != "detectspecies"],
+        taking("sites"),
         Kit(edit=lambda _: _PLOTS),
         "55 different.*unique id",
     ),
@@ -507,6 +507,11 @@ def test_a_model_finds_its_bands_by_name_or_lists_them():
         check_use("applymodel", lambda _: {"MODEL": model})
 
     for_each([tool for tool in ON_IMAGES if "MODEL" in outputs_of(tool)], check)
+
+
+def test_a_survey_of_many_species_is_no_id_for_a_target_with_several_sites():
+    kit = adding(*((box(n, 85, n + 1, 90), label) for n, (_, label) in enumerate(_PLOTS)))
+    assert_same(outcome(call("detectspecies", kit), kit), expected("detectspecies"))
 
 
 def test_a_missing_field_and_a_layer_elsewhere_are_named():

@@ -20,7 +20,7 @@ from ..raster import runner
 from ..raster.window import Window
 from ..reports.detection import Detected, detection_report
 from ..reports.html import save_page
-from ..samples.labels import Labels, label_key, label_text, read_labels
+from ..samples.labels import Labels, label_key, label_text, read_labels, refuse_id_field
 from ..samples.rasterise import point_shapes, rasterise
 from ..samples.region import Crop
 from ..samples.sites import Site, SiteLayer
@@ -78,7 +78,8 @@ def detect(
         )
         legend = Legend((MapClass(0, "Not found", "#e8e8e0"), MapClass(1, name, "#d81b60")))
         indices = np.repeat([1, 0, -1], [len(targets), len(background), len(unlabelled)])
-        used = replace(sites, sites=targets + background + unlabelled)
+        others = [s.wkb for s in sites.sites if label_key(s.label) not in ("", label_key(name))]
+        used = replace(sites, sites=targets + background + unlabelled, rivals=others)
         training = trainer.collect(used, Labels(legend, indices, True), progress.part(0, 0.15))
         model, fit = trainer.fit(training, progress.part(0.15, 0.25), bool(report))
 
@@ -145,10 +146,12 @@ def _targets(layer: SiteLayer, typed: str, progress: Progress) -> tuple[str, lis
             "the sites are the target, choose no class field."
         )
     key = label_key(typed) if typed or len(names) != 1 else next(iter(names))
+    targets = [site for site in layer.sites if label_key(site.label) == key]
+    if len(targets) < 2:  # a survey of many species is no id, if the target is in it several times
+        refuse_id_field(layer, len(names), sum(bool(label_text(s.label)) for s in layer.sites))
     if key not in names:
         asked = f"There is no class '{typed}'" if typed else "Type the target"
         raise CanopyError(f"{asked}. The classes are: {listed(sorted(names.values()), 30)}.")
-    targets = [site for site in layer.sites if label_key(site.label) == key]
     read_labels(replace(layer, sites=targets), progress)  # says which spellings were joined
     return names[key], targets
 

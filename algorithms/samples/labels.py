@@ -155,15 +155,20 @@ def _commonest(texts: Counter[str]) -> str:
     return label_text(texts.most_common(1)[0][0]) if texts else ""
 
 
+def refuse_id_field(layer: SiteLayer, classes: int, labelled: int) -> None:
+    if classes > 50 and classes > labelled / 2:
+        raise CanopyError(
+            f"The field '{layer.class_field}' of '{layer.name}' has {classes:,} different values in "
+            f"{labelled:,} features, like a unique id or a measurement. Choose the field that holds "
+            "the class."
+        )
+
+
 def _refuse_unlikely(layer: SiteLayer, classes: int, labelled: int) -> None:
     where = f"The field '{layer.class_field}' of '{layer.name}'"
     if not layer.sites:
         raise CanopyError(f"'{layer.name}' has no features, or its filter or selection hides them.")
     if not classes:
         raise CanopyError(f"{where} is empty in every feature. Type a class for each.")
-    if classes > 50 and classes > labelled / 2:
-        raise CanopyError(
-            f"{where} has {classes:,} different values in {labelled:,} features, like a unique id "
-            "or a measurement. Choose the field that holds the class."
-        )
+    refuse_id_field(layer, classes, labelled)
     limits.require_range(f"{where}: the number of classes", classes, 1, limits.CLASSES)

@@ -102,7 +102,11 @@ def labelled_pixels(
     """
     runs, dimensions = labelled_runs(layer, labels, grid, left_out, progress)
     exempt = every_point & (dimensions[runs.owner] == 0)
-    disjoint, disputed = _undisputed(runs.where(~exempt), labels.indices)
+    rivals, count = rasterise(layer.rivals, grid, progress.part(1, 1)).runs, len(layer.sites)
+    rivals = rivals._replace(owner=np.full_like(rivals.owner, count))
+    claims = Runs(*map(np.concatenate, zip(runs.where(~exempt), rivals)))
+    disjoint, disputed = _undisputed(claims, np.append(labels.indices, 0))
+    disjoint = disjoint.where(disjoint.owner < count)
     runs = Runs(*map(np.concatenate, zip(disjoint, runs.where(exempt))))
     left_out.pixels(disputed, "where different classes overlap")
     left_out.keep_only(runs.owner, "wholly covered by other features")

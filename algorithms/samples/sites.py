@@ -31,7 +31,10 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True)
 class SiteLayer:
-    """`styles` holds (label, legend text, '#rrggbb') for a layer that is styled by class."""
+    """`styles` holds (label, legend text, '#rrggbb') for a layer that is styled by class.
+
+    `rivals` are shapes of the first class that give no pixel, but take theirs from any other class.
+    """
 
     sites: Sequence[Site]
     class_field: str
@@ -39,6 +42,7 @@ class SiteLayer:
     styles: Sequence[tuple[object, str, str]] = ()
     files: Sequence[str] = field(default_factory=list)
     group_field: str = ""
+    rivals: Sequence[bytes] = ()
 
 
 def read_sites(
