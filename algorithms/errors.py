@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Iterable
 
 
@@ -11,6 +12,13 @@ class CanopyError(Exception):
 
 class Cancelled(Exception):
     """The user stopped the run."""
+
+
+def forget_frames(error: BaseException | None) -> None:
+    """Lets go of a stopped job's arrays and files, which its threads' futures keep in a cycle."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error.__traceback__, error = None, error.__context__
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:

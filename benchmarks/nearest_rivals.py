@@ -139,11 +139,14 @@ def _class_maps(inputs):
         gdal.SieveFilter(dataset.GetRasterBand(1), None, dataset.GetRasterBand(1), 10, 8)
 
     def polygonize():
-        source, masks = gdal.Open(classes), gdal.Open(kept["OUTPUT"])
-        target = ogr.GetDriverByName("FlatGeobuf").CreateDataSource(scratch("rival.fgb"))
-        patches = target.CreateLayer("patches", source.GetSpatialRef(), ogr.wkbPolygon)
-        patches.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
-        gdal.Polygonize(source.GetRasterBand(1), masks.GetRasterBand(1), patches, 0)
+        """What QGIS's own Polygonize runs, and then its field calculator for the hectares."""
+        command("gdal_polygonize.py", "-q", "-overwrite", kept["OUTPUT"], scratch("patches.fgb"))
+        given = {
+            "INPUT": scratch("patches.fgb"),
+            "FIELD_NAME": "hectares",
+            "FORMULA": "$area / 1e4",
+        }
+        tool("native:fieldcalculator", **given, OUTPUT=scratch("rival.fgb"))
 
     points = (
         f"r.external -o {classes} out=map; g.region raster=map; r.random -s map n=500 vector=p; "
@@ -156,7 +159,7 @@ def _class_maps(inputs):
         **dict.fromkeys(("recode", "labelclusters"), _band_math(classes, "im1b1==2?1:im1b1")),
         "fuse": _in_otb(f"FusionOfClassifications -il {' '.join(inputs.maps)} -out {OUT} uint8"),
         "cleanmap": ("OTB and GDAL", majority_and_sieve),
-        "polygonize": ("GDAL", polygonize),
+        "polygonize": ("QGIS", polygonize),
         "classareas": (
             "QGIS",
             lambda: tool("native:rasterlayeruniquevaluesreport", INPUT=classes, OUTPUT_TABLE=table),

@@ -135,7 +135,7 @@ class LayerRows:
         """The layer, with `new` after its own fields. An own field of such a name is renamed."""
         kinds = {"f": float, "i": int, "O": str}
         columns: list[Column] = [
-            *renamed_for(self.fields, new, self.progress),
+            *renamed_for(self.fields.toList(), new, self.progress),
             *((name, kinds[c.dtype.kind]) for name, c in new.items()),
         ]
 

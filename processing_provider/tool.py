@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import html
 import time
 from collections.abc import Sequence
@@ -21,7 +20,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
-from ..algorithms.errors import Cancelled, CanopyError, listed
+from ..algorithms.errors import Cancelled, CanopyError, forget_frames, listed
 from ..algorithms.progress import Listener, Progress
 from . import packages, resources, settings
 from .parameters import Parameter
@@ -94,6 +93,12 @@ class Tool(QgsProcessingAlgorithm):
         for name, title in self.figures.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
 
+    def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
+        """QGIS 3.22 would refuse a field that is left to its default."""
+        inputs = (each for each in self.parameterDefinitions() if not each.isDestination())
+        defaults = {each.name(): each.defaultValue() for each in inputs}
+        return super().checkParameterValues({**defaults, **parameters}, context)
+
     def prepareAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> bool:
@@ -119,7 +124,6 @@ class Tool(QgsProcessingAlgorithm):
             return outcome
         # QGIS never frees this exception or its frames, so they must hold no image or open file.
         del self, parameters, context, feedback
-        gc.collect()  # the job's own exception refers back to its frames
         raise QgsProcessingException(outcome)
 
     def _outcome(
@@ -137,17 +141,9 @@ class Tool(QgsProcessingAlgorithm):
             given.progress.check()
             with given.progress.as_current():
                 figures = self.run_job(given) or {}
-        except CanopyError as error:
-            return str(error)
-        except Cancelled:
-            return "Cancelled. Nothing was written."
-        except MemoryError:
-            return "Out of memory. Use fewer bands or features."
-        except ImportError as error:
-            return (
-                f"A Python package on this computer is broken: {error}. Reinstall or remove it. "
-                + packages.HOW_TO_INSTALL
-            )
+        except (CanopyError, Cancelled, MemoryError, ImportError) as error:
+            forget_frames(error)
+            return _explained(error)
         finally:
             _unfinished.pop(self, None)
         given.finish()
@@ -159,6 +155,17 @@ class Tool(QgsProcessingAlgorithm):
         names = [packages.package_name(need) for need in packages.missing(self.needs).values()]
         if names:
             raise CanopyError(f"CanopyMap needs {listed(names)}. {packages.HOW_TO_INSTALL}")
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, Cancelled):
+        return "Cancelled. Nothing was written."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer bands or features."
+    if isinstance(error, ImportError):
+        broken = f"A Python package on this computer is broken: {error}. Reinstall or remove it."
+        return f"{broken} {packages.HOW_TO_INSTALL}"
+    return str(error)
 
 
 class _FeedbackListener(Listener):

@@ -57,9 +57,7 @@ def pytest_unconfigure():
 @pytest.fixture(autouse=True)
 def _clean_slate():
     before = dict(vars(resources))
-    gc.freeze()  # every refused run collects garbage, and need not search earlier tests' objects
     yield
-    gc.unfreeze()
     vars(resources).update(before)
     forget_settings()
     QgsProject.instance().clear()

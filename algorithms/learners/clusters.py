@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +46,6 @@ class KMeans(Clusterer):
     ) -> Predictor:
         from sklearn import cluster
         from sklearn.exceptions import ConvergenceWarning
-        from threadpoolctl import threadpool_limits
 
         # Enough pixels to place the centres, and few enough for a start to take under a second.
         step = max(values.shape[1] // 30_000, values.size * self.clusters // 30_000_000, 1)
@@ -53,7 +54,7 @@ class KMeans(Clusterer):
         for start in range(3):
             progress.advance(start / 3)
             # One thread, since the order in which threads add their sums changes the result.
-            with threadpool_limits(1, "openmp"), warnings.catch_warnings():
+            with _thread_pools().limit(limits=1, user_api="openmp"), warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 means = cluster.KMeans(
                     count, n_init=1, max_iter=100, random_state=(3 * seed + start) % 2**32
@@ -61,6 +62,14 @@ class KMeans(Clusterer):
                 fits.append(means.fit(rows))
         centres = min(fits, key=lambda fit: fit.inertia_).cluster_centers_
         return NearestCentre.of(centres[np.argsort(centres.sum(axis=1))] * units, units)
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding them means reading through all of QGIS's libraries, which takes longer than a fit."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +110,7 @@ class HistogramPeaks(Clusterer):
     def fit(
         self, values: np.ndarray, units: np.ndarray, seed: int, progress: Progress
     ) -> Predictor:
-        from scipy.ndimage import distance_transform_edt
+        from scipy.ndimage import distance_transform_cdt
 
         shape = (self.bins,) * len(values)
         if self.bins ** len(values) > _HISTOGRAM_CELLS:
@@ -122,7 +131,7 @@ class HistogramPeaks(Clusterer):
         number[kept] = np.arange(1, kept.size + 1)
         table = np.zeros(shape, np.uint8)
         table.flat[cells] = number[peak_of_cell]
-        nearest = distance_transform_edt(table == 0, return_distances=False, return_indices=True)
+        nearest = distance_transform_cdt(table == 0, "taxicab", False, True)
         return HistogramCells(cuts, table[tuple(nearest)] - np.uint8(1))
 
 

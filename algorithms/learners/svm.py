@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import TYPE_CHECKING
@@ -87,14 +88,14 @@ class Svm(Learner):
         classes = int(np.count_nonzero(samples.class_counts))
         samples = samples.thinned(max(self.most_pixels // classes, 50))
         gammas = [self.gamma] if self.gamma else [width / len(samples.values) for width in WIDTHS]
-        grid = list(product([self.cost] if self.cost else COSTS, gammas))
+        costs = [self.cost] if self.cost else COSTS
         cost, gamma = _search(
-            samples.thinned(max(_SEARCH_PIXELS // classes, 20)), grid, seed, progress
+            samples.thinned(max(_SEARCH_PIXELS // classes, 6)), costs, gammas, seed, progress
         )
         (vote,) = runner.run(lambda pair: _fit(samples, *pair), [(cost, gamma)], progress)
         facts = {
             "Cost and gamma": f"{cost:g} and {gamma:.4g}"
-            + ", found by a grid search" * (len(grid) > 1),
+            + ", found by a grid search" * (len(costs) * len(gammas) > 1),
             "Support vectors": f"{len(vote.machine.support):,} of {len(samples):,} pixels",
         }
         return Fit(vote, facts=facts)
@@ -120,16 +121,29 @@ def _fit(samples: Samples, cost: float, gamma: float) -> PairVote:
 
 
 def _search(
-    samples: Samples, grid: list[tuple[float, float]], seed: int, progress: Progress
+    samples: Samples, costs: Sequence[float], gammas: Sequence[float], seed: int, progress: Progress
 ) -> tuple[float, float]:
+    grid = list(product(costs, gammas))
     folds = make_folds(samples.classes, samples.pixels.groups, samples.places, seed, 3)
     if len(grid) == 1 or not folds.numbers:
         return grid[len(grid) // 2]
 
-    def right(task: tuple[tuple[float, float], int]) -> int:
-        held = folds.fold == task[1]
-        scores = _fit(samples.where(~held), *task[0]).scores(samples.values[:, held])
-        return int((scores.argmax(axis=0) == samples.classes[held]).sum())
+    from scipy.spatial.distance import cdist
+    from sklearn.svm import SVC
 
-    counts = list(runner.run(right, list(product(grid, folds.numbers)), progress.part(0, 0.8)))
-    return grid[int(np.reshape(counts, (len(grid), -1)).sum(axis=1).argmax())]
+    rows, classes = samples.values.T / spreads(samples.values), samples.classes
+
+    # One kernel matrix serves every cost, and libsvm would spend most of its time on it.
+    def right(task: tuple[float, int]) -> list[int]:
+        held = folds.fold == task[1]
+        alike = np.exp(-task[0] * squares[:, ~held])
+        trained, tested, counts = alike[~held], alike[held], []
+        for cost in costs:
+            progress.check()
+            svm = SVC(C=cost, kernel="precomputed", cache_size=16).fit(trained, classes[~held])
+            counts.append(int((svm.predict(tested) == classes[held]).sum()))
+        return counts
+
+    squares = cdist(rows, rows, "sqeuclidean")
+    counts = list(runner.run(right, list(product(gammas, folds.numbers)), progress.part(0, 0.8)))
+    return grid[int(np.reshape(counts, (len(gammas), -1, len(costs))).sum(axis=1).T.argmax())]

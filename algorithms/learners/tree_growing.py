@@ -126,7 +126,7 @@ def _partition(
         left, right = left + np.uint64(low), right + np.uint64(~low)
     for i in range(right):
         rows[left + np.uint64(i)] = aside[i]
-    return np.int64(left), np.float64(below), np.float64(above)
+    return rows.size - np.int64(right).item(), np.float64(below), np.float64(above)
 
 
 @kernel

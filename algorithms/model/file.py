@@ -86,7 +86,7 @@ class _TooLarge(CanopyError):
 def _require_size(size: int) -> None:
     if size > limits.MODEL_BYTES:
         raise _TooLarge(
-            f"The model takes {size >> 20:,} MB unpacked; the limit is {limits.MODEL_BYTES >> 20:,} MB."
+            f"The model takes {-(-size >> 20):,} MB unpacked; the limit is {limits.MODEL_BYTES >> 20:,} MB."
         )
 
 

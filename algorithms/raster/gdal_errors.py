@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from osgeo import gdal
 
@@ -21,7 +21,8 @@ def gdal_errors(doing: str) -> Iterator[None]:
 
     gdal.PushErrorHandler(collect)
     try:
-        yield
+        with _without_exceptions():
+            yield
     except RuntimeError as error:
         failures.append(str(error))
     except (AttributeError, TypeError, ValueError):
@@ -32,3 +33,8 @@ def gdal_errors(doing: str) -> Iterator[None]:
         gdal.PopErrorHandler()
     if failures:
         raise CanopyError(f"Could not {doing}: {failures[0]}")
+
+
+def _without_exceptions() -> AbstractContextManager[object]:
+    """With its exceptions on, GDAL drops the failures of a file that is being flushed or closed."""
+    return gdal.ExceptionMgr(False) if hasattr(gdal, "ExceptionMgr") else nullcontext()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from osgeo import gdal
+from osgeo import gdal, gdal_array
 
 from .. import limits
 from ..errors import CanopyError, listed
@@ -24,7 +24,6 @@ from .handles import Handles
 from .window import Window
 
 _COLOURS = {gdal.GCI_RedBand: "red", gdal.GCI_GreenBand: "green", gdal.GCI_BlueBand: "blue"}
-_CODED = (gdal.GDT_Byte, gdal.GDT_UInt16, gdal.GDT_Int16)
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ class _Storage(NamedTuple):
     """How a band's numbers are kept. A `masked` band has a mask that is no nodata value or alpha."""
 
     data_type: int
+    dtype: np.dtype
     scale: float
     offset: float
     nodata: float | None
@@ -58,7 +58,12 @@ class _Storage(NamedTuple):
         flags = band.GetMaskFlags()
         masked = not flags & (gdal.GMF_ALL_VALID | gdal.GMF_ALPHA) and flags != gdal.GMF_NODATA
         scale, offset = band.GetScale() or 1.0, band.GetOffset() or 0.0
-        return cls(band.DataType, scale, offset, band.GetNoDataValue(), masked)
+        # Before GDAL 3.7, signed bytes are bytes with a note.
+        signed = band.DataType == gdal.GDT_Byte and band.GetMetadata("IMAGE_STRUCTURE").get(
+            "PIXELTYPE"
+        )
+        dtype = np.int8 if signed else gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType)
+        return cls(band.DataType, np.dtype(dtype), scale, offset, band.GetNoDataValue(), masked)
 
 
 class Raster:
@@ -133,10 +138,14 @@ class Raster:
     @cached_property
     def code_values(self) -> np.ndarray | None:
         """The value, or NaN, for each bit pattern of a lone 8- or 16-bit band. None for any other."""
-        storage = self._storage[1]
-        if len(self._storage) > 1 or storage.masked or storage.data_type not in _CODED:
+        kind = self._storage[1].dtype
+        if (
+            len(self._storage) > 1
+            or self._storage[1].masked
+            or kind.kind == "f"
+            or kind.itemsize > 2
+        ):
             return None
-        kind = next(self._raw([1], Window(0, 0, 1, 1))).dtype
         values = np.empty(256**kind.itemsize)
         self._convert(1, np.arange(values.size, dtype=f"u{kind.itemsize}").view(kind), values)
         return values
@@ -148,21 +157,21 @@ class Raster:
 
     def _raw(self, numbers: Sequence[int], window: Window) -> Iterator[np.ndarray]:
         """Bands of one type are read in one call: each call holds the GIL, and may decode them all."""
-        for _, alike in groupby(numbers, lambda number: self._storage[number].data_type):
-            together, raw = list(alike), None
+        for data_type, alike in groupby(numbers, lambda number: self._storage[number].data_type):
+            together = list(alike)
+            raw = np.empty((len(together), *window.shape), self._storage[together[0]].dtype)
             for part, handle in self._handles.parts(window):
                 with self._handles.dataset(handle) as dataset:
-                    own = dataset.ReadAsArray(*_box(part), band_list=together)
-                    own = own.reshape(len(together), *part.shape)
+                    read = dataset.ReadRaster(*_box(part), buf_type=data_type, band_list=together)
+                    own = np.frombuffer(read, raw.dtype).reshape(-1, *part.shape)
                 if part == window:
                     raw = own
                 else:
-                    raw = np.empty((len(own), *window.shape), own.dtype) if raw is None else raw
                     raw[(..., *part.within(window))] = own
             yield from raw
 
     def _convert(self, number: int, raw: np.ndarray, out: np.ndarray) -> None:
-        _, scale, offset, nodata, _ = self._storage[number]
+        _, _, scale, offset, nodata, _ = self._storage[number]
         values = raw if (scale, offset) == (1, 0) else raw.astype(np.float64) * scale + offset
         out[...] = values
         gaps = [np.isinf(out)] if raw.dtype.kind == "f" else []

@@ -57,8 +57,9 @@ class Table:
 
     def holds_words(self, name: str) -> bool:
         """Whether a column is text with no digit in it, which cannot be meant as numbers."""
-        texts = {_tidy(value) for value in self.column(name) if value is not None} - _GAPS
-        return bool(texts) and not any(re.search(r"\d", text) for text in texts)
+        texts = (_tidy(value) for value in self.column(name) if value is not None)
+        words = (not re.search(r"\d", text) for text in texts if text not in _GAPS)
+        return next(words, False) and all(words)
 
     def numbers(self, name: str) -> np.ndarray:
         """float64, with NaN for gaps."""

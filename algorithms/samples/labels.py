@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Union
 
 import numpy as np
@@ -55,7 +56,11 @@ def label_text(label: object) -> str:
 
 def label_key(label: object) -> Key:
     """Equal for labels that mean the same class: an int for a whole number, else folded text."""
-    text = label_text(label)
+    return _key_of(label_text(label))
+
+
+@lru_cache(1024)
+def _key_of(text: str) -> Key:
     number = whole_number(text)
     return folded(text) if number is None or abs(number) > limits.VALUE else number
 

@@ -81,5 +81,5 @@ class GrowSamplesTool(Tool):
                 for site, wkb, pixels, group in samples
             )
             kept = renamed_for(carried, {"group", "pixels"} - {given.text("FIELD")}, given.progress)
-            columns = [*kept, ("group", int), ("pixels", int)]
+            columns: list[sinks.Column] = [*kept, ("group", int), ("pixels", int)]
             out.write("OUTPUT", columns, features, "MultiPolygon", style=sites.style(labels))
