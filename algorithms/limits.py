@@ -17,6 +17,13 @@ BANDS = 4096
 TRIALS = 100
 NEIGHBOURS = 100
 TREES = 5000
+GROWN_PIXELS = 40_000
+PLOT_WIDTH = 1000
+POINTS = 1_000_000
+COMPARED = 300
+PREDICTORS = 1000
+# Under the 2,000 columns of a GeoPackage, with room for the stands' own.
+STAND_FIELDS = 1500
 MODEL_BYTES = 1 << 30
 
 

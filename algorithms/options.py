@@ -54,6 +54,13 @@ DETECTION_FEATURES = ("bands", "principal components", "window statistics")
 FUSIONS = ("vote", "confidence", "first wins")
 PRIORS = ("equal", "proportional", "typed")
 SCALINGS = {"automatic": None, "always": True, "never": False}
+ALLOCATIONS = ("proportional with a minimum", "equal", "proportional")
+# A grown sample's defaults: how unlike its seed a pixel may be, and how many it takes.
+TOLERANCE, GROWN_PIXELS = 0.4, 100
+PRESETS_HELP = (
+    "Balanced keeps objects a few pixels wide. Large stands looks further around each pixel, for "
+    "smoother stands at the cost of small objects. Bands only uses no texture."
+)
 PRESETS = ("balanced", "large stands", "bands only")
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
@@ -62,6 +69,18 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
 def folded(text: str) -> str:
     """The form in which names are compared: case, spacing and Unicode spelling aside."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Repeated names get (2), (3)..."""
+    taken: dict[str, str] = {}
+    for name in names:
+        candidate, count = name, 1
+        while folded(candidate) in taken:
+            count += 1
+            candidate = f"{name} ({count})"
+        taken[folded(candidate)] = candidate
+    return list(taken.values())
 
 
 def split_list(text: str) -> list[str]:

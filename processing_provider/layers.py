@@ -122,14 +122,18 @@ def sites(
     return sorted(found, key=lambda site: feature_order(site.id))
 
 
+def is_styled_by(layer: QgsVectorLayer, field: str) -> bool:
+    renderer = layer.renderer()
+    categorised = isinstance(renderer, QgsCategorizedSymbolRenderer)
+    return categorised and renderer.classAttribute().strip('"') == field
+
+
 def class_styles(layer: QgsVectorLayer | None, field: str) -> list[tuple[object, str, str]]:
     """(label, legend text, colour) for each category, if the layer is styled by this field."""
-    renderer = layer.renderer() if layer else None
-    if not isinstance(renderer, QgsCategorizedSymbolRenderer):
-        return []
-    if renderer.classAttribute().strip('"') != field:
+    if layer is None or not is_styled_by(layer, field):
         return []
     styles = []
+    renderer: Any = layer.renderer()
     for category in renderer.categories():
         merged = isinstance(category.value(), list)
         for value in category.value() if merged else [category.value()]:

@@ -35,7 +35,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType, QVariant
 
 from ..algorithms.errors import CanopyError
-from ..algorithms.raster.bands import unique_names
+from ..algorithms.options import unique_names
 from ..algorithms.staging import staged
 from .destinations import Destination, add_layers, find_destination, refuse_clashes
 from .parameters import ANY_GEOMETRY, Parameter, explained

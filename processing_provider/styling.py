@@ -57,7 +57,7 @@ def style_raster(layer: QgsRasterLayer) -> None:
             renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [cut, kept])
         layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
-        layer.setRenderer(share_renderer(layer))
+        layer.setRenderer(ramp_renderer(layer))
     elif raster.bands[0].label.startswith("predicted ") and len(raster.bands) == 1:
         low, high = layer.dataProvider().cumulativeCut(1, 0.02, 0.98, layer.extent(), 250_000)
         layer.setRenderer(ramp_renderer(layer, low, high))
@@ -72,7 +72,7 @@ def class_renderer(layer: QgsRasterLayer, legend: Legend) -> QgsPalettedRasterRe
 
 
 def ramp_renderer(
-    layer: QgsRasterLayer, low: float, high: float
+    layer: QgsRasterLayer, low: float = 0, high: float = 1
 ) -> QgsSingleBandPseudoColorRenderer:
     high = high if high > low else low + 1
     ramp = QgsColorRampShader(low, high)
@@ -90,7 +90,3 @@ def ramp_renderer(
     renderer.setClassificationMin(low)
     renderer.setClassificationMax(high)
     return renderer
-
-
-def share_renderer(layer: QgsRasterLayer) -> QgsSingleBandPseudoColorRenderer:
-    return ramp_renderer(layer, 0, 1)

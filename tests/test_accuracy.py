@@ -32,8 +32,8 @@ from support import (
 from tables import column, point, records
 
 from canopymap.algorithms.assessment.stratified import adjust
+from canopymap.algorithms.options import ALLOCATIONS
 from canopymap.algorithms.samples.draw import allocate
-from canopymap.algorithms.sampling_options import ALLOCATIONS
 
 TRUTH = STRIPES_TRUTH.astype(np.uint8)
 

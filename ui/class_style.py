@@ -33,12 +33,6 @@ class ClassEntry(NamedTuple):
         return label_key(self.label)
 
 
-def is_styled_by(layer: QgsVectorLayer, field: str) -> bool:
-    renderer = layer.renderer()
-    categorised = isinstance(renderer, QgsCategorizedSymbolRenderer)
-    return categorised and renderer.classAttribute().strip('"') == field
-
-
 def style_by_class(layer: QgsVectorLayer, field: str, classes: Sequence[ClassEntry]) -> None:
     """The last category shows sites with no class, or one typed in QGIS's own form."""
     other = ClassEntry("", "no class", "#bdbdbd")

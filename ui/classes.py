@@ -11,9 +11,9 @@ from ..algorithms import limits
 from ..algorithms.errors import CanopyError
 from ..algorithms.legend import default_colours, series_colour
 from ..algorithms.samples.labels import Key, label_key, label_text
-from ..processing_provider.layers import class_styles
+from ..processing_provider.layers import class_styles, is_styled_by
 from . import training_layer
-from .class_style import ClassEntry, is_styled_by, replace_category, style_by_class
+from .class_style import ClassEntry, replace_category, style_by_class
 
 # Qt 6 moved it.
 _UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand

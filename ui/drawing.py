@@ -20,9 +20,9 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
 from ..algorithms.errors import CanopyError
+from ..algorithms.options import GROWN_PIXELS, TOLERANCE
 from ..algorithms.progress import Progress
 from ..algorithms.raster.source import Source
-from ..algorithms.sampling_options import GROWN_PIXELS, TOLERANCE
 from ..processing_provider import layers, resources
 from . import training_layer
 from .background import Calls, Lane

@@ -12,7 +12,7 @@ from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QLabel, QProgressBar, QPushButton, QWidget
 
 from ..algorithms.errors import CanopyError
-from ..algorithms.options import PRESETS
+from ..algorithms.options import PRESETS, PRESETS_HELP
 from ..processing_provider import resources
 from . import training_layer
 from .full_run import FullRun, add_map
@@ -32,10 +32,7 @@ class Finish(QWidget):
         self._image_id, self._temporary = "", True
         self.preset = shrinking(QComboBox())
         self.preset.addItems(PRESETS)
-        self.preset.setToolTip(
-            "<p>Balanced keeps objects a few pixels wide. Large stands looks further around each "
-            "pixel. Bands only uses no texture.</p>"
-        )
+        self.preset.setToolTip(f"<p>{PRESETS_HELP}</p>")
         self.output = QgsFileWidget()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoTIFF (*.tif)")

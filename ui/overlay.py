@@ -23,7 +23,7 @@ from qgis.PyQt.QtGui import QColor, QPixmap, QTransform
 from qgis.PyQt.QtWidgets import QGraphicsPixmapItem
 
 from ..algorithms.raster.gdal_errors import gdal_errors
-from ..processing_provider.styling import class_renderer, share_renderer
+from ..processing_provider.styling import class_renderer, ramp_renderer
 
 if TYPE_CHECKING:
     from ..algorithms.jobs.preview import Preview
@@ -104,7 +104,7 @@ class Overlay(QObject):
         layer = self._layer = QgsRasterLayer(files.paths[self._shows], "preview", "gdal", options)
         layer.setCrs(self._crs)
         is_map = self._shows == SHOWS[0]
-        layer.setRenderer(class_renderer(layer, files.legend) if is_map else share_renderer(layer))
+        layer.setRenderer(class_renderer(layer, files.legend) if is_map else ramp_renderer(layer))
         self._render()
 
     def switch_to(self, shows: str) -> None:

@@ -12,6 +12,7 @@ from ..model.file import save_model
 from ..model.model import Model
 from ..progress import Progress
 from ..raster.scene import Scene
+from ..raster.writer import require_room
 from ..reports.classification import Findings, classification_report
 from ..reports.html import save_page
 from ..samples.labels import read_labels
@@ -58,7 +59,8 @@ def classify(
     inputs = [*scene.files, *sites.files, *region.files, *(validation.files if validation else ())]
     with staged(vars(outputs).values(), inputs) as (*rasters, model_path, report_path):
         labels = read_labels(sites, progress)
-        crop = region.on(scene.grid, progress)
+        crop, paths = region.on(scene.grid, progress), MapPaths(*rasters)
+        require_room(paths.layouts(labels.legend), crop.output_grid)
         builder = RecipeBuilder(scene, progress)
         design = (method or Automatic()).design(builder)
         trainer = Trainer(design, builder.reader, seed)
@@ -94,7 +96,6 @@ def classify(
         tally = None
         if any(rasters):
             progress.info("Mapping.")
-            paths = MapPaths(*rasters)
             tally = write_class_map(
                 model, legend, builder.reader, paths, crop, progress.part(0.55, 1)
             )

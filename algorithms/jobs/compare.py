@@ -26,7 +26,6 @@ from ..reports.html import save_page
 from ..samples.folds import Folds
 from ..samples.labels import read_labels
 from ..samples.sites import SiteLayer
-from ..sampling_options import MOST_COMPARED
 from ..staging import staged
 from .methods import Design
 from .training import Trainer, TrainingSet, cross_validated, warn_of_thin_classes
@@ -66,7 +65,7 @@ def compare(
 ) -> Comparison:
     progress, inputs = progress or Progress(), _inputs(plan)
     count = len(inputs) * len(plan.learners)
-    limits.require_range("The number of combinations", count, 1, MOST_COMPARED)
+    limits.require_range("The number of combinations", count, 1, limits.COMPARED)
     if plan.random_share is not None and not 0 < plan.random_share < 1:
         raise CanopyError(f"The share is {plan.random_share:g}; give a fraction, such as 0.7.")
     with staged([report], [*scene.files, *layer.files]) as (page,):

@@ -18,6 +18,7 @@ from ..options import DETECTION_FEATURES, DETECTORS, choose
 from ..progress import Progress
 from ..raster import runner
 from ..raster.window import Window
+from ..raster.writer import require_room
 from ..reports.detection import Detected, detection_report
 from ..reports.html import save_page
 from ..samples.labels import Labels, label_key, label_text, read_labels, refuse_id_field
@@ -69,14 +70,15 @@ def detect(
     ):
         name, targets = _targets(sites, search.target, progress)
         unlabelled = [s for s in sites.sites if sites.class_field and not label_text(s.label)]
-        crop = run.region.on(run.scene.grid, progress)
+        legend = Legend((MapClass(0, "Not found", "#e8e8e0"), MapClass(1, name, "#d81b60")))
+        crop, paths = run.region.on(run.scene.grid, progress), MapPaths(output, score=score_path)
+        require_room(paths.layouts(legend), crop.output_grid)
         builder = RecipeBuilder(run.scene, progress)
         design = OneLearner(search.learner(), search.features).design(builder)
         trainer = Trainer(design, builder.reader, seed)
         background = _background(
             builder, [band.name for band in design.recipe.inputs], targets, seed
         )
-        legend = Legend((MapClass(0, "Not found", "#e8e8e0"), MapClass(1, name, "#d81b60")))
         indices = np.repeat([1, 0, -1], [len(targets), len(background), len(unlabelled)])
         others = [s.wkb for s in sites.sites if label_key(s.label) not in ("", label_key(name))]
         used = replace(sites, sites=targets + background + unlabelled, rivals=others)
@@ -110,7 +112,6 @@ def detect(
                 f"'{name}' has only one polygon or place, so its recall is too high. Draw more."
             )
         del trainer  # its cached features would add to the memory that mapping needs
-        paths = MapPaths(output, score=score_path)
         tally = (
             write_class_map(model, legend, builder.reader, paths, crop, progress.part(0.5, 1))
             if output or score

@@ -11,6 +11,7 @@ from osgeo import ogr
 from .. import limits
 from ..arrays import grouped
 from ..errors import CanopyError, counted
+from ..options import GROWN_PIXELS, TOLERANCE
 from ..progress import Progress
 from ..raster import runner
 from ..raster.grid import Grid
@@ -22,10 +23,7 @@ from ..samples.links import linked
 from ..samples.pixels import LeftOut, labelled_runs
 from ..samples.rasterise import Runs
 from ..samples.sites import SiteLayer
-from ..sampling_options import GROWN_PIXELS, MOST_GROWN_PIXELS, TOLERANCE
 from .reference import ON_NODATA
-
-_WIDEST_PLOT = 1000
 
 
 class Sample(NamedTuple):
@@ -59,14 +57,14 @@ def grow_samples(
     limits.require_range("The plot radius", radius, 0, 10_000)
     limits.require_range("The tolerance", tolerance, 0, 100)
     if most_pixels is not None:
-        limits.require_range("The size limit in pixels", most_pixels, 1, MOST_GROWN_PIXELS)
+        limits.require_range("The size limit in pixels", most_pixels, 1, limits.GROWN_PIXELS)
     labels = read_labels(layer, progress)
     left_out = LeftOut(layer, labels, progress)
     seeds = _seeds(layer, labels, grid, radius, left_out, progress.part(0, 0.1))
     grower = Grower(scene, bands, progress)
 
     def grow(seed: _Seed) -> np.ndarray:
-        most = most_pixels or min(max(GROWN_PIXELS, 4 * seed.pixels.size), MOST_GROWN_PIXELS)
+        most = most_pixels or min(max(GROWN_PIXELS, 4 * seed.pixels.size), limits.GROWN_PIXELS)
         grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, most)
         return grown.rows * grid.width + grown.columns
 
@@ -131,7 +129,7 @@ def _point_places(wkb: bytes, grid: Grid) -> list[tuple[float, float]]:
 
 def _plot_pixels(runs: Runs, grid: Grid, site_id: int) -> np.ndarray:
     span = max(runs.box(grid.width).shape)
-    limits.require_range(f"The width in pixels of feature id {site_id}", span, 1, _WIDEST_PLOT)
+    limits.require_range(f"The width in pixels of feature id {site_id}", span, 1, limits.PLOT_WIDTH)
     return runs.pixels()[1]
 
 
@@ -142,7 +140,7 @@ def _disc(row: float, column: float, radius: float, grid: Grid) -> np.ndarray:
     pixel = Window(0, 0, 1, 1).shifted(int(row), int(column))
     steps = grid.pixel_steps(pixel).reshape(2, 2).T if grid.crs else np.eye(2)
     reach = math.ceil(radius / np.linalg.svd(steps)[1].min())
-    limits.require_range("The plots' width in pixels", 2 * reach, 1, _WIDEST_PLOT)
+    limits.require_range("The plots' width in pixels", 2 * reach, 1, limits.PLOT_WIDTH)
     rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
     inside = (rows == 0) & (columns == 0)
     rows, columns = rows + int(row), columns + int(column)

@@ -31,6 +31,14 @@ class MapPaths:
     # The last class's score alone, for a model that looks for one class.
     score: str | None = None
 
+    def layouts(self, legend: Legend) -> list[tuple[str | None, Layout]]:
+        return [
+            (self.classes, Layout.named(["class"], legend)),
+            (self.confidence, Layout.named(["confidence"])),
+            (self.probabilities, Layout.named(legend.names)),
+            (self.score, Layout.named(["score"])),
+        ]
+
 
 def write_tiles(
     compute: Callable[[Window], Sequence[np.ndarray]],
@@ -119,12 +127,7 @@ def write_class_map(
 ) -> MapTally:
     names = model.recipe.outputs
     with_scores = bool(paths.confidence or paths.probabilities or paths.score)
-    offered = [
-        (paths.classes, Layout.named(["class"], legend)),
-        (paths.confidence, Layout.named(["confidence"])),
-        (paths.probabilities, Layout.named(legend.names)),
-        (paths.score, Layout.named(["score"])),
-    ]
+    offered = paths.layouts(legend)
     outputs = offered[:1] + [output for output in offered[1:] if output[0]]
 
     def classify(tile: Window) -> list[np.ndarray]:

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 from .. import limits
 from ..errors import CanopyError
-from ..options import folded
-from ..raster.bands import unique_names
+from ..options import folded, unique_names
 from ..raster.scene import IMAGE, RasterInput, Scene
 from ..raster.source import Raster
 

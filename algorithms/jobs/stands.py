@@ -18,16 +18,13 @@ from ..features.reader import FeatureReader
 from ..model.file import load_model
 from ..model.regression import Regression
 from ..model.stands import ANGLE, STAMP, StandField, StandModel, bands_of, stamp_of
+from ..options import unique_names
 from ..progress import Progress
-from ..raster.bands import unique_names
 from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..regression.options import STATISTICS
 from ..samples.rasterise import rasterise_with_areas
 from ..samples.zonal import summarise
-
-# Under the 2,000 columns of a GeoPackage, with room for the stands' own.
-MOST_FIELDS = 1500
 
 
 @dataclass(frozen=True)
@@ -150,7 +147,7 @@ def _fields(
         for statistic in (("mean",) if band in parts else statistics)
     ]
     fields += [StandField(f"{step.inputs[0]} mean", tuple(step.names), ANGLE) for step in aspects]
-    limits.require_range("The number of new fields", len(fields), 1, MOST_FIELDS)
+    limits.require_range("The number of new fields", len(fields), 1, limits.STAND_FIELDS)
     # Words joined by underscores need no quotes in an expression, and part no typed list.
     names = unique_names(_joined(field.name) for field in fields)
     return tuple(replace(field, name=_joined(name)) for field, name in zip(fields, names))

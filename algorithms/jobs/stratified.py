@@ -9,7 +9,7 @@ import numpy as np
 from .. import limits
 from ..errors import CanopyError, counted, listed
 from ..legend import Legend
-from ..options import choose
+from ..options import ALLOCATIONS, choose
 from ..progress import Progress
 from ..raster.classmap import ClassMap
 from ..raster.grid import reproject
@@ -17,7 +17,6 @@ from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..samples.draw import Census, allocate
 from ..samples.rasterise import point_shapes
-from ..sampling_options import ALLOCATIONS, MOST_POINTS
 from ..tables import Table
 
 _COLUMNS = [
@@ -54,7 +53,7 @@ def stratified_sample(
     """
     progress, allocation = progress or Progress(), choose(allocation, ALLOCATIONS, "Allocation")
     if share is None:
-        limits.require_range("The number of points", count, 1, MOST_POINTS)
+        limits.require_range("The number of points", count, 1, limits.POINTS)
     elif not 0 < share <= 1:
         raise CanopyError(f"The share is {share:g}; give a fraction, such as 0.1 for a tenth.")
     class_map = ClassMap(source, progress.part(0, 0.2))
@@ -66,7 +65,7 @@ def stratified_sample(
         raise CanopyError(f"'{class_map.name}' has no class here: every pixel is nodata.")
     if share is not None:
         count = max(round(share * int(sizes.sum())), 1)
-        limits.require_range("The number of points", count, 1, MOST_POINTS)
+        limits.require_range("The number of points", count, 1, limits.POINTS)
     if count < np.count_nonzero(sizes):
         classes = counted(int(np.count_nonzero(sizes)), "class")
         raise CanopyError(f"{counted(count, 'point')} cannot cover {classes}. Ask for more.")

@@ -114,7 +114,7 @@ def _best_cut(
 @kernel
 def _partition(
     rows: np.ndarray, bucket: np.ndarray, last: int, values: np.ndarray, aside: np.ndarray
-) -> tuple[int, float, float]:
+) -> tuple[np.int64, float, float]:
     """Moves the rows up to the `last` bucket to the front. Their count, and the gap between the sides."""
     left = right = np.uint64(0)
     below, above = np.float32(-np.inf), np.float32(np.inf)
@@ -126,7 +126,7 @@ def _partition(
         left, right = left + np.uint64(low), right + np.uint64(~low)
     for i in range(right):
         rows[left + np.uint64(i)] = aside[i]
-    return rows.size - np.int64(right).item(), np.float64(below), np.float64(above)
+    return np.int64(left), np.float64(below), np.float64(above)
 
 
 @kernel

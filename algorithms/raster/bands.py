@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import CanopyError, listed
@@ -22,18 +22,6 @@ class Band:
     @property
     def name(self) -> str:
         return self.label or f"Band {self.number}"
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """Repeated names get (2), (3)..."""
-    taken: dict[str, str] = {}
-    for name in names:
-        candidate, count = name, 1
-        while folded(candidate) in taken:
-            count += 1
-            candidate = f"{name} ({count})"
-        taken[folded(candidate)] = candidate
-    return list(taken.values())
 
 
 def pick_bands(

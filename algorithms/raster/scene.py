@@ -10,8 +10,9 @@ from typing import NamedTuple, Union
 
 import numpy as np
 
+from ..options import unique_names
 from .aligned import Aligned
-from .bands import Band, unique_names
+from .bands import Band
 from .source import Raster, Source
 from .terrain import Terrain
 from .window import Window

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -79,14 +79,14 @@ def raster_writer(
     driver = _driver(path, layout)
     draft = path if driver.ShortName == "GTiff" else path + ".tif"
     options = _tiff_options(layout, grid, tile)
-    with _writing(doing):
+    with gdal_errors(doing):
         # A list, so that no traceback can keep the file open.
         opened = [_create(draft, grid, layout, options)]
     unflushed = 0
 
     def write(window: Window, block: np.ndarray, bands_before: int = 0) -> None:
         nonlocal unflushed
-        with _writing(doing):
+        with gdal_errors(doing):
             numbers = [bands_before + index + 1 for index in range(len(block))]
             gdal_array.DatasetWriteArray(opened[0], block, window.left, window.top, numbers)
             unflushed += block.nbytes
@@ -96,28 +96,20 @@ def raster_writer(
 
     try:
         yield write
-        with _writing(doing):
+        with gdal_errors(doing):
             opened[0].FlushCache()
     finally:
-        with _writing(doing):
+        with gdal_errors(doing):
             opened.clear()
-    with _writing(doing):
+    with gdal_errors(doing):
         _require_whole(draft, progress)
     if draft != path:
         try:
-            with _writing(doing):
+            with gdal_errors(doing):
                 _copy(driver, draft, path, progress)
         finally:
             progress.check()
         gdal.GetDriverByName("GTiff").Delete(draft)
-
-
-@contextmanager
-def _writing(doing: str) -> Iterator[None]:
-    """With its exceptions on, GDAL drops the failures of a file that is being flushed or closed."""
-    quiet = gdal.ExceptionMgr(False) if hasattr(gdal, "ExceptionMgr") else nullcontext()
-    with gdal_errors(doing), quiet:
-        yield
 
 
 def _require_whole(path: str, progress: Progress) -> None:
@@ -218,11 +210,11 @@ def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
     values = legend.to_values((noise * len(legend)).astype(int)) if legend else noise.astype("f4")
     with tempfile.TemporaryDirectory() as folder:
         source, trial = os.path.join(folder, "a.tif"), os.path.join(folder, "b" + Path(path).suffix)
-        with _writing(f"write to the temporary folder '{Path(folder).parent}'"):
+        with gdal_errors(f"write to the temporary folder '{Path(folder).parent}'"):
             grid = Grid(16, 16, (0.0, 1.0, 0.0, 16.0, 0.0, -1.0))
             gdal_array.DatasetWriteArray(_create(source, grid, layout, []), values)
         try:
-            with _writing("try the format"):
+            with gdal_errors("try the format"):
                 _copy(driver, source, trial, Progress())
                 kept = gdal.Open(trial).ReadAsArray()
                 return np.array_equal(kept.squeeze(), values.squeeze())

@@ -14,8 +14,6 @@ from ..progress import Progress
 from ..samples.labels import label_key, label_text
 from .table import Table
 
-MOST_FIELDS = 1000
-
 
 def describe_fields(
     table: Table,
@@ -30,7 +28,7 @@ def describe_fields(
     names = list(dict.fromkeys([*map(table.own_name, predictors), *categories, *ordered]))
     if not names:
         raise CanopyError("Choose at least one predictor, other than the target.")
-    limits.require_range("The number of predictors", len(names), 1, MOST_FIELDS)
+    limits.require_range("The number of predictors", len(names), 1, limits.PREDICTORS)
     fields = []
     for name in names:
         if name in categories or name in ordered:

@@ -12,12 +12,12 @@ from osgeo import gdal, gdal_array, ogr
 
 from .. import limits
 from ..features.builder import RecipeBuilder
+from ..options import GROWN_PIXELS, TOLERANCE
 from ..progress import Progress
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..raster.window import Window
-from ..sampling_options import GROWN_PIXELS, MOST_GROWN_PIXELS, TOLERANCE
 
 
 class Grown(NamedTuple):
@@ -62,7 +62,7 @@ class Grower:
     ) -> Grown:
         """The seed's valid pixels, then their like, nearest first, until there are `most_pixels`."""
         limits.require_range("The tolerance", tolerance, 0, 100)
-        limits.require_range("The size limit in pixels", most_pixels, 1, MOST_GROWN_PIXELS)
+        limits.require_range("The size limit in pixels", most_pixels, 1, limits.GROWN_PIXELS)
         rows, columns = np.asarray(rows), np.asarray(columns)
         box = Window.around(rows, columns)
         # Far enough for a strip to reach four times as far as a disc would.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.options import PRESETS
+from ...algorithms.options import PRESETS, PRESETS_HELP
 from .. import parameters as p
 from ..families import ClassifierTool
 
@@ -28,11 +28,7 @@ class ClassifyTool(ClassifierTool):
     keywords = "supervised, classification, land cover, forest types, automatic, texture, train"
 
     def settings(self) -> Sequence[p.Parameter]:
-        preset_help = (
-            "Balanced keeps objects a few pixels wide. Large stands looks further around each "
-            "pixel, for smoother stands at the cost of small objects. Bands only uses no texture."
-        )
-        return [p.choice("PRESET", "Preset", preset_help, PRESETS)]
+        return [p.choice("PRESET", "Preset", PRESETS_HELP, PRESETS)]
 
     def method(self, given: Given) -> Method:
         from ...algorithms.jobs.methods import Automatic

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.sampling_options import TOLERANCE
+from ...algorithms.options import TOLERANCE
 from .. import parameters as p
 from .. import sinks
 from ..families import (

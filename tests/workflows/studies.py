@@ -224,6 +224,7 @@ def orchards():
         "bands alone, over several windows, and the forest with SVM and minimum distance.",
         "The defaults are those of a study of apple orchards on QuickBird.",
     )
+    measured = {"LEVELS": 64, "MEASURES": ["contrast", "ASM", "entropy", "correlation"]}
     pan_help = "One band, at any resolution."
     pan = Ask("PAN", "Panchromatic band", pan_help, parameter_type="raster")
     resampled = chain.step(
@@ -240,8 +241,7 @@ def orchards():
         {"MODEL": "Texture model"},
         INPUT=resampled,
         WINDOWS=Ask("GLCM_WINDOW", "GLCM window", "In pixels of the image.", default="9"),
-        LEVELS=64,
-        MEASURES=["contrast", "ASM", "entropy", "correlation"],
+        **measured,
     )
     forest = {"INPUT": IMAGE, **TESTED, "TREES": TREES}
     keep = {"OUTPUT": "GLCM map", "REPORT": "GLCM report", "MODEL": "Forest model"}
@@ -266,7 +266,7 @@ def orchards():
         TEXTURE_BANDS="OUTPUT",  # a one-band layer's name, which for a step's result is its file's
         FEATURE_SETS="bands; bands + GLCM; bands + fractal",
         WINDOWS=Ask("WINDOWS", "Windows to compare", default="5, 7, 9, 11"),
-        LEVELS=64,
+        **measured,
         LEARNERS=["random forest", "SVM", "minimum distance"],
         TREES=TREES,
     )
