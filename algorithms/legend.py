@@ -143,7 +143,7 @@ class Legend(Stored):
     def to_values(self, indices: np.ndarray) -> np.ndarray:
         """Map values for class indices, where `len(self)` is unclassified and -1 is nodata."""
         values = [entry.value for entry in self.classes] + [self.unclassified.value, self.nodata]
-        return np.array(values, self.dtype)[indices]
+        return np.array(values, self.dtype).take(indices, mode="wrap")
 
     def to_json(self) -> str:
         unclassified = self.unclassified.value if self.rejects else None

@@ -16,10 +16,10 @@ from sklearn.svm import SVC
 from canopymap.algorithms.learners.c50 import C50
 from canopymap.algorithms.learners.catalogue import learner_named
 from canopymap.algorithms.learners.centres import MinimumDistance, Parallelepiped, SpectralAngle
+from canopymap.algorithms.learners.decision import decide
 from canopymap.algorithms.learners.gaussian import MaximumLikelihood
 from canopymap.algorithms.learners.neighbours import Neighbours
 from canopymap.algorithms.learners.svm import Svm
-from canopymap.algorithms.model.model import decide
 from canopymap.algorithms.options import LEARNERS
 from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.samples.pixels import Pixels

@@ -49,7 +49,7 @@ def test_stopping_early_gives_scikit_learns_classes(real_forest):
     expected = forest.predict_proba(pixels.T)
     clear = np.diff(np.sort(expected)[:, -2:])[:, 0] > 1e-5
     trees = as_trees(forest)
-    found = trees.ranking(pixels).argmax(axis=0)
+    found = trees.best(pixels)
     np.testing.assert_array_equal(found[clear], expected.argmax(axis=1)[clear])
     np.testing.assert_array_equal(found, trees.scores(pixels).argmax(axis=0))
 

@@ -83,19 +83,20 @@ def _midpoints(centres: np.ndarray) -> np.ndarray:
 
 def quantise(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """int16 grey levels, with -1 for NaN."""
-    padded = np.full(1 << int(cuts.size).bit_length(), np.inf, np.float32)
-    padded[: cuts.size] = cuts
     levels = np.empty(values.shape, np.int16)
-    _search(np.ascontiguousarray(values, np.float32).ravel(), padded, levels.ravel())
+    _count_cuts(np.ascontiguousarray(values, np.float32).ravel(), np.array(cuts), levels.ravel())
     return levels
 
 
 @kernel
-def _search(values: np.ndarray, cuts: np.ndarray, levels: np.ndarray) -> None:
-    """A binary search, one step for all values at a time, so that no value waits on the last."""
-    levels[:] = 0
-    for bit in range(int(np.log2(cuts.size)) - 1, -1, -1):
-        for i in range(values.size):
-            levels[i] |= (cuts[np.uint16(levels[i] + (1 << bit) - 1)] <= values[i]) << bit
-    for i in range(values.size):
-        levels[i] = -1 if np.isnan(values[i]) else levels[i]
+def _count_cuts(values: np.ndarray, cuts: np.ndarray, levels: np.ndarray) -> None:
+    """Comparing many values with every cut at once beats a binary search for each."""
+    counts, one, zero = np.empty(256, np.float32), np.float32(1), np.float32(0)
+    for start in range(0, values.size, counts.size):
+        some, out = values[start : start + counts.size], levels[start:]
+        counts[:] = 0
+        for cut in cuts:
+            for i in range(some.size):
+                counts[i] += one if cut <= some[i] else zero
+        for i in range(some.size):
+            out[i] = -1 if np.isnan(some[i]) else np.int16(counts[i])

@@ -13,7 +13,7 @@ from ..learners.learner import Learner
 from ..learners.scaling import spreads
 from ..legend import Legend, MapClass, series_colour
 from ..model.file import save_model
-from ..model.model import Classifier, Model, decide
+from ..model.model import Classifier, Model
 from ..reports.clusters import clusters_report
 from ..reports.html import save_page
 from ..staging import staged
@@ -59,7 +59,7 @@ def cluster(
         if model_path:
             save_model(model, model_path)
         if report:
-            clusters = decide(predictor.scores(values)).classes
+            clusters = predictor.best(values)
             page = clusters_report(
                 run.scene.image.name,
                 legend,

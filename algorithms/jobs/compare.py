@@ -16,7 +16,6 @@ from ..errors import CanopyError, counted
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
 from ..learners.learner import Learner
-from ..model.model import decide
 from ..options import FEATURES, choose
 from ..progress import Progress
 from ..raster import runner
@@ -127,7 +126,7 @@ def _trials(
         if plan.per_site and not (plan.random_share and tested is tests[-1]):
             trained = trained.thinned(len(trained), plan.per_site)
         predictor = learner.fit(trained, seed, progress.part(0, 0)).predictor
-        return decide(predictor.ranking(np.ascontiguousarray(rows.values[:, tested]))).classes
+        return predictor.best(np.ascontiguousarray(rows.values[:, tested]))
 
     results = runner.run(predict, list(product(columns, plan.learners.values(), tests)), progress)
     trials = []

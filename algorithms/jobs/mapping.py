@@ -12,8 +12,9 @@ import numpy as np
 from ..assessment.tally import MapTally
 from ..features.reader import FeatureReader
 from ..features.recipe import Recipe
+from ..learners.decision import NODATA
 from ..legend import Legend
-from ..model.model import NODATA, Model
+from ..model.model import Model
 from ..progress import Progress
 from ..raster import runner
 from ..raster.window import Window
@@ -126,12 +127,14 @@ def write_class_map(
     anywhere: bool = False,
 ) -> MapTally:
     names = model.recipe.outputs
-    with_scores = bool(paths.confidence or paths.probabilities or paths.score)
     offered = paths.layouts(legend)
     outputs = offered[:1] + [output for output in offered[1:] if output[0]]
 
     def classify(tile: Window) -> list[np.ndarray]:
-        found = model.predict(reader.read(names, tile.grown(model.margin)), None, with_scores)
+        block = reader.read(names, tile.grown(model.margin))
+        if len(outputs) == 1:
+            return [model.classes(block)[None]]
+        found = model.predict(block)
         scored = [found.confidence[None], found.scores, found.scores[-1:]]
         return [
             found.classes[None],

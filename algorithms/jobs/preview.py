@@ -70,7 +70,7 @@ class ViewMapper:
         def classify(part: Window) -> tuple[np.ndarray, np.ndarray]:
             if part in earlier:
                 return earlier[part]
-            found = model.predict(self._features.read(part.grown(self._margin)), None, True)
+            found = model.predict(self._features.read(part.grown(self._margin)))
             return found.classes, found.confidence
 
         parts = [tile.clipped(view) for tile in view.cells(self._tile)]

@@ -99,7 +99,7 @@ def _overlaps(
 
 def _share_ground(first: ogr.Geometry, second: ogr.Geometry) -> bool:
     try:
-        with gdal_errors("compare two geometries"):
+        with gdal_errors("compare two geometries", writes=False):
             return bool(first.Intersects(second) and not first.Touches(second))
     except CanopyError:
         return True  # a broken outline, whose box overlaps the other's

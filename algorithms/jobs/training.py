@@ -11,9 +11,10 @@ from ..assessment.estimate import Estimate, estimate
 from ..errors import CanopyError, counted
 from ..features.reader import FeatureReader
 from ..features.window_sums import window_sums
+from ..learners.decision import NODATA
 from ..learners.learner import Fit
 from ..legend import Legend
-from ..model.model import NODATA, Classifier, Model, filled, valid_pixels
+from ..model.model import Classifier, Model, filled, valid_pixels
 from ..progress import Progress
 from ..raster.scene import IMAGE
 from ..raster.window import Window
@@ -202,7 +203,7 @@ def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
     marks = np.zeros([side + 2 * margin for side in block.shape[1:]], np.float32)
     marks[rows - top + 2 * margin, columns - left + 2 * margin] = 1
     wanted = (window_sums(marks, 2 * margin + 1, margin) if margin else marks) > 0
-    return model.predict(block, wanted).classes[rows - top, columns - left]
+    return model.classes(block, wanted)[rows - top, columns - left]
 
 
 def _remaining_classes(

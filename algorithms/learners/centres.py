@@ -13,6 +13,7 @@ from ..errors import CanopyError
 from ..kernels import kernel
 from ..progress import Progress
 from ..stored import expect_array
+from .decision import decide
 from .learner import Fit, Learner, Predictor
 from .scaling import by_class, class_means, shares, units
 
@@ -55,12 +56,18 @@ class NearestCentre(Predictor):
         return bool(self.limit or self.by_angle or np.isfinite(self.reaches).any())
 
     def scores(self, values: np.ndarray) -> np.ndarray:
+        return shares(self._nearness(values))
+
+    def best(self, values: np.ndarray) -> np.ndarray:
+        return decide(self._nearness(values)).classes
+
+    def _nearness(self, values: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.centres), values.shape[1]), np.float32)
         arrays = (
             np.ascontiguousarray(part) for part in (values, self.centres, self.units, self.reaches)
         )
         _closeness(*arrays, float(self.limit or np.inf) ** 2, self.by_angle, out)
-        return shares(out)
+        return out
 
 
 @dataclass(frozen=True)

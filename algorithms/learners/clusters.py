@@ -14,6 +14,7 @@ from .. import limits
 from ..errors import CanopyError
 from ..features.quantise import even_cuts, quantise
 from ..progress import Progress
+from ..raster import runner
 from ..stored import expect, expect_array
 from .centres import NearestCentre
 from .learner import Predictor
@@ -50,16 +51,17 @@ class KMeans(Clusterer):
         # Enough pixels to place the centres, and few enough for a start to take under a second.
         step = max(values.shape[1] // 30_000, values.size * self.clusters // 30_000_000, 1)
         rows = (values[:, ::step].T / units).astype(np.float64)
-        count, fits = min(self.clusters, len(np.unique(rows[:5000], axis=0))), []
-        for start in range(3):
-            progress.advance(start / 3)
-            # One thread, since the order in which threads add their sums changes the result.
-            with _thread_pools().limit(limits=1, user_api="openmp"), warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                means = cluster.KMeans(
-                    count, n_init=1, max_iter=100, random_state=(3 * seed + start) % 2**32
-                )
-                fits.append(means.fit(rows))
+        count, pools = min(self.clusters, len(np.unique(rows[:5000], axis=0))), _thread_pools()
+
+        def from_start(start: int) -> Any:
+            state = (3 * seed + start) % 2**32
+            # One thread each, since the order in which threads add their sums changes the result.
+            with pools.limit(limits=1):
+                return cluster.KMeans(count, n_init=1, max_iter=100, random_state=state).fit(rows)
+
+        with warnings.catch_warnings(), pools.limit(limits=1):
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            fits = list(runner.run(from_start, range(3), progress))
         centres = min(fits, key=lambda fit: fit.inertia_).cluster_centers_
         return NearestCentre.of(centres[np.argsort(centres.sum(axis=1))] * units, units)
 
@@ -90,8 +92,15 @@ class HistogramCells(Predictor):
         return len(self.cuts), int(self.table.max()) + 1
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        clusters = self.table[tuple(map(quantise, values, self.cuts))]
-        return (clusters == np.arange(self.shape[1], dtype=np.uint8)[:, None]).astype(np.float32)
+        clusters = self.best(values)
+        return (clusters == np.arange(self.shape[1], dtype=np.int16)[:, None]).astype(np.float32)
+
+    def best(self, values: np.ndarray) -> np.ndarray:
+        cell = np.zeros(values.shape[1], np.int32)
+        for band, cuts in zip(values, self.cuts):
+            cell *= cuts.size + 1
+            cell += quantise(band, cuts)
+        return self.table.take(cell, mode="clip").astype(np.int16)
 
 
 @dataclass(frozen=True)

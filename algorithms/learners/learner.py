@@ -10,6 +10,7 @@ import numpy as np
 from ..legend import Legend
 from ..progress import Progress
 from ..stored import Stored
+from .decision import decide
 
 if TYPE_CHECKING:
     from ..samples.table import Samples
@@ -41,9 +42,9 @@ class Predictor(Stored):
         scores = self.scores(values)
         return scores, scores
 
-    def ranking(self, values: np.ndarray) -> np.ndarray:
-        """Scores that are only good for picking the best class, where those are cheaper."""
-        return self.scores(values)
+    def best(self, values: np.ndarray) -> np.ndarray:
+        """Each pixel's class, as `decide` gives it. Some predictors need no scores for that."""
+        return decide(self.scores(values)).classes
 
 
 @dataclass(frozen=True)

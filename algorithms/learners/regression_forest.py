@@ -35,9 +35,9 @@ class RegressionForest(Regressor):
         )
         for number in range(self.trees):
             progress.check()
-            random = np.random.default_rng([seed, number])
-            drawn = random.choice(count, min(count, _ROWS_A_TREE), replace=not self.random_cuts)
-            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, random)[0])
+            generator = np.random.default_rng([seed, number])
+            drawn = generator.choice(count, min(count, _ROWS_A_TREE), replace=not self.random_cuts)
+            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, generator)[0])
         return Trees.join(trees, features)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..stored import expect, expect_array
+from .decision import decide
 from .learner import Predictor
 from .tree_kernel import find_leaves, sum_leaves
 
@@ -88,8 +89,8 @@ class Trees(Predictor):
     def scores(self, values: np.ndarray) -> np.ndarray:
         return self._walk(values, False)
 
-    def ranking(self, values: np.ndarray) -> np.ndarray:
-        return self._walk(values, self._votes)
+    def best(self, values: np.ndarray) -> np.ndarray:
+        return decide(self._walk(values, self._votes)).classes
 
     @cached_property
     def _votes(self) -> bool:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Optional
+from typing import Any, Optional
 
 import numpy as np
 
 from ..features.reader import trimmed
 from ..features.recipe import Recipe
-from ..kernels import kernel
+from ..learners.decision import NODATA, Prediction, decide
 from ..learners.learner import Predictor
 from ..legend import Legend
 from ..stored import Stored, expect, expect_array
-
-NODATA = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +26,6 @@ class Refinement(Stored):
     def apply(self, scores: np.ndarray, guides: np.ndarray) -> np.ndarray:
         """Scores without the margin. NaN marks pixels that have none."""
         raise NotImplementedError
-
-
-class Prediction(NamedTuple):
-    """`classes` are legend indices; one past the last is unclassified, and `NODATA` is nodata."""
-
-    classes: np.ndarray
-    confidence: np.ndarray
-    scores: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,38 +65,49 @@ class Model(Stored):
     def margin(self) -> int:
         return sum(step.margin for step in self.classifier.after) if self.classifier else 0
 
-    def predict(
-        self, block: np.ndarray, wanted: np.ndarray | None = None, with_scores: bool = False
-    ) -> Prediction:
+    def classes(self, block: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
+        """The classes of `predict`, which many predictors find sooner without scores."""
+        if self.margin:
+            return self.predict(block, wanted).classes
+        classifier, values, valid = self._valid_values(block, wanted)
+        return _as_image(classifier.predictor.best(values)[None], valid, NODATA)[0]
+
+    def predict(self, block: np.ndarray, wanted: np.ndarray | None = None) -> Prediction:
         """Classify a block of the recipe's outputs that has the model's margin around it.
 
-        Pixels outside `wanted` are treated as nodata. Without `with_scores`, only the classes
-        are sure to be right.
+        Pixels outside `wanted` are treated as nodata.
         """
+        classifier, values, valid = self._valid_values(block, wanted)
+        if not classifier.after:
+            return decide(_as_image(classifier.predictor.scores(values), valid))
+        scores, guides = (
+            _as_image(own, valid) for own in classifier.predictor.guided_scores(values)
+        )
+        for step in classifier.after:
+            scores, guides = step.apply(scores, guides), trimmed(guides, step.margin)
+        return decide(scores)
+
+    def _valid_values(
+        self, block: np.ndarray, wanted: np.ndarray | None
+    ) -> tuple[Classifier, np.ndarray, np.ndarray]:
         classifier = self.classifier
         if classifier is None:
             raise ValueError("This model only computes features.")
         valid = valid_pixels(self.recipe, block)
-        valid = (valid if wanted is None else valid & wanted).ravel()
+        valid = valid if wanted is None else valid & wanted
         values = block[: classifier.fills.size].reshape(classifier.fills.size, -1)
-        values = filled(values if valid.all() else values.compress(valid, axis=1), classifier.fills)
-        predictor = classifier.predictor
+        values = values if valid.all() else values.compress(valid.ravel(), axis=1)
+        return classifier, filled(values, classifier.fills), valid
 
-        def as_image(found: np.ndarray) -> np.ndarray:
-            if not valid.all():
-                known, found = found, np.full((len(found), valid.size), np.nan, np.float32)
-                for row, own in zip(found, known):
-                    row[valid] = own
-            return found.reshape(-1, *block.shape[1:])
 
-        if not classifier.after:
-            return decide(
-                as_image((predictor.scores if with_scores else predictor.ranking)(values))
-            )
-        scores, guides = map(as_image, predictor.guided_scores(values))
-        for step in classifier.after:
-            scores, guides = step.apply(scores, guides), trimmed(guides, step.margin)
-        return decide(scores)
+def _as_image(found: np.ndarray, valid: np.ndarray, gap: float = np.nan) -> np.ndarray:
+    """From (layers, valid pixels) to (layers, rows, columns)."""
+    if valid.all():
+        return found.reshape(-1, *valid.shape)
+    image = np.full((len(found), *valid.shape), gap, found.dtype)
+    for layer, own in zip(image, found):
+        layer[valid] = own
+    return image
 
 
 def valid_pixels(recipe: Recipe, block: np.ndarray) -> np.ndarray:
@@ -121,27 +122,3 @@ def filled(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
     if not values.size or not np.isnan(values.min()):
         return values
     return np.where(np.isnan(values), fills[:, None], values)
-
-
-def decide(scores: np.ndarray) -> Prediction:
-    """The best class of each pixel; a tie goes to the first."""
-    classes, confidence = (
-        np.empty(scores.shape[1:], np.int16),
-        np.empty(scores.shape[1:], np.float32),
-    )
-    flat = np.ascontiguousarray(scores).reshape(len(scores), classes.size)
-    _pick_best(flat, classes.ravel(), confidence.ravel())
-    return Prediction(classes, confidence, scores)
-
-
-@kernel
-def _pick_best(scores: np.ndarray, classes: np.ndarray, best: np.ndarray) -> None:
-    for i in range(best.size):
-        missing = np.isnan(scores[0, i])
-        best[i] = np.nan if missing else 0
-        classes[i] = NODATA if missing else len(scores)
-    for index in range(len(scores)):
-        for i in range(best.size):
-            better = scores[index, i] > best[i]
-            classes[i] = index if better else classes[i]
-            best[i] = scores[index, i] if better else best[i]

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 
 from osgeo import gdal
 
 from ..errors import CanopyError
 
+_SWITCHABLE = hasattr(gdal, "ExceptionMgr")
+
 
 @contextmanager
-def gdal_errors(doing: str) -> Iterator[None]:
-    """Raise `CanopyError("Could not <doing>: ...")` if GDAL fails on this thread in the block."""
+def gdal_errors(doing: str, writes: bool = True) -> Iterator[None]:
+    """Raise `CanopyError("Could not <doing>: ...")` if GDAL fails on this thread in the block.
+
+    With its exceptions on, GDAL drops the failures of a file that is being flushed or closed. So
+    they are turned off for a block that `writes`, which takes longer than a small read does.
+    """
     failures: list[str] = []
 
     def collect(level: int, _number: int, text: str) -> None:
@@ -21,7 +27,7 @@ def gdal_errors(doing: str) -> Iterator[None]:
 
     gdal.PushErrorHandler(collect)
     try:
-        with _without_exceptions():
+        with gdal.ExceptionMgr(False) if writes and _SWITCHABLE else nullcontext():
             yield
     except RuntimeError as error:
         failures.append(str(error))
@@ -33,8 +39,3 @@ def gdal_errors(doing: str) -> Iterator[None]:
         gdal.PopErrorHandler()
     if failures:
         raise CanopyError(f"Could not {doing}: {failures[0]}")
-
-
-def _without_exceptions() -> AbstractContextManager[object]:
-    """With its exceptions on, GDAL drops the failures of a file that is being flushed or closed."""
-    return gdal.ExceptionMgr(False) if hasattr(gdal, "ExceptionMgr") else nullcontext()

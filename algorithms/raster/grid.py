@@ -166,10 +166,12 @@ class Grid:
         major, minor = reference.GetSemiMajor(), reference.GetSemiMinor()
         flatness = 1 - (minor / major) ** 2
 
-        def angles(down: float, across: float) -> np.ndarray:
-            x, y = self.to_world(rows + down, columns + across)
-            found = reproject(x, y, self.crs, geographic.ExportToWkt())
-            return found.reshape(2, *rows.shape) * geographic.GetAngularUnits()
+        # The middles of each pixel's top, bottom, left and right edges.
+        down, across = np.array([[0, 1, 0.5, 0.5], [0.5, 0.5, 0, 1]])[..., None, None]
+        found = reproject(
+            *self.to_world(rows + down, columns + across), self.crs, geographic.ExportToWkt()
+        )
+        edges = found.reshape(2, 4, *rows.shape).swapaxes(0, 1) * geographic.GetAngularUnits()
 
         def step(start: np.ndarray, end: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore"):
@@ -180,7 +182,7 @@ class Grid:
                 north = (end[1] - start[1]) * major * (1 - flatness) / bulge**1.5
             return np.stack([east, north])
 
-        return step(angles(0, 0.5), angles(1, 0.5)), step(angles(0.5, 0), angles(0.5, 1))
+        return step(edges[0], edges[1]), step(edges[2], edges[3])
 
 
 def _spanned(steps: np.ndarray) -> np.ndarray:

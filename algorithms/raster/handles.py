@@ -40,13 +40,14 @@ class Handles:
     @contextmanager
     def dataset(self, number: int = 0) -> Iterator[gdal.Dataset]:
         handle = self._handles[number % len(self._handles)]
-        with handle.lock, gdal_errors(f"read the raster '{self._name}'"):
+        with handle.lock, gdal_errors(f"read the raster '{self._name}'", writes=False):
             if handle.dataset is None:
                 handle.dataset = gdal.OpenEx(self._path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
             yield handle.dataset
             # GDAL's block cache is shared with all of QGIS, so bound its growth instead of its size.
-            handle.least_cached = min(handle.least_cached, gdal.GetCacheUsed())
-            if gdal.GetCacheUsed() - handle.least_cached > resources.memory_bytes // 5:
+            cached = gdal.GetCacheUsed()
+            handle.least_cached = min(handle.least_cached, cached)
+            if cached - handle.least_cached > resources.memory_bytes // 5:
                 handle.dataset.FlushCache()
                 handle.least_cached = gdal.GetCacheUsed()
 

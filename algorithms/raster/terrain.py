@@ -35,13 +35,15 @@ class Terrain(Aligned):
         area = down_east * across_north - down_north * across_east
         # The fall towards the east and the north, from the rises along the grid's own axes.
         east = across * np.float32(down_north / area) - down * np.float32(across_north / area)
-        north = down * np.float32(across_east / area) - across * np.float32(down_east / area)
-        steepness = np.sqrt(east * east + north * north)
-        aspect = np.arctan2(east, north) * np.float32(180 / np.pi)
-        aspect += np.float32(360) * (aspect < 0)
-        np.copyto(aspect, FLAT, where=steepness == 0)
-        bands = (around[1:-1, 1:-1], np.arctan(steepness) * np.float32(180 / np.pi), aspect)
-        return np.stack([bands[number - 1] for number in numbers]).astype(dtype, copy=False)
+        down *= np.float32(across_east / area)
+        north = np.subtract(down, across * np.float32(down_east / area), out=down)
+        height, slope, aspect = block = np.empty((3, *window.shape), np.float32)
+        np.copyto(height, around[1:-1, 1:-1])
+        np.arctan2(east, north, out=aspect)
+        np.arctan(np.sqrt(east * east + north * north, out=slope), out=slope)
+        _to_degrees(slope.ravel(), aspect.ravel())
+        chosen = block if list(numbers) == [1, 2, 3] else block[[n - 1 for n in numbers]]
+        return chosen.astype(dtype, copy=False)
 
 
 def _height_unit(raster: Raster) -> float:
@@ -79,3 +81,12 @@ def _rises(heights: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
             down[row, x] = _weighted(*rises) + nodata
             rises = _rise(a[x], a[y], a[z]), _rise(b[x], b[y], b[z]), _rise(c[x], c[y], c[z])
             across[row, x] = _weighted(*rises) + nodata
+
+
+@kernel
+def _to_degrees(slope: np.ndarray, aspect: np.ndarray) -> None:
+    for i in range(slope.size):
+        facing = aspect[i] * np.float32(180 / np.pi)
+        facing = facing + np.float32(360) if facing < 0 else facing
+        aspect[i] = np.float32(FLAT) if slope[i] == 0 else facing
+        slope[i] *= np.float32(180 / np.pi)

@@ -56,7 +56,9 @@ def label_text(label: object) -> str:
 
 def label_key(label: object) -> Key:
     """Equal for labels that mean the same class: an int for a whole number, else folded text."""
-    return _key_of(label_text(label))
+    if type(label) is int and abs(label) <= limits.VALUE:
+        return label
+    return "" if label is None else _key_of(label_text(label))
 
 
 @lru_cache(1024)
@@ -151,8 +153,8 @@ def place_classes(
 def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:
     texts: dict[Key, Counter[str]] = defaultdict(Counter)
     for key, value in pairs:
-        if label_text(value):
-            texts[key][value if isinstance(value, str) else label_text(value)] += 1
+        if text := value is not None and label_text(value):
+            texts[key][value if isinstance(value, str) else text] += 1
     return texts
 
 
