@@ -5,9 +5,10 @@ import re
 import statistics
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
-from harness import command, heading, row, scratch
+from harness import command, heading, row, scratch, seconds
 
 SAMPLE = Path(__file__).resolve().parent.parent / "resources/sample"
 LOAD = """
@@ -46,6 +47,19 @@ def main():
     logs = (command(sys.executable, "-c", LOAD, environment=None) for _ in range(5))
     loading = statistics.median(float(re.search(r"took ([\d.]+)", log)[1]) for log in logs)
     row("Loading the plugin", loading, "0.2 s")
+    native = (
+        "qgis_process",
+        "run",
+        "native:rasterlayerproperties",
+        "--",
+        f"INPUT={SAMPLE}/landsat7.tif",
+    )
+    for title, profile in (
+        ("without the plugin", {"QGIS_CUSTOM_CONFIG_PATH": scratch("bare")}),
+        ("with it", {}),
+    ):
+        work = partial(command, *native, environment={**os.environ, **profile})
+        row(f"`qgis_process` running one of QGIS's own tools, {title}", seconds(work, 10), "")
     first, second = classify_in_a_new_process(), classify_in_a_new_process()
     row("Compiling, in the first `classify` only", first - second, "15 s")
     row("`qgis_process run canopymap:classify` on the sample", second, "")

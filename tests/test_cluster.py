@@ -78,11 +78,20 @@ def test_settings_reach_the_runner():
     assert (resources.threads, resources.memory_bytes, resources.scheduler) == (5, 300 << 20, "")
 
 
-def test_a_result_too_large_for_the_disk_is_refused_at_once(tmp_path):
-    side = int(2 * shutil.disk_usage(tmp_path).free ** 0.5)
+@pytest.mark.parametrize("tool", ["windowstatistics", "classify", "detectspecies"])
+def test_a_result_too_large_for_the_disk_is_refused_at_once(tool, tmp_path):
+    side = int(3 * shutil.disk_usage(tmp_path).free ** 0.5)
     gdal.Translate(str(tmp_path / "vast.vrt"), IMAGE, width=side, height=side)
+    given = {
+        "TRAINING": POLYGONS,
+        "FIELD": "class",
+        "TARGET": "forest",
+        "OUTPUT": tmp_path / "out.tif",
+    }
+    log = Log()
+    log.progressChanged.connect(lambda percent: percent > 5 and log.cancel())
     with pytest.raises(QgsProcessingException, match="MB free"):
-        run("windowstatistics", INPUT=tmp_path / "vast.vrt", OUTPUT=tmp_path / "out.tif")
+        run(tool, log, INPUT=tmp_path / "vast.vrt", **given)
     assert not list(tmp_path.glob("out*"))
 
 

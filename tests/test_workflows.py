@@ -323,7 +323,7 @@ def test_orchards(data):
     assert accuracy("Fractal", results["Fractal map"], sites["VALIDATION"]) > 0.55
     # The panchromatic band is no fourth band, and is the only one whose texture is measured.
     counts = re.findall(r"(bands|9 × 9) (\d+) [\d.]+ ±", report_text(results["Comparison"]))
-    assert [int(count) for _, count in counts] == [3, 3 + 8, 3 + 1]
+    assert [int(count) for _, count in counts] == [3, 3 + 4, 3 + 1]
 
 
 def test_forest_types(data):

@@ -11,7 +11,7 @@ from typing import Callable
 from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
-from ..algorithms.errors import Cancelled, CanopyError
+from ..algorithms.errors import Cancelled, CanopyError, forget_frames
 from ..algorithms.progress import Listener, Progress
 
 # Work yields calls for the main thread to make, each as soon as its result is ready.
@@ -93,9 +93,11 @@ class Lane(QObject):
                 for call in work(progress):
                     self.post(run, call)
                     progress.check()
-        except Cancelled:
+        except Cancelled as error:
+            forget_frames(error)
             return
         except CanopyError as error:
+            forget_frames(error)
             self.post(run, partial(self.failed.emit, str(error)))
         except Exception as error:
             QgsMessageLog.logMessage(traceback.format_exc(), "CanopyMap", Qgis.MessageLevel.Warning)

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Callable, TypeVar
 
+from ..errors import forget_frames
 from ..progress import Progress
 from .dask_cluster import run_on_cluster
 from .window import Window
@@ -105,6 +106,8 @@ def run(
             progress.advance((index + 1) / len(items))
     finally:
         pool.shutdown(cancel_futures=True)
+        for unheard in pending:
+            forget_frames(None if unheard.cancelled() else unheard.exception())
 
 
 def run_anywhere(

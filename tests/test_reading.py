@@ -1,0 +1,73 @@
+"""Reading a file in parts, through several handles, gives what GDAL gives at once."""
+
+from functools import cache
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from osgeo import gdal
+from support import temporary, write_raster
+
+from canopymap.algorithms.arrays import by_cell, value_counts
+from canopymap.algorithms.raster.source import Raster
+from canopymap.algorithms.raster.window import Window
+
+VALUES = np.random.default_rng(0).integers(-100, 100, (3, 700, 1300)).astype(np.int16)
+SHOWN = np.random.default_rng(1).random(VALUES.shape[1:]) < 0.9
+LAYOUTS = ("", "INTERLEAVE=BAND", "TILED=YES", "TILED=YES BLOCKXSIZE=528 BLOCKYSIZE=48")
+
+
+@cache
+def masked_file(layout):
+    path = write_raster(VALUES, options=["COMPRESS=DEFLATE", *layout.split()])
+    dataset = gdal.Open(path, gdal.GA_Update)
+    dataset.CreateMaskBand(gdal.GMF_PER_DATASET)
+    dataset.GetRasterBand(1).GetMaskBand().WriteArray(SHOWN * np.uint8(255))
+    return path
+
+
+@given(
+    st.sampled_from(LAYOUTS),
+    st.lists(st.integers(1, 3), min_size=1, max_size=4),
+    st.tuples(st.integers(0, 690), st.integers(0, 1290), st.integers(1, 700), st.integers(1, 1300)),
+)
+def test_any_window_of_any_layout(layout, numbers, place):
+    top, left, height, width = place
+    whole = np.where(SHOWN, VALUES, np.nan)[np.subtract(numbers, 1)]
+    expected = np.pad(whole, ((0, 0), (0, 700), (0, 1300)), constant_values=np.nan)
+    found = Raster(masked_file(layout)).read(numbers, Window(top, left, top + height, left + width))
+    np.testing.assert_array_equal(found, expected[:, top : top + height, left : left + width])
+
+
+def test_bands_of_different_types_keep_their_own_values_and_nodata():
+    fine = write_raster(np.array([[0.1, -9999.1, 3]]), nodata=-9999.1)
+    coarse = write_raster(np.array([[255, 7, 0]], np.uint8), nodata=0)
+    stack = temporary("stack.vrt")
+    gdal.BuildVRT(stack, [coarse, fine, coarse], separate=True)
+    found = Raster(stack).read([1, 2, 3], Window(0, 0, 1, 3), np.float64)[:, 0]
+    np.testing.assert_array_equal(found, [[255, 7, np.nan], [0.1, np.nan, 3], [255, 7, np.nan]])
+
+
+def test_signed_bytes():
+    codes = np.array([[200, 5]], np.uint8)
+    if hasattr(gdal, "GDT_Int8"):
+        path = write_raster(codes.view(np.int8))
+    else:
+        path = write_raster(codes, options=["PIXELTYPE=SIGNEDBYTE"])
+    np.testing.assert_array_equal(Raster(path).read([1], Window(0, 0, 1, 2)), [[[-56, 5]]])
+
+
+@given(st.lists(st.integers(-1, 60), min_size=1), st.sampled_from([5, 61]))
+def test_value_counts(numbers, size):
+    numbers = [min(number, size - 1) for number in numbers]
+    found = value_counts(np.array(numbers, np.int16), size)
+    assert found.tolist() == [numbers.count(value) for value in range(size)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40))))
+def test_pixels_by_cell(places):
+    cells = {}
+    for index, (row, column) in enumerate(places):
+        cells.setdefault((row // 8, column // 8), []).append(index)
+    found = by_cell(*np.array(places, int).reshape(-1, 2).T, 8)
+    assert [members.tolist() for members in found] == [cells[cell] for cell in sorted(cells)]
