@@ -8,7 +8,7 @@ _FEW_VALUES = 24
 
 
 def value_counts(values: np.ndarray, size: int) -> np.ndarray:
-    """How often each of 0 to `size` - 1 occurs. Negative values are not counted."""
+    """How often each of 0 to `size` - 1 occurs. -1, which is nodata, is not counted."""
     counts = np.zeros(size, np.int64)
     present = range(max(int(values.min()), 0), int(values.max()) + 1)
     if len(present) > _FEW_VALUES:

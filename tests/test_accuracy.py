@@ -34,6 +34,7 @@ from tables import column, point, records
 from canopymap.algorithms.assessment.stratified import adjust
 from canopymap.algorithms.options import ALLOCATIONS
 from canopymap.algorithms.samples.draw import allocate
+from canopymap.algorithms.samples.sites import site_fields
 
 TRUTH = STRIPES_TRUTH.astype(np.uint8)
 
@@ -301,10 +302,22 @@ def test_a_classifier_weights_a_stratified_validation_layer():
         for stratum, label, count, share in strata
         for n in range(count)
     ]
-    points = scratch_layer(rows, ("class:string", "stratum:int", "area_share:double"), "Point")
+    fields = "class:string", "stratum:int", "area_share:double"
+    points = scratch_layer(rows, fields, "Point")
     sites = {"VALIDATION": points, "FIELD": "class"}
     image, training = write_raster(stripes()), scratch_layer(stripe_sites())
     mapped = run("minimumdistance", INPUT=image, TRAINING=training, **sites)
     assessed = run("accuracy", INPUT=mapped["OUTPUT"], **sites)
     assert mapped["OVERALL_ACCURACY"] == pytest.approx(2 / 3)
     assert mapped["KAPPA"] == pytest.approx(assessed["KAPPA"])
+    added = [*rows, ("POINT(500005 4999505)", "a", None, None)]
+    sites["VALIDATION"] = scratch_layer(added, fields, "Point")
+    plain = run("minimumdistance", INPUT=image, TRAINING=training, **sites)
+    assert plain["OVERALL_ACCURACY"] == pytest.approx(28 / 31)
+    assert "counted plainly" in plain["log"]
+
+
+@pytest.mark.parametrize("field", ["class", "stratum"])
+def test_sampled_points_keep_their_group_whichever_field_is_the_class(field):
+    found = ["class", "name", "stratum", "weight", "area_share", "group"]
+    assert site_fields([field, "", ""], found, "points")[2:4] == ["group", "stratum"]

@@ -11,6 +11,7 @@ from support import (
     IMAGE,
     POLYGONS,
     STRIPES_TRUTH,
+    band_names,
     box,
     classes_of,
     read,
@@ -256,3 +257,6 @@ def test_a_report_names_a_temporary_input_after_its_origin():
     texture = run("windowstatistics", INPUT=components)["OUTPUT"]
     found = run("kmeans", INPUT=texture, REPORT="TEMPORARY_OUTPUT")
     assert "Clusters of landsat7 (Window statistics)" in report_text(found["REPORT"])
+    # Bands must not take the image's name, or a model would not fit the same chain on another.
+    stacked = run("stack", LAYERS=[components, run("pca", INPUT=IMAGE)["OUTPUT"]])["OUTPUT"]
+    assert band_names(stacked)[0] == "OUTPUT: PC1"

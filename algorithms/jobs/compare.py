@@ -78,7 +78,7 @@ def compare(
         folds = trainer.folds(training)
         del trainer
         warn_of_thin_classes(training.samples, folds, progress)
-        progress.info(f"Testing {counted(count, 'combination')}on held-out sites.")
+        progress.info(f"Testing {counted(count, 'combination')} on held-out sites.")
         columns = [[names.index(name) for name in own] for own in wanted]
         trials = _trials(training, folds, inputs, columns, plan, seed, progress.part(0.15, 1))
         found = Comparison(scene.image.name, training.legend, trials)

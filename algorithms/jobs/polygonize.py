@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Callable, NamedTuple
 
 import numpy as np
@@ -11,7 +13,6 @@ from osgeo import gdal, ogr
 from ..legend import MapClass
 from ..progress import Progress
 from ..raster.classmap import ClassMap
-from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import Grid
 from ..raster.window import Window
 from ..samples.region import Region
@@ -43,17 +44,12 @@ def polygons(
     with scratch_map(
         lambda tile: lookup.take(class_map.read(tile), mode="wrap"), crop, progress.part(0.05, 0.1)
     ) as scratch:
-        traced = scratch + ".fgb"
+        traced = scratch + ".sqlite"
         run_gdal(_polygonize, scratch, traced, progress=progress.part(0.1, 0.6))
-        with gdal_errors("read the polygons"):
-            dataset = ogr.Open(traced)
-            layer = dataset.GetLayer(0)
-        try:
-            for feature in layer:
-                shape, entry = feature.GetGeometryRef(), entries[feature.GetFieldAsInteger(0) - 1]
-                yield Patch(shape.ExportToIsoWkb(), entry, hectares(shape))
-        finally:
-            del layer, dataset
+        # OGR's Python features would take longer to read than the tracing did.
+        with closing(sqlite3.connect(traced)) as database:
+            for wkb, number in database.execute("SELECT geometry, number FROM patches"):
+                yield Patch(wkb, entries[number - 1], hectares(ogr.CreateGeometryFromWkb(wkb)))
 
 
 def _area_measure(grid: Grid) -> Callable[[ogr.Geometry], float | None]:
@@ -70,8 +66,11 @@ def _area_measure(grid: Grid) -> Callable[[ogr.Geometry], float | None]:
 
 
 def _polygonize(path: str, traced: str, callback: Callable[..., bool]) -> None:
-    dataset, target = gdal.Open(path), ogr.GetDriverByName("FlatGeobuf").CreateDataSource(traced)
-    layer = target.CreateLayer("patches", geom_type=ogr.wkbPolygon, options=["SPATIAL_INDEX=NO"])
-    layer.CreateField(ogr.FieldDefn("index", ogr.OFTInteger))
+    dataset, target = gdal.Open(path), ogr.GetDriverByName("SQLite").CreateDataSource(traced)
+    layer = target.CreateLayer("patches", geom_type=ogr.wkbPolygon, options=["FORMAT=WKB"])
+    layer.CreateField(ogr.FieldDefn("number", ogr.OFTInteger))
     band = dataset.GetRasterBand(1)
+    target.ExecuteSQL("PRAGMA synchronous = OFF")
+    layer.StartTransaction()
     gdal.Polygonize(band, band.GetMaskBand(), layer, 0, [], callback)
+    layer.CommitTransaction()

@@ -85,7 +85,9 @@ def _from_metadata(builder: RecipeBuilder, path: str) -> Rescale:
     sensor, known = read_calibration(path)
     bands = {name: builder.scene.bands[name].band for name in builder.image_bands}
     if len(bands) == 1:  # a delivered band is named only by its file
-        bands = {n: replace(b, label=b.label or builder.scene.image.name) for n, b in bands.items()}
+        bands = {
+            n: replace(b, label=b.label or builder.scene.image.layer_name) for n, b in bands.items()
+        }
     codes = dict(zip(bands, band_codes(bands, sensor)))
     kept = {name: known[code] for name, code in codes.items() if code in known}
     if not kept:

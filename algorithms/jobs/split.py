@@ -126,4 +126,6 @@ def _hold_out(
         progress.check()
         if (then := cost(taken + holds[index])) < lowest - 1e-7:
             held[index], taken, lowest = True, taken + holds[index], then
+            if not lowest:
+                break
     return held

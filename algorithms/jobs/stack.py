@@ -30,9 +30,9 @@ def stacked(layers: Sequence[RasterInput], reference: RasterInput | None = None)
         if band.label and uses[folded(band.label)] == 1:
             names.append(band.label)
         elif not band.label and len(raster.bands) == 1:
-            names.append(raster.name)
+            names.append(raster.layer_name)
         else:
-            names.append(f"{raster.name}: {band.name}")
+            names.append(f"{raster.layer_name}: {band.name}")
     return scene.with_bands(dict(zip(unique_names(names), entries)))
 
 

@@ -138,7 +138,7 @@ def _fields(
     image = builder.scene.image
     # 'Band 1' says nothing about a canopy height model; its file's name does.
     lone = len(image.bands) == 1 and not image.bands[0].label
-    titles = {image.bands[0].name: image.name} if lone else {}
+    titles = {image.bands[0].name: image.layer_name} if lone else {}
     aspects = [step for step in builder.reader.steps if isinstance(step, AspectParts)]
     parts = {name for step in aspects for name in step.names}
     fields = [

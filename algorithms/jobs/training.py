@@ -23,7 +23,7 @@ from ..samples.labels import Labels, read_labels
 from ..samples.patches import Patch, PatchReader
 from ..samples.pixels import LeftOut, Pixels, labelled_pixels
 from ..samples.sites import SiteLayer
-from ..samples.strata import listed_strata
+from ..samples.strata import weighted_by_strata
 from ..samples.table import FEW_PIXELS, FEW_SITES, Samples
 from .methods import Design
 from .reference import REFERENCE_PIXELS, compare_with_reference, drop_nodata
@@ -151,13 +151,7 @@ class Trainer:
                 f"{shared.mean():.1%} of the pixels in '{layer.name}' were also trained on, "
                 "which makes the accuracy on it too high."
             )
-        if strata := listed_strata(layer):
-            progress.warn(
-                f"'{layer.name}' is a stratified sample, so each point counts by the area that it "
-                "stands for. 'Accuracy assessment' also gives plain counts, and areas with intervals."
-            )
-            weights = strata.weights(labels.indices >= 0)[pixels.sites]
-            pixels = replace(pixels, weights=weights * len(pixels) / (weights.sum() or 1))
+        pixels = weighted_by_strata(pixels, layer, labels, progress)
         return compare_with_reference(legend, mapped, pixels, labels, left_out, progress)
 
 

@@ -155,15 +155,17 @@ def _climb(
     cells: np.ndarray, counts: np.ndarray, shape: tuple[int, ...], progress: Progress
 ) -> np.ndarray:
     """The peak that each occupied cell reaches, stepping to its fullest neighbour."""
-    height = counts * cells.size + np.arange(cells.size)  # no two equal, so no step goes round
-    places, uphill = np.array(np.unravel_index(cells, shape)), np.arange(cells.size)
+    # No two heights are equal, so no step goes round, and a height tells which cell has it.
+    highest = counts * cells.size + np.arange(cells.size)
+    rimmed = tuple(side + 2 for side in shape)
+    places = np.ravel_multi_index(tuple(np.add(np.unravel_index(cells, shape), 1)), rimmed)
+    heights = np.zeros(rimmed, np.int64)
+    heights.flat[places] = highest
     for step in product((-1, 0, 1), repeat=len(shape)):
         progress.check()
-        beside = np.ravel_multi_index(tuple(places + np.array(step)[:, None]), shape, "clip")
-        found = np.minimum(np.searchsorted(cells, beside), cells.size - 1)
-        uphill = np.where(
-            (cells[found] == beside) & (height[found] > height[uphill]), found, uphill
-        )
+        offset = np.dot(step, heights.strides) // heights.itemsize
+        np.maximum(highest, heights.take(places + offset), out=highest)
+    uphill = highest % cells.size
     while not np.array_equal(uphill, uphill[uphill]):
         uphill = uphill[uphill]
     return cells[uphill]

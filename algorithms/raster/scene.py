@@ -102,6 +102,4 @@ class Scene:
         if entry.layer in (IMAGE, DEM):
             return entry.band.name
         raster = self.layers[entry.layer].raster
-        if len(raster.bands) == 1:
-            return raster.source.name or raster.name
-        return entry.band.name if raster.source.title else f"{raster.name}: {entry.band.name}"
+        return raster.layer_name + ("" if len(raster.bands) == 1 else f": {entry.band.name}")

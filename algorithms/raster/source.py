@@ -31,8 +31,8 @@ class Source:
     """A raster file, and what QGIS knows about it that GDAL does not.
 
     `nodata_ranges` holds closed ranges of scaled values by band number. `ignored_nodata` lists
-    the bands whose declared nodata value the user switched off. A `title` stands for a `name` that
-    says nothing, as a temporary file's does.
+    the bands whose declared nodata value the user switched off. In messages, a `title` stands for a `name`
+    that says nothing, as a temporary file's does.
     """
 
     path: str
@@ -73,7 +73,9 @@ class Raster:
         self.source = source if isinstance(source, Source) else Source(os.fspath(source))
         if os.path.exists(self.source.path):  # a worker, or a later chdir, has another folder
             self.source = replace(self.source, path=os.path.abspath(self.source.path))
-        self.name = self.source.title or self.source.name or Path(self.source.path).stem
+        # Bands are called after `layer_name`, so that a chain names them alike on every image.
+        self.layer_name = self.source.name or Path(self.source.path).stem
+        self.name = self.source.title or self.layer_name
         self._handles = Handles(self.source.path, self.name)
         with self.dataset() as dataset:
             self._refuse_unusable(dataset)

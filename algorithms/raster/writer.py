@@ -115,15 +115,23 @@ def raster_writer(
 def _require_whole(path: str, progress: Progress) -> None:
     """GDAL buffers a GeoTIFF's blocks, and may not say that the disk had no room for them."""
     dataset, size = gdal.Open(path), os.path.getsize(path)
-    for number in range(1, dataset.RasterCount + 1):
-        progress.check()
-        band = dataset.GetRasterBand(number)
-        width, height = band.GetBlockSize()
-        for x, y in product(range(-(-band.XSize // width)), range(-(-band.YSize // height))):
-            start = band.GetMetadataItem(f"BLOCK_OFFSET_{x}_{y}", "TIFF")
-            length = band.GetMetadataItem(f"BLOCK_SIZE_{x}_{y}", "TIFF")
-            if not start or int(start) + int(length) > size:
+    try:
+        for number in range(1, dataset.RasterCount + 1):
+            progress.check()
+            if _end_of_blocks(dataset.GetRasterBand(number)) > size:
                 raise RuntimeError("part of it is missing. Check that the disk has room.")
+    finally:
+        del dataset  # or a traceback would keep it open, and Windows could not delete it
+
+
+def _end_of_blocks(band: gdal.Band) -> float:
+    (width, height), end = band.GetBlockSize(), 0
+    for x, y in product(range(-(-band.XSize // width)), range(-(-band.YSize // height))):
+        start = band.GetMetadataItem(f"BLOCK_OFFSET_{x}_{y}", "TIFF")
+        if not start:
+            return math.inf
+        end = max(end, int(start) + int(band.GetMetadataItem(f"BLOCK_SIZE_{x}_{y}", "TIFF")))
+    return end
 
 
 def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:

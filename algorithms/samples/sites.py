@@ -79,8 +79,8 @@ def site_fields(chosen: Sequence[str], found: Sequence[str], layer_name: str) ->
     for name in chosen:
         if name and name not in found:
             raise CanopyError(f"'{layer_name}' has no field '{name}'. It has: {listed(found, 30)}.")
-    own = {name.lower(): name for name in found if name != chosen[0]}
+    own = {name.lower(): name for name in found}
     # Grown and stratified samples say which of them are near copies; ignoring that would leak.
     made = own.get("group", "") if "pixels" in own or "stratum" in own else ""
     sampling = [own.get(name, "") for name in ("stratum", "weight", "area_share")]
-    return [*chosen[:2], chosen[2] or made, *sampling]
+    return [*chosen[:2], chosen[2] or (made if made != chosen[0] else ""), *sampling]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import CanopyError, listed
-from .labels import label_key
+from ..progress import Progress
+from .labels import Labels, label_key
+from .pixels import Pixels
 from .sites import SiteLayer
 
 
@@ -17,11 +20,6 @@ class Strata(NamedTuple):
     titles: list[str]
     of_site: np.ndarray
     sizes: np.ndarray
-
-    def weights(self, observed: np.ndarray) -> np.ndarray:
-        """For each site: the area that it stands for, when only the `observed` ones have a class."""
-        counts = np.bincount(self.of_site, observed, self.sizes.size)
-        return (self.sizes / np.maximum(counts, 1))[self.of_site]
 
 
 def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
@@ -45,3 +43,25 @@ def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
         )
     sizes = np.bincount(of_site, amounts) / (np.bincount(of_site) if by_share else 1)
     return Strata([f"stratum {key}" for key in keys], of_site, sizes)
+
+
+def weighted_by_strata(
+    pixels: Pixels, layer: SiteLayer, labels: Labels, progress: Progress
+) -> Pixels:
+    """If the sites are a stratified sample, each counts by the area that it stands for."""
+    try:
+        strata = listed_strata(layer)
+        if strata and np.bincount(pixels.sites, pixels.weights, 1).max() > 1:
+            raise CanopyError(f"The sites of '{layer.name}' are no longer single points.")
+    except CanopyError as error:
+        progress.warn(f"{error} Its pixels are counted plainly, not by their strata's areas.")
+        return pixels
+    if not strata or not len(pixels):
+        return pixels
+    progress.warn(
+        f"'{layer.name}' is a stratified sample, so each point counts by the area that it stands "
+        "for. 'Accuracy assessment' also gives plain counts, and areas with intervals."
+    )
+    labelled = np.bincount(strata.of_site, labels.indices >= 0)
+    weights = (strata.sizes / np.maximum(labelled, 1))[strata.of_site[pixels.sites]]
+    return replace(pixels, weights=weights / weights.mean())
