@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from . import limits
 from .errors import CanopyError, listed
 
+ARROW = re.compile("->|→|=>")
 MEASURES = (
     "contrast",
     "dissimilarity",
@@ -150,7 +151,7 @@ def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
     """Both sides of each line of the form `left -> right`."""
     pairs = []
     for line in filter(str.strip, text.splitlines()):
-        sides = re.split(r"->|→|=>", line, maxsplit=1)
+        sides = ARROW.split(line, maxsplit=1)
         if len(sides) != 2:
             raise CanopyError(f"The line '{line.strip()}' has no arrow. Write it like: {example}")
         pairs.append((sides[0].strip(), sides[1].strip()))

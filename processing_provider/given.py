@@ -20,7 +20,7 @@ from qgis.core import (
 )
 
 from ..algorithms.errors import CanopyError
-from ..algorithms.options import choose, decimal_numbers, split_list, whole_numbers
+from ..algorithms.options import ARROW, choose, decimal_numbers, split_list, whole_numbers
 from ..algorithms.progress import Progress
 from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
@@ -112,7 +112,7 @@ class Given:
         """A table's cells, row by row. Text with arrows stays whole."""
         value = self._raw(name) or []
         if isinstance(value, str):
-            value = [value] if re.search("->|→|=>", value) else value.split(",")
+            value = [value] if ARROW.search(value) else value.split(",")
         cells = (
             cell for row in value for cell in (row if isinstance(row, (list, tuple)) else [row])
         )

@@ -38,7 +38,7 @@ from ..algorithms.errors import CanopyError
 from ..algorithms.options import unique_names
 from ..algorithms.staging import staged
 from .destinations import Destination, add_layers, find_destination, refuse_clashes
-from .parameters import ANY_GEOMETRY, Parameter, explained
+from .parameters import ANY_GEOMETRY, Parameter, explained, optional
 
 if TYPE_CHECKING:
     from .given import Given
@@ -78,8 +78,7 @@ def table_output(name: str, title: str, help_text: str, optional: bool = False) 
 def scratch_by_default(output: Parameter) -> Parameter:
     """For a second output that a script need not name, but must not lose."""
     output.setDefaultValue(QgsProcessing.TEMPORARY_OUTPUT)
-    output.setFlags(output.flags() | Parameter.Flag.FlagOptional)
-    return output
+    return optional(output)
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 import html
 import re
+import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -158,3 +160,17 @@ def stripe_sites(labels=("a", "b", "c"), transform=TRANSFORM):
         for stripe, label in enumerate(labels)
         for top in (5, 25, 45)
     ]
+
+
+@contextmanager
+def room_on_disk(size):
+    import resource  # Windows has none, and every test imports this module
+
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        signal.signal(signal.SIGXFSZ, handler)

@@ -2,11 +2,11 @@
 
 import os
 import threading
-import time
 
 import numpy as np
 import pytest
 from conftest import PLUGIN
+from desktop import wait_until
 from qgis.core import (
     QgsApplication,
     QgsProcessingAlgRunnerTask,
@@ -48,14 +48,6 @@ class Task:
             pass
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        QCoreApplication.processEvents()
-        time.sleep(0.005)
-
-
 def in_project(layer):
     return QgsProject.instance().addMapLayer(layer).id()
 
@@ -63,7 +55,7 @@ def in_project(layer):
 def started(tools, folder):
     kit = Kit(lambda *a, **k: in_project(QgsRasterLayer(Kit().store(*a, **k))), in_project)
     tasks = [Task(tool, kit, folder) for tool in tools]
-    wait_until(lambda: all(t.log.reached.is_set() or t.succeeded is not None for t in tasks))
+    wait_until(lambda: all(t.log.reached.is_set() or t.succeeded is not None for t in tasks), 60)
     assert all(task.succeeded is None for task in tasks)
     return tasks
 
@@ -75,7 +67,7 @@ def test_two_at_once_outlive_their_project(tools, tmp_path):
     QCoreApplication.processEvents()
     for task in tasks:
         task.log.free.set()
-    wait_until(lambda: all(task.succeeded is not None for task in tasks))
+    wait_until(lambda: all(task.succeeded is not None for task in tasks), 60)
     for tool, task in zip(tools, tasks):
         assert task.succeeded, task.log.text
         alone = call(tool, Kit())["OUTPUT"]
@@ -93,7 +85,7 @@ def test_unloading_the_plugin_stops_its_tools(tmp_path):
     waiting = [Task("glcm", Kit(), tmp_path) for _ in range(os.cpu_count() + 2)]
     try:
         PLUGIN.unload()
-        wait_until(lambda: not QgsApplication.taskManager().countActiveTasks())
+        wait_until(lambda: not QgsApplication.taskManager().countActiveTasks(), 60)
     finally:
         for task in waiting:
             task.log.free.set()

@@ -4,8 +4,6 @@ import gc
 import html
 import os
 import re
-import resource
-import signal
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -31,6 +29,7 @@ from support import (
     Log,
     box,
     report_text,
+    room_on_disk,
     scratch_layer,
     temporary,
     write_raster,
@@ -610,18 +609,6 @@ def test_a_run_that_stops_lets_go_of_its_files(store):
         for_each(ON_RASTERS, check)
     finally:
         gc.enable()
-
-
-@contextmanager
-def room_on_disk(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-        signal.signal(signal.SIGXFSZ, handler)
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")

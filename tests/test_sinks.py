@@ -16,7 +16,7 @@ from qgis.core import (
     QgsProject,
     QgsVectorLayer,
 )
-from support import UTM, Log, box, scratch_layer, stripe_sites
+from support import UTM, Log, box, room_on_disk, scratch_layer, stripe_sites
 
 from canopymap.algorithms.legend import MapClass
 from canopymap.processing_provider import parameters as p
@@ -181,18 +181,12 @@ def test_the_loaded_layer_is_styled(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["a.gpkg", "a.csv", "a.shp", "a.geojson"])
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, name):
-    import resource
-
     def many(out):
         out.write("OUTPUT", COLUMNS, [(SHAPE, ROWS[1])] * 9000, "Polygon")
 
     write(OUTPUT=tmp_path / name)
-    before, limits = sorted(tmp_path.iterdir()), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, limits[1]))
-    try:
-        with pytest.raises(QgsProcessingException, match="Could not"):
-            write(many, OUTPUT=tmp_path / name)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    before = sorted(tmp_path.iterdir())
+    with room_on_disk(300_000), pytest.raises(QgsProcessingException, match="Could not"):
+        write(many, OUTPUT=tmp_path / name)
     assert sorted(tmp_path.iterdir()) == before
     assert len(rows_of(str(tmp_path / name))) == 3

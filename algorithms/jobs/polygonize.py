@@ -53,14 +53,14 @@ def polygons(
 
 
 def _area_measure(grid: Grid) -> Callable[[ogr.Geometry], float | None]:
-    even = grid.pixel_areas(Window(0, 0, 1, 1))
+    even, on_map = grid.pixel_areas(Window(0, 0, 1, 1)), grid.map_pixel_area
 
     def hectares(shape: ogr.Geometry) -> float | None:
         pixel = even
         if isinstance(even, np.ndarray):  # pixels differ in area, so take the one at the centre
             centre = grid.to_pixels(*map(np.array, shape.Centroid().GetPoint_2D()))
             pixel = np.asarray(grid.pixel_areas(Window.around(*centre))).item()
-        return None if pixel is None else float(shape.GetArea() / grid.map_pixel_area * pixel / 1e4)
+        return None if pixel is None else float(shape.GetArea() / on_map * pixel / 1e4)
 
     return hectares
 

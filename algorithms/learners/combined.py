@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Optional
 
@@ -70,15 +70,20 @@ class Branches(Predictor):
         return self.branches[-1].gate is not None or any(view.predictor.rejects for view in views)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        scores, left = (
-            np.zeros((self.classes, values.shape[1]), np.float32),
-            np.ones(values.shape[1], bool),
-        )
-        for branch in self.branches:
-            taken = left.copy() if branch.gate is None else left & (values[branch.gate] != 0)
-            left &= ~taken
+        scores = np.zeros((self.classes, values.shape[1]), np.float32)
+        gates = (branch.gate for branch in self.branches)
+        for branch, taken in zip(self.branches, taken_by(gates, values)):
             if branch.view:
                 scores[:, taken] = branch.view.scores(values.compress(taken, axis=1))
             else:
                 scores[branch.outright] += taken
         return scores
+
+
+def taken_by(gates: Iterable[int | None], values: np.ndarray) -> Iterator[np.ndarray]:
+    """For each gate in turn, the pixels that pass it and no earlier one."""
+    left = np.ones(values.shape[1], bool)
+    for gate in gates:
+        taken = left.copy() if gate is None else left & (values[gate] != 0)
+        left &= ~taken
+        yield taken

@@ -13,7 +13,7 @@ from ..errors import CanopyError, listed
 from ..legend import Legend
 from ..options import arrow_lines
 from ..progress import Progress
-from .combined import Branch, Branches, View
+from .combined import Branch, Branches, View, taken_by
 from .learner import Fit, Learner
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ class Hierarchy(Learner):
 
     def fit(self, samples: Samples, seed: int, progress: Progress, explain: bool = False) -> Fit:
         columns, branches, facts = tuple(range(self.features)), [], {}
-        left = np.ones(len(samples), bool)
-        for number, (row, members) in enumerate(zip(self.rows, self.members)):
+        takings = taken_by((row.gate for row in self.rows), samples.values)
+        for number, (row, members, taken) in enumerate(zip(self.rows, self.members, takings)):
             own = np.isin(samples.classes, members)
             present = np.unique(samples.classes[own])
             if present.size > 1:
@@ -80,8 +80,6 @@ class Hierarchy(Learner):
                 branches.append(Branch(row.gate, None, View(inner.predictor, columns)))
             else:
                 branches.append(Branch(row.gate, int([*present, *members][0]), None))
-            taken = left.copy() if row.gate is None else left & (samples.values[row.gate] != 0)
-            left &= ~taken
             names = "; ".join(samples.class_names[index] for index in members)
             facts[f"Rule {number + 1}"] = (
                 f"{row.rule or 'The rest'} → {names}. It takes {(taken & own).sum():,} of their "

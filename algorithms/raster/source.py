@@ -31,8 +31,8 @@ class Source:
     """A raster file, and what QGIS knows about it that GDAL does not.
 
     `nodata_ranges` holds closed ranges of scaled values by band number. `ignored_nodata` lists
-    the bands whose declared nodata value the user switched off. In messages, a `title` stands for a `name`
-    that says nothing, as a temporary file's does.
+    the bands whose declared nodata value the user switched off. In messages, a `title` stands for
+    a `name` that says nothing, as a temporary file's does.
     """
 
     path: str
