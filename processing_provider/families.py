@@ -47,6 +47,7 @@ class FeatureTool(Tool):
         model_help = "Lets 'Apply model' do the same, as fitted here, on another image."
         return [
             *self.inputs(),
+            p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", self.product, "A raster with named bands."),
             *([p.model_output(model_help, by_default=False)] if self.saves_model else []),
@@ -118,6 +119,7 @@ class ClassifierTool(Tool):
             validation_parameter(),
             p.mask(),
             *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
+            p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", "Class map", "Skip it to train only.", optional=True),
             *score_outputs(),

@@ -230,11 +230,17 @@ class Given:
         )
         if not found or not all(layer and layer.isValid() for layer in found):
             raise CanopyError(tool.invalidRasterError(self.parameters, name))
-        self._rasters[name] = [layers.raster_source(layer) for layer in found]
+        self._rasters[name] = [layers.raster_source(layer, self._fill(name)) for layer in found]
         self.files += [path for layer in found for path in layers.layer_files(layer)]
         if name == next(filter(self.has, self.tool.grid_inputs), None):
             self.crs = found[0].crs()
         return ", ".join(source.title or source.name for source in self._rasters[name])
+
+    def _fill(self, name: str) -> str:
+        """FILL describes the image. Other rasters have their fill detected, unless it is 'none'."""
+        typed = self.text("FILL").strip() or "automatic"
+        is_image = name in ("INPUT", "IMAGE", "LAYERS")
+        return typed if is_image or typed.lower() == "none" else "automatic"
 
     def _copy_sites(self, name: str) -> str:
         source = self.tool.parameterAsSource(self.parameters, name, self.context)

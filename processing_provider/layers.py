@@ -48,7 +48,7 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
 
 
-def raster_source(layer: QgsRasterLayer) -> Source:
+def raster_source(layer: QgsRasterLayer, fill: str = "automatic") -> Source:
     if layer.providerType() != "gdal":
         raise CanopyError(
             f"'{layer.name()}' is a virtual or web layer. Export it first: right-click the "
@@ -63,9 +63,8 @@ def raster_source(layer: QgsRasterLayer) -> Source:
     declared = (number for number in numbers if provider.sourceHasNoDataValue(number))
     ignored = frozenset(number for number in declared if not provider.useSourceNoDataValue(number))
     crs = crs_text(layer.crs()) if layer.crs() != provider.crs() else ""
-    return Source(
-        layer.source().split("|option:")[0], layer.name(), crs, ranges, ignored, title_of(layer)
-    )
+    path = layer.source().split("|option:")[0]
+    return Source(path, layer.name(), crs, ranges, ignored, title_of(layer), fill)
 
 
 def _bound(value: float, open_end: float) -> float:

@@ -166,6 +166,14 @@ def image() -> Parameter:
     )
 
 
+def fill() -> Parameter:
+    help_text = (
+        "The value of an empty border that the file does not declare as nodata. Type automatic to "
+        "detect it, none to keep every pixel, or the value itself, such as 255."
+    )
+    return advanced(optional(text("FILL", "Fill value", help_text, "automatic")))[0]
+
+
 def bands(help_text: str = "The bands to use.") -> Parameter:
     how = " Type numbers, ranges or names, such as 2-4, 8 or red, NIR. Empty means all."
     return text("BANDS", "Bands", help_text + how)

@@ -18,6 +18,10 @@ class Band:
     label: str = ""
     wavelength: float | None = None
     colour: str = ""
+    # The codes of a categorical band, such as soil types. Empty for any other band.
+    categories: tuple[int, ...] = ()
+    # A stored value that the product's metadata declares as nodata, although the file does not.
+    product_nodata: float | None = None
 
     @property
     def name(self) -> str:

@@ -18,12 +18,11 @@ from osgeo import gdal, gdal_array
 from .. import limits
 from ..errors import CanopyError, listed
 from ..legend import METADATA_KEY, Legend
-from .bands import Band
+from .band_metadata import describe_bands
 from .grid import PIXEL_SPACE, Grid
 from .handles import Handles
 from .window import Window
 
-_COLOURS = {gdal.GCI_RedBand: "red", gdal.GCI_GreenBand: "green", gdal.GCI_BlueBand: "blue"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class Source:
     nodata_ranges: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     ignored_nodata: frozenset[int] = frozenset()
     title: str = ""
+    fill: str = "automatic"
 
 
 class _Storage(NamedTuple):
@@ -89,7 +89,8 @@ class Raster:
             bands = [dataset.GetRasterBand(index + 1) for index in range(dataset.RasterCount)]
             self._storage = dict(enumerate(map(_Storage.of, bands), 1))
             self._alphas = [n for n, band in enumerate(bands, 1) if n > 1 and _is_alpha(band)]
-            self.bands = [_describe(band) for band in bands if band.GetBand() not in self._alphas]
+            described = describe_bands(dataset, self.source.path)
+            self.bands = [band for band in described if band.number not in self._alphas]
             flags = re.findall(r"[\d.]+", dataset.GetMetadataItem("bbl", "ENVI") or "")
             self.bad_bands = {n for n, flag in enumerate(flags, 1) if not flag.strip("0.")}
             self._legend_text = dataset.GetMetadataItem(METADATA_KEY)
@@ -234,23 +235,3 @@ def _is_alpha(band: gdal.Band) -> bool:
     values = np.concatenate([band.ReadAsArray(0, int(row), band.XSize, 1) for row in rows])
     shown = values[values > 0]
     return not shown.size or np.mean(shown == shown.max()) > 0.5
-
-
-def _describe(band: gdal.Band) -> Band:
-    # GDAL appends an ENVI band's wavelength to its name, and calls unnamed ones 'Band n'.
-    label = re.sub(r" \([\d.]+ (Nano|Micro)meters\)$", "", band.GetDescription().strip())
-    if re.fullmatch(rf"(?i)(band|layer)[ _]{band.GetBand()}", label):
-        label = ""
-    colour = _COLOURS.get(band.GetColorInterpretation(), "")
-    return Band(band.GetBand(), label, _wavelength(band), colour)
-
-
-def _wavelength(band: gdal.Band) -> float | None:
-    metadata = {key.lower(): value for key, value in band.GetMetadata().items()}
-    text = metadata.get("wavelength") or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
-    match = re.match(r"\s*(\d+(\.\d+)?([eE][+-]?\d+)?)", text or "")
-    if not match:
-        return None
-    # Units are often missing or misspelt, but no sensor lies near 100 in either.
-    value = float(match[1])
-    return round(value * 1000, 6) if value < 100 else value

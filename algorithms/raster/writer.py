@@ -20,6 +20,7 @@ from osgeo import gdal, gdal_array
 from ..errors import CanopyError
 from ..legend import METADATA_KEY, Legend
 from ..progress import Progress
+from .band_metadata import write_description
 from .bands import Band
 from .gdal_errors import gdal_errors
 from .grid import PIXEL_SPACE, Grid
@@ -163,10 +164,8 @@ def _create(path: str, grid: Grid, layout: Layout, options: list[str]) -> gdal.D
         dataset.SetProjection(grid.crs)
     for number, band in enumerate(layout.bands, 1):
         target = dataset.GetRasterBand(number)
-        target.SetDescription(band.label)
+        write_description(band, target)
         target.SetNoDataValue(layout.nodata)
-        if band.wavelength:
-            target.SetMetadata({"wavelength": f"{band.wavelength:.10g}", "wavelength_units": "nm"})
     if layout.legend:
         _write_legend(dataset, layout.legend)
     return dataset

@@ -37,6 +37,7 @@ class ApplyModelTool(Tool):
             p.dem(),
             p.mask(),
             *p.advanced(p.by_position()),
+            p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", "Map", "The class map, or a feature model's bands."),
             *score_outputs(),

@@ -45,6 +45,7 @@ class ApplyRegressionTool(TableTool):
             p.dem(),
             p.mask(),
             *p.advanced(p.extra(), p.by_position(), stand_parameters.decimal_mark()),
+            p.fill(),
             sinks.vector_output(
                 "OUTPUT",
                 "Predictions",

@@ -71,6 +71,7 @@ class CompareTool(Tool):
             ),
             *(each for each in feature_parameters() if each.name() not in ("FEATURES", "WINDOWS")),
             *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
+            p.fill(),
             sinks.table_output(
                 "OUTPUT", "Comparison", "A row for each combination, the best first."
             ),

@@ -52,6 +52,7 @@ class GrowSamplesTool(Tool):
             p.integer("MAX_PIXELS", "Size limit in pixels", size_help, None),
             p.mask(),
             *p.advanced(*site_field_parameters(), p.bands("The bands to compare.")),
+            p.fill(),
             sinks.vector_output("OUTPUT", "Grown samples", "In the image's CRS.", p.POLYGONS),
         ]
 

@@ -41,6 +41,7 @@ class SignaturesTool(Tool):
             *feature_parameters(),
             p.mask(),
             *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem()),
+            p.fill(),
             sinks.table_output(
                 "OUTPUT", "Signatures", "Mean, deviation and range, by class and band."
             ),

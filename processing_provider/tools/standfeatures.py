@@ -58,6 +58,7 @@ class StandFeaturesTool(TableTool):
                 p.number("LEAST_COVER", "Least cover (%)", cover_help, 0),
                 p.by_position(),
             ),
+            p.fill(),
             sinks.vector_output("OUTPUT", "Stands with features", "The stands, with more fields."),
             p.model_output("How the fields were made: the Recipe for 'Train regression'."),
         ]
