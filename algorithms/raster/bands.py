@@ -9,6 +9,26 @@ from dataclasses import dataclass
 from ..errors import CanopyError, listed
 from ..options import folded, split_list, whole_numbers
 
+_MONTH, _DAY = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_YEAR = r"(19[7-9]\d|20\d\d)"
+_TIME = r"([t _]?\d\d[:-]?\d\d[:-]?\d\d(\.\d+)?z?|[t ]\d\d:\d\dz?)?"
+_DATES = (
+    rf"{_YEAR}[-_./]?{_MONTH}[-_./]?{_DAY}{_TIME}",
+    rf"\d\d?[-./]\d\d?[-./]{_YEAR}",
+    rf"{_YEAR}-{_MONTH}",
+    # The year and the day of the year, as in MODIS and HLS.
+    rf"(a|doy)?{_YEAR}[0-3]\d\d(t\d{{6}})?",
+)
+_PRODUCT_IDS = (
+    r"l[cotem]0\d_l[12][a-z]{2}_\d{6}_\d{8}_\d{8}_\d\d_(t1|t2|rt)",
+    r"l[cotem]0\d_\d{6}_\d{8}",
+    r"l[cotem]\d{14}[a-z]{3}\d\d",
+    r"s2[a-d]_msil(1c|2a)_\d{8}t\d{6}_n\d{4}_r\d{3}",
+    r"s2[a-d]",
+    r"t\d\d[c-x][a-z]{2}",
+)
+_OF_ONE_ACQUISITION = rf"(?<![a-z\d])({'|'.join((*_PRODUCT_IDS, *_DATES))})(?![a-z\d])"
+
 
 @dataclass(frozen=True)
 class Band:
@@ -26,6 +46,15 @@ class Band:
     @property
     def name(self) -> str:
         return self.label or f"Band {self.number}"
+
+
+def without_dates(label: str) -> str:
+    """A band or layer name in lower case, without dates, times, tile ids and product ids.
+
+    The result is empty if the name holds nothing else. A year alone is kept, because it cannot
+    be told from a wavelength.
+    """
+    return " ".join(re.findall(r"[^\W_]+", re.sub(_OF_ONE_ACQUISITION, " ", folded(label))))
 
 
 def pick_bands(
