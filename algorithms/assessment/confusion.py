@@ -7,6 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import listed
+
+# A class is missed when the map finds less than this proportion of it.
+_MISSED_RECALL = 0.5
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -56,6 +61,27 @@ class Confusion:
     @property
     def f1(self) -> np.ndarray:
         return ratio(2 * np.diag(self.counts), self.mapped + self.reference)
+
+    @property
+    def mean_f1(self) -> float:
+        """The mean F1 of the reference's classes. A rare class counts as much as a common one."""
+        return float(np.mean(self.f1[self.reference > 0]))
+
+    @property
+    def missed_classes(self) -> list[tuple[str, float]]:
+        """The name and recall of each class that the map mostly misses, the worst first."""
+        recalls = zip(self.names, self.producers.tolist())
+        return sorted((p for p in recalls if p[1] < _MISSED_RECALL), key=lambda pair: pair[1])
+
+    def missed_classes_warning(self) -> str:
+        """A sentence about the missed classes, or an empty string if there are none."""
+        missed = [f"'{name}' ({recall:.0%} found)" for name, recall in self.missed_classes]
+        return f"The map misses most of {listed(missed, 6)}." if missed else ""
+
+    def summary(self) -> str:
+        """For a log: any missed class first, then the overall accuracy and the mean F1."""
+        figures = f"Overall accuracy: {self.overall:.1%}; mean F1: {self.mean_f1:.1%}."
+        return f"{self.missed_classes_warning()} {figures}".strip()
 
     @property
     def kappa(self) -> float:
