@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 
@@ -25,7 +26,7 @@ ROLES = {
     "nir": Role("Near infrared", r"nir( ?(1|08))?|near ?infra ?red|pir", 842, 760, 900),
     "red": Role("Red", r"red|rouge", 665, 620, 690),
     "green": Role("Green", r"green|vert", 560, 520, 600),
-    "blue": Role("Blue", r"(?<!coastal )blue|bleu", 490, 450, 519),
+    "blue": Role("Blue", r"blue|bleu", 490, 450, 519),
 }
 
 
@@ -44,10 +45,10 @@ def _in_order(*roles: str) -> Sensor:
 _BLUE_FIRST = _in_order("blue", "green", "red", "nir")
 _RED_FIRST = _in_order("red", "green", "blue", "nir")
 _SENTINEL = dict(zip("234567", ("blue", "green", "red", "rededge1", "rededge2", "rededge3")))
-FROM_THE_FILE = "from the file"
+FROM_THE_FILE, SENTINEL_2 = "from the file", "Sentinel-2"
 SENSORS = {
     FROM_THE_FILE: Sensor({}, ()),
-    "Sentinel-2": Sensor(
+    SENTINEL_2: Sensor(
         {**_SENTINEL, "8": "nir", "11": "swir1", "12": "swir2"},
         (
             "1 2 3 4 5 6 7 8 8A 9 10 11 12",
@@ -101,5 +102,21 @@ INDICES = {
 }
 # These change when every band is multiplied by the same number.
 NEED_REFLECTANCE = frozenset(("DVI", "SAVI", "EVI", "NLI", "CRI", "NLIre", "IRECI"))
+# These lie between -1 and 1 as long as no band is negative.
+NORMALISED = frozenset(
+    ("NDVI", "NLI", "NDWI", "NDII", "GNDVI", "NDVIre1", "NDVIre2", "NLIre", "NGRDI", "GLI")
+)
 # Offered unasked only for images without near infrared.
 VISIBLE_ONLY = frozenset(("NGRDI", "GLI"))
+
+_PRODUCT_NAMES = {
+    SENTINEL_2: r"t\d\d[a-z]{3}_\d{8}t\d{6}_b",
+    "Landsat 4-7": r"l[te]0[457]_(l[12][a-z]{2}_)?\d{6}_\d{8}",
+    "Landsat 8-9": r"l[co]0[89]_(l[12][a-z]{2}_)?\d{6}_\d{8}",
+}
+
+
+def sensor_in_name(name: str) -> str:
+    """The sensor whose product id is in a file's or a band's name, or an empty text."""
+    lowered = name.lower()
+    return next((s for s, pattern in _PRODUCT_NAMES.items() if re.search(pattern, lowered)), "")

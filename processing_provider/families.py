@@ -273,7 +273,7 @@ def scaling(given: Given) -> bool | None:
 
 def sensor_parameter() -> p.Parameter:
     help_text = (
-        "Says which band is which, where the file's names, wavelengths and colour tags do not."
+        "Says which band is which, where the product, names, wavelengths and colour tags do not."
     )
     return p.choice("SENSOR", "Sensor", help_text, SENSORS)
 
@@ -284,14 +284,17 @@ def role_parameters(*roles: str) -> list[p.Parameter]:
 
 
 def scale_parameters() -> list[p.Parameter]:
-    scale_help = "Reflectance is value × scale + offset. For Sentinel-2, 0.0001. Empty for none."
+    scale_help = (
+        "Reflectance is the stored value × scale + offset. Empty takes the scale from the file or "
+        "from its Sentinel-2 or Landsat product. Exports of Sentinel-2 usually need 0.0001."
+    )
+    offset_help = (
+        "Added after the scale. Empty takes it from the file or its product. If the values "
+        "contradict the offset, the tool stops and says what to type; 0 means that there is none."
+    )
     return [
         p.number("SCALE", "Reflectance scale", scale_help),
-        p.number(
-            "OFFSET",
-            "Reflectance offset",
-            "Added after the scale. For Sentinel-2 since 2022, -0.1.",
-        ),
+        p.number("OFFSET", "Reflectance offset", offset_help),
     ]
 
 
@@ -299,5 +302,5 @@ def radiometry(given: Given) -> Radiometry:
     from ..algorithms.features.indices import Radiometry
 
     roles = {role: given.band(role.upper()) for role in ROLES if given.band(role.upper())}
-    offset = given.optional_number("OFFSET") or 0.0
+    offset = given.optional_number("OFFSET")
     return Radiometry(given.choice("SENSOR"), roles, given.optional_number("SCALE"), offset)

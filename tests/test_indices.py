@@ -7,8 +7,8 @@ from support import IMAGE, band_names, read, read_valid, run, stripes, write_ras
 
 from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.features.formula import Formula
-from canopymap.algorithms.features.roles import find_roles
-from canopymap.algorithms.raster.bands import Band
+from canopymap.algorithms.features.roles import find_roles, roles_by_date
+from canopymap.algorithms.raster.bands import Band, pick_bands, without_dates
 
 
 def the_nineteen(B, G, R, E1, E2, E3, N, S):
@@ -110,6 +110,93 @@ def test_bands_are_never_guessed_by_position():
 )
 def test_roles(bands, sensor, expected):
     assert find_roles({n: Band(n, **band) for n, band in enumerate(bands, 1)}, sensor) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (
+            "coastal_blue,blue,green_i,green,yellow,red,rededge,nir",
+            {"blue": 2, "green": 4, "red": 6, "rededge1": 7, "nir": 8},
+        ),
+        ("Green I,Green II,Narrow NIR,NIR,thermal infra-red", {"green": 2, "nir": 4}),
+        ("nir08,nir09,nir,Blue-444,Blue-475", {"nir": 3, "blue": 5}),
+        ("B8A,B4,B3", {"nir": 1, "red": 2, "green": 3}),
+        ("Red River: green,Red River: nir", {"green": 1, "nir": 2}),
+    ],
+)
+def test_neighbouring_bands_do_not_take_a_role(labels, expected):
+    bands = {n: Band(n, label) for n, label in enumerate(labels.split(","), 1)}
+    assert find_roles(bands) == expected
+
+
+def test_a_code_finds_its_band_in_a_typed_list():
+    names = {1: "B4, central wavelength 665 nm", 2: "B8A, central wavelength 865 nm", 3: "AOT"}
+    assert pick_bands("b8a, B04", names, "Bands") == [names[2], names[1]]
+    assert pick_bands(f"{names[1]}, {names[2]}, AOT", names, "Bands") == list(names.values())
+    with pytest.raises(CanopyError, match="no band 'B8'"):
+        pick_bands("B8", names, "Bands")
+    with pytest.raises(CanopyError, match="could be"):
+        pick_bands("B4", {1: "B4 mean", 2: "B4 contrast"}, "Bands")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "other"),
+    [
+        ("T29UNU_20221005T115411_B04_10m", "T30UVA_20230612T115359_B04_10m", "B08_10m"),
+        (
+            "LC08_L2SP_008059_20191201_20200825_02_T1_SR_B4",
+            "LC09_L2SP_008060_20221201_20221205_02_T2_SR_B4",
+            "LC08_L2SP_008059_20191201_20200825_02_T1_SR_B5",
+        ),
+        ("2021-06-30: red", "2022-07-01: Red", "2021-06-30: nir"),
+        ("2010 nm", "2010 NM", "2020 nm"),
+    ],
+)
+def test_names_without_dates(first, second, other):
+    assert without_dates(first) == without_dates(second) != without_dates(other)
+
+
+@pytest.mark.parametrize(
+    ("names", "dates"),
+    [
+        ("20210630_red,20210630_nir,20220701_red,20220701_nir", ["2021-06-30", "2022-07-01"]),
+        ("a: red,a: nir,b: red,b: nir,swir1", ["a", "b"]),
+        ("red_2020,red_2021,nir_2020,nir_2021", ["2020", "2021"]),
+        ("red,nir,red_1,nir_1", ["undated", "1"]),
+        ("june red,june nir,july red,july nir", ["june", "july"]),
+        ("red,NIR 1,NIR 2,SWIR 1,SWIR 2,red edge 1,red edge 2", [""]),
+        ("red,nir,red mean 3,nir mean 5", [""]),
+    ],
+)
+def test_dates_are_told_apart(names, dates):
+    bands = {name: Band(n, name) for n, name in enumerate(names.split(","), 1)}
+    assert list(roles_by_date(bands, "from the file")) == dates
+
+
+def test_a_stack_of_two_dates():
+    values = np.random.default_rng(0).uniform(10, 200, (4, 8, 8)).astype(np.float32)
+    image = write_raster(values, names=["june: red", "june: nir", "july: red", "july: nir"])
+    ratios = values[1::2] / values[::2]
+    output = run("indices", INPUT=image, INDICES=["RVI"])["OUTPUT"]
+    assert band_names(output) == ["june: RVI", "july: RVI"]
+    np.testing.assert_allclose(read(output), ratios, rtol=1e-6)
+    for chosen in ({"INDICES": ["RVI"], "NIR": 4}, {"FORMULAS": '"july: RVI" + 0'}):
+        found = read(run("indices", INPUT=image, **chosen)["OUTPUT"])
+        np.testing.assert_allclose(found, ratios[1], rtol=1e-6)
+    for tool, formulas in (("indices", "nir"), ("indices", "NDVI"), ("vegetationmask", "")):
+        with pytest.raises(QgsProcessingException, match=r"could mean any of june.*july"):
+            run(tool, INPUT=image, FORMULAS=formulas)
+
+
+@pytest.mark.parametrize("name", ["NDVI", "ndvi", "PC1", "B3 red as reflectance", "red"])
+def test_a_formula_is_never_dropped(name):
+    red, nir = read_valid(IMAGE)[2:4]
+    typed = f'a = NDVI * 2 + 0 * PC1\n{name} = nir / red\nb = "{name}" + 1'
+    output = run("indices", INPUT=IMAGE, INDICES=["NDVI"], FORMULAS=typed, SCALE=0.002)["OUTPUT"]
+    ndvi = (nir - red) / (nir + red)
+    np.testing.assert_allclose(read(output), [ndvi, 2 * ndvi, nir / red, nir / red + 1], atol=1e-5)
+    assert band_names(output)[2].startswith(name)
 
 
 def test_own_formulas():

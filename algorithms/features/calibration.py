@@ -10,6 +10,12 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import CanopyError
+from ..raster.bands import Scaling
+
+# How the agencies store reflectance. Whether a Sentinel-2 image has the offset depends on who
+# processed it, and not on its date.
+SENTINEL_SHIFTED = Scaling(0.0001, -0.1)
+LANDSAT_SURFACE, LANDSAT_TOP = Scaling(2.75e-5, -0.2), Scaling(2e-5, -0.1)
 
 _TM_WAVELENGTHS = {"1": 485, "2": 560, "3": 660, "4": 830, "5": 1650, "7": 2215, "8": 710}
 _OLI_WAVELENGTHS = dict(zip("123456789", (443, 482, 562, 655, 865, 1609, 2201, 590, 1373)))
@@ -39,6 +45,16 @@ class Calibration(NamedTuple):
     bands: dict[str, BandCalibration]
 
 
+def usual_wavelength(sensor: str, code: str) -> float | None:
+    """The central wavelength of a band of one of the products, in nanometres."""
+    known = {
+        "Sentinel-2": _SENTINEL_WAVELENGTHS,
+        "Landsat 4-7": _TM_WAVELENGTHS,
+        "Landsat 8-9": _OLI_WAVELENGTHS,
+    }
+    return known.get(sensor, {}).get(code)
+
+
 def sun_factor(elevation: float) -> float:
     limits.require_range("The sun's elevation in degrees", elevation, 1, 90)
     return 1 / math.sin(math.radians(elevation))
@@ -63,13 +79,18 @@ def read_calibration(path: str) -> Calibration:
         text = Path(path).read_text(encoding="utf-8", errors="replace")
     except OSError as error:
         raise CanopyError(f"Could not read '{path}': {error.strerror}.") from error
-    found = _sentinel(text) if "QUANTIFICATION_VALUE" in text else _landsat(text)
+    found = parse_calibration(text)
     if not found.bands:
         raise CanopyError(
             f"'{Path(path).name}' holds no gains. Give a Landsat MTL file, or Sentinel-2's "
             "MTD_MSIL1C.xml or MTD_MSIL2A.xml."
         )
     return found
+
+
+def parse_calibration(text: str) -> Calibration:
+    """From the text of a metadata file. It has no bands if the text is of another kind."""
+    return _sentinel(text) if "QUANTIFICATION_VALUE" in text else _landsat(text)
 
 
 def _value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
@@ -92,7 +113,7 @@ def _sentinel(text: str) -> Calibration:
     limits.require_range("The metadata's quantification value", unit, 1, 1e6)
     bands = {}
     for index, (code, wavelength) in enumerate(_SENTINEL_WAVELENGTHS.items()):
-        # Products from before 2022 list no offsets.
+        # Products of a processing baseline under 04.00 list no offsets.
         key = f'(?:BOA|RADIO)_ADD_OFFSET band_id="{index}"'
         offset = float(_needed(text, key)) if "_ADD_OFFSET" in text else 0.0
         bands[code] = BandCalibration(1 / unit, offset / unit, wavelength)

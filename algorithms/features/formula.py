@@ -58,6 +58,8 @@ _TOKEN = re.compile(
     r"""["“'](?P<quoted>[^"“”']+)["”']|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"""
     r"|(?P<word>[^\W\d²][^\W²]*)|(?P<sign>\*\*|[<>=!]=|<>|&&|\|\||\S)"
 )
+# Above 0, so that two negative bands give an index of 0 rather than nodata.
+_ALMOST_NO_LIGHT = np.float32(1e-6)
 _Evaluate = Callable[[np.ndarray], Any]
 
 
@@ -70,6 +72,8 @@ class Formula(Step):
     expression: str
     # For a rule: what an undefined result counts as.
     otherwise: Optional[float] = None
+    # For a normalised difference: negative reflectance is noise, and counts as almost no light.
+    non_negative: bool = False
 
     def __post_init__(self) -> None:
         expect(self._evaluate, "formula")
@@ -102,6 +106,8 @@ class Formula(Step):
         return [self.name]
 
     def compute(self, block: np.ndarray) -> np.ndarray:
+        if self.non_negative and (negative := block < 0).any():
+            block = np.where(negative, _ALMOST_NO_LIGHT, block)
         with np.errstate(all="ignore"):
             result = np.array(np.broadcast_to(self._evaluate(block), block.shape[1:]), np.float32)
         undefined = np.nan if self.otherwise is None else self.otherwise

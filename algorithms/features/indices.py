@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
 
 from ..errors import CanopyError, listed
-from ..options import choose, folded
-from ..raster.bands import pick_bands
-from ..sensors import FROM_THE_FILE, INDICES, NEED_REFLECTANCE, ROLES, VISIBLE_ONLY
+from ..options import choose, folded, unique_names
+from ..raster.bands import band_code, pick_bands
+from ..sensors import INDICES, NEED_REFLECTANCE, NORMALISED, ROLES, VISIBLE_ONLY
 from .builder import RecipeBuilder
 from .formula import Formula
-from .roles import band_code, find_roles
+from .radiometry import UNCHANGED, Calibrator, Radiometry
+from .roles import identity, roles_by_date
+from .spectra import Reflectance
 
+__all__ = ["Radiometry", "Vocabulary"]
+
+_NORMALISED_DIFFERENCE = re.compile(
+    r"\( v0 - v1 \) / \( (v0 \+ v1|v1 \+ v0) \)( [<>]=? [- \d.e]+)?"
+)
 _ROLE_WORDS = {"n": "nir", "r": "red", "g": "green", "b": "blue", "s": "swir1", "swir": "swir1"}
 _ROLE_WORDS.update({f"{stem}{n}": f"rededge{n}" for stem in ("e", "re") for n in (1, 2, 3)})
 _ROLE_WORDS.update({"rededge": "rededge1", **{role: role for role in ROLES}})
-
-
-@dataclass(frozen=True)
-class Radiometry:
-    """What the user says of the bands. Reflectance is value × `scale` + `offset`.
-
-    `roles` holds a typed band for each role that the file does not settle.
-    """
-
-    sensor: str = FROM_THE_FILE
-    roles: Mapping[str, str] = field(default_factory=dict)
-    scale: float | None = None
-    offset: float = 0.0
 
 
 class Vocabulary:
@@ -39,90 +34,102 @@ class Vocabulary:
     def __init__(self, builder: RecipeBuilder, radiometry: Radiometry | None = None) -> None:
         self._builder, self._radiometry = builder, radiometry or Radiometry()
         self._bands = {name: builder.scene.bands[name].band for name in builder.image_bands}
+        self._calibrator = Calibrator(builder, self._radiometry)
         self._defined: dict[str, str] = {}
-        if self._radiometry.scale is not None and self._radiometry.scale <= 0:
-            raise CanopyError("The reflectance scale must be above 0, such as 0.0001.")
+        # The names of the user's formulas, which no built-in step may take.
+        self._reserved: set[str] = set()
+        self._as_reflectance: dict[str, str] = {}
+        self._checked_dates: set[str] = set()
 
     @cached_property
-    def roles(self) -> dict[str, str]:
+    def dates(self) -> dict[str, dict[str, str]]:
+        """Each date's bands by role. One image, or a date chosen by its bands, is called ''."""
         numbered = self._builder.scene.numbered
         typed = {
-            role: pick_bands(text, numbered, f"The {role} band")[0]
+            role: self._only(pick_bands(text, numbered, f"The {role} band"), text)
             for role, text in self._radiometry.roles.items()
         }
-        found = find_roles(self._bands, self._radiometry.sensor)
-        return {
-            **{role: name for role, name in found.items() if name not in typed.values()},
-            **typed,
-        }
+        dates = roles_by_date(self._bands, self._radiometry.sensor)
+        if not typed:
+            return dates
+        chosen = [r for r in dates.values() if len(dates) == 1 or {*typed.values()} & {*r.values()}]
+        found = chosen[0] if len(chosen) == 1 else {}
+        return {"": {**{r: n for r, n in found.items() if n not in typed.values()}, **typed}}
 
-    def role(self, role: str) -> str:
-        if role not in self.roles:
+    def role(self, role: str, date: str | None = None) -> str:
+        """The band with this role. Without a `date`, only one date may have such a band."""
+        dates = list(self.dates.values()) if date is None else [self.dates[date]]
+        names = [roles[role] for roles in dates if role in roles]
+        if not names:
             raise CanopyError(
                 f"Which band is {role}? Nothing in the names, wavelengths or colour tags of "
                 f"{listed(self._bands)} says so. Choose a sensor, or set that band."
             )
-        return self._scaled(self.roles[role])
+        return self.reflectance(self._only(names, role))
 
-    def index(self, name: str) -> str:
-        name = choose(name, INDICES, "Index")
-        if name in NEED_REFLECTANCE and not self._is_reflectance:
-            raise CanopyError(
-                f"{name} needs reflectance from 0 to 1, and this image holds other numbers. Run "
-                "'Convert to reflectance' first, or set the reflectance scale and offset "
-                "(0.0001 and -0.1 for Sentinel-2 since 2022)."
-            )
-        return self._add(Formula.read(self._unused(name), INDICES[name], self.role))
+    def indices(self, names: Sequence[str]) -> list[str]:
+        """These indices, for each date that has their bands."""
+        dates = {index: self._dates_with(index) for index in map(_index_name, names)}
+        return [self._index(index, d) for d in self.dates for index in dates if d in dates[index]]
 
     def possible_indices(self) -> list[str]:
-        """All that this image's bands allow."""
-        names = [
-            name
-            for name, text in INDICES.items()
-            if self.roles.keys() >= set(re.findall(r"[a-z]\w+", text))
-            and not (name in VISIBLE_ONLY and "nir" in self.roles)
-        ]
-        if NEED_REFLECTANCE.intersection(names) and not self._is_reflectance:
-            skipped = listed(name for name in names if name in NEED_REFLECTANCE)
-            self._builder.progress.warn(f"Left out, as the image is not reflectance: {skipped}.")
-            names = [name for name in names if name not in NEED_REFLECTANCE]
-        return [self.index(name) for name in names or ["NDVI"]]
+        """All that this image's bands allow, for each date."""
+        made, skipped = [], []
+        for date, roles in self.dates.items():
+            self._calibrator.sample(list(roles.values()) if "nir" in roles else [])
+            for name in INDICES:
+                if not roles.keys() >= _roles_of(name) or (name in VISIBLE_ONLY and "nir" in roles):
+                    continue
+                if name in NEED_REFLECTANCE and not self._is_reflectance(name, date):
+                    skipped.append(name)
+                else:
+                    made.append(self._index(name, date))
+        if skipped:
+            left_out = listed(dict.fromkeys(skipped))
+            self._builder.progress.warn(f"Left out, as the image is not reflectance: {left_out}.")
+        return made or self.indices(["NDVI"])
 
     def formula(self, name: str, text: str) -> str:
         """Later formulas may use `name`."""
         if folded(name) in self._defined:
             raise CanopyError(f"Two formulas are called '{name}'.")
-        made = self._add(Formula.read(self._unused(name), text, self.resolve))
-        self._defined[folded(name)] = made
-        return made
+        self._reserved.add(folded(name))
+        step = Formula.read(name, text, self.resolve)
+        if _NORMALISED_DIFFERENCE.fullmatch(step.expression) and all(
+            map(self._is_light, step.inputs)
+        ):
+            step = replace(step, non_negative=True)
+        self._defined[folded(name)] = self._add(step, self._reserved - {folded(name)})
+        return self._defined[folded(name)]
 
     def formulas(self, text: str) -> list[str]:
         """One a line, each as `name = formula` or just the formula."""
-        made = []
+        pairs = []
         for line in filter(None, map(str.strip, re.split(r"[\n;]", text))):
             named = re.fullmatch(r"(\w[\w ]*?)\s*=(?!=)(.*)", line)
-            made.append(self.formula(*named.groups()) if named else self.formula(line, line))
-        return made
+            pairs.append((named[1], named[2]) if named else (line, line))
+        self._reserved.update(folded(name) for name, _ in pairs)
+        return [self.formula(*pair) for pair in pairs]
 
     def resolve(self, word: str) -> str:
-        """A band's own name comes before any other meaning."""
+        """An earlier formula's name comes first, then a band's own name, then any other meaning."""
         key, scene = folded(word), self._builder.scene
         own = {folded(name): name for name in scene.bands}
-        codes = {band_code(band.label): name for name, band in reversed(self._bands.items())}
-        codes.pop(None, None)
         if key in self._defined:
             return self._defined[key]
         if key in own:
-            return self._scaled(own[key])
+            return self.reflectance(own[key])
         if key in _ROLE_WORDS:
             return self.role(_ROLE_WORDS[key])
-        if key in map(folded, INDICES):
-            return self.index(word)
-        if re.fullmatch(r"b\d+a?", key) and band_code(key) in codes:
-            return self._scaled(codes[band_code(key)])
-        # Where bands are named like B4, b1 could mean either, so only band1 is a number.
-        if number := re.fullmatch(r"band ?(\d+)" if codes else r"(?:b|band ?)(\d+)", key):
-            return self._scaled(pick_bands(number[1], scene.numbered, word)[0])
+        date, _, last = key.rpartition(": ")
+        if last in map(folded, INDICES):
+            name = _index_name(last)
+            dates = [each for each in self._dates_with(name) if date in ("", folded(each))]
+            if dates:
+                self._only([_dated(name, each) for each in dates], word)
+                return self._index(name, dates[0])
+        if band := self._by_code_or_number(key):
+            return self.reflectance(band)
         if re.fullmatch(r"pc\d+", key):
             return self._builder.pick(word, word, self._builder.image_bands)[0]
         raise CanopyError(
@@ -130,27 +137,114 @@ class Vocabulary:
             f"({listed(scene.bands)}), its number as band1, a role such as nir, or an index."
         )
 
-    def _add(self, step: Formula) -> str:
-        return self._builder.add(step)[0]
+    def reflectance(self, band: str) -> str:
+        """The band after its scale and offset, or the band itself if it has none."""
+        if band not in self._as_reflectance:
+            scaling, made = self._calibrator.scaling(band), band
+            self._require_no_hidden_offset(band)
+            if scaling != UNCHANGED:
+                product = self._builder.scene.bands[band].band.calibration
+                step = Reflectance(
+                    (band,), f"{band} as reflectance", *scaling, product in (None, scaling)
+                )
+                made = self._add(step, self._reserved)
+            self._as_reflectance[band] = made
+        return self._as_reflectance[band]
 
-    def _unused(self, name: str) -> str:
-        """A layer may already bring a band called NDVI, and a user may define their own."""
-        taken = {*map(folded, self._builder.scene.bands), *self._defined}
-        return f"{name} (computed)" if folded(name) in taken else name
+    def _require_no_hidden_offset(self, band: str) -> None:
+        dates = {}
+        with suppress(CanopyError):  # a formula on band names needs no roles
+            dates = self.dates
+        for date, roles in dates.items():
+            if band in roles.values() and date not in self._checked_dates:
+                self._checked_dates.add(date)
+                self._calibrator.require_no_hidden_offset(roles)
 
-    def _scaled(self, band: str) -> str:
-        scale, offset = self._radiometry.scale or 1.0, self._radiometry.offset
-        if (scale, offset) == (1, 0) or band not in self._bands:
-            return band
-        return self._add(Formula((band,), f"{band} as reflectance", f"v0 * {scale!r} + {offset!r}"))
+    def _by_code_or_number(self, key: str) -> str | None:
+        numbered = self._builder.scene.numbered
+        if number := re.fullmatch(r"band ?(\d+)", key):
+            return pick_bands(number[1], numbered, key)[0]
+        if not re.fullmatch(r"b\d+a?", key):
+            return None
+        code = band_code(key)
+        names = [name for name, band in self._bands.items() if identity(band)[1] == code]
+        if len(names) > 1 and len(self.dates) == 1:  # one band at two resolutions, or a chosen date
+            names = [name for name in names if name in self.dates[""].values()] or names
+        # Where bands are named like B4, b1 could mean either, so only band1 is a number.
+        is_number = key[1:].isdigit() and not any(band_code(b.label) for b in self._bands.values())
+        if is_number and (not names or int(key[1:]) in numbered):
+            names += pick_bands(key[1:], numbered, key)
+        return self._only(list(dict.fromkeys(names)), key) if names else None
 
-    @cached_property
-    def _is_reflectance(self) -> bool:
-        bands = list(dict.fromkeys(self.roles.values())) or list(self._bands)
-        return self._radiometry.scale is not None or looks_like_reflectance(self._builder, bands)
+    @staticmethod
+    def _only(names: Sequence[str], word: str) -> str:
+        if len(names) > 1:
+            raise CanopyError(
+                f"'{word}' could mean any of {listed(names)}. In a formula or a rule, write one of "
+                f'these names in quotes, such as "{names[-1]}". Otherwise set the bands of one '
+                "date, or give an image of one date."
+            )
+        return names[0]
+
+    def _dates_with(self, index: str) -> list[str]:
+        """If no date has the index's bands, the first is returned, and `role` names what it lacks."""
+        dates = [date for date, roles in self.dates.items() if roles.keys() >= _roles_of(index)]
+        return dates or list(self.dates)[:1]
+
+    def _index(self, name: str, date: str) -> str:
+        step = Formula.read(_dated(name, date), INDICES[name], partial(self.role, date=date))
+        if name in NEED_REFLECTANCE and not self._is_reflectance(name, date):
+            raise CanopyError(
+                f"{name} needs reflectance from 0 to 1, and this image holds other numbers. Run "
+                "'Convert to reflectance' first, or set the reflectance scale, such as 0.0001."
+            )
+        return self._add(replace(step, non_negative=name in NORMALISED), self._reserved)
+
+    def _add(self, step: Formula | Reflectance, reserved: Collection[str]) -> str:
+        """A step whose name is taken gets another, so that neither hides the other."""
+        steps = self._builder.reader.steps
+        names = [step.name, f"{step.name} (computed)"]
+        for earlier in steps:
+            if type(earlier) is type(step) and earlier.inputs == step.inputs:
+                (name,) = earlier.names
+                same = _settings(earlier) == _settings(step)
+                if same and name in names and folded(name) not in reserved:
+                    return name
+        taken = [*self._builder.scene.bands, *reserved, *(n for s in steps for n in s.names)]
+        name = step.name
+        # Principal components take their names only when a formula first asks for them.
+        if folded(name) in map(folded, taken) or re.fullmatch(r"PC\d+", name):
+            name = unique_names([*taken, names[1]])[-1]
+        return self._builder.add(replace(step, name=name))[0]
+
+    def _is_light(self, name: str) -> bool:
+        """Whether a step's input is a reflectance band, and not a signed one such as decibels."""
+        if name not in self._builder.scene.bands:
+            return name in self._as_reflectance.values()
+        with suppress(CanopyError):
+            return any(name in roles.values() for roles in self.dates.values())
+        return False
+
+    def _is_reflectance(self, index: str, date: str) -> bool:
+        calibrator, bands = self._calibrator, [self.dates[date][r] for r in _roles_of(index)]
+        return self._radiometry.scale is not None or all(
+            calibrator.product_calibration(name) not in (None, UNCHANGED)
+            or calibrator.is_fraction(name)
+            for name in bands
+        )
 
 
-def looks_like_reflectance(builder: RecipeBuilder, bands: Sequence[str]) -> bool:
-    """Nearly all values lie from a little under 0 to a little over 1."""
-    counts = builder.scan(bands, lambda v: (((v < -0.2) | (v > 1.6)).sum(), v.size))
-    return sum(int(outside) for outside, _ in counts) < 0.02 * sum(size for _, size in counts)
+def _index_name(typed: str) -> str:
+    return choose(typed, INDICES, "Index")
+
+
+def _roles_of(index: str) -> set[str]:
+    return set(re.findall(r"[a-z]\w+", INDICES[index]))
+
+
+def _dated(index: str, date: str) -> str:
+    return f"{date}: {index}" if date else index
+
+
+def _settings(step: object) -> dict[str, object]:
+    return {key: value for key, value in vars(step).items() if key not in ("name", "_evaluate")}

@@ -3,65 +3,81 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from ..errors import CanopyError, listed
 from ..options import choose, folded
-from ..raster.bands import Band
-from ..sensors import FROM_THE_FILE, ROLES, SENSORS, SUPERDOVE, Sensor
+from ..raster.bands import Band, band_code, date_in, without_dates
+from ..sensors import FROM_THE_FILE, ROLES, SENSORS, SENTINEL_2, SUPERDOVE, Sensor, sensor_in_name
 
-
-def band_code(label: str) -> str | None:
-    """'4' for B4, B04, SR_B4 or T31TFJ_B04_10m; '8A' for B8A."""
-    match = re.search(r"(?i)(?<![a-z0-9])b0?([0-9]{1,2}a?)(?![a-z0-9])", label)
-    return match[1].upper() if match else None
+# Names that hold a role's word, but mean another part of the spectrum.
+_OTHER_BAND = re.compile(
+    r"\b(coastal|aerosol|yellow|(deep|ultra) blue|green i|far red|nir 09"
+    r"|(short ?wave|mid|middle|thermal) infra red)\b"
+)
+_LAYER = re.compile(r"^.*: (?=.*[a-zA-Z])(?!Band \d+$|[\d.]+ ?nm$)")
+# These serve only where the image has no other band for the role.
+_SECOND_CHOICE = re.compile(r"\b(narrow|nir ?08|nir 2|green 1|b8a)\b")
+_MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+_PERIOD = (
+    rf"(t|d|date ?)?\d\d?|(19[7-9]|20\d)\d|{_MONTHS}|spring|summer|autumn|fall|winter|wet|dry"
+    "|before|after|pre|post"
+)
 
 
 def find_roles(bands: Mapping[str, Band], sensor: str = FROM_THE_FILE) -> dict[str, str]:
-    """Band names by role: from the sensor preset, or else names, wavelengths and colour tags."""
+    """Band names by role: from the product, the sensor preset, or names, wavelengths and tags."""
     sensor = choose(sensor, SENSORS, "Sensor")
-    if sensor != FROM_THE_FILE:
-        return _from_preset(bands, sensor)
-    roles: dict[str, str] = {}
-    for name, band in bands.items():
-        words = re.sub(r"[\W_]+", " ", folded(band.label))
-        named = (
-            role for role, known in ROLES.items() if re.search(rf"\b({known.pattern})\b", words)
-        )
-        if role := next(named, None):
-            roles.setdefault(role, name)
-    # Near infrared goes first: a sensor's only band near 780 nm is that, not a red edge.
-    for role in sorted(ROLES.keys() - roles.keys(), key=lambda role: (role != "nir", role)):
-        *_, centre, lowest, highest = ROLES[role]
-        near = {
-            name: abs(band.wavelength - centre)
-            for name, band in bands.items()
-            if band.wavelength
-            and lowest <= band.wavelength <= highest
-            and name not in roles.values()
-        }
-        if near:
-            roles[role] = min(near, key=near.__getitem__)
-    if "8A" in (band_code(band.label) for band in bands.values()):  # only Sentinel-2 has one
-        return {**_from_preset(bands, "Sentinel-2"), **roles}
-    # GDAL tags any three byte bands as RGB, so tags count only where nothing else speaks.
-    tags = {band.colour: name for name, band in bands.items() if band.colour}
-    agreed = all(roles.get(role, name) == name for role, name in tags.items())
-    free = all(tags.get(role) == name for role, name in roles.items() if name in tags.values())
-    coded = any(band_code(bands[name].label) or bands[name].wavelength for name in tags.values())
-    return {**tags, **roles} if agreed and free and not coded else roles
+    identified = {name: identity(band) for name, band in bands.items() if identity(band)[0]}
+    known = _by_code({name: (SENSORS[own], code) for name, (own, code) in identified.items()})
+    if known:
+        others = {name: band for name, band in bands.items() if name not in identified}
+        return {**_from_descriptions(others), **known}
+    return _from_descriptions(bands) if sensor == FROM_THE_FILE else _from_preset(bands, sensor)
 
 
-def _preset(sensor: str, bands: int) -> Sensor:
-    return SUPERDOVE if (sensor, bands) == ("PlanetScope", 8) else SENSORS[sensor]
+def roles_by_date(bands: Mapping[str, Band], sensor: str) -> dict[str, dict[str, str]]:
+    """The roles of each date in a stack, by the date's name. One image has the single name ''."""
+    sensor, names = choose(sensor, SENSORS, "Sensor"), list(bands)
+    # Each way to tell dates apart, and how many roles must then occur more than once.
+    ways = (
+        (lambda: [band.date or date_in(name) for name, band in bands.items()], 1),
+        (lambda: _layer_names(names), 1),
+        (lambda: _periods(bands), 2),
+        (lambda: _repetitions(bands), 2),
+    )
+    for keys_of, least in ways:
+        groups: dict[str, dict[str, Band]] = {}
+        for key, name in zip(keys_of(), names):
+            groups.setdefault(key, {})[name] = bands[name]
+        found = {}
+        for key, group in groups.items() if len(groups) > 1 else ():
+            with suppress(CanopyError):  # a layer that is no image, such as an elevation model
+                found[key or "undated"] = find_roles(group, sensor)
+        uses = Counter(role for roles in found.values() for role in roles)
+        if sum(count > 1 for count in uses.values()) >= least:
+            return {key: roles for key, roles in found.items() if roles}
+    return {"": find_roles(bands, sensor)}
+
+
+def identity(band: Band) -> tuple[str, str]:
+    """The band's sensor and its code there, as far as its product or its name tell them."""
+    code = band.code or band_code(band.label) or ""
+    return (band.sensor or sensor_in_name(band.label)) if code else "", code
 
 
 def band_codes(bands: Mapping[str, Band], sensor: str) -> list[str | None]:
     """Each band's code on this sensor: from its name, or from the usual stack of that many."""
     preset = _preset(sensor, len(bands))
-    codes = [band_code(band.label) for band in bands.values()]
+    codes = [band.code or band_code(band.label) for band in bands.values()]
     # Names such as b1, b2, b3 only count the bands; they are no sensor's codes.
     counting = codes == [str(number) for number in range(1, len(codes) + 1)]
+    counting = counting and not any(band.code for band in bands.values())
     stacks = {len(stack.split()): stack.split() for stack in preset.stacks}
     if not any(codes) or (counting and len(bands) in stacks):
         if len(bands) not in stacks:
@@ -74,7 +90,104 @@ def band_codes(bands: Mapping[str, Band], sensor: str) -> list[str | None]:
     return codes
 
 
+def _from_descriptions(bands: Mapping[str, Band]) -> dict[str, str]:
+    words = {name: _words(band.label) for name, band in bands.items()}
+    usable = {name: band for name, band in bands.items() if not _OTHER_BAND.search(words[name])}
+    roles = _from_names(usable, words)
+    # Near infrared goes first: a sensor's only band near 780 nm is that, not a red edge.
+    for role in sorted(ROLES.keys() - roles.keys(), key=lambda role: (role != "nir", role)):
+        *_, centre, lowest, highest = ROLES[role]
+        near = {
+            name: abs(band.wavelength - centre)
+            for name, band in usable.items()
+            if band.wavelength
+            and lowest <= band.wavelength <= highest
+            and name not in roles.values()
+        }
+        if near:
+            roles[role] = min(near, key=near.__getitem__)
+    if "8A" in (band_code(band.label) for band in bands.values()):  # only Sentinel-2 has one
+        return {**roles, **_from_preset(bands, SENTINEL_2)}
+    # GDAL tags any three byte bands as RGB, so tags count only where nothing else speaks.
+    tags = {band.colour: name for name, band in usable.items() if band.colour}
+    agreed = all(roles.get(role, name) == name for role, name in tags.items())
+    free = all(tags.get(role) == name for role, name in roles.items() if name in tags.values())
+    coded = any(band_code(bands[name].label) or bands[name].wavelength for name in tags.values())
+    return {**tags, **roles} if agreed and free and not coded else roles
+
+
+def _from_names(bands: Mapping[str, Band], words: Mapping[str, str]) -> dict[str, str]:
+    """Of several bands called green, the one nearest to the usual wavelength."""
+    ranks: dict[str, dict[str, tuple[bool, float]]] = {}
+    for name, band in bands.items():
+        text = words[name]
+        role = next((r for r in ROLES if re.search(rf"\b({ROLES[r].pattern})\b", text)), None)
+        if role:
+            centre, written = ROLES[role].centre, re.search(r"\b[4-9]\d\d\b", text)
+            length = band.wavelength or (float(written[0]) if written else centre)
+            rank = bool(_SECOND_CHOICE.search(text)), abs(length - centre)
+            ranks.setdefault(role, {})[name] = rank
+    return {role: min(rank, key=rank.__getitem__) for role, rank in ranks.items()}
+
+
+def _words(label: str) -> str:
+    """Without the name of the layer that a stacked band came from, such as 'Red River: '."""
+    return re.sub(r"[\W_]+", " ", folded(_LAYER.sub("", label))).strip()
+
+
+def _preset(sensor: str, bands: int) -> Sensor:
+    return SUPERDOVE if (sensor, bands) == ("PlanetScope", 8) else SENSORS[sensor]
+
+
 def _from_preset(bands: Mapping[str, Band], sensor: str) -> dict[str, str]:
     preset, codes = _preset(sensor, len(bands)), band_codes(bands, sensor)
-    found = [(preset.roles[code], name) for code, name in zip(codes, bands) if code in preset.roles]
-    return dict(reversed(found))  # of several dates, the first
+    return _by_code({name: (preset, code or "") for name, code in zip(bands, codes)})
+
+
+def _by_code(bands: Mapping[str, tuple[Sensor, str]]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for name, (sensor, code) in bands.items():
+        if code in sensor.roles:
+            roles.setdefault(sensor.roles[code], name)
+    # Sentinel-2's images at 20 and 60 m have only the narrow near infrared band.
+    for name, (sensor, code) in bands.items():
+        if code == "8A" and sensor is SENSORS[SENTINEL_2]:
+            roles.setdefault("nir", name)
+    return roles
+
+
+def _layer_names(names: Sequence[str]) -> list[str]:
+    """A stack puts the layer's name only before repeated band names. Others follow their neighbours."""
+    own = [name.rpartition(": ")[0] for name in names]
+    named = [(place, layer) for place, layer in enumerate(own) if layer]
+    for (start, layer), (end, following) in zip(named, named[1:]):
+        if layer == following:
+            own[start:end] = [layer] * (end - start)
+    if len({layer for _, layer in named}) > 1:
+        (start, first), (end, last) = named[0], named[-1]
+        own[:start], own[end:] = [first] * start, [last] * (len(own) - end)
+    return own
+
+
+def _periods(bands: Mapping[str, Band]) -> list[str]:
+    """'2020' for red_2020, 'june' for june_red and '1' for B4_1, if the rest of the name recurs."""
+    parts = []
+    for name, band in bands.items():
+        text = _words(name)
+        match = band.label and re.search(rf"^({_PERIOD})(?= )|(?<= )({_PERIOD})$", text)
+        rest = text[: match.start()] + text[match.end() :] if match else text
+        parts.append((match[0] if match else "", rest.strip()))
+    uses = Counter(rest for _, rest in parts)
+    return [period if uses[rest] > 1 else "" for period, rest in parts]
+
+
+def _repetitions(bands: Mapping[str, Band]) -> list[str]:
+    """'set 1' for the first band of each description, 'set 2' for the second, and so on."""
+    seen: Counter[object] = Counter()
+    keys = []
+    for name, band in bands.items():
+        description = without_dates(band.label), band.wavelength, band.code
+        key = description if any(description) else name
+        seen[key] += 1
+        keys.append(f"set {seen[key]}")
+    return keys

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,6 +59,68 @@ class Rescale(SpectralStep, saved=False):
         if self.zero_is_fill:
             np.copyto(out, np.nan, where=block == 0)
         return out
+
+
+@dataclass(frozen=True, eq=False)
+class Reflectance(Step):
+    """One band × `scale` + `offset`.
+
+    With `follows_product`, another image's own calibration replaces the one fitted here.
+    """
+
+    kind = "reflectance"
+    name: str
+    scale: float
+    offset: float
+    follows_product: bool = True
+
+    def __post_init__(self) -> None:
+        expect(len(self.inputs) == 1, "bands")
+        expect(self.scale > 0, "scale")
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def adapted(self, bands: Mapping[str, Band]) -> Step:
+        band = bands.get(self.inputs[0])
+        if not (self.follows_product and band and band.calibration):
+            return self
+        if math.isnan(band.calibration.offset):
+            raise mixed_products(band.name)
+        return replace(self, scale=band.calibration.scale, offset=band.calibration.offset)
+
+    def compute(self, block: np.ndarray) -> np.ndarray:
+        # Subtracting first is exact for whole numbers, so that no light gives exactly 0.
+        with np.errstate(all="ignore"):
+            out = block + np.float32(self.offset / self.scale)
+            out *= np.float32(self.scale)
+        return out
+
+
+def mixed_products(name: str) -> CanopyError:
+    return CanopyError(
+        f"'{name}' is a mosaic of products with different scales or offsets. Run 'Convert to "
+        "reflectance' on each product, and make the mosaic from the results."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Describe(Step, saved=False):
+    """Passes its inputs on unchanged, to be written with these `descriptions`."""
+
+    kind = "described"
+    descriptions: tuple[Band, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{name}: {self.kind}" for name in self.inputs]
+
+    def bands(self) -> list[Band]:
+        return list(self.descriptions)
+
+    def compute(self, block: np.ndarray) -> np.ndarray:
+        return block
 
 
 @dataclass(frozen=True, eq=False)

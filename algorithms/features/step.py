@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Callable, Protocol, TypeVar
 
@@ -39,6 +39,10 @@ class Step(Stored):
     def bands(self) -> list[Band]:
         """`names`, with what else a file should say of them."""
         return [Band(number, name) for number, name in enumerate(self.names, 1)]
+
+    def adapted(self, bands: Mapping[str, Band]) -> Step:
+        """This step for another image, whose `bands` are given under the recipe's names."""
+        return self
 
     def compute(self, block: np.ndarray) -> np.ndarray:
         """From float32 (inputs, rows + 2·margin, columns + 2·margin) to (names, rows, columns).

@@ -9,6 +9,7 @@ from typing import Callable
 from .. import limits
 from ..features import fractal
 from ..features.builder import RecipeBuilder
+from ..features.choice import require_continuous
 from ..features.glcm import Glcm, GlcmSettings
 from ..features.indices import Radiometry, Vocabulary
 from ..features.pca import Pca
@@ -69,8 +70,9 @@ class FeatureRun:
 
 
 def texture_bands(builder: RecipeBuilder, typed: str) -> list[str]:
-    """The bands or components that a texture tool reads: all bands, if none is typed."""
-    return builder.pick(typed, "Bands", builder.image_bands) or builder.image_bands
+    """The bands or components that a texture tool reads: all continuous bands, if none is typed."""
+    usual = builder.scene.quantities(builder.image_bands) or builder.image_bands
+    return require_continuous(builder, builder.pick(typed, "Bands", usual) or usual)
 
 
 def write_glcm(run: FeatureRun, bands: str = "", settings: GlcmSettings | None = None) -> Recipe:
@@ -91,7 +93,8 @@ def write_components(
     fitted: list[Pca] = []
 
     def build(builder: RecipeBuilder) -> list[str]:
-        picked = builder.pick(bands, "Bands") or builder.image_bands
+        usual = builder.scene.quantities(builder.image_bands) or builder.image_bands
+        picked = require_continuous(builder, builder.pick(bands, "Bands") or usual)
         if components > len(picked):
             run.progress.info(f"There can be no more components than bands: {len(picked)}.")
         count = min(components, len(picked)) or len(picked)
@@ -150,9 +153,11 @@ def write_indices(
     def build(builder: RecipeBuilder) -> list[str]:
         words = Vocabulary(builder, radiometry)
         own = words.formulas(formulas)
-        names = list(dict.fromkeys([*map(words.index, indices), *own])) or words.possible_indices()
-        if words.roles:
-            run.progress.info("Bands: " + ", ".join(f"{r} = {n}" for r, n in words.roles.items()))
+        names = list(dict.fromkeys([*words.indices(indices), *own])) or words.possible_indices()
+        for date, roles in words.dates.items():
+            if roles:
+                bands = ", ".join(f"{role} = {name}" for role, name in roles.items())
+                run.progress.info(f"Bands of {date}: {bands}" if date else f"Bands: {bands}")
         return names
 
     return run.write(build)

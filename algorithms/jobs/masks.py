@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import replace
 from typing import Callable
 
 import numpy as np
@@ -38,7 +39,8 @@ def write_vegetation_mask(
     def build(builder: RecipeBuilder) -> str:
         role = Vocabulary(builder, radiometry).role
         rule = f"(nir - red) / (nir + red) > {threshold!r}"
-        return builder.add(Formula.read("vegetation mask", rule, role))[0]
+        step = Formula.read("vegetation mask", rule, role)
+        return builder.add(replace(step, non_negative=True))[0]
 
     return _write_mask(run, build, "Not vegetation", "#b5651d")
 

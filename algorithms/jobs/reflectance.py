@@ -10,10 +10,12 @@ import numpy as np
 
 from ..errors import CanopyError, listed
 from ..features.builder import RecipeBuilder
-from ..features.calibration import radiance_factor, read_calibration, sun_factor
-from ..features.indices import looks_like_reflectance
-from ..features.roles import band_codes
-from ..features.spectra import Rescale, described
+from ..features.calibration import radiance_factor, read_calibration, sun_factor, usual_wavelength
+from ..features.radiometry import UNCHANGED, Calibrator, Radiometry, is_usual_offset
+from ..features.roles import band_codes, roles_by_date
+from ..features.spectra import Describe, Rescale, described
+from ..raster.bands import Band, Scaling, date_in
+from ..sensors import FROM_THE_FILE
 from .features import FeatureRun
 
 # The darkest real surfaces still reflect about this much (Chavez, 1996).
@@ -42,23 +44,81 @@ def write_reflectance(
         raise CanopyError("Give either a metadata file or typed values, not both.")
 
     def build(builder: RecipeBuilder) -> list[str]:
+        names = builder.image_bands
+        bands = {name: builder.scene.bands[name].band for name in names}
+        calibrator = Calibrator(builder, Radiometry(), "the offsets (OFFSETS)")
+        calibrator.sample(names)
+        is_reflectance = all(map(calibrator.is_fraction, names))
+        if not gains.offsets and not metadata and (is_reflectance or gains.gains):
+            for roles in roles_by_date(bands, FROM_THE_FILE).values():
+                calibrator.require_no_hidden_offset(roles)
+        # Once an offset has been typed or read, no later tool needs to ask for it.
+        is_settled = bool(gains.offsets) or gains == Gains()
         if gains != Gains():
-            step = _from_typed(builder, gains)
-        elif looks_like_reflectance(builder, builder.image_bands):
+            step = _from_typed(builder, gains, calibrator)
+        elif not metadata and any(_has_product_scaling(calibrator, name) for name in names):
+            step = _from_products(builder, calibrator)
+        elif is_reflectance:
             builder.progress.warn("The image is reflectance already, so its values are kept.")
-            step = _from_typed(builder, gains)
+            step, is_settled = _from_typed(builder, gains, calibrator), False
         else:
             step = _from_metadata(builder, metadata or _metadata_beside(builder))
+        scalings = [Scaling(*pair) for pair in zip(step.gains.tolist(), step.offsets.tolist())]
+        for name, scaling in zip(step.inputs, scalings):
+            if is_usual_offset(scaling.offset):
+                calibrator.require_fitting_offset(name, scaling, 0.5)
         if dark_object:
             haze = np.maximum(_dark_values(builder, step) - _DARKEST, 0)
             builder.progress.info(f"Haze taken off each band: {listed(f'{h:.4f}' for h in haze)}.")
             step = replace(step, offsets=step.offsets - haze)
-        return builder.add(step)
+        written = (
+            _converted(bands[name], made, scaling, is_settled)
+            for name, made, scaling in zip(step.inputs, step.bands(), scalings)
+        )
+        return builder.add(Describe(tuple(builder.add(step)), tuple(written)))
 
     replace(run, other_inputs=[metadata]).write(build)
 
 
-def _from_typed(builder: RecipeBuilder, typed: Gains) -> Rescale:
+def _converted(source: Band, made: Band, scaling: Scaling, is_settled: bool) -> Band:
+    """A result keeps its sensor and date, and records what must not be applied again."""
+    earlier = source.applied or UNCHANGED
+    total = Scaling(earlier.scale * scaling.scale, earlier.offset * scaling.scale + scaling.offset)
+    return replace(
+        made,
+        sensor=source.sensor,
+        code=source.code,
+        date=source.date,
+        calibration=UNCHANGED if is_settled or source.calibration == UNCHANGED else None,
+        applied=None if total == UNCHANGED else total,
+    )
+
+
+def _has_product_scaling(calibrator: Calibrator, name: str) -> bool:
+    return calibrator.product_calibration(name) not in (None, UNCHANGED)
+
+
+def _from_products(builder: RecipeBuilder, calibrator: Calibrator) -> Rescale:
+    """Each band by its own product, so that a stack may hold several."""
+    bands = {name: builder.scene.bands[name].band for name in builder.image_bands}
+    kept = {
+        name: replace(
+            band,
+            label=band.label or (f"B{band.code}" if band.code else name),
+            wavelength=band.wavelength or usual_wavelength(band.sensor, band.code),
+        )
+        for name, band in bands.items()
+        if _has_product_scaling(calibrator, name)
+        or ((band.calibration or band.applied) and calibrator.is_fraction(name))
+    }
+    if len(kept) < len(bands):
+        others = listed(name for name in bands if name not in kept)
+        builder.progress.warn(f"Left out, as no product gives their reflectance: {others}.")
+    gains, offsets = np.array([calibrator.scaling(name) for name in kept], float).T
+    return Rescale(tuple(kept), *described(list(kept.values())), gains, offsets, gains.max() < 1)
+
+
+def _from_typed(builder: RecipeBuilder, typed: Gains, calibrator: Calibrator) -> Rescale:
     names = builder.image_bands
 
     def each(values: Sequence[float], default: float, what: str) -> np.ndarray:
@@ -73,12 +133,20 @@ def _from_typed(builder: RecipeBuilder, typed: Gains) -> Rescale:
         factor *= [
             radiance_factor(e, typed.date) for e in each(typed.irradiances, 1, "Irradiances")
         ]
-    gains, offsets = (
-        each(typed.gains, 1, "Gains") * factor,
-        each(typed.offsets, 0, "Offsets") * factor,
-    )
+    gains, offsets = each(typed.gains, 1, "Gains"), each(typed.offsets, 0, "Offsets")
     bands = [builder.scene.bands[name].band for name in names]
-    return Rescale(tuple(names), *described(bands), gains, offsets, False)
+    for place, (name, band) in enumerate(zip(names, bands)):
+        product = calibrator.product_calibration(name)
+        is_repeated = band.applied and np.isclose(gains[place], band.applied.scale, 1e-3, 0)
+        if is_repeated or (gains[place] < 0.01 and calibrator.is_fraction(name)):
+            gains[place] = 1
+        if band.applied and offsets[place]:
+            offsets[place] -= band.applied.offset * gains[place]
+        if product and not typed.offsets and np.isclose(gains[place], product.scale, atol=0):
+            offsets[place] = product.offset
+    if (gains != each(typed.gains, 1, "Gains")).any():
+        builder.progress.info("The gains are not applied to bands that are scaled already.")
+    return Rescale(tuple(names), *described(bands), gains * factor, offsets * factor, False)
 
 
 def _from_metadata(builder: RecipeBuilder, path: str) -> Rescale:
@@ -105,6 +173,10 @@ def _from_metadata(builder: RecipeBuilder, path: str) -> Rescale:
 def _metadata_beside(builder: RecipeBuilder) -> str:
     folders = [Path(file).parent for file in builder.scene.image.files[:1]]
     found = [p for f in folders for name in ("*MTL.txt", "MTD_MSIL*.xml") for p in f.glob(name)]
+    # A file that names another date belongs to another product.
+    image = builder.scene.image
+    dates = {band.date or date_in(image.layer_name) for band in image.bands} - {""}
+    found = [path for path in found if not dates or date_in(path.name) in ("", *dates)]
     if len(found) != 1:
         raise CanopyError("Give the image's metadata file, or type its gains and offsets.")
     return str(found[0])

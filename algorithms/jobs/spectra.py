@@ -10,8 +10,9 @@ import numpy as np
 from ..errors import CanopyError, counted, listed
 from ..features import spectra
 from ..features.builder import RecipeBuilder
+from ..features.indices import Vocabulary
 from ..features.sensor_lines import Destripe, LineStatistics, MendLines
-from ..features.spectra import Logarithm, SpectralFilter, described
+from ..features.spectra import Describe, Logarithm, SpectralFilter, described
 from ..options import TRANSFORMS, choose
 from ..raster import runner
 from ..raster.window import Window
@@ -53,6 +54,10 @@ def write_clean_spectra(
         if smoothing:
             weights = spectra.smoothing_weights(bands, smoothing)
             names = builder.add(SpectralFilter(tuple(names), *described(bands), weights))
+        if any(band.sensor or band.calibration or band.applied for band in bands):
+            # Cleaning leaves the units as they were, so the calibration still holds.
+            kept = tuple(replace(band, label=band.name) for band in bands)
+            names = builder.add(Describe(tuple(names), kept))
         return names
 
     run.write(build)
@@ -84,6 +89,8 @@ def write_transformed_spectra(
     def build(builder: RecipeBuilder) -> list[str]:
         names = builder.pick(bands, "Bands") or builder.image_bands
         known = [builder.scene.bands[name].band for name in names]
+        words = Vocabulary(builder)
+        names = [words.reflectance(n) if b.calibration else n for n, b in zip(names, known)]
         if transform != "derivative":
             names = builder.add(Logarithm(tuple(names), *described(known, "ln ")))
             known = [replace(band, label=f"ln {band.name}") for band in known]

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import html
+import math
+import os
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 from osgeo import gdal
 
-from .bands import Band
+from ..errors import CanopyError
+from ..sensors import SENSORS
+from .bands import Band, Scaling
+from .gdal_errors import gdal_errors
+from .products import from_product_file, from_sentinel_tags
 
 _COLOURS = {gdal.GCI_RedBand: "red", gdal.GCI_GreenBand: "green", gdal.GCI_BlueBand: "blue"}
+_NUMBER = r"-?\d+\.?\d*(?:e[+-]?\d\d?)?"
+_SOURCE_FILE = re.compile(r'<Source(?:Filename|Dataset)(?: relativeToVRT="(\d)")?[^>]*>([^<]+)')
 
 
 def describe_bands(dataset: gdal.Dataset, path: str) -> list[Band]:
     """One description for each band of the open file at `path`."""
-    return [_describe(dataset.GetRasterBand(n + 1)) for n in range(dataset.RasterCount)]
+    bands = _stored_bands(dataset, path, {})
+    return [_after_file_scaling(band, dataset.GetRasterBand(band.number)) for band in bands]
 
 
 def write_description(band: Band, target: gdal.Band) -> None:
@@ -21,26 +33,129 @@ def write_description(band: Band, target: gdal.Band) -> None:
     target.SetDescription(band.label)
     if band.wavelength:
         target.SetMetadata({"wavelength": f"{band.wavelength:.10g}", "wavelength_units": "nm"})
-    if band.categories:
-        target.SetMetadataItem("CANOPYMAP_CATEGORIES", ",".join(map(str, band.categories)))
+    items = {
+        "CATEGORIES": ",".join(map(str, band.categories)),
+        "SENSOR": band.sensor,
+        "BAND": band.code,
+        "DATE": band.date,
+        "CALIBRATION": " ".join(f"{number:.15g}" for number in band.calibration or ()),
+        "APPLIED_SCALING": " ".join(f"{number:.15g}" for number in band.applied or ()),
+    }
+    for key, text in items.items():
+        if text:
+            target.SetMetadataItem(f"CANOPYMAP_{key}", text)
 
 
-def _describe(band: gdal.Band) -> Band:
+def _stored_bands(dataset: gdal.Dataset, path: str, sources: dict[str, list[Band]]) -> list[Band]:
+    """Descriptions whose calibration is that of the stored numbers. `sources` caches a VRT's."""
+    shared = dataset.GetMetadata()
+    is_virtual = dataset.GetDriver().ShortName == "VRT"
+    layout = (dataset.GetMetadata("xml:VRT") or [""])[0] if is_virtual else ""
+    bands = []
+    for number in range(1, dataset.RasterCount + 1):
+        stored = dataset.GetRasterBand(number)
+        own = stored.GetMetadata()
+        band = _describe(stored, own)
+        if is_virtual:
+            band = _from_sources(band, stored, layout, path, sources)
+        elif not band.sensor and dataset.RasterCount == 1:
+            band = from_product_file(band, path, stored.DataType)
+        # GDAL's programs copy metadata even when they stretch an image to bytes.
+        if not band.sensor and stored.DataType != gdal.GDT_Byte:
+            band = from_sentinel_tags(band, own, shared)
+        bands.append(band)
+    return bands
+
+
+def _describe(band: gdal.Band, metadata: dict[str, str]) -> Band:
     # GDAL appends an ENVI band's wavelength to its name, and calls unnamed ones 'Band n'.
     label = re.sub(r" \([\d.]+ (Nano|Micro)meters\)$", "", band.GetDescription().strip())
     if re.fullmatch(rf"(?i)(band|layer)[ _]{band.GetBand()}", label):
         label = ""
-    colour = _COLOURS.get(band.GetColorInterpretation(), "")
-    codes = re.findall(r"-?\d+", band.GetMetadataItem("CANOPYMAP_CATEGORIES") or "")
-    return Band(band.GetBand(), label, _wavelength(band), colour, tuple(map(int, codes)))
+    ours = {key[10:]: text for key, text in metadata.items() if key.startswith("CANOPYMAP_")}
+    is_byte = band.DataType == gdal.GDT_Byte
+    return Band(
+        band.GetBand(),
+        label,
+        _wavelength(band, metadata),
+        _COLOURS.get(band.GetColorInterpretation(), ""),
+        tuple(map(int, re.findall(r"-?\d+", ours.get("CATEGORIES", "")))),
+        sensor=ours["SENSOR"] if ours.get("SENSOR") in SENSORS else "",
+        code=ours.get("BAND", ""),
+        date=ours.get("DATE", ""),
+        calibration=None if is_byte else _scaling(ours.get("CALIBRATION")),
+        applied=None if is_byte else _scaling(ours.get("APPLIED_SCALING")),
+    )
 
 
-def _wavelength(band: gdal.Band) -> float | None:
-    metadata = {key.lower(): value for key, value in band.GetMetadata().items()}
-    text = metadata.get("wavelength") or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
+def _scaling(text: str | None) -> Scaling | None:
+    match = text and re.fullmatch(rf"({_NUMBER}) ({_NUMBER}|nan)", text)
+    return Scaling(float(match[1]), float(match[2])) if match and float(match[1]) > 0 else None
+
+
+def _wavelength(band: gdal.Band, metadata: dict[str, str]) -> float | None:
+    text = {key.lower(): value for key, value in metadata.items()}.get("wavelength")
+    text = text or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
     match = re.match(r"\s*(\d+(\.\d+)?([eE][+-]?\d+)?)", text or "")
     if not match:
         return None
     # Units are often missing or misspelt, but no sensor lies near 100 in either.
     value = float(match[1])
     return round(value * 1000, 6) if value < 100 else value
+
+
+def _after_file_scaling(band: Band, stored: gdal.Band) -> Band:
+    """The reader applies the file's own scale and offset, so the calibration is what remains."""
+    applied = Scaling(stored.GetScale() or 1.0, stored.GetOffset() or 0.0)
+    if applied == (1, 0):
+        return band
+    remaining = None
+    if band.calibration and applied.offset == 0:
+        remaining = Scaling(band.calibration.scale / applied.scale, band.calibration.offset)
+    return replace(band, calibration=remaining, applied=applied)
+
+
+def _from_sources(
+    band: Band, stored: gdal.Band, layout: str, path: str, sources: dict[str, list[Band]]
+) -> Band:
+    """A band of a VRT is a product's band if all its sources are, and it does not compute."""
+    if re.search(rf'<VRTRasterBand[^>]* band="{band.number}"[^>]*Derived', layout):
+        return replace(band, calibration=None)
+    is_warped = "VRTWarpedDataset" in layout[:300]
+    entries = [layout] if is_warped else (stored.GetMetadata("vrt_sources") or {}).values()
+    found = []
+    for entry in entries:
+        file = _SOURCE_FILE.search(entry)
+        place = re.search(rf'(?:<SourceBand>(?=\d)|src="(?=\d+" dst="{band.number}"))(\d+)', entry)
+        if not (file and place):
+            return band
+        folder = os.path.dirname(path) if file[1] == "1" else ""
+        bands = _source_bands(os.path.join(folder, html.unescape(file[2])), sources)
+        source = next((each for each in bands if each.number == int(place[1])), None)
+        if not source or not (source.sensor or source.calibration or source.applied):
+            return band
+        if re.search(r"<(ScaleRatio|Exponent|LUT)", entry):
+            source = replace(source, calibration=None, product_nodata=None, applied=None)
+        found.append(source)
+    if len({(source.sensor, source.code) for source in found}) != 1:
+        return band
+    first, calibrations = found[0], {source.calibration for source in found}
+    return replace(
+        band,
+        sensor=first.sensor,
+        code=first.code,
+        date=min(source.date for source in found),
+        calibration=first.calibration if len(calibrations) == 1 else Scaling(1, math.nan),
+        applied=first.applied,
+        product_nodata=first.product_nodata,
+    )
+
+
+def _source_bands(path: str, sources: dict[str, list[Band]]) -> list[Band]:
+    key = os.path.realpath(path)
+    if key not in sources:
+        sources[key] = []  # ends the search in a VRT that reads itself
+        # A missing source is reported when its pixels are read.
+        with suppress(CanopyError), gdal_errors("open a source", writes=False):
+            sources[key] = _stored_bands(gdal.Open(path), path, sources)
+    return sources[key]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..errors import CanopyError, listed
 from ..options import folded, split_list, whole_numbers
@@ -30,6 +31,16 @@ _PRODUCT_IDS = (
 _OF_ONE_ACQUISITION = rf"(?<![a-z\d])({'|'.join((*_PRODUCT_IDS, *_DATES))})(?![a-z\d])"
 
 
+class Scaling(NamedTuple):
+    """A linear conversion: value × `scale` + `offset`."""
+
+    scale: float
+    offset: float
+
+    def __str__(self) -> str:
+        return f"value × {self.scale:g} {'-' if self.offset < 0 else '+'} {abs(self.offset):g}"
+
+
 @dataclass(frozen=True)
 class Band:
     """`label` is the name in the file, or empty. `wavelength` is in nanometres."""
@@ -42,10 +53,31 @@ class Band:
     categories: tuple[int, ...] = ()
     # A stored value that the product's metadata declares as nodata, although the file does not.
     product_nodata: float | None = None
+    # For a band of a known product: the sensor preset, the band's code there, and the ISO date.
+    sensor: str = ""
+    code: str = ""
+    date: str = ""
+    # From the values that the reader gives to reflectance. The offset is NaN for a mosaic of
+    # products that disagree.
+    calibration: Scaling | None = None
+    # The scaling that those values have been through already.
+    applied: Scaling | None = None
 
     @property
     def name(self) -> str:
         return self.label or f"Band {self.number}"
+
+
+def band_code(label: str) -> str | None:
+    """'4' for B4, B04, SR_B4 or T31TFJ_B04_10m; '8A' for B8A. The last code in a name counts."""
+    codes = re.findall(r"(?i)(?<![a-z0-9])b0?([0-9]{1,2}a?)(?![a-z0-9])", label)
+    return codes[-1].upper() if codes else None
+
+
+def date_in(label: str) -> str:
+    """The first date in a name, written like 2021-06-30, or an empty text."""
+    match = re.search(rf"(?<!\d){_YEAR}[-_./]?{_MONTH}[-_./]?{_DAY}(?!\d)", label)
+    return "-".join(match.groups()) if match else ""
 
 
 def without_dates(label: str) -> str:
@@ -60,13 +92,19 @@ def without_dates(label: str) -> str:
 def pick_bands(
     text: str, numbered: dict[int, str], what: str, also: Sequence[str] = ()
 ) -> list[str]:
-    """Names for a typed list of band numbers, ranges and names. `also` are further valid names."""
+    """Names for a typed list of band numbers, ranges, names and codes such as B4.
+
+    `also` are further valid names. In a stack of dates, a code gives that band of every date.
+    """
     by_name = {folded(name): name for name in (*numbered.values(), *also)}
     picked = []
     # A layer may be called 2019, 2021-06-30 or 'pan, June'. A band's number comes first.
     for number in numbered:
         by_name.pop(str(number), None)
-    for item in [text] if folded(text) in by_name else split_list(text):
+    for item in _items(text, by_name):
+        if folded(item) not in by_name and (coded := _with_code(item, numbered, what)):
+            picked += coded
+            continue
         numeric = folded(item) not in by_name and re.fullmatch(r"[\d\s.–—-]+", item)
         wanted = whole_numbers(item, what) if numeric else [folded(item)]
         for key in wanted:
@@ -77,3 +115,25 @@ def pick_bands(
                 raise CanopyError(f"{what}: there is no band {missing}. The bands are {found}.")
             picked.append(name)
     return list(dict.fromkeys(picked))
+
+
+def _items(text: str, by_name: dict[str, str]) -> list[str]:
+    """The items of a list in which a name may hold a comma: 'B4, central wavelength 665 nm'."""
+    if folded(text) in by_name:
+        return [text]
+    items: list[str] = []
+    for item in split_list(text):
+        if items and folded(f"{items[-1]}, {item}") in by_name:
+            items[-1] += f", {item}"
+        else:
+            items.append(item)
+    return items
+
+
+def _with_code(item: str, numbered: dict[int, str], what: str) -> list[str]:
+    if not re.fullmatch(r"(?i)b\d\d?a?", item):
+        return []
+    names = [name for name in numbered.values() if band_code(name) == band_code(item)]
+    if len({without_dates(name.rpartition(": ")[2] or name) for name in names}) > 1:
+        raise CanopyError(f"{what}: '{item}' could be {listed(names)}. Type the band's number.")
+    return names

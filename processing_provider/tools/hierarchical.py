@@ -32,7 +32,8 @@ class HierarchicalTool(ClassifierTool):
         rules_help = (
             "One a line, such as: NDVI < 0.1 and slope < 5 -> water; town. Rules can use band names "
             "in quotes, band1, roles such as nir, indices, PC1, and with an elevation model, "
-            "elevation, slope and aspect."
+            "elevation, slope and aspect. The bands of a Sentinel-2 or Landsat product are read as "
+            "reflectance from 0 to 1."
         )
         return [
             p.text("RULES", "Rules", rules_help, lines=True, required=True),

@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 class IndicesTool(FeatureTool):
     """Computes NDVI and twenty other indices, and your own formulas.
 
-    Bands are recognised by their names, wavelengths or colour tags, or by the sensor that you
-    choose. With no index and no formula, you get every index that the bands allow.
+    Bands are recognised by their product, names, wavelengths or colour tags, or by the sensor that
+    you choose. With no index and no formula, you get every index that the bands allow. A stack of
+    several dates gives one set of indices for each date.
 
-    DVI, SAVI, EVI, NLI, NLIre, CRI and IRECI need reflectance from 0 to 1. They are never
-    computed on raw numbers: convert the image first, or give the scale and offset.
+    Sentinel-2 and Landsat products are converted to reflectance with their own metadata. DVI,
+    SAVI, EVI, NLI, NLIre, CRI and IRECI need reflectance from 0 to 1, so for other images convert
+    the image first, or give the scale.
     """
 
     key = "indices"

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 class ReflectanceTool(FeatureTool):
     """Converts a sensor's raw numbers to reflectance from 0 to 1.
 
-    Give a Landsat 4-9 MTL file or Sentinel-2's MTD_MSIL1C.xml or MTD_MSIL2A.xml; one that lies
-    beside the image is found by itself. For other sensors, type the gains: reflectance is (value ×
-    gain + offset) / sin(sun elevation).
+    The bands of a Sentinel-2 or Landsat product, and stacks of them, need no settings. For renamed
+    or exported bands, give the Landsat 4-9 MTL file or Sentinel-2's MTD_MSIL1C.xml or
+    MTD_MSIL2A.xml. For other sensors, type the gains: reflectance is (value × gain + offset) /
+    sin(sun elevation).
 
     Dark-object subtraction then takes off the haze. Do not use it on surface reflectance.
     """

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
-from ..families import MaskTool, radiometry, role_parameters, sensor_parameter
+from ..families import MaskTool, radiometry, role_parameters, scale_parameters, sensor_parameter
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
@@ -34,7 +34,7 @@ class ShadowMaskTool(MaskTool):
         return [
             *role_parameters("red", "green", "blue"),
             p.number("THRESHOLD", "c3 threshold", threshold_help),
-            *p.advanced(sensor_parameter()),
+            *p.advanced(sensor_parameter(), *scale_parameters()),
         ]
 
     def write_mask(self, run: FeatureRun, given: Given) -> float:

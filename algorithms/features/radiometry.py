@@ -1,0 +1,252 @@
+"""Settles the scale and offset that turn each band into reflectance, and checks them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import CanopyError
+from ..raster.bands import Band, Scaling, band_code
+from ..raster.scene import IMAGE, Scene
+from ..raster.window import Window
+from ..sensors import FROM_THE_FILE, SENTINEL_2
+from .builder import RecipeBuilder
+from .calibration import LANDSAT_SURFACE, LANDSAT_TOP, SENTINEL_SHIFTED
+from .roles import identity
+from .spectra import mixed_products
+
+UNCHANGED = Scaling(1.0, 0.0)
+_NOT_REFLECTANCE = re.compile(
+    r"(?i)(?<![a-z])(scl|aot|wvp|tci|cld|snw|msk|qa|fmask|thermal|st_b\d+|elevation|slope|aspect)"
+    r"(?![a-z])"
+)
+_PATCH, _PATCHES_ACROSS, _SMALL_IMAGE, _SAMPLE_PIXELS = 64, 3, 1 << 18, 1 << 13
+HOW_TO_TYPE = "the reflectance offset (OFFSET)"
+
+
+@dataclass(frozen=True)
+class Radiometry:
+    """What the user says of the bands. Reflectance is the stored value × `scale` + `offset`.
+
+    `None` leaves the scale or the offset to the product's metadata. `roles` holds a typed band
+    for each role that the file does not settle.
+    """
+
+    sensor: str = FROM_THE_FILE
+    roles: Mapping[str, str] = field(default_factory=dict)
+    scale: float | None = None
+    offset: float | None = None
+
+
+class Calibrator:
+    """Gives each band's scaling to reflectance, and stops where the values contradict it.
+
+    `offset_name` is what messages call the parameter that takes the offset.
+    """
+
+    def __init__(
+        self, builder: RecipeBuilder, typed: Radiometry, offset_name: str = HOW_TO_TYPE
+    ) -> None:
+        if typed.scale is not None and typed.scale <= 0:
+            raise CanopyError("The reflectance scale must be above 0, such as 0.0001.")
+        self._builder, self._typed, self._offset_name = builder, typed, offset_name
+        self._samples: dict[str, np.ndarray] = {}
+        self._values: dict[str, np.ndarray] = {}
+        self._said: set[str] = set()
+
+    def scaling(self, name: str) -> Scaling:
+        """From the values that the reader gives to reflectance, as far as it is known."""
+        layer, band = self._builder.scene.bands[name]
+        is_typed = layer == IMAGE and not band.categories and not _NOT_REFLECTANCE.search(name)
+        scale, offset = (self._typed.scale, self._typed.offset) if is_typed else (None, None)
+        product = self.product_calibration(name)
+        if product and product != UNCHANGED:
+            found = self._with_product(name, product, scale, offset)
+        elif scale is not None or offset is not None:
+            found = self._without_product(name, band, scale, offset)
+        else:
+            found = UNCHANGED
+        if found == UNCHANGED and (carried := self._carried_offset(name)):
+            # A file's own offset is wrong in all its bands or in none.
+            others = self._builder.image_bands if offset == 0 else [name]
+            alike = (other for other in others if self._carried_offset(other) == carried)
+            if any(self._is_too_dark(other, UNCHANGED, carried / 2) for other in alike):
+                if offset == 0:
+                    return Scaling(1.0, -carried)
+                raise self._removed_already(name, carried)
+        return found
+
+    def product_calibration(self, name: str) -> Scaling | None:
+        """None also if another program has converted the values but kept the metadata."""
+        found = self._builder.scene.bands[name].band.calibration
+        return None if found and found.scale < 0.01 and self.is_fraction(name) else found
+
+    def is_fraction(self, name: str) -> bool:
+        """Whether the values run from about 0 to about 1, as reflectance does."""
+        values = self._valid(name)
+        return bool(values.size) and np.mean((values < -0.25) | (values > 1.7)) < 0.02
+
+    def require_fitting_offset(self, name: str, scaling: Scaling, tolerance: float) -> None:
+        """Stops if many pixels fall below zero by more than `tolerance` times the offset."""
+        if scaling.offset < 0 and self._is_too_dark(name, scaling, tolerance * scaling.offset):
+            raise self._removed_already(name, scaling.offset)
+
+    def require_no_hidden_offset(self, roles: Mapping[str, str]) -> None:
+        """Stops if nothing gives an offset, yet the bands of one date plainly hold one."""
+        bands = {role: self._builder.scene.bands[name].band for role, name in roles.items()}
+        if self._typed.offset is not None or not bands.keys() >= {"red", "nir"}:
+            return
+        red = roles["red"]
+        if self.product_calibration(red) or (bands["red"].applied or UNCHANGED).offset:
+            return
+        for title, usual in self._usual_scalings(bands).items():
+            scale = 1.0 if self.is_fraction(red) else usual.scale
+            self.sample(list(roles.values()))
+            values = {role: self._samples[name] * scale for role, name in roles.items()}
+            if _holds_offset(values, -usual.offset):
+                and_scale = "" if scale == 1 else f", with the scale {usual.scale:g}"
+                raise CanopyError(
+                    f"The values of '{self._builder.scene.image.name}' seem to include the offset "
+                    f"of {title}: even its darkest pixels lie near a reflectance of "
+                    f"{-usual.offset:g}, and no metadata says whether the offset was removed. To "
+                    f"remove it, set {self._offset_name} to {usual.offset:g}{and_scale}. If the "
+                    "values are right as they are, set it to 0."
+                )
+
+    def _usual_scalings(self, bands: Mapping[str, Band]) -> dict[str, Scaling]:
+        """The scalings with an offset that this image's sensor is delivered in."""
+        (own, red), (_, nir) = identity(bands["red"]), identity(bands["nir"])
+        sensor = (own or self._typed.sensor).lower()
+        if "landsat" in sensor or "sr_b" in bands["red"].label.lower() or (red, nir) == ("4", "5"):
+            return {"Landsat Level 2": LANDSAT_SURFACE, "Landsat Level 1": LANDSAT_TOP}
+        labels = (entry.band.label for entry in self._builder.scene.bands.values())
+        if (
+            sensor == SENTINEL_2.lower()
+            or (red, nir) == ("4", "8")
+            or self._typed.scale == SENTINEL_SHIFTED.scale
+            or "8A" in map(band_code, labels)
+        ):
+            return {SENTINEL_2: SENTINEL_SHIFTED}
+        return {}
+
+    def _with_product(
+        self, name: str, product: Scaling, scale: float | None, offset: float | None
+    ) -> Scaling:
+        if math.isnan(product.offset):
+            raise mixed_products(name)
+        if scale is None or (scale < 0.01 and self.is_fraction(name)):
+            scale = product.scale
+        if offset is None and not math.isclose(scale, product.scale, rel_tol=0.01):
+            raise CanopyError(
+                f"The reflectance scale is set to {scale:g}, but the product's metadata gives "
+                f"{product.scale:g} for '{name}'. Leave the scale empty, or also set the offset."
+            )
+        if offset is not None and abs(offset) > 1 and self._typed.scale is None:
+            offset *= scale  # typed in stored numbers, such as -1000
+        found = Scaling(scale, product.offset if offset is None else offset)
+        if not np.allclose(found, product, rtol=0.01, atol=0):
+            self._say(f"The typed scale and offset replace the product's ({product}).")
+        else:
+            self._say(f"From the product's metadata, reflectance = {found}.")
+        self.require_fitting_offset(name, found, 0.5 if found == product else 0.3)
+        return found
+
+    def _without_product(
+        self, name: str, band: Band, scale: float | None, offset: float | None
+    ) -> Scaling:
+        scale, offset, carried = scale or 1.0, offset or 0.0, (band.applied or UNCHANGED).offset
+        same_scale = band.applied and math.isclose(scale, band.applied.scale, rel_tol=1e-3)
+        if scale != 1 and (same_scale or (scale < 0.01 and self.is_fraction(name))):
+            self._say(f"The scale {scale:g} is not applied to bands that are scaled already.")
+            scale = 1.0
+        if offset and carried:
+            self._say("The offset that the file carries counts towards the typed offset.")
+            offset = round(offset - carried * scale, 6)
+        if scale == 1 and 0 < abs(offset) < 1 and not self.is_fraction(name):
+            raise CanopyError(
+                f"The offset {offset:g} is a reflectance, but '{name}' holds much larger numbers. "
+                "Set the reflectance scale too, such as 0.0001 for Sentinel-2."
+            )
+        self.require_fitting_offset(name, Scaling(scale, offset), 0.3)
+        return Scaling(scale, offset)
+
+    def _carried_offset(self, name: str) -> float:
+        """The offset that a band has been through, if it has the size of an agency's. Else 0."""
+        offset = (self._builder.scene.bands[name].band.applied or UNCHANGED).offset
+        return offset if is_usual_offset(offset) else 0
+
+    def _is_too_dark(self, name: str, scaling: Scaling, limit: float) -> bool:
+        """Dark water is often a little below zero; only a wrong offset goes far below."""
+        values = self._valid(name) * scaling.scale + scaling.offset
+        return bool(values.size) and np.mean(values < min(limit, -0.02)) > 0.05
+
+    def _removed_already(self, name: str, offset: float) -> CanopyError:
+        return CanopyError(
+            f"With the offset {offset:g}, many pixels of '{name}' have a reflectance far below "
+            "zero. The offset has probably been removed already, as in exports from Earth Engine "
+            f"and Sentinel Hub. Set {self._offset_name} to 0."
+        )
+
+    def _valid(self, name: str) -> np.ndarray:
+        if name not in self._values:
+            self.sample([name])
+            self._values[name] = self._samples[name][~np.isnan(self._samples[name])]
+            if not self._values[name].size:  # the patches may all lie in nodata
+                with suppress(CanopyError):
+                    self._values[name] = np.trim_zeros(self._builder.sample(name))
+        return self._values[name]
+
+    def sample(self, names: Sequence[str]) -> None:
+        """Reads the same few thousand pixels of each band. A stored 0 is taken as fill."""
+        scene = self._builder.scene.unmasked()
+        missing = [name for name in dict.fromkeys(names) if name not in self._samples]
+        for name, values in zip(missing, _spread_pixels(scene, missing) if missing else ()):
+            fill = (scene.bands[name].band.applied or UNCHANGED).offset
+            values[(values == 0) | (values == np.float32(fill))] = np.nan
+            self._samples[name] = values
+
+    def _say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._builder.progress.info(text)
+
+
+def is_usual_offset(offset: float) -> bool:
+    """Whether it is of the size that Sentinel-2's and Landsat's products have."""
+    return -0.25 <= offset <= -0.05
+
+
+def _spread_pixels(scene: Scene, names: Sequence[str]) -> np.ndarray:
+    """(bands, pixels): from all of a small image, or from patches spread over a large one."""
+    image = scene.grid.window
+    cells = [image]
+    if image.pixels > _SMALL_IMAGE:
+        places = (np.arange(_PATCHES_ACROSS) + 0.5) / _PATCHES_ACROSS
+        tops, lefts = (
+            (places * max(side - _PATCH, 0)).astype(int).tolist() for side in image.shape
+        )
+        cells = [Window(y, x, y + _PATCH, x + _PATCH).clipped(image) for y in tops for x in lefts]
+    values = np.hstack([scene.read(names, cell).reshape(len(names), -1) for cell in cells])
+    return values[:, :: values.shape[1] // _SAMPLE_PIXELS | 1].copy()
+
+
+def _holds_offset(values: Mapping[str, np.ndarray], offset: float) -> bool:
+    """Whether no band is darker than `offset`, although the image shows dark surfaces.
+
+    Bright ground, such as desert, has no dark pixels either. So the image must also hold what
+    would be dense vegetation or water without the offset.
+    """
+    valid = ~np.isnan(list(values.values())).any(axis=0)
+    if not valid.any():
+        return False
+    light = {role: band[valid] - offset for role, band in values.items()}
+    if any(np.mean(band < -0.015) > 0.01 for band in light.values()):
+        return False
+    vegetation = (light["red"] < 0.06) & (light["nir"] > light["red"] + 0.15)
+    water = (light["nir"] < 0.04) & (light["nir"] <= light["red"])
+    return bool(np.mean(vegetation | water) > 0.01)

@@ -1,0 +1,103 @@
+"""Recognises the bands of Sentinel-2 and Landsat products, and finds their calibration."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from osgeo import gdal
+
+from .. import limits
+from ..errors import CanopyError
+from ..features.calibration import LANDSAT_SURFACE, Calibration, parse_calibration
+from ..sensors import SENTINEL_2, sensor_in_name
+from .bands import Band, Scaling, band_code, date_in
+
+# Only a file that still has its delivered name is known to hold the delivered numbers.
+_SENTINEL_FILE = re.compile(
+    r"(?i)(?P<id>(l2a_)?t\d\d[a-z]{3}_\d{8}t\d{6}_)?b(0[1-9]|1[0-2]|8a)(_\d0m)?\.(jp2|tiff?)"
+)
+_LANDSAT_FILE = re.compile(r"(?i)(?P<id>l[cote]0?[45789]\w+?)(?P<surface>_sr)?_b[1-9]\.tiff?")
+
+
+def from_product_file(band: Band, path: str, data_type: int) -> Band:
+    """`band`, the only one of the file at `path`, with what its product says of it."""
+    path = path.replace("\\", "/")
+    name = path.rpartition("/")[2]
+    folder, code = path[: -len(name)], band_code(name) or ""
+    sensor, found = sensor_in_name(name), None
+    if (match := _SENTINEL_FILE.fullmatch(name)) and data_type == gdal.GDT_UInt16:
+        found = _sentinel_metadata(folder, name.rpartition(".")[0] if match["id"] else "")
+    elif (match := _LANDSAT_FILE.fullmatch(name)) and data_type in (gdal.GDT_Byte, gdal.GDT_UInt16):
+        is_surface = bool(match["surface"]) and "_L2S" in name.upper()
+        if is_surface and data_type == gdal.GDT_UInt16:
+            # Every Level 2 product of Collection 2 has this scaling, so its MTL file may be absent.
+            band = replace(band, calibration=LANDSAT_SURFACE, product_nodata=0)
+        if data_type == gdal.GDT_UInt16 or not (is_surface or sensor == "Landsat 8-9"):
+            found = _landsat_metadata(folder + match["id"])
+    if found and code in found.bands:
+        gain, offset, _ = found.bands[code]
+        band = replace(band, calibration=Scaling(gain, offset), product_nodata=0)
+        sensor = found.sensor
+    if not (sensor and code):
+        return band
+    return replace(band, sensor=sensor, code=code, date=date_in(name))
+
+
+def from_sentinel_tags(band: Band, own: dict[str, str], shared: dict[str, str]) -> Band:
+    """From the metadata that GDAL's SENTINEL2 driver gives a band and its dataset."""
+    code = band_code(own.get("BANDNAME", ""))
+    unit = shared.get("BOA_QUANTIFICATION_VALUE") or shared.get("QUANTIFICATION_VALUE") or ""
+    offset = own.get("BOA_ADD_OFFSET") or own.get("RADIO_ADD_OFFSET") or "0"
+    if not (code and re.fullmatch(r"[1-9]\d*(\.\d*)? -?\d+(\.\d*)?", f"{unit} {offset}")):
+        return band
+    return replace(
+        band,
+        sensor=SENTINEL_2,
+        code=code,
+        date=date_in(shared.get("PRODUCT_START_TIME", "")),
+        calibration=Scaling(1 / float(unit), float(offset) / float(unit)),
+        product_nodata=0,
+    )
+
+
+def _sentinel_metadata(folder: str, stem: str) -> Calibration | None:
+    """Beside the file, one folder up, or at the top of the SAFE. It must list `stem`, if any."""
+    folders = [folder, re.sub(r"[^/]+/$", "", folder), re.sub(r"(?<![^/])GRANULE/.*", "", folder)]
+    for place in dict.fromkeys(folders):
+        for name in ("MTD_MSIL2A.xml", "MTD_MSIL1C.xml"):
+            found, files = _metadata(place + name)
+            if found and (not stem or not files or stem in files):
+                return found
+    return None
+
+
+def _landsat_metadata(product: str) -> Calibration | None:
+    each = (_metadata(f"{product}_MTL.{kind}")[0] for kind in ("txt", "json", "xml"))
+    return next(filter(None, each), None)
+
+
+def _metadata(path: str) -> tuple[Calibration | None, frozenset[str]]:
+    """The calibration in a metadata file, if it is readable, and the image files that it lists."""
+    status = gdal.VSIStatL(path)
+    if not status or not 0 < status.size <= limits.METADATA_BYTES:
+        return None, frozenset()
+    handle = gdal.VSIFOpenL(path, "rb")
+    if not handle:
+        return None, frozenset()
+    try:
+        return _parsed(bytes(gdal.VSIFReadL(1, status.size, handle) or b""))
+    finally:
+        gdal.VSIFCloseL(handle)
+
+
+@lru_cache(maxsize=8)
+def _parsed(content: bytes) -> tuple[Calibration | None, frozenset[str]]:
+    text = content.decode("utf-8", "replace")
+    files = frozenset(re.findall(r"<IMAGE_FILE[^>]*>(?:[^<]*/)?(\w+)", text))
+    try:
+        return parse_calibration(text), files
+    except CanopyError:
+        # The image stays usable. Indices still compare its values with the usual offsets.
+        return None, files
