@@ -169,7 +169,8 @@ def image() -> Parameter:
 def fill() -> Parameter:
     help_text = (
         "The value of an empty border that the file does not declare as nodata. Type automatic to "
-        "detect it, none to keep every pixel, or the value itself, such as 255."
+        "detect it, or none to keep every pixel. Type a stored value, such as 255, to treat every "
+        "pixel that has it in all bands as nodata."
     )
     return advanced(optional(text("FILL", "Fill value", help_text, "automatic")))[0]
 

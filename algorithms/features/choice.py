@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Callable
 
-from ..errors import CanopyError
+from ..errors import CanopyError, listed
 from ..options import FEATURES, MEASURES, choose
 from ..raster.bands import pick_bands
 from ..raster.scene import DEM
@@ -15,12 +15,15 @@ from .aspect import AspectParts
 from .builder import RecipeBuilder
 from .glcm import Glcm, GlcmSettings
 from .indices import Radiometry, Vocabulary
+from .one_hot import OneHot
 from .step import Step
 from .window_statistics import WindowStatistics
 
 STATISTICS_WINDOWS = (3, 7)
 COMPONENTS = 4
 TEXTURE_COMPONENTS = 2
+# Rarer codes of a categorical band share one encoding, in which every indicator is 0.
+ENCODED_CODES = 64
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,9 @@ class FeatureChoice:
     def textured_bands(
         self, builder: RecipeBuilder, components: int = TEXTURE_COMPONENTS
     ) -> list[str]:
-        spectral = self.spectral_bands(builder)
+        spectral = continuous_bands(builder, self.spectral_bands(builder))
         chosen = builder.pick(self.texture_bands, "Texture bands", spectral)
-        return chosen or (
+        return require_continuous(builder, chosen) or (
             spectral if len(spectral) == 1 else builder.components(spectral, components)
         )
 
@@ -74,13 +77,37 @@ def terrain_features(builder: RecipeBuilder) -> list[str]:
 
 
 def as_learners_see(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
-    """The bands, with any that is called aspect as its sine and cosine."""
-    angles = {name for name in bands if builder.scene.bands[name].band.label.lower() == "aspect"}
-    return [
-        n
-        for band in bands
-        for n in (builder.add(AspectParts((band,))) if band in angles else [band])
-    ]
+    """The bands, with aspect as its sine and cosine, and categorical bands one-hot encoded."""
+    names = []
+    for band in bands:
+        if builder.scene.bands[band].band.categories:
+            names += builder.add(OneHot.fit(builder, band, ENCODED_CODES))
+        elif builder.scene.is_angle(band):
+            names += builder.add(AspectParts((band,)))
+        else:
+            names.append(band)
+    return names
+
+
+def continuous_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
+    """The bands that components and textures read by default: those that hold quantities.
+
+    If there are none, the encoded categories and angles take their place.
+    """
+    return builder.scene.quantities(bands) or as_learners_see(builder, bands)
+
+
+def require_continuous(builder: RecipeBuilder, names: list[str]) -> list[str]:
+    """Refuse arithmetic on codes. A mask passes, since two codes have no order to get wrong."""
+    bands = builder.scene.bands
+    coded = [name for name in names if name in bands and len(bands[name].band.categories) > 2]
+    if coded:
+        raise CanopyError(
+            f"The values of {listed(coded, 3)} are class codes and not quantities, so textures and "
+            "principal components of them have no meaning. Choose other bands, or use 'Recode' to "
+            "make a map of two classes first."
+        )
+    return names
 
 
 def _bands(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
@@ -113,7 +140,7 @@ def _fractal(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
 
 
 def _components(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    return builder.components(choice.spectral_bands(builder), COMPONENTS)
+    return builder.components(continuous_bands(builder, choice.spectral_bands(builder)), COMPONENTS)
 
 
 def _glcm(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:

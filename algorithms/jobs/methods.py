@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..features.builder import RecipeBuilder
-from ..features.choice import FeatureChoice, as_learners_see, terrain_features
+from ..features.choice import FeatureChoice, as_learners_see, continuous_bands, terrain_features
 from ..features.formula import Formula
 from ..features.indices import Vocabulary
 from ..features.morphology import Profile
@@ -94,7 +94,8 @@ class Automatic(Method):
         preset = choose(self.preset, PRESETS, "Preset")
         chosen = FeatureChoice(bands=self.bands).spectral_bands(builder)
         # Extra layers may be in other units, which would swamp the components.
-        imaged = [name for name in chosen if name in builder.image_bands] or chosen
+        own = [name for name in chosen if name in builder.image_bands]
+        imaged = continuous_bands(builder, own or chosen)
         bands = as_learners_see(builder, chosen)
         components = builder.components(imaged, _COMPONENTS)
         # Trees do better on a few components than on hundreds of nearly equal bands.

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from osgeo import gdal
 
 from ..features.reader import FeatureReader
 from ..features.recipe import Recipe
@@ -93,16 +92,4 @@ def thinning_step(view: Window, most_pixels: int) -> int:
 
 def thinned_scene(scene: Scene, step: int) -> Scene:
     """One pixel in `step` each way, which GDAL takes from the image's overviews if it has any."""
-    image = scene.image
-    height, width = (math.ceil(side / step) for side in image.grid.window.shape)
-    with image.dataset() as dataset:
-        virtual = gdal.Translate("", dataset, format="VRT", width=width, height=height)
-        virtual.SetGeoTransform(_stretched(image.grid, height, width))
-        text = virtual.GetMetadata("xml:VRT")[0]
-        del virtual  # it reads through `dataset`, which goes back to other threads
-    return Scene(replace(image.source, path=text, name=image.name))
-
-
-def _stretched(grid: Grid, height: int, width: int) -> list[float]:
-    across, down = grid.width / width, grid.height / height
-    return [term * factor for term, factor in zip(grid.transform, (1, across, down) * 2)]
+    return Scene(scene.image.thinned(step))

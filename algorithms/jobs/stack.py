@@ -9,18 +9,24 @@ from collections.abc import Sequence
 from .. import limits
 from ..errors import CanopyError
 from ..options import folded, unique_names
-from ..raster.scene import IMAGE, RasterInput, Scene
+from ..raster.scene import IMAGE, RasterInput, Scene, for_grid
 from ..raster.source import Raster
 
 
-def stacked(layers: Sequence[RasterInput], reference: RasterInput | None = None) -> Scene:
+def stacked(
+    layers: Sequence[RasterInput],
+    reference: RasterInput | None = None,
+    resampling: str = "automatic",
+) -> Scene:
     """All the layers' bands, on the grid of `reference` or else of the finest in the first's CRS.
 
-    A band keeps its own name unless it has none or another layer uses it too.
+    A band keeps its own name unless it has none or another layer uses it too. `resampling` is for
+    continuous bands: categorical bands and angles always take the nearest pixel.
     """
     if not layers:
         raise CanopyError("Give at least one layer.")
-    scene = Scene(reference or _finest(layers), layers)
+    frame = for_grid(reference) if reference else _finest(layers)
+    scene = Scene(frame, layers, resampling=resampling)
     entries = [entry for entry in scene.bands.values() if entry.layer != IMAGE]
     limits.require_range("The number of bands", len(entries), 1, limits.BANDS)
     uses = Counter(folded(entry.band.label) for entry in entries)
@@ -36,10 +42,11 @@ def stacked(layers: Sequence[RasterInput], reference: RasterInput | None = None)
     return scene.with_bands(dict(zip(unique_names(names), entries)))
 
 
-def _finest(layers: Sequence[RasterInput]) -> RasterInput:
-    grids = [Raster(layer).grid for layer in layers]
+def _finest(layers: Sequence[RasterInput]) -> Raster:
+    rasters = [for_grid(layer) for layer in layers]
+    grids = [raster.grid for raster in rasters]
     # Rounded, so that the first of equally fine layers wins.
     areas = [
         float(f"{g.typical_pixel_area():.2g}") if g.same_crs(grids[0]) else math.inf for g in grids
     ]
-    return layers[areas.index(min(areas))]
+    return rasters[areas.index(min(areas))]

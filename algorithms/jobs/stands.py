@@ -14,10 +14,11 @@ from ..errors import CanopyError, counted, listed
 from ..features.aspect import AspectParts
 from ..features.builder import RecipeBuilder
 from ..features.choice import TEXTURE_COMPONENTS, FeatureChoice
+from ..features.one_hot import OneHot
 from ..features.reader import FeatureReader
 from ..model.file import load_model
 from ..model.regression import Regression
-from ..model.stands import ANGLE, STAMP, StandField, StandModel, bands_of, stamp_of
+from ..model.stands import ANGLE, MAJORITY, STAMP, StandField, StandModel, bands_of, stamp_of
 from ..options import unique_names
 from ..progress import Progress
 from ..raster.grid import Grid
@@ -141,11 +142,22 @@ def _fields(
     titles = {image.bands[0].name: image.layer_name} if lone else {}
     aspects = [step for step in builder.reader.steps if isinstance(step, AspectParts)]
     parts = {name for step in aspects for name in step.names}
+    encodings = [step for step in builder.reader.steps if isinstance(step, OneHot)]
+    encodings = [step for step in encodings if step.names[0] in bands]
+    indicators = {name for step in encodings for name in step.names}
     fields = [
         StandField(f"{titles.get(band, band)} {STATISTICS[statistic]}", (band,), statistic)
         for band in bands
         for statistic in (("mean",) if band in parts else statistics)
+        if band not in indicators
     ]
+    for step in encodings:
+        title = titles.get(step.inputs[0], step.inputs[0])
+        fields.append(StandField(f"{title} majority", tuple(step.names), MAJORITY, step.codes))
+        fields += [
+            StandField(f"{title} {code} proportion", (name,), "mean")
+            for code, name in zip(step.codes, step.names)
+        ]
     fields += [StandField(f"{step.inputs[0]} mean", tuple(step.names), ANGLE) for step in aspects]
     limits.require_range("The number of new fields", len(fields), 1, limits.STAND_FIELDS)
     # Words joined by underscores need no quotes in an expression, and part no typed list.

@@ -16,22 +16,26 @@ from .regression import Regression
 
 # The direction of the mean of (sine, cosine), in degrees from north.
 ANGLE = "angle"
+# The most frequent code of a categorical band, from the bands of its one-hot encoding.
+MAJORITY = "majority"
 # The field that holds a model's stamp, in the stands that it measured.
 STAMP = "recipe_id"
 
 
 @dataclass(frozen=True)
 class StandField(Stored):
-    """A statistic of one of the recipe's bands or, for an angle, of two."""
+    """A statistic of one of the recipe's bands, of two for an angle, or of one for each code."""
 
     kind = "stand field"
     name: str
     bands: tuple[str, ...]
     statistic: str
+    codes: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        expect(self.statistic in (*STATISTICS, ANGLE), "statistic")
-        expect(len(self.bands) == (2 if self.statistic == ANGLE else 1), "statistic")
+        expect(self.statistic in (*STATISTICS, ANGLE, MAJORITY), "statistic")
+        count = {ANGLE: 2, MAJORITY: len(self.codes)}.get(self.statistic, 1)
+        expect(self.bands and len(self.bands) == count, "statistic")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +80,15 @@ class StandModel(Model):
     def predictors_for(self, target: str) -> list[str]:
         """The fields that share no input band with `target`, and so cannot give it away.
 
-        Angles are left to their sines and cosines, in which 359° lies beside 1°.
+        Angles are left to their sines and cosines, in which 359° lies beside 1°, and majority
+        codes to their proportions.
         """
 
         def inputs(fields: Sequence[StandField]) -> set[InputBand]:
             return set(self.recipe.pruned(bands_of(fields)).inputs) if fields else set()
 
         own = inputs([field for field in self.fields if folded(field.name) == folded(target)])
-        plain = (field for field in self.fields if field.statistic != ANGLE)
+        plain = (field for field in self.fields if field.statistic in STATISTICS)
         return [field.name for field in plain if not own or not own & inputs([field])]
 
 

@@ -17,12 +17,22 @@ from .source import Raster
 from .window import Window
 
 
-class Aligned:
-    """`raster` as seen on `grid`: nearest for classes and masks, else bilinear or average."""
+# GDAL's names, where they differ from those that users choose from.
+_METHODS = {"nearest neighbour": "near"}
 
-    def __init__(self, raster: Raster, grid: Grid, categorical: bool = False) -> None:
+
+class Aligned:
+    """`raster` as seen on `grid`.
+
+    Categorical bands and angles take the nearest pixel, and so does every band of a `categorical`
+    raster. The others follow `resampling`: by default bilinear, or averaged if they are finer.
+    """
+
+    def __init__(
+        self, raster: Raster, grid: Grid, categorical: bool = False, resampling: str = "automatic"
+    ) -> None:
         self.raster, self._grid = raster, grid
-        self.bands = raster.bands
+        self.bands, self.angles = raster.bands, raster.angles
         self._offset = grid.offset_in(raster.grid)
         covered = grid.footprint(grid.window, raster.grid)
         unplaced = [each.transform == PIXEL_SPACE and not each.crs for each in (grid, raster.grid)]
@@ -31,10 +41,14 @@ class Aligned:
                 f"'{raster.name}' does not overlap the image. Check both layers' CRS and extent."
             )
         finer = math.sqrt(covered.pixels / grid.window.pixels)
-        if categorical or raster.categorical:
-            self._method = "near"
-        else:
-            self._method = "average" if finer > 1.5 else "bilinear"
+        if resampling == "automatic":
+            resampling = "average" if finer > 1.5 else "bilinear"
+        self._methods = {
+            band.number: "near"
+            if categorical or band.categories or band.number in raster.angles
+            else _METHODS.get(resampling, resampling)
+            for band in raster.bands
+        }
         # A much finer source must still fit in memory, one cell's worth at a time.
         self._cell_size = min(max(int(2048 / finer / math.sqrt(len(raster.bands))), 1), 256)
         self._warped: dict[tuple[tuple[int, ...], type], CellCache] = {}
@@ -42,13 +56,18 @@ class Aligned:
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         if self._offset is not None:
             return self.raster.read(numbers, window.shifted(*self._offset), dtype)
-        warp = partial(_warp, self.raster, self._grid, self._method, tuple(numbers), dtype)
+        warp = partial(_warp, self.raster, self._grid, self._methods, tuple(numbers), dtype)
         fresh = CellCache(warp, len(numbers), self._cell_size, self._grid.window)
         return self._warped.setdefault((tuple(numbers), dtype), fresh).read(window, dtype)
 
 
 def _warp(
-    raster: Raster, grid: Grid, method: str, numbers: tuple[int, ...], dtype: type, cell: Window
+    raster: Raster,
+    grid: Grid,
+    methods: dict[int, str],
+    numbers: tuple[int, ...],
+    dtype: type,
+    cell: Window,
 ) -> np.ndarray:
     """Warps values already read, so that every kind of nodata is kept out of the blend."""
     own = raster.grid
@@ -60,10 +79,10 @@ def _warp(
     reprojecting = not own.same_crs(grid)
     with gdal_errors(f"align '{raster.name}' with the image"):
         # Band by band: GDAL versions differ on nodata that differs between bands.
-        for band_values, band_result in zip(values, result):
+        for number, band_values, band_result in zip(numbers, values, result):
             source = _in_memory(band_values, own.cropped(needed), reprojecting)
             target = _in_memory(band_result, grid.cropped(cell), reprojecting)
-            scale = ["XSCALE=1", "YSCALE=1"]
+            method, scale = methods[number], ["XSCALE=1", "YSCALE=1"]
             gdal.Warp(target, source, resampleAlg=method, errorThreshold=0, warpOptions=scale)
             target.FlushCache()
     return result

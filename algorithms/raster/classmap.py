@@ -35,7 +35,7 @@ class ClassMap:
     """
 
     def __init__(self, source: RasterInput, progress: Progress | None = None) -> None:
-        self.raster = Raster(source)
+        self.raster = Raster(source, "classes")
         self.name, self.files, self.grid = self.raster.name, self.raster.files, self.raster.grid
         if len(self.raster.bands) > 1 and not self.raster.categorical:
             raise CanopyError(

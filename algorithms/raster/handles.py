@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 from osgeo import gdal
 
 from .gdal_errors import gdal_errors
 from .runner import resources
+from .storage import Storage
 from .window import Window
 
 _CELL_SIDE = 512
@@ -61,6 +63,42 @@ class Handles:
         first = window.left // _CELL_SIDE % len(found)
         return found[first:] + found[:first]
 
+    def read(
+        self,
+        numbers: Sequence[int],
+        storage: Storage,
+        window: Window,
+        shape: tuple[int, int] | None = None,
+        handle: int = 0,
+    ) -> np.ndarray:
+        """Stored values of bands of one type. With a `shape`, they are thinned, on one `handle`."""
+
+        def read_part(part: Window, handle: int, height: int, width: int) -> np.ndarray:
+            with self.dataset(handle) as dataset:
+                data = dataset.ReadRaster(*_box(part), width, height, storage.data_type, [*numbers])
+                return np.frombuffer(data, storage.dtype).reshape(-1, height, width)
+
+        parts = [(window, handle)] if shape else self.parts(window)
+        if len(parts) == 1:
+            return read_part(*parts[0], *(shape or window.shape))
+        values = np.empty((len(numbers), *window.shape), storage.dtype)
+        for part, own in parts:
+            values[(..., *part.within(window))] = read_part(part, own, *part.shape)
+        return values
+
+    def masked(self, number: int, window: Window) -> np.ndarray:
+        """Where a band's mask band is 0."""
+        masked = np.empty(window.shape, bool)
+        for part, handle in self.parts(window):
+            with self.dataset(handle) as dataset:
+                mask = dataset.GetRasterBand(number).GetMaskBand()
+                masked[part.within(window)] = mask.ReadAsArray(*_box(part)) == 0
+        return masked
+
     def close(self) -> None:
         for handle in self._handles:
             handle.dataset = None
+
+
+def _box(window: Window) -> tuple[int, int, int, int]:
+    return window.left, window.top, window.width, window.height

@@ -13,6 +13,7 @@ import numpy as np
 from ..options import unique_names
 from .aligned import Aligned
 from .bands import Band
+from .fill import Fill
 from .source import Raster, Source
 from .terrain import Terrain
 from .window import Window
@@ -20,6 +21,11 @@ from .window import Window
 RasterInput = Union[Source, str, os.PathLike]
 IMAGE = "image"
 DEM = "DEM"
+
+
+def for_grid(source: RasterInput) -> Raster:
+    """A raster of which only the grid is used, so that its pixels need not be looked at."""
+    return Raster(source, "classes", Fill())
 
 
 class SceneBand(NamedTuple):
@@ -34,20 +40,24 @@ class Scene:
 
     def __init__(
         self,
-        image: RasterInput,
+        image: RasterInput | Raster,
         extra: Sequence[RasterInput] = (),
         dem: RasterInput | None = None,
         mask: RasterInput | None = None,
         metres_per_height_unit: float | None = None,
+        resampling: str = "automatic",
     ) -> None:
-        self.image = Raster(image)
+        self.image = image if isinstance(image, Raster) else Raster(image)
         self.grid = self.image.grid
         rasters = {IMAGE: self.image}
         rasters.update({f"extra {n}": Raster(source) for n, source in enumerate(extra, 1)})
-        self.layers = {key: Aligned(raster, self.grid) for key, raster in rasters.items()}
+        self.layers = {
+            key: Aligned(raster, self.grid, resampling=resampling)
+            for key, raster in rasters.items()
+        }
         if dem:
-            self.layers[DEM] = Terrain(Raster(dem), self.grid, metres_per_height_unit)
-        self._mask = Aligned(Raster(mask), self.grid, categorical=True) if mask else None
+            self.layers[DEM] = Terrain(Raster(dem, "heights"), self.grid, metres_per_height_unit)
+        self._mask = Aligned(Raster(mask, "classes"), self.grid, categorical=True) if mask else None
         found = [SceneBand(key, band) for key, layer in self.layers.items() for band in layer.bands]
         self.bands = dict(zip(unique_names(map(self._name, found)), found))
 
@@ -62,6 +72,15 @@ class Scene:
         own = {b.band.number: name for name, b in self.bands.items() if b.layer == IMAGE}
         extra = [name for name, b in self.bands.items() if b.layer not in (IMAGE, DEM)]
         return {**own, **dict(enumerate(extra, max(own, default=0) + 1))}
+
+    def is_angle(self, name: str) -> bool:
+        """Whether the band is a direction in degrees, such as aspect."""
+        layer, band = self.bands[name]
+        return band.number in self.layers[layer].angles
+
+    def quantities(self, names: Sequence[str]) -> list[str]:
+        """Those of the bands that can be averaged: neither categorical nor angles."""
+        return [n for n in names if not (self.bands[n].band.categories or self.is_angle(n))]
 
     def with_bands(self, bands: dict[str, SceneBand]) -> Scene:
         """The same layers under other band names."""

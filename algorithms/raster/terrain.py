@@ -24,6 +24,7 @@ class Terrain(Aligned):
     def __init__(self, raster: Raster, grid: Grid, metres_per_unit: float | None = None) -> None:
         super().__init__(raster, grid)
         self.bands = [Band(1, "elevation"), Band(2, "slope"), Band(3, "aspect")]
+        self.angles = {3}
         self._metres_per_unit = metres_per_unit or _height_unit(raster)
 
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:

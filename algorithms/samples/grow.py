@@ -37,7 +37,8 @@ class Grower:
     def __init__(self, scene: Scene, bands: str = "", progress: Progress | None = None) -> None:
         builder = RecipeBuilder(scene, progress or Progress())
         self.scene, self.grid = scene, scene.grid
-        self._names = builder.pick(bands, "Bands") or builder.image_bands
+        own = builder.image_bands
+        self._names = builder.pick(bands, "Bands") or scene.quantities(own) or own
         spreads = _band_spreads(builder.pixels(self._names))
         # A constant band has no say.
         varied = spreads > 0

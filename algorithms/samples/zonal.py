@@ -9,7 +9,7 @@ import numpy as np
 
 from ..features.reader import FeatureReader
 from ..kernels import kernel
-from ..model.stands import ANGLE, StandField, bands_of
+from ..model.stands import ANGLE, MAJORITY, StandField, bands_of
 from ..progress import Progress
 from ..raster import runner
 from ..raster.window import Window
@@ -17,7 +17,7 @@ from .rasterise import Runs
 
 _COUNT, _SUM, _SQUARES, _LOWEST, _HIGHEST = range(5)
 # How many of those totals a statistic needs.
-_TOTALS = {"mean": 2, ANGLE: 2, "standard deviation": 3, "minimum": 5, "maximum": 5}
+_TOTALS = {"mean": 2, ANGLE: 2, MAJORITY: 2, "standard deviation": 3, "minimum": 5, "maximum": 5}
 
 
 class Summary(NamedTuple):
@@ -60,9 +60,7 @@ def summarise(
         _merge(found[0], found[1], totals)
         pixels[found[0]] += found[2]
     with np.errstate(invalid="ignore", divide="ignore"):
-        values = [
-            _statistic(f.statistic, [totals[:, names.index(b)].T for b in f.bands]) for f in fields
-        ]
+        values = [_statistic(f, [totals[:, names.index(b)].T for b in f.bands]) for f in fields]
     return Summary(np.array(values), pixels)
 
 
@@ -79,8 +77,13 @@ def _empty(shapes: int, bands: int, depth: int) -> np.ndarray:
     return np.tile([0, 0, 0, np.inf, -np.inf][:depth], (shapes, bands, 1)).astype(float, copy=False)
 
 
-def _statistic(statistic: str, totals: Sequence[np.ndarray]) -> np.ndarray:
-    own = totals[0]
+def _statistic(field: StandField, totals: Sequence[np.ndarray]) -> np.ndarray:
+    own, statistic = totals[0], field.statistic
+    if statistic == MAJORITY:
+        counts = np.array([each[_SUM] for each in totals])
+        # On another image, codes that the model does not know may be the most frequent.
+        is_known = counts.max(axis=0) >= np.maximum(own[_COUNT] - counts.sum(axis=0), 1)
+        return np.where(is_known, np.take(field.codes, counts.argmax(axis=0)), np.nan)
     mean = own[_SUM] / own[_COUNT]
     if statistic == ANGLE:
         cosine = totals[1][_SUM] / totals[1][_COUNT]

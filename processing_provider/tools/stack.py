@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from ...algorithms.raster.scene import Scene
     from ..given import Given
 
+RESAMPLINGS = ("automatic", "nearest neighbour", "bilinear", "cubic", "average")
+
 
 class StackTool(FeatureTool):
     """Joins band files or dates, at any resolutions and CRSs, into one stack with named bands.
 
     Bands keep their names and wavelengths; a band with no name takes its layer's. Coarser layers
-    are interpolated, finer ones averaged, and class maps take the nearest pixel.
+    are interpolated and finer ones averaged. Categorical bands (class maps, SCL and QA bands) and
+    aspect always take the nearest pixel, and categorical bands stay categorical in the stack.
     """
 
     key = "stack"
@@ -33,15 +36,21 @@ class StackTool(FeatureTool):
         reference_help = (
             "The result takes its grid. Empty means the finest of those in the first layer's CRS."
         )
+        resampling_help = (
+            "How continuous bands are brought onto the grid. Automatic is bilinear for coarser "
+            "layers and the average for finer ones. Nearest neighbour keeps the original values."
+        )
         return [
             p.rasters("LAYERS", "Layers", "In the order that their bands should have."),
             p.raster("REFERENCE", "Reference grid", reference_help, optional=True),
+            p.optional(p.choice("RESAMPLING", "Resampling", resampling_help, RESAMPLINGS)),
         ]
 
     def scene(self, given: Given) -> Scene:
         from ...algorithms.jobs.stack import stacked
 
-        return stacked(given.rasters("LAYERS"), given.raster("REFERENCE"))
+        resampling = given.choice("RESAMPLING") if given.has("RESAMPLING") else "automatic"
+        return stacked(given.rasters("LAYERS"), given.raster("REFERENCE"), resampling)
 
     def write(self, run: FeatureRun, given: Given) -> None:
         from ...algorithms.jobs.features import write_bands

@@ -20,6 +20,7 @@ class StandFeaturesTool(TableTool):
 
     A stand takes the pixels whose centres it holds, or the pixel under it if it is smaller than
     one. Stands may overlap. The fields 'pixels' and 'data_share' say how much data each had.
+    A categorical layer, such as a soil map, gives its majority code and each code's proportion.
 
     Give the Model to 'Train regression' as its Recipe, so that the regression can measure other
     stands and make a map. For a second region, give it here as the Recipe.

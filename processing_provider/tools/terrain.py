@@ -40,10 +40,12 @@ class TerrainTool(FeatureTool):
         ]
 
     def scene(self, given: Given) -> Scene:
-        from ...algorithms.raster.scene import Scene
+        from ...algorithms.raster.scene import Scene, for_grid
 
         dem, unit = given.rasters("INPUT")[0], given.optional_number("Z_FACTOR")
-        return Scene(given.raster("REFERENCE") or dem, dem=dem, metres_per_height_unit=unit)
+        return Scene(
+            for_grid(given.raster("REFERENCE") or dem), dem=dem, metres_per_height_unit=unit
+        )
 
     def write(self, run: FeatureRun, given: Given) -> None:
         from ...algorithms.jobs.features import write_bands

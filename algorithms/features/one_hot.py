@@ -1,0 +1,39 @@
+"""One-hot encoding of a categorical band, so that no learner takes its codes for amounts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import limits
+from ..stored import expect
+from .step import Step, Survey
+
+
+@dataclass(frozen=True, eq=False)
+class OneHot(Step):
+    """One band for each of `codes`: 1 where the input has that code, and 0 elsewhere."""
+
+    kind = "one-hot"
+    codes: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        expect(len(self.inputs) == 1 and 1 <= len(self.codes) <= limits.CLASSES, "codes")
+
+    @classmethod
+    def fit(cls, survey: Survey, band: str, most: int) -> OneHot:
+        """Encode the `most` frequent of the codes that the band has on the image."""
+        counts: Counter[int] = Counter()
+        for codes, sizes in survey.scan([band], lambda v: np.unique(v, return_counts=True)):
+            counts.update(dict(zip(map(int, codes), sizes.tolist())))
+        return cls((band,), tuple(sorted(code for code, _ in counts.most_common(most))))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.inputs[0]} = {code}" for code in self.codes]
+
+    def compute(self, block: np.ndarray) -> np.ndarray:
+        matches = block == np.array(self.codes, np.float32)[:, None, None]
+        return np.where(np.isnan(block), block, matches)

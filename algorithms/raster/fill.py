@@ -1,0 +1,275 @@
+"""Finds fill: pixels without data that the file does not declare as nodata."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import CanopyError
+from ..progress import current
+from . import runner
+from .collar import (
+    FRINGE_LEVELS,
+    FRINGE_PIXELS,
+    LOSSY_LEVELS,
+    TALLEST_CANOPY,
+    Candidate,
+    ReadStored,
+    dilated,
+    holds,
+)
+from .window import Window
+
+if TYPE_CHECKING:
+    from .source import Raster
+
+# No measurement has these values, so they are nodata wherever they are, in any band.
+_IMPOSSIBLE = (-9999, -32767, -32768, -99999, -999999, -(2**31), 1 - 2**31, 2**31 - 1, 2**32 - 1)
+_HUGE = 1e19
+# These can be data too, so only a collar of them is fill.
+_AMBIGUOUS = (0, 255, 65535, 32767, 9999, -99, -999, -10000)
+_HEIGHTS = r"(?<![a-z])(chm|ndsm|canopy.?height|heights?|depth)(?![a-z])"
+# A larger image is judged on a thinned copy of about this size.
+OVERVIEW_PIXELS = 1 << 22
+_EDGE_RUN = 512
+# The panel and workflows open one large file several times.
+_remembered: dict[str, list[Collar]] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Collar:
+    """The pixels that hold `value` inside `zone`, a mask that is stretched over the image.
+
+    With lossy compression, similar pixels up to `fringe` pixels further belong to it too.
+    """
+
+    value: float
+    zone: np.ndarray
+    tolerance: int = 0
+    fringe: int = 0
+    share: float = 0.0
+
+    def within(self, window: Window, image: Window, read: ReadStored) -> np.ndarray | None:
+        """The collar's pixels in a window of the image, or None if it is not near."""
+        blend = min(self.fringe, 2)  # the pixels in which collar and image are mixed
+        around = window.grown(self.fringe + blend).clipped(image)
+        rows = np.arange(around.top, around.bottom) * self.zone.shape[0] // image.height
+        columns = np.arange(around.left, around.right) * self.zone.shape[1] // image.width
+        zone = self.zone[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        if not zone.any():
+            return None
+        stored = read(around)
+        found = holds(stored, self.value, self.tolerance)
+        if zone.shape == found.shape:
+            found &= zone
+        elif not zone.all():
+            found &= zone.take(columns - columns[0], axis=1)[rows - rows[0]]
+        if self.fringe and found.any() and not found.all():
+            similar = holds(stored, self.value, FRINGE_LEVELS)
+            for _ in range(self.fringe):
+                found = dilated(found) & similar
+            found = dilated(found, blend)
+        return found[window.within(around)]
+
+    def thinned(self, step: int) -> Collar:
+        """The collar of the same image at one pixel in `step`."""
+        return replace(self, zone=dilated(self.zone, step), fringe=-(-self.fringe // step))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Every task that is sent to a Dask worker carries the zone, so it is packed into bits."""
+        return {**vars(self), "zone": (np.packbits(self.zone, axis=1), self.zone.shape[1])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        bits, width = state["zone"]
+        vars(self).update(state, zone=np.unpackbits(bits, axis=1, count=width).view(bool))
+
+
+@dataclass(frozen=True)
+class Fill:
+    """`values` are nodata in any band. `collars` are looked for in `bands`, and hide all bands."""
+
+    values: tuple[float, ...] = ()
+    bands: tuple[int, ...] = ()
+    collars: tuple[Collar, ...] = ()
+
+
+def find_fill(raster: Raster, has_classes: bool) -> Fill:
+    """Settle a raster's fill as its `source.fill` asks, and say in the log what was found.
+
+    In a raster that `has_classes`, 0 and 255 are classes. Only a few pixels at the edge are read,
+    unless they hold a usual fill value.
+    """
+    setting = raster.source.fill.strip().lower() or "automatic"
+    if setting == "none":
+        return Fill()
+    plain = [band.number for band in raster.bands if not band.categories]
+    numbers = plain or [band.number for band in raster.bands]
+    numbers = [n for n in numbers if raster.storage[n].dtype == raster.storage[numbers[0]].dtype]
+    bands = tuple(numbers[i] for i in sorted({i * (len(numbers) - 1) // 3 for i in range(4)}))
+    declared = {value for number in bands for value in raster.declared_nodata(number)}
+    if setting != "automatic":
+        return _typed_fill(raster, _typed_value(raster.source.fill), bands)
+    # NaN is declared by programs that know their nodata, as in our own features and scores.
+    if any(map(math.isnan, declared)) and all(band.label for band in raster.bands):
+        return Fill()
+    edge, is_corner = _edge_pixels(raster, bands)
+    switched_off = {raster.storage[number].nodata for number in raster.source.ignored_nodata}
+    values = tuple(_impossible_values(edge, declared | switched_off))
+    for value in values:
+        _report(raster, f"pixels with the value {value:.7g}")
+    if has_classes or not plain:
+        return Fill(values)
+    tolerance = _tolerance(raster, edge.dtype)
+    titles = " ".join([raster.layer_name, *(band.label for band in raster.bands)]).lower()
+    zero_is_data = len(bands) < 3 and (declared - {0} or re.search(_HEIGHTS, titles))
+    candidates = {
+        value: value in declared
+        for value in ((0, 255) if tolerance else _AMBIGUOUS)
+        if value not in switched_off
+        and (tolerance or value not in declared)
+        and not (value == 0 and zero_is_data)
+        and _may_be_collar(edge, is_corner, value, tolerance)
+    }
+    collars = _collars(raster, bands, candidates, [*declared, *values])
+    for collar in collars:
+        if collar.value not in declared:
+            share = f"{collar.share:.0%}" if collar.share >= 0.01 else "under 1%"
+            _report(raster, f"a border with the value {collar.value:g} ({share} of the image)")
+    return Fill(values, bands, tuple(collars))
+
+
+def _report(raster: Raster, what: str) -> None:
+    current().warn(
+        f"'{raster.name}' has {what} that the file does not declare as nodata. This fill was "
+        "treated as nodata. If it is real data, set 'Fill value' (FILL) to none."
+    )
+
+
+def _typed_value(text: str) -> float:
+    if not re.fullmatch(r"[-+−]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", text.strip().lower()):
+        raise CanopyError(
+            f"Fill value (FILL): '{text}' is not understood. Type automatic, none, or one number "
+            "such as 0, 255 or -9999."
+        )
+    return float(text.replace("−", "-"))
+
+
+def _typed_fill(raster: Raster, value: float, bands: tuple[int, ...]) -> Fill:
+    current().warn(
+        f"Pixels of '{raster.name}' with the fill value {value:.7g} were treated as nodata."
+    )
+    if value in _IMPOSSIBLE or abs(value) > _HUGE or len(raster.bands) == 1:
+        return Fill((value,))
+    edge, collars = _edge_pixels(raster, bands)[0], []
+    is_extreme = edge.dtype == np.uint8 and value in (0, 255)
+    if is_extreme and holds(edge, value, _tolerance(raster, edge.dtype)).any():
+        collars = _collars(raster, bands, {value: True}, [])
+    return Fill((), bands, (Collar(value, np.ones((1, 1), bool)), *collars))
+
+
+def _tolerance(raster: Raster, dtype: np.dtype) -> int:
+    with raster.dataset() as dataset:
+        compression = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE") or ""
+    is_lossy = re.search(r"JPEG$|WEBP", compression) and dtype == np.uint8
+    return LOSSY_LEVELS if is_lossy else 0
+
+
+def _edge_pixels(raster: Raster, bands: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Stored values (bands, pixels) of some unmasked edge pixels, and which of them are corners."""
+    height, width = raster.grid.window.shape
+    run = width if width <= 3 * _EDGE_RUN else _EDGE_RUN
+    found, corners = [], []
+    for row in sorted({(height - 1) * quarter // 4 for quarter in range(5)}):
+        is_outer = row in (0, height - 1)
+        for left in sorted({0, (width - run) // 2 if is_outer else 0, width - run}):
+            line = Window(row, left, row + 1, left + run)
+            columns = np.arange(left, left + run)
+            is_end = (columns == 0) | (columns == width - 1)
+            wanted = is_outer | is_end
+            for hidden in raster.hidden(bands[0], line):
+                wanted &= ~hidden[0]
+            found.append(raster.stored(bands, line)[:, 0, wanted])
+            corners.append((is_outer & is_end)[wanted])
+    return np.hstack(found), np.hstack(corners)
+
+
+def _may_be_collar(edge: np.ndarray, is_corner: np.ndarray, value: float, tolerance: int) -> bool:
+    """Saves reading the whole image for a glint at the edge, a mask or a canopy height model."""
+    matching = holds(edge, value, tolerance)
+    if not matching[is_corner].any() and (value != 0 or matching.sum() <= 0.03 * matching.size):
+        return False
+    others = edge[:, ~matching]
+    if others.shape[1] < 200:
+        return True
+    is_canopy = value == 0 and len(edge) < 3 and 1.5 < others.max() <= TALLEST_CANOPY / 2
+    is_mask = value == 0 and (others == 1).all()
+    return not (is_canopy or is_mask)
+
+
+def _impossible_values(edge: np.ndarray, known: set[float | None]) -> list[float]:
+    values = edge.astype(float)
+    values = values[np.isfinite(values) & ((values <= -9999) | (values >= 2**31 - 1))]
+    found = [v for v in np.unique(values).tolist() if v in _IMPOSSIBLE or abs(v) > _HUGE]
+    declared = [value for value in known if value is not None]
+    return [v for v in found[:4] if not any(math.isclose(v, d, rel_tol=1e-6) for d in declared)]
+
+
+def _collars(
+    raster: Raster, bands: tuple[int, ...], candidates: dict[float, bool], nodata: list[float]
+) -> list[Collar]:
+    """`candidates` says of each value whether it is known to be fill."""
+    if not candidates:
+        return []
+    image = raster.grid.window
+    step = math.ceil(math.sqrt(image.pixels / OVERVIEW_PIXELS))
+    files = [os.stat(path) for path in raster.files if os.path.exists(path)]
+    key = repr((raster.source.path, [(f.st_mtime_ns, f.st_size) for f in files], bands, candidates))
+    if key in _remembered:
+        return _remembered[key]
+    overview, collars = _overview(raster, bands, step), []
+    tolerance = _tolerance(raster, overview.dtype)
+    for value, is_certain in candidates.items():
+        read = partial(raster.stored, bands)
+        candidate = Candidate(value, tolerance, overview, nodata, read, image)
+        found = candidate.collar(is_certain)
+        if found is not None:
+            fringe = FRINGE_PIXELS if tolerance or candidate.has_fringe(found) else 0
+            zone = found if step == 1 else dilated(found, 2)
+            collars.append(Collar(value, zone, tolerance, fringe, float(found.mean())))
+    if step > 1 and files:
+        if len(_remembered) >= 8:
+            _remembered.clear()
+        _remembered[key] = collars
+    return collars
+
+
+def _overview(raster: Raster, bands: tuple[int, ...], step: int) -> np.ndarray:
+    """One pixel in `step` each way, from the file's overviews if it has any."""
+    height, width = raster.grid.window.shape
+    if step == 1:
+        return raster.stored(bands, raster.grid.window)
+    columns = -(-width // step)
+
+    def thinned(part: Window) -> np.ndarray:
+        shape = -(-part.height // step), -(-part.width // step)
+        return raster.stored(bands, part, shape, part.top // (64 * step))
+
+    def strip(part: Window) -> np.ndarray:
+        # The outermost pixels are read too, or a narrow collar would fall between the samples.
+        values = thinned(part).copy()
+        values[..., :1] = thinned(part._replace(right=1))
+        values[..., -1:] = thinned(part._replace(left=width - 1))
+        return values
+
+    parts = raster.grid.window.split(64 * step, width)
+    overview = np.concatenate(list(runner.run(strip, parts, current().part(0, 0))), axis=1)
+    for place, row in ((0, 0), (-1, height - 1)):
+        line = raster.stored(bands, Window(row, 0, row + 1, width))[:, 0]
+        overview[:, place] = line[:, np.linspace(0, width - 1, columns).astype(int)]
+    return overview
