@@ -1,75 +1,204 @@
-"""Outputs appear whole and together, or not at all."""
+"""Outputs appear whole and together, or not at all, and harm no other file."""
 
 from __future__ import annotations
 
+import gc
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from .errors import CanopyError
+from .outputs.containers import refuse_other_layers
+from .outputs.database import is_database, layers_in, require_writable, table_for
+from .outputs.drafts import draft_folder, one_writer
+from .outputs.landing import Landing, land
+from .outputs.side_files import SideFiles
+from .outputs.sources import files_read
+from .outputs.target import Target
 from .progress import current
 
-_SIDE_FILES = ("{name}.aux.xml", "{name}.ovr", "{name}.msk", "{name}.vat.dbf", "{stem}.qml")
+_PAUSES = (0, 0.1, 0.4)  # seconds
+
+
+class Host:
+    """The program that runs a job, and may have its outputs open. This one has none open.
+
+    `inputs` are sources that the job does not know of, and `crs` is the WKT of the results, if it
+    is known. `addresses` says how to open each output that has been written, and `styles` how
+    to draw one whose file does not say.
+    """
+
+    def __init__(self) -> None:
+        self.inputs: list[str] = []
+        self.crs: str | None = None
+        self.addresses: dict[Target, str] = {}
+        self.styles: dict[Target, Callable[[Any], None]] = {}
+
+    def refuse_edited(self, targets: Sequence[Target]) -> None:
+        """Raises if replacing one of these outputs would lose unsaved edits."""
+
+    @contextmanager
+    def released(self, targets: Sequence[Target]) -> Iterator[None]:
+        """Closes the layers that show these outputs, and opens them again after the block."""
+        yield
+
+    def close_unused_files(self) -> None:
+        gc.collect()
+
+    @contextmanager
+    def as_current(self) -> Iterator[None]:
+        token = _host.set(self)
+        try:
+            yield
+        finally:
+            _host.reset(token)
+
+
+_host: ContextVar[Host] = ContextVar("host")
+
+
+def current_host() -> Host:
+    return _host.get(None) or Host()
 
 
 @contextmanager
 def staged(
-    outputs: Iterable[str | None], inputs: Iterable[str], cancellable: bool = True
+    outputs: Iterable[Target | str | None],
+    inputs: Iterable[str],
+    last_step: Callable[[], None] = lambda: None,
 ) -> Iterator[list[str | None]]:
-    """Temporary paths for `outputs`, moved into place if the block ends well. Skipped ones are None.
+    """Temporary paths for `outputs`, put in place if the block ends well. Skipped ones are None.
 
-    Each lies in a hidden folder beside its target, so side files keep their names and the
-    move is a rename. A block that commits something of its own is not `cancellable` after it.
+    Each lies in a hidden folder beside its target, so side files keep their names and the move is
+    a rename. An existing GeoPackage gains a layer instead. If `last_step` fails, all is undone.
     """
-    targets = [Path(os.path.realpath(path)) if path else None for path in outputs]
-    sources = [Path(path) for path in inputs]
-    _refuse_clashes([target for target in targets if target], sources)
+    given = [Target.of(each) if each and not isinstance(each, Target) else each for each in outputs]
+    targets, sources = [each for each in given if isinstance(each, Target)], list(inputs)
+    check_outputs(targets, sources)
+    with _file_errors(), ExitStack() as cleanup:
+        drafts = {
+            target: cleanup.enter_context(draft_folder(target.path.parent)) / target.path.name
+            for target in targets
+        }
+        yield [str(drafts[each]) if isinstance(each, Target) else None for each in given]
+        current().check()  # closing a large file takes a while after its last tile
+        _publish(drafts, sources, last_step)
+
+
+def check_outputs(targets: Sequence[Target], inputs: Sequence[str]) -> None:
+    """Raises, before any work is done, if an output cannot be written or would harm a file."""
+    host = current_host()
+    with _file_errors():
+        _refuse_repeats(targets)
+        with _writing_to(targets):
+            databases = {t.path for t in targets if t.in_database and is_database(t.path)}
+            layers = {path: layers_in(path) for path in databases}
+            # A new layer may join an input's GeoPackage, since it cannot be that input.
+            new = [t for t in targets if t.layer and t.layer.lower() not in layers.get(t.path, ())]
+            refuse_inputs([t.path for t in targets if t not in new], inputs)
+            for target in targets:
+                if target.path in databases:
+                    table_for(target, layers[target.path])
+                    require_writable(target.path)
+        replaced = []
+        for target in (target for target in targets if target.path not in databases):
+            sides = SideFiles(target.path)
+            written = [path for path in sides.expected() if sides.may_write(path.name, host.crs)]
+            replaced += [*written, *sides.stale()]
+            if target.path.exists():
+                refuse_other_layers(target)
+        refuse_inputs(replaced, inputs)
+        existing = [target for target in targets if target.path.exists()]
+        host.refuse_edited(existing)
+        if _in_use(replaced):
+            with host.released([target for target in existing if target.path not in databases]):
+                _require_closed(replaced)
+
+
+def _publish(drafts: dict[Target, Path], inputs: list[str], last_step: Callable[[], None]) -> None:
+    host, by_file = current_host(), dict[Path, dict[Target, Path]]()
+    for target, draft in drafts.items():
+        if draft.exists():
+            by_file.setdefault(target.path, {})[target] = draft
+    targets = [target for group in by_file.values() for target in group]
+    existing = [target for target in targets if target.path.exists()]
+    host.refuse_edited(existing)
+    with host.released(existing), _writing_to(targets):
+        landings = [Landing(group) for group in by_file.values()]
+        replaced = []
+        for landing in landings:
+            replaced += [landing.path.with_name(file.name) for file in landing.files]
+            replaced += landing.stale
+            if not landing.joins and landing.path.exists():  # it may have appeared since the check
+                refuse_other_layers(next(iter(landing.drafts)))
+        refuse_inputs(replaced, inputs)
+        _require_closed(replaced)
+        land(landings, last_step)
+        host.addresses.update({t: each.address(t) for each in landings for t in each.drafts})
+
+
+def _writing_to(targets: Sequence[Target]) -> AbstractContextManager[None]:
+    return one_writer() if any(target.in_database for target in targets) else nullcontext()
+
+
+def _refuse_repeats(targets: Sequence[Target]) -> None:
+    taken = set()
+    for target in targets:
+        if target.path.is_dir():
+            raise CanopyError(f"The output '{target.path}' is a folder. Give a file name.")
+        place = os.path.normcase(target.path), target.table.lower() if target.in_database else ""
+        if place in taken:
+            raise CanopyError(f"Two outputs would both be written to '{target.path}'.")
+        taken.add(place)
+
+
+def refuse_inputs(paths: Sequence[Path], inputs: Sequence[str]) -> None:
+    existing = [path for path in paths if path.exists()]
+    for source in files_read([*inputs, *current_host().inputs]) if existing else ():
+        for path in existing:
+            if path.samefile(source):
+                raise CanopyError(
+                    f"The output '{path}' is also an input, or a file that an input reads. "
+                    "Choose another name."
+                )
+
+
+def _in_use(paths: Iterable[Path]) -> Path | None:
+    """Renaming a file to its own name changes nothing, but Windows refuses it for an open file."""
+    for path in paths:
+        try:
+            os.replace(path, path)
+        except FileNotFoundError:
+            continue
+        except PermissionError:
+            return path
+    return None
+
+
+def _require_closed(paths: Sequence[Path]) -> None:
+    """A map that is being drawn, or a virus scanner, needs a moment to close the file."""
+    for pause in _PAUSES:
+        if not _in_use(paths):
+            return
+        time.sleep(pause)
+        current_host().close_unused_files()
+    if path := _in_use(paths):
+        raise CanopyError(
+            f"'{path}' is open in another program, or is protected, so it cannot be replaced. "
+            "Close it there, or choose another name. Nothing was written."
+        )
+
+
+@contextmanager
+def _file_errors() -> Iterator[None]:
     try:
-        with ExitStack() as cleanup:
-            drafts = [_draft(target, cleanup) if target else None for target in targets]
-            yield [str(draft) if draft else None for draft in drafts]
-            if cancellable:
-                current().check()  # closing a large file takes a while after its last tile
-            moves = [(draft, target) for draft, target in zip(drafts, targets) if draft and target]
-            # A format's side file, such as an ENVI header, can be an input's too.
-            written = [t.parent / file.name for d, t in moves for file in d.parent.iterdir()]
-            _refuse_clashes(written, sources)
-            for draft, target in moves:
-                _publish(draft, target)
+        yield
     except OSError as error:
         raise CanopyError(
             f"Could not write the results: {error}. Check that the disk has room, that the "
             "folder is writable and that no program has the file open."
         ) from error
-
-
-def _refuse_clashes(targets: list[Path], sources: list[Path]) -> None:
-    for index, target in enumerate(targets):
-        if target.is_dir():
-            raise CanopyError(f"The output '{target}' is a folder. Give a file name.")
-        if target in targets[:index]:
-            raise CanopyError(f"Two outputs would both be written to '{target}'.")
-        if target.exists() and any(path.exists() and target.samefile(path) for path in sources):
-            raise CanopyError(f"The output '{target}' is also an input. Choose another name.")
-
-
-def _draft(target: Path, cleanup: ExitStack) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    folder = tempfile.mkdtemp(prefix=".canopymap-", dir=target.parent)
-    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder, target.name)
-
-
-def _publish(draft: Path, target: Path) -> None:
-    replacing = target.exists()
-    os.replace(draft, target)
-    for pattern in _SIDE_FILES:
-        # With no earlier output, a style of this stem belongs to some other layer.
-        if replacing or "{name}" in pattern:
-            side_file = pattern.format(name=target.name, stem=target.stem)
-            target.with_name(side_file).unlink(missing_ok=True)
-    for side_draft in draft.parent.iterdir():
-        os.replace(side_draft, target.with_name(side_draft.name))

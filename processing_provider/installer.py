@@ -7,13 +7,13 @@ import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from qgis.PyQt.QtCore import QProcess, QProcessEnvironment
 
 from ..algorithms.errors import CanopyError, listed
+from ..algorithms.outputs.drafts import draft_folder
 from ..algorithms.progress import Progress
 from . import packages
 
@@ -40,12 +40,11 @@ def _install_into(target: Path, needed: dict[str, str], progress: Progress) -> N
     """A failure leaves nothing behind."""
     python = python_program()
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        with draft_folder(target.parent) as scratch:
             progress.info(f"Looking for versions of {listed(needed.values())} that fit this QGIS.")
-            pins = _resolve(python, list(needed.values()), Path(scratch), progress)
+            pins = _resolve(python, list(needed.values()), scratch, progress)
             progress.advance(0.4)
-            draft = Path(scratch, "packages")
+            draft = scratch / "packages"
             _run(python, [*_PIP, "--no-deps", "--target", str(draft), *pins], progress)
             progress.advance(0.85)
             progress.info("Trying the packages.")

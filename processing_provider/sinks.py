@@ -9,14 +9,11 @@ A clash is refused on entry. Nothing reaches its destination unless the block en
 
 from __future__ import annotations
 
-import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Union
 
 from qgis.core import (
@@ -36,8 +33,7 @@ from qgis.PyQt.QtCore import QMetaType, QVariant
 
 from ..algorithms.errors import CanopyError
 from ..algorithms.options import unique_names
-from ..algorithms.staging import staged
-from .destinations import Destination, add_layers, find_destination, refuse_clashes
+from .destinations import Destination, find_destination
 from .parameters import ANY_GEOMETRY, Parameter, explained, optional
 
 if TYPE_CHECKING:
@@ -84,36 +80,30 @@ def scratch_by_default(output: Parameter) -> Parameter:
 @contextmanager
 def outputs(given: Given) -> Iterator[Outputs]:
     """Stages every output of the tool, reports and models too, so that they appear together."""
-    definitions = given.tool.parameterDefinitions()
-    inputs = [*given.files, *(given.file(d.name()) for d in definitions if d.type() == "file")]
-    inputs = [path for path in inputs if path]
-    names = {d.name(): d.type() == "sink" for d in definitions if d.isDestination()}
-    sinks = {n: find_destination(given, n) for n, sink in names.items() if sink and given.has(n)}
-    files = {name: given.output(name) for name, sink in names.items() if not sink}
-    refuse_clashes(list(sinks.values()), inputs)
-    # A database that exists gains a layer in one transaction; any other file is replaced whole.
-    databases = list(dict.fromkeys(d.path for d in sinks.values() if d.joins_database))
-    whole = list(dict.fromkeys(d.path for d in sinks.values() if d.path not in ("", *databases)))
-    with (
-        staged([*whole, *files.values()], inputs, cancellable=False) as paths,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        drafts = dict(zip(whole, map(str, paths)))
-        for number, path in enumerate(databases):
-            drafts[path] = os.path.join(folder, f"{number}{Path(path).suffix}")
-        out = Outputs(given, sinks, drafts, dict(zip(files, paths[len(whole) :])))
-        yield out
-        given.progress.check()
-        for path in databases:
-            if os.path.exists(drafts[path]):
-                add_layers(drafts[path], path, given.progress)
-        for hand_over in out.waiting:
-            hand_over()
-        for path in whole:
-            _drop_stale_indexes(Path(path))
-    for name, destination in sinks.items():
-        if destination.path:
-            destination.announce(given, name)
+    from ..algorithms.staging import current_host, refuse_inputs, staged
+
+    host, definitions = current_host(), given.tool.destinationParameterDefinitions()
+    names = {d.name(): d.type() == "sink" for d in definitions}
+    sinks = {
+        name: find_destination(given.parameters.get(name), given.context)
+        for name, is_sink in names.items()
+        if is_sink and given.has(name)
+    }
+    refuse_inputs([each.target.path for each in sinks.values() if each.appended], given.files)
+    targets = {name: each.target for name, each in sinks.items() if each.path}
+    files = {name: given.output(name) for name, is_sink in names.items() if not is_sink}
+    waiting: list[Callable[[], None]] = []
+
+    def hand_over() -> None:
+        for step in waiting:
+            step()
+
+    with staged([*targets.values(), *files.values()], given.files, hand_over) as drafts:
+        yield Outputs(given, sinks, dict(zip([*targets, *files], drafts)), waiting)
+        host.styles.update({targets[n]: given.styles[n] for n in targets if n in given.styles})
+    for name, target in targets.items():
+        if target in host.addresses:
+            sinks[name].announce(given, name, host.addresses[target])
 
 
 class Outputs:
@@ -123,15 +113,14 @@ class Outputs:
         self,
         given: Given,
         sinks: dict[str, Destination],
-        drafts: dict[str, str],
-        files: dict[str, str | None],
+        drafts: dict[str, str | None],
+        waiting: list[Callable[[], None]],
     ) -> None:
-        self._given, self._sinks, self._drafts, self._files = given, sinks, drafts, files
-        self.waiting: list[Callable[[], None]] = []
+        self._given, self._sinks, self._drafts, self._waiting = given, sinks, drafts, waiting
 
     def path(self, name: str) -> str | None:
         """Where to write a report, a model or a raster. None if it was skipped."""
-        return self._files.get(name)
+        return self._drafts.get(name)
 
     def write_table(
         self, name: str, columns: Iterable[Column], rows: Iterable[Sequence[Any]]
@@ -160,10 +149,10 @@ class Outputs:
         crs = self._given.crs if crs is None else crs
         fields = _fields(columns, destination.driver == "CSV")
         if destination.path:
-            self._write_file(destination, fields, features, kind, crs)
+            self._write_file(name, fields, features, kind, crs)
         else:
             batches = list(self._batches(features, kind, False))
-            self.waiting.append(partial(self._hand_over, name, fields, batches, kind, crs))
+            self._waiting.append(partial(self._hand_over, name, fields, batches, kind, crs))
 
     def _batches(
         self, features: Iterable[Feature], kind: Any, spreadsheet: bool
@@ -204,9 +193,9 @@ class Outputs:
         given.written[name] = identifier
 
     def _write_file(
-        self, to: Destination, fields: QgsFields, features: Iterable[Feature], kind: Any, crs: Any
+        self, name: str, fields: QgsFields, features: Iterable[Feature], kind: Any, crs: Any
     ) -> None:
-        draft, writers = self._drafts[to.path], QgsVectorFileWriter
+        to, draft, writers = self._sinks[name], str(self._drafts[name]), QgsVectorFileWriter
         options = writers.SaveVectorOptions()
         options.driverName, options.layerName, options.fileEncoding = to.driver, to.layer, "UTF-8"
         options.datasourceOptions = writers.defaultDatasetOptions(to.driver)
@@ -225,8 +214,6 @@ class Outputs:
             if not _is_key([values[fields.lookupField("fid")] for _, values in features]):
                 settings = [s for s in settings if not s.startswith("FID=")] + ["FID=row_number"]
         options.layerOptions = settings
-        if os.path.exists(draft):
-            options.actionOnExistingFile = writers.ActionOnExistingFile.CreateOrOverwriteLayer
         transforms = self._given.context.transformContext()
         # A list, so that no traceback can keep the file open.
         opened = [writers.create(draft, fields, kind, crs, transforms, options)]
@@ -275,9 +262,3 @@ def _inert(value: Any) -> Any:
 def _is_key(values: Sequence[Any]) -> bool:
     """GeoPackage takes a column called fid as its key, which a merged layer's is not fit for."""
     return all(isinstance(value, int) for value in values) and len(set(values)) == len(values)
-
-
-def _drop_stale_indexes(path: Path) -> None:
-    if path.suffix.lower() == ".shp":
-        for suffix in (".qix", ".sbn", ".sbx", ".prj", ".qpj"):
-            path.with_suffix(suffix).unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -23,10 +24,12 @@ from qgis.PyQt.QtGui import QIcon
 from ..algorithms.errors import Cancelled, CanopyError, forget_frames, listed
 from ..algorithms.progress import Listener, Progress
 from . import packages, resources, settings
+from .input_sources import input_sources
 from .parameters import Parameter
 
 if TYPE_CHECKING:
     from .given import Given
+    from .loaded_layers import ProjectHost
 
 # From when a tool is prepared, since its task may wait long for a thread, until it has run.
 _unfinished: WeakKeyDictionary[Tool, QgsProcessingFeedback] = WeakKeyDictionary()
@@ -45,6 +48,7 @@ class Tool(QgsProcessingAlgorithm):
     # The first of these that is given sets the CRS of the result.
     grid_inputs: ClassVar[Sequence[str]] = ("INPUT", "LAYERS")
     needs: ClassVar[dict[str, str]] = packages.REQUIRED
+    _host: ProjectHost | None = None
 
     def parameters(self) -> Sequence[Parameter]:
         raise NotImplementedError
@@ -107,9 +111,14 @@ class Tool(QgsProcessingAlgorithm):
         try:
             self._require_packages()
             from .given import Given
+            from .layers import crs_text
+            from .loaded_layers import ProjectHost
 
             settings.apply()
-            self._given = Given(self, parameters, context)
+            self._given = given = Given(self, parameters, context)
+            self._host = ProjectHost(context)
+            self._host.inputs = [*given.files, *input_sources(self, parameters, context)]
+            self._host.crs = crs_text(given.crs) or None
         except (CanopyError, QgsProcessingException) as error:
             self._given = CanopyError(str(error))
         else:
@@ -130,7 +139,7 @@ class Tool(QgsProcessingAlgorithm):
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any] | str:
         """The results, or why there are none."""
-        given = self._given
+        given, host, self._host = self._given, self._host, None
         del self._given
         if isinstance(given, CanopyError):
             return str(given)
@@ -139,13 +148,15 @@ class Tool(QgsProcessingAlgorithm):
         _unfinished[self] = listener.feedback
         try:
             given.progress.check()
-            with given.progress.as_current():
+            with given.progress.as_current(), host.running(context) if host else nullcontext():
                 figures = self.run_job(given) or {}
         except (CanopyError, Cancelled, MemoryError, ImportError) as error:
             forget_frames(error)
             return _explained(error)
         finally:
             _unfinished.pop(self, None)
+        if host:
+            host.name_raster_layers(given.written, context)
         given.finish()
         return {**given.written, **figures}
 

@@ -9,12 +9,15 @@ from typing import Any
 from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
+    QgsProcessingException,
     QgsProcessingModelAlgorithm,
     QgsProcessingProvider,
 )
 from qgis.PyQt.QtGui import QIcon
 
+from ..algorithms.errors import CanopyError, forget_frames
 from . import resources
+from .input_sources import input_sources
 
 FOLDER = Path(__file__).parent / "models"
 
@@ -52,10 +55,28 @@ class Workflow(QgsProcessingModelAlgorithm):
     def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
         return super().checkParameterValues(self._completed(parameters), context)
 
+    def prepareAlgorithm(
+        self, parameters: Any, context: QgsProcessingContext, feedback: Any
+    ) -> bool:
+        self._sources = input_sources(self, parameters, context)
+        return True
+
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> dict[str, Any]:
-        return super().processAlgorithm(self._completed(parameters), context, feedback)
+        from .workflow_outputs import run_staged
+
+        def run(values: dict[str, Any]) -> dict[str, Any]:
+            results = QgsProcessingModelAlgorithm.processAlgorithm(self, values, context, feedback)
+            if feedback and feedback.isCanceled():
+                raise CanopyError("Cancelled. Nothing was written.")
+            return results
+
+        try:
+            return run_staged(self, run, self._completed(parameters), self._sources, context)
+        except CanopyError as error:
+            forget_frames(error)
+            raise QgsProcessingException(str(error)) from None
 
     def _completed(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """For an input that a script leaves out, QGIS would use the step's default, not the study's.

@@ -18,7 +18,11 @@ from qgis.core import (
 )
 from support import UTM, Log, box, room_on_disk, scratch_layer, stripe_sites
 
+from canopymap.algorithms.errors import Cancelled
 from canopymap.algorithms.legend import MapClass
+from canopymap.algorithms.outputs.database import layers_added
+from canopymap.algorithms.outputs.target import Target
+from canopymap.algorithms.progress import Listener, Progress
 from canopymap.processing_provider import parameters as p
 from canopymap.processing_provider import sinks
 from canopymap.processing_provider.tool import Tool
@@ -144,18 +148,15 @@ def test_a_cancel_leaves_the_earlier_file(tmp_path, name):
 
 
 def test_a_cancel_while_a_layer_is_replaced_restores_it(tmp_path):
-    from canopymap.algorithms.errors import Cancelled
-    from canopymap.algorithms.progress import Listener, Progress
-    from canopymap.processing_provider.destinations import add_layers
-
     class Stopped(Listener):
         def cancelled(self):
             return True
 
     path = saved_sites(tmp_path / "all.gpkg", "draft")
     write(OUTPUT=tmp_path / "draft.gpkg")
-    with pytest.raises(Cancelled):
-        add_layers(str(tmp_path / "draft.gpkg"), str(path), Progress(Stopped()))
+    layers = [(Target.of(path, vector=True), tmp_path / "draft.gpkg", "draft")]
+    with pytest.raises(Cancelled), Progress(Stopped()).as_current(), layers_added(path, layers):
+        pass
     assert layers_in(path) == {"draft": 9}
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Callable
 
 import numpy as np
 from osgeo import gdal, gdal_array
 
+from ..outputs.drafts import draft_folder
 from ..progress import Progress
 from ..raster import runner
 from ..raster.gdal_errors import gdal_errors
@@ -30,8 +31,8 @@ def scratch_map(
         return values if outside is None else values * ~outside
 
     grid, tiles = crop.output_grid, runner.tiles(crop.window, 32)
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "classes.tif")
+    with draft_folder(Path(tempfile.gettempdir()), mode=0o700) as folder:
+        path = str(folder / "classes.tif")
         with gdal_errors("write a temporary file"):
             dataset = gdal.GetDriverByName("GTiff").Create(path, grid.width, grid.height)
             try:

@@ -19,6 +19,7 @@ from osgeo import gdal, gdal_array
 
 from ..errors import CanopyError
 from ..legend import METADATA_KEY, Legend
+from ..outputs.raster_tables import CONTENT_KEY
 from ..progress import Progress
 from .band_metadata import write_description
 from .bands import Band
@@ -83,6 +84,8 @@ def raster_writer(
     with gdal_errors(doing):
         # A list, so that no traceback can keep the file open.
         opened = [_create(draft, grid, layout, options)]
+        if driver.ShortName == "GPKG":
+            opened[0].SetMetadataItem(CONTENT_KEY, layout.bands[0].label)
     unflushed = 0
 
     def write(window: Window, block: np.ndarray, bands_before: int = 0) -> None:
@@ -230,6 +233,11 @@ def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
 
 
 def _copy(driver: gdal.Driver, source: str, target: str, progress: Progress) -> None:
-    options = _COPY_OPTIONS.get(driver.ShortName, [])
+    options, callback = _COPY_OPTIONS.get(driver.ShortName, []), progress.part(1, 1).gdal_callback
     original = gdal.Open(source)
-    driver.CreateCopy(target, original, 0, options, progress.part(1, 1).gdal_callback).FlushCache()
+    try:
+        if driver.ShortName == "GPKG":  # or a band of numbers would be called "Height"
+            options = [f"FIELD_NAME={original.GetRasterBand(1).GetDescription() or 'value'}"]
+        driver.CreateCopy(target, original, 0, options, callback).FlushCache()
+    finally:
+        del original

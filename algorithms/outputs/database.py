@@ -1,0 +1,137 @@
+"""Adds layers to a GeoPackage or SQLite file in one transaction. QGIS may have the file open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal, ogr
+
+from ..errors import CanopyError
+from ..progress import current
+from ..raster.gdal_errors import gdal_errors
+from .raster_tables import copy_raster, literal, query, raster_contents
+from .target import Target
+
+
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
+def layers_in(path: Path) -> dict[str, str | None]:
+    """Layers by name in lower case, as SQLite compares names.
+
+    The value is None for a vector layer. For a raster it is the text of its metadata.
+    """
+    with gdal_errors(f"open '{path.name}'"):
+        flags = gdal.OF_VECTOR | gdal.OF_UPDATE  # read-only would refuse a file with no layers
+        dataset = gdal.OpenEx(str(path), flags | gdal.OF_VERBOSE_ERROR)
+        try:
+            names = [dataset.GetLayer(index).GetName() for index in range(dataset.GetLayerCount())]
+            return {**dict.fromkeys(map(str.lower, names)), **raster_contents(dataset)}
+        finally:
+            del dataset
+
+
+def require_writable(path: Path) -> None:
+    """Raises if another program is in the middle of writing to the database."""
+    with gdal_errors(f"write to '{path}', which may be in use by another program"):
+        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR)
+        try:
+            dataset.StartTransaction()
+            query(dataset, "CREATE TABLE canopymap_trial (id INTEGER)")
+            dataset.RollbackTransaction()
+        finally:
+            del dataset
+
+
+def table_for(target: Target, layers: dict[str, str | None], content: str = "") -> str:
+    """The layer that an output is written to. Only an earlier result of its kind is replaced.
+
+    `content` is how the metadata of such a raster marks it.
+    """
+
+    def is_free(name: str) -> bool:
+        if name.lower() not in layers:
+            return True
+        metadata = layers[name.lower()]
+        if target.vector or metadata is None:
+            return target.vector and metadata is None
+        return bool(target.layer) or bool(content and content in metadata)
+
+    if is_free(target.table):
+        return target.table
+    if target.layer:
+        kind = "raster" if target.vector else "vector"
+        raise CanopyError(
+            f"'{target.typed}' has a {kind} layer called '{target.layer}'. Choose another name."
+        )
+    return next(filter(is_free, (f"{target.table}_{number}" for number in count(2))))
+
+
+@contextmanager
+def layers_added(path: Path, drafts: Sequence[tuple[Target, Path, str]]) -> Iterator[None]:
+    """Copies each (target, draft, table) in. The change is committed if the block ends well."""
+    opened, doing = [], f"write to '{path}'"
+    try:
+        with gdal_errors(doing):
+            flags = gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR
+            opened.append(gdal.OpenEx(str(path), flags))
+            for number, (target, draft, _) in enumerate(drafts):
+                if not target.vector:
+                    query(opened[0], f"ATTACH {literal(str(draft))} AS draft{number}")
+            opened[0].StartTransaction()
+        for number, (target, draft, table) in enumerate(drafts):
+            with gdal_errors(doing):
+                if target.vector:
+                    _copy_vector(draft, opened[0], table)
+                else:
+                    copy_raster(draft, f"draft{number}", opened[0], table)
+                _drop_styles(opened[0], table)
+        current().check()
+        yield
+        with gdal_errors(doing):
+            opened[0].CommitTransaction()
+    except BaseException:
+        with suppress(CanopyError), gdal_errors(doing):
+            for dataset in opened:
+                dataset.RollbackTransaction()
+        raise
+    finally:
+        dataset = None
+        with suppress(CanopyError), gdal_errors(doing):
+            opened.clear()
+
+
+def _copy_vector(draft: Path, database: Any, table: str) -> None:
+    """By hand, since gdal.VectorTranslate commits a cancelled copy in GDAL 3.6."""
+    source = gdal.OpenEx(str(draft), gdal.OF_VECTOR)
+    layer, progress = source.GetLayer(0), current()
+    options = ["OVERWRITE=YES", f"FID={layer.GetFIDColumn()}"]
+    if database.GetDriver().ShortName == "SQLite":
+        options.append("LAUNDER=NO")
+    if layer.GetGeometryColumn():
+        options.append(f"GEOMETRY_NAME={layer.GetGeometryColumn()}")
+    copy = database.CreateLayer(table, layer.GetSpatialRef(), layer.GetGeomType(), options)
+    copy.CreateFields(layer.schema)
+    row = ogr.Feature(copy.GetLayerDefn())
+    for number, feature in enumerate(layer):
+        if not number % 2000:
+            progress.check()
+        row.SetFrom(feature)
+        row.SetFID(feature.GetFID())
+        copy.CreateFeature(row)
+
+
+def _drop_styles(database: Any, table: str) -> None:
+    """A style saved for the earlier layer of that name would hide the new one's classes."""
+    styles = database.GetLayerByName("layer_styles")
+    rows = styles or ()
+    for number in [r.GetFID() for r in rows if str(r["f_table_name"]).lower() == table.lower()]:
+        styles.DeleteFeature(number)

@@ -1,0 +1,107 @@
+"""Puts finished drafts in their places, all together or not at all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from osgeo import gdal
+
+from ..errors import CanopyError
+from ..progress import current
+from ..raster.gdal_errors import gdal_errors
+from .database import is_database, layers_added, layers_in, table_for
+from .drafts import files_in, moved_into_place
+from .raster_tables import content_mark
+from .side_files import SideFiles
+from .target import Target
+
+
+class Landing:
+    """The drafts for one file. There are several only if they are layers of a database."""
+
+    def __init__(self, drafts: dict[Target, Path]) -> None:
+        self.drafts = drafts
+        first, self._draft = next(iter(drafts.items()))
+        self.path, self._in_database = first.path, first.in_database and is_database(self._draft)
+        self.joins = self._in_database and is_database(self.path)
+        self.earlier = layers_in(self.path) if self.joins else {}
+        self.tables: dict[Target, str] = {}
+        layers = dict(self.earlier)
+        for target, draft in drafts.items() if self._in_database else ():
+            content = "" if target.vector else content_mark(*layers_in(draft).values())
+            self.tables[target] = table_for(target, layers, content)
+            layers[self.tables[target].lower()] = None if target.vector else content
+        self._shared = len(layers) > 1
+        sides = SideFiles(self.path)
+        self.files = [] if self.joins else _own_files(self._draft.parent, sides)
+        if not self.joins:
+            self.stale = sides.stale()
+        elif self._shared:
+            self.stale = []
+        else:
+            self.stale = [path for path in sides.stale() if path.suffix in (".xml", ".qml", ".ovr")]
+
+    def address(self, target: Target) -> str:
+        """How to open an output: by its path, unless the file holds other layers too."""
+        named = target in self.tables and (self._shared or target.layer)
+        return target.address(self.tables[target]) if named else target.typed
+
+    def begin(self, stack: ExitStack) -> None:
+        """Copies the layers into their database. Leaving `stack` commits them."""
+        layers = [(target, self.drafts[target], table) for target, table in self.tables.items()]
+        if self.joins:
+            stack.enter_context(layers_added(self.path, layers))
+        elif len(layers) > 1 or any(t.lower() not in layers_in(d) for _, d, t in layers):
+            target, draft, table = layers[0]
+            aside = draft.rename(draft.with_name(f".layer-{draft.name}"))
+            with gdal_errors(f"write '{self.path.name}'"):
+                driver = "GPKG" if self.path.suffix.lower() == ".gpkg" else "SQLite"
+                gdal.GetDriverByName(driver).Create(str(draft), 0, 0, 0, gdal.GDT_Unknown)
+            with layers_added(draft, [(target, aside, table), *layers[1:]]):
+                pass
+
+    def move(self, stack: ExitStack) -> None:
+        stack.enter_context(moved_into_place(self._draft.parent, self.files, self.stale))
+
+    def finish(self) -> None:
+        for target, table in self.tables.items() if self._shared else ():
+            current().info(f"The result is the layer '{table}' of '{self.path.name}'.")
+            # All rasters of the file keep their statistics in one side file.
+            if not target.vector and Path(f"{self.path}.aux.xml").exists():
+                with suppress(CanopyError), gdal_errors("clear old statistics"):
+                    gdal.Open(target.address(table)).ClearStatistics()
+
+
+def land(landings: Sequence[Landing], last_step: Callable[[], None]) -> None:
+    """Files move before any database is committed, since only a move can be undone afterwards."""
+    _refuse_shared_files(landings)
+    with ExitStack() as moves, ExitStack() as transactions:
+        for landing in landings:
+            landing.begin(transactions)
+        for landing in landings:
+            landing.move(moves)
+        last_step()
+    for landing in landings:
+        landing.finish()
+
+
+def _own_files(folder: Path, sides: SideFiles) -> list[Path]:
+    def crs(file: Path) -> str:
+        return file.read_text(errors="replace") if file.suffix == ".prj" else ""
+
+    return [file for file in files_in(folder) if sides.may_write(file.name, crs(file))]
+
+
+def _refuse_shared_files(landings: Sequence[Landing]) -> None:
+    """Two outputs may share a side file only if it would be the same for both."""
+    drafts: dict[Path, Path] = {}
+    for landing in landings:
+        for file in landing.files:
+            final = landing.path.with_name(file.name)
+            other = drafts.setdefault(final, file)
+            if other != file and other.read_bytes() != file.read_bytes():
+                raise CanopyError(f"Two outputs would both be written to '{final}'.")
+    for landing in landings:
+        landing.stale = [path for path in landing.stale if path not in drafts]

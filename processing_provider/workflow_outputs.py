@@ -1,0 +1,107 @@
+"""Makes the outputs of a workflow's steps appear together, when its last step has ended."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Callable
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+)
+
+from ..algorithms.outputs.target import Target
+from ..algorithms.staging import staged
+from .destinations import find_destination, typed_output
+from .input_sources import decoded
+from .loaded_layers import ProjectHost
+from .styling import style_when_loaded
+
+
+def run_staged(
+    workflow: QgsProcessingAlgorithm,
+    run: Callable[[dict[str, Any]], dict[str, Any]],
+    parameters: dict[str, Any],
+    inputs: list[str],
+    context: QgsProcessingContext,
+) -> dict[str, Any]:
+    """Calls `run` with drafts in place of the output files, and returns the final results."""
+    targets = {
+        definition.name(): target
+        for definition in workflow.destinationParameterDefinitions()
+        if (target := _target(definition, parameters.get(definition.name()), context))
+    }
+    host = ProjectHost(context)
+    with host.as_current(), staged(targets.values(), inputs) as paths:
+        drafts = dict(zip(map(str, paths), targets.values()))
+        redirected = {
+            name: _redirected(parameters[name], path) for name, path in zip(targets, drafts)
+        }
+        try:
+            results = run({**parameters, **redirected})
+        finally:
+            _close_drafts(drafts, context)
+            to_load = _take_layers_to_load(drafts, context)
+        host.styles.update({target: style for target, (_, style) in to_load.items() if style})
+    for target, (details, style) in to_load.items():
+        if address := host.addresses.get(target):
+            context.addLayerToLoadOnCompletion(address, details)
+            style_when_loaded(address, context, style)
+
+    def final(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: final(each) for key, each in value.items()}
+        target = drafts.get(value.partition("|")[0]) if isinstance(value, str) else None
+        return host.addresses.get(target, value) if target else value
+
+    return final(results)
+
+
+def _target(definition: Any, value: Any, context: QgsProcessingContext) -> Target | None:
+    """None for an output that is skipped, temporary or not a file."""
+    if definition.type() in ("sink", "vectorDestination"):
+        destination = find_destination(value, context)
+        return destination.target if destination.path else None
+    path = typed_output(value, context)
+    if path in ("", "TEMPORARY_OUTPUT"):
+        return None
+    return Target.of(path if Path(path).suffix else f"{path}.{definition.defaultFileExtension()}")
+
+
+def _redirected(value: Any, draft: str) -> Any:
+    if not isinstance(value, QgsProcessingOutputLayerDefinition):
+        return draft
+    copy = QgsProcessingOutputLayerDefinition(value)
+    copy.sink = QgsProperty.fromValue(draft)
+    return copy
+
+
+def _close_drafts(drafts: dict[str, Target], context: QgsProcessingContext) -> None:
+    """Later steps opened the drafts of earlier ones."""
+    store: Any = context.temporaryLayerStore()
+    for layer in store.mapLayers().values():
+        if os.path.normpath(decoded(layer)[0]) in drafts:
+            layer.dataProvider().reloadData()  # closes the connections that QGIS keeps in a pool
+            store.removeMapLayer(layer)
+
+
+def _take_layers_to_load(
+    drafts: dict[str, Target], context: QgsProcessingContext
+) -> dict[Target, tuple[Any, Any]]:
+    """Withdraws the requests to load a draft. Returns the details and the style of each."""
+    waiting, taken = context.layersToLoadOnCompletion(), {}
+    for address in list(waiting):
+        if target := drafts.get(address.partition("|")[0]):
+            old = waiting.pop(address)
+            # A copy would point to the post-processor, which QGIS deletes with the request.
+            details = QgsProcessingContext.LayerDetails(
+                old.name, old.project, old.outputName, old.layerTypeHint
+            )
+            for setting in ("forceName", "groupName", "layerSortKey"):  # not all in QGIS 3.22
+                setattr(details, setting, getattr(old, setting, None))
+            taken[target] = details, getattr(old.postProcessor(), "style", None)
+    context.setLayersToLoadOnCompletion(waiting)
+    return taken
