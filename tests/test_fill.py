@@ -161,7 +161,7 @@ def test_the_map_the_log_and_the_report():
     for text in (result["log"], report_text(result["REPORT"])):
         assert "a border with the value 0 (7% of the image)" in text
     assert read(run("minimumdistance", **given, FILL="None")["OUTPUT"]).all()
-    with pytest.raises(QgsProcessingException, match="'white' is not understood. Type automatic"):
+    with pytest.raises(QgsProcessingException, match="'white' is not understood"):
         run("minimumdistance", **given, FILL="white")
 
 

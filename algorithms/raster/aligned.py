@@ -16,7 +16,6 @@ from .grid import PIXEL_SPACE, Grid
 from .source import Raster
 from .window import Window
 
-
 # GDAL's names, where they differ from those that users choose from.
 _METHODS = {"nearest neighbour": "near"}
 

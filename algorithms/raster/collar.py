@@ -20,8 +20,8 @@ from .window import Window
 ReadStored = Callable[[Window], np.ndarray]
 # JPEG spreads an edge over its block of 16 pixels, by up to about this many grey levels.
 FRINGE_PIXELS, FRINGE_LEVELS = 16, 40
-# The grey levels by which lossy compression shifts a constant area.
-LOSSY_LEVELS = 6
+# The most grey levels by which lossy compression shifts a constant area.
+LOSSY_LEVELS = 12
 _PROFILES = 32
 # In metres. Lower values beside zeros are trees beside the ground, or a coast beside the sea.
 TALLEST_CANOPY, _HIGHEST_COAST = 70, 30
@@ -75,7 +75,8 @@ class Candidate:
         if self.overview.dtype != np.uint8 or self.value not in (0, 255):
             return False
         profiles = self._profiles(collar)
-        return bool(profiles.size and np.median(profiles[:, 0]) <= LOSSY_LEVELS < self._typical / 4)
+        most = min(LOSSY_LEVELS, self.typical_distance / 10)
+        return bool(profiles.size and np.median(profiles[:, 0]) <= most)
 
     @cached_property
     def _matching(self) -> np.ndarray:
@@ -92,9 +93,11 @@ class Candidate:
         return values[:, valid].astype(float)
 
     @cached_property
-    def _typical(self) -> float:
+    def typical_distance(self) -> float:
         """The median distance of the data from the value."""
         distances = np.abs(self._data - self.value).mean(axis=0)
+        if self.overview.dtype == np.uint8:  # or a wide, noisy collar would set the median
+            distances = distances[distances > 3]
         return float(np.median(distances)) if distances.size else 0.0
 
     @cached_property
@@ -152,7 +155,11 @@ class Candidate:
         if self._along_edge() is None or self._stray_share() > 0.01:
             return False
         profiles = self._profiles(self._at_edge)
-        least = 0.5 * self._typical if is_ratio else max(0.1 * self._typical, _HIGHEST_COAST)
+        least = (
+            0.5 * self.typical_distance
+            if is_ratio
+            else max(0.1 * self.typical_distance, _HIGHEST_COAST)
+        )
         first, further = np.median(profiles[:, [0, 4]], axis=0) if profiles.size else (0, 0)
         return bool(first > max(least, further / 3))
 
@@ -160,7 +167,11 @@ class Candidate:
         """The steepest rise over three pixels, as a proportion of the data's typical distance."""
         profiles = np.pad(self._profiles(collar), ((0, 0), (3, 0)))
         rises = (profiles[:, 3:] - profiles[:, :-3]).max(axis=1)
-        return float(np.median(rises)) / self._typical if rises.size and self._typical else 0.0
+        return (
+            float(np.median(rises)) / self.typical_distance
+            if rises.size and self.typical_distance
+            else 0.0
+        )
 
     def _profiles(self, collar: np.ndarray) -> np.ndarray:
         """Distances from the value (profiles, pixels), outwards from the collar at full resolution."""

@@ -46,13 +46,15 @@ _remembered: dict[str, list[Collar]] = {}
 class Collar:
     """The pixels that hold `value` inside `zone`, a mask that is stretched over the image.
 
-    With lossy compression, similar pixels up to `fringe` pixels further belong to it too.
+    With lossy compression, pixels within `fringe_tolerance` of the value belong to it too, up to
+    `fringe` pixels further.
     """
 
     value: float
     zone: np.ndarray
     tolerance: int = 0
     fringe: int = 0
+    fringe_tolerance: int = 0
     share: float = 0.0
 
     def within(self, window: Window, image: Window, read: ReadStored) -> np.ndarray | None:
@@ -71,7 +73,7 @@ class Collar:
         elif not zone.all():
             found &= zone.take(columns - columns[0], axis=1)[rows - rows[0]]
         if self.fringe and found.any() and not found.all():
-            similar = holds(stored, self.value, FRINGE_LEVELS)
+            similar = holds(stored, self.value, self.fringe_tolerance)
             for _ in range(self.fringe):
                 found = dilated(found) & similar
             found = dilated(found, blend)
@@ -117,6 +119,8 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
         return _typed_fill(raster, _typed_value(raster.source.fill), bands)
     # NaN is declared by programs that know their nodata, as in our own features and scores.
     if any(map(math.isnan, declared)) and all(band.label for band in raster.bands):
+        return Fill()
+    if declared and (has_classes or not plain):  # any other whole number may be a class
         return Fill()
     edge, is_corner = _edge_pixels(raster, bands)
     switched_off = {raster.storage[number].nodata for number in raster.source.ignored_nodata}
@@ -177,7 +181,7 @@ def _tolerance(raster: Raster, dtype: np.dtype) -> int:
     with raster.dataset() as dataset:
         compression = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE") or ""
     is_lossy = re.search(r"JPEG$|WEBP", compression) and dtype == np.uint8
-    return LOSSY_LEVELS if is_lossy else 0
+    return 2 * LOSSY_LEVELS if is_lossy else 0
 
 
 def _edge_pixels(raster: Raster, bands: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -233,15 +237,19 @@ def _collars(
     if key in _remembered:
         return _remembered[key]
     overview, collars = _overview(raster, bands, step), []
-    tolerance = _tolerance(raster, overview.dtype)
+    is_lossy, read = _tolerance(raster, overview.dtype) > 0, partial(raster.stored, bands)
     for value, is_certain in candidates.items():
-        read = partial(raster.stored, bands)
-        candidate = Candidate(value, tolerance, overview, nodata, read, image)
+        candidate = Candidate(value, 0, overview, nodata, read, image)
+        # Compression noise grows with the contrast between the collar and the image.
+        spread = min(int(candidate.typical_distance / 3), FRINGE_LEVELS)
+        tolerance = min(max(spread // 3, 2), LOSSY_LEVELS) if is_lossy else 0
+        candidate = replace(candidate, tolerance=tolerance) if is_lossy else candidate
         found = candidate.collar(is_certain)
         if found is not None:
-            fringe = FRINGE_PIXELS if tolerance or candidate.has_fringe(found) else 0
+            fringe = FRINGE_PIXELS if is_lossy or candidate.has_fringe(found) else 0
             zone = found if step == 1 else dilated(found, 2)
-            collars.append(Collar(value, zone, tolerance, fringe, float(found.mean())))
+            spread = max(spread, tolerance)
+            collars.append(Collar(value, zone, tolerance, fringe, spread, float(found.mean())))
     if step > 1 and files:
         if len(_remembered) >= 8:
             _remembered.clear()
