@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from collections.abc import Iterable
+
+# What a layer's source can hold: QGIS's credentials, a login or a signed query in a URL, and
+# the password of a database.
+_SECRETS = re.compile(
+    r"\|credential:[^|\n]*?(?=\||'(?:[\s.,:]|$)|$)"
+    r"| authcfg='?\w+'?"
+    r"|(?<=://)[^/\s]+@"
+    r"|(?P<file>[./][\w%-]+)\?[\w%.-]+=[^\s'|]*"
+    r"|\bpassword=(?:'[^']*'|[^\s']+)",
+    re.MULTILINE,
+)
 
 
 class CanopyError(Exception):
     """A fault in the input or the machine. The message is written for the analyst."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_secrets(message))
+
 
 class Cancelled(Exception):
     """The user stopped the run."""
+
+
+def without_secrets(text: str) -> str:
+    """A layer's source, or a message that quotes one, without its credentials."""
+    return _SECRETS.sub(r"\g<file>", text)
 
 
 def forget_frames(error: BaseException | None) -> None:

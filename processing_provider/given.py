@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import re
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeatureRequest,
-    QgsMapLayer,
     QgsProcessingContext,
-    QgsProcessingFeatureSource,
-    QgsProcessingFeatureSourceDefinition,
-    QgsProcessingUtils,
     QgsProperty,
-    QgsVectorLayer,
+    QgsRectangle,
 )
 
 from ..algorithms.errors import CanopyError
@@ -26,14 +22,16 @@ from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Source
 from ..algorithms.samples.labels import label_text
 from ..algorithms.samples.region import Region
-from ..algorithms.samples.sites import SiteLayer, site_fields
+from ..algorithms.samples.sites import SiteLayer, is_sample
+from ..algorithms.samples.strata import as_reference
 from . import layers
+from .raster_inputs import require_raster
 from .styling import style_when_loaded
+from .vector_inputs import VectorInput
 
 if TYPE_CHECKING:
     from .tool import Tool
 
-UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
 _LARGEST = 1e30
 _FILES = ("raster", "multilayer", "source", "file")
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
@@ -56,8 +54,9 @@ class Given:
         self.progress = Progress()
         self.written: dict[str, str] = {}
         self.styles: dict[str, Callable[[Any], None]] = {}
-        self.sources: dict[str, QgsProcessingFeatureSource] = {}
-        self.titles: dict[str, str] = {}
+        self.vectors: dict[str, VectorInput] = {}
+        self._notes: list[str] = []
+        self._extent: QgsRectangle | None = None
         self.files: list[str] = []
         self.settings = {"Tool": f"canopymap:{tool.name()}", "QGIS": Qgis.version()}
         self._rasters: dict[str, list[Source]] = {}
@@ -84,13 +83,16 @@ class Given:
     def attach(self, context: QgsProcessingContext, progress: Progress) -> None:
         """The worker thread has a context of its own, which collects the layers to load."""
         self.context, self.progress = context, progress
+        for note in filter(None, self._notes):
+            progress.warn(note)
 
     def finish(self) -> None:
         """Readies the results for the project, and for a model's later steps."""
         names = [
             source.title or source.name for found in self._rasters.values() for source in found
         ]
-        origin = re.sub(r" \(.*\)$", "", next(iter([*names, *self.titles.values()]), ""))
+        names += [vector.title for vector in self.vectors.values()]
+        origin = re.sub(r" \(.*\)$", "", next(iter(names), ""))
         for name, path in self.written.items():
             layers.give_title(path, f"{origin} ({self._title(name)})")
             style_when_loaded(path, self.context, self.styles.get(name))
@@ -221,19 +223,21 @@ class Given:
         return Path(self.file(name)).name if kind == "file" else self.text(name)
 
     def _copy_rasters(self, name: str, several: bool) -> str:
-        arguments = (self.parameters, name, self.context)
-        tool = self.tool
+        arguments, raw = (self.parameters, name, self.context), self._raw(name)
         found: list[Any] = (
-            tool.parameterAsLayerList(*arguments)
+            self.tool.parameterAsLayerList(*arguments)
             if several
-            else [tool.parameterAsRasterLayer(*arguments)]
+            else [self.tool.parameterAsRasterLayer(*arguments)]
         )
-        if not found or not all(layer and layer.isValid() for layer in found):
-            raise CanopyError(tool.invalidRasterError(self.parameters, name))
+        values = list(raw) if isinstance(raw, (list, tuple)) else [raw]
+        if len(found) < len(values):  # QGIS drops from a list what it cannot open
+            found = [layers.any_layer(value, self.context) for value in values]
+        for value, layer in zip_longest(values, found):
+            require_raster(self.tool, name, value, layer or layers.any_layer(value, self.context))
         self._rasters[name] = [layers.raster_source(layer, self._fill(name)) for layer in found]
         self.files += [path for layer in found for path in layers.layer_files(layer)]
         if name == next(filter(self.has, self.tool.grid_inputs), None):
-            self.crs = found[0].crs()
+            self.crs, self._extent = found[0].crs(), found[0].extent()
         return ", ".join(source.title or source.name for source in self._rasters[name])
 
     def _fill(self, name: str) -> str:
@@ -243,37 +247,36 @@ class Given:
         return typed if is_image or typed.lower() == "none" else "automatic"
 
     def _copy_sites(self, name: str) -> str:
-        source = self.tool.parameterAsSource(self.parameters, name, self.context)
-        if source is None:
-            raise CanopyError(self.tool.invalidSourceError(self.parameters, name))
-        layer = self._vector_layer(name)
-        title = self.titles[name] = (
-            (layers.title_of(layer) or layer.name()) if layer else source.sourceName()
-        )
-        self.sources[name] = source
-        self.files += layers.layer_files(layer)
-        if name in self.tool.tables:
-            return title
-        present = source.fields().names()
+        is_table = name in self.tool.tables
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
+        needed = self.text("TARGET") if is_table else fields[0]
+        placed = self._extent is not None
+        vector = VectorInput(self.tool, name, self._raw(name), self.context, needed, placed)
+        self.vectors[name] = vector
+        self.files += vector.files
+        self._notes.append(vector.note)
+        if self._extent is not None:
+            vector.require_on(self.crs, self._extent)
+        if is_table:
+            vector.require_readable_text()
+            return vector.title
         if name != "TRAINING":
-            fields[1:] = [field if field in present else "" for field in fields[1:]]
-        fields = site_fields(fields, present, source.sourceName())
-        features = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
-        transforms = self.context.transformContext()
-        sites = layers.sites(features, fields, source.sourceCrs(), self.crs, transforms)
-        styles = layers.class_styles(layer, fields[0]) if name == "TRAINING" else []
-        files = layers.layer_files(layer)
-        self._sites[name] = SiteLayer(sites, fields[0], title, styles, files, fields[2])
-        return f"{title} ({len(sites):,} features)"
-
-    def _vector_layer(self, name: str) -> QgsVectorLayer | None:
-        value = self._raw(name)
-        if isinstance(value, QgsProcessingFeatureSourceDefinition):
-            value = value.source.valueAsString(self.context.expressionContext())[0]
-        if not isinstance(value, QgsMapLayer):
-            value = QgsProcessingUtils.mapLayerFromString(str(value), self.context)
-        return value if isinstance(value, QgsVectorLayer) else None
+            fields[1:] = [field if field in vector.fields else "" for field in fields[1:]]
+        own = {field.lower(): field for field in vector.fields}
+        if name == "VALIDATION" and is_sample(own) and fields[0] not in vector.fields:
+            fields[0] = own["reference"]
+        if name != "AREA" and not fields[0] and getattr(self.tool, "implies_class_field", False):
+            fields[0] = own.get("class", "")
+        sites = vector.sites(fields, self.crs, styled=name == "TRAINING")
+        if name == "VALIDATION":
+            sites = as_reference(sites, self._sites.get("TRAINING"))
+            if is_sample(own) and sites.class_field != fields[0]:
+                self._notes.append(
+                    f"'{sites.name}' is a stratified sample, so its field 'reference' is used. Its "
+                    f"field '{fields[0]}' holds the class on the map that was sampled."
+                )
+        self._sites[name] = sites
+        return f"{vector.title} ({len(sites.sites):,} features)"
 
     def _region(self) -> Region:
         extent = None

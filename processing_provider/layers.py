@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+from osgeo import gdal
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsCoordinateReferenceSystem,
@@ -17,6 +20,7 @@ from qgis.core import (
     QgsGeometry,
     QgsMapLayer,
     QgsPointXY,
+    QgsProcessingContext,
     QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
@@ -24,7 +28,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime, QVariant
 
-from ..algorithms.errors import CanopyError
+from ..algorithms.errors import CanopyError, without_secrets
+from ..algorithms.raster.gdal_errors import gdal_errors
 from ..algorithms.raster.source import Source
 from ..algorithms.samples.sites import Site
 
@@ -44,6 +49,44 @@ def title_of(layer: QgsMapLayer) -> str:
     return _titles.get(path, "") if layer.name() == Path(path).stem else ""
 
 
+def any_layer(value: Any, context: QgsProcessingContext) -> QgsMapLayer | None:
+    """The raster or vector layer that a parameter's value names."""
+    if isinstance(value, QgsMapLayer):
+        return value
+    hints = QgsProcessingUtils.LayerHint
+    found = (
+        QgsProcessingUtils.mapLayerFromString(str(value), context, True, hint)
+        for hint in (hints.Raster, hints.Vector)
+    )
+    return next((layer for layer in found if layer is not None), None)
+
+
+def name_of(layer: QgsMapLayer) -> str:
+    """QGIS names a layer after the end of its source, which can be a part of a password."""
+    name, source = layer.name(), layer.source()
+    public = without_secrets(source)
+    if public != source and name in source:
+        return Path(public.split("|")[0]).stem
+    return without_secrets(name)
+
+
+def connected_path(layer: QgsMapLayer) -> str:
+    """The path for GDAL. Credentials go to GDAL separately, so that no message can quote them."""
+    source = re.sub(r" authcfg='?\w+'?", "", layer.source())
+    path = re.split(r"\|(?:credential|option):", source)[0]
+    options = dict(re.findall(r"\|credential:([^=|]+)=([^|]*)", source))
+    # QGIS puts the user name and password of an authentication configuration into the URL.
+    expanded = source if source == layer.source() else layer.dataProvider().dataSourceUri(True)
+    if login := re.search(r"://([^/\s]+)@", expanded):
+        options["GDAL_HTTP_USERPWD"] = unquote(login[1])
+        path = path.replace(login[0], "://")
+    # They apply to the file on the server, which may be an archive or a container.
+    remote = re.search(r'/vsi(?!zip|tar|gzip)\w+/[^"}]*?(\.zip|\.tar|\.gz|(?=["}])|$)', path)
+    for key, value in options.items():
+        gdal.SetPathSpecificOption(remote[0] if remote else path, key, value)
+    return path
+
+
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
 
@@ -51,7 +94,7 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
 def raster_source(layer: QgsRasterLayer, fill: str = "automatic") -> Source:
     if layer.providerType() != "gdal":
         raise CanopyError(
-            f"'{layer.name()}' is a virtual or web layer. Export it first: right-click the "
+            f"'{name_of(layer)}' is a virtual or web layer. Export it first: right-click the "
             "layer, then Export ▸ Save As, as a GeoTIFF."
         )
     provider, numbers = layer.dataProvider(), range(1, layer.bandCount() + 1)
@@ -63,8 +106,19 @@ def raster_source(layer: QgsRasterLayer, fill: str = "automatic") -> Source:
     declared = (number for number in numbers if provider.sourceHasNoDataValue(number))
     ignored = frozenset(number for number in declared if not provider.useSourceNoDataValue(number))
     crs = crs_text(layer.crs()) if layer.crs() != provider.crs() else ""
-    path = layer.source().split("|option:")[0]
-    return Source(path, layer.name(), crs, ranges, ignored, title_of(layer), fill)
+    path, name = connected_path(layer), name_of(layer)
+    if options := re.findall(r"\|option:([^|]*?)(?= authcfg=|\||$)", layer.source()):
+        path = _with_open_options(path, options, name)
+    return Source(path, name, crs, ranges, ignored, title_of(layer), fill)
+
+
+def _with_open_options(path: str, options: list[str], name: str) -> str:
+    """A virtual raster that opens the file as QGIS did, since options can change what is read."""
+    virtual = QgsProcessingUtils.generateTempFilename("opened.vrt")
+    with gdal_errors(f"read the raster '{name}'"):
+        dataset = gdal.OpenEx(path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, open_options=options)
+        gdal.Translate(virtual, dataset, format="VRT")
+    return virtual
 
 
 def _bound(value: float, open_end: float) -> float:

@@ -7,7 +7,8 @@ from typing import Any, Callable
 from qgis.core import QgsFeatureRequest
 
 from ..algorithms.samples.labels import Labels
-from .given import UNCHECKED, Given
+from .given import Given
+from .vector_inputs import UNCHECKED
 from .vector_styles import by_values
 
 
@@ -15,7 +16,8 @@ class SiteFeatures:
     """`features` are in the order of `layer.sites`."""
 
     def __init__(self, given: Given, name: str) -> None:
-        self.source, self.layer = given.sources[name], given.sites(name)
+        given.vectors[name].require_readable_text()
+        self.source, self.layer = given.vectors[name].source, given.sites(name)
         self.fields = self.source.fields()
         self.kind, self.crs = self.source.wkbType(), self.source.sourceCrs()
         by_id = {

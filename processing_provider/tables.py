@@ -44,8 +44,10 @@ class TableTool(Tool):
         given = self._given
         self._rows = {}
         if not isinstance(given, CanopyError):
-            for name, source in given.sources.items():
-                self._rows[name] = LayerRows(given.titles[name], source, context.transformContext())
+            for name, vector in given.vectors.items():
+                self._rows[name] = LayerRows(
+                    vector.title, vector.source, context.transformContext()
+                )
         return True
 
     def run_job(self, given: Given) -> dict[str, Any] | None:
@@ -76,7 +78,7 @@ class LayerRows:
         source: QgsProcessingFeatureSource,
         transforms: QgsCoordinateTransformContext,
     ) -> None:
-        from .given import UNCHECKED
+        from .vector_inputs import UNCHECKED
 
         self.name, self.fields, self.crs = name, source.fields(), source.sourceCrs()
         self.progress = Progress()

@@ -17,13 +17,16 @@ from .tally import MapTally
 
 @dataclass(frozen=True)
 class Assessed:
-    """`counted` holds plain counts. There is no `estimate` against a raster, which is no sample."""
+    """`counted` holds plain counts. There is no `estimate` against a raster, which is no sample.
+
+    `pairing` is a sentence that says how the reference's classes were matched to the map's.
+    """
 
     map_name: str
     reference_name: str
     legend: Legend
     counted: Confusion
-    matched_by_name: bool
+    pairing: str
     estimate: Estimate | None = None
     adjusted: Adjusted | None = None
     tally: MapTally | None = None

@@ -9,6 +9,7 @@ import numpy as np
 from ..assessment.areas import tally_map
 from ..assessment.assessed import Assessed
 from ..assessment.confusion import Confusion
+from ..assessment.pairing import describe_pairing
 from ..assessment.stratified import Adjusted, adjust
 from ..assessment.tally import MapTally
 from ..errors import CanopyError, counted, listed
@@ -21,16 +22,15 @@ from ..reports.assessment import assessment_report
 from ..reports.html import save_page
 from ..samples.labels import (
     Labels,
-    matches_by_name,
     place_classes,
     read_labels,
 )
 from ..samples.pixels import LeftOut, Pixels, labelled_pixels
 from ..samples.rasterise import rasterise
 from ..samples.sites import SiteLayer
-from ..samples.strata import Strata, listed_strata
+from ..samples.strata import Strata, as_reference, listed_strata
 from ..staging import staged
-from .reference import compare_with_reference
+from .reference import compare_and_pair
 
 # Past this many reference pixels, an even sample stands for the rest.
 _MOST_PIXELS = 8_000_000
@@ -47,6 +47,8 @@ def assess(
 ) -> Assessed:
     """`stratified` says that the sites are a stratified random sample. Our own need not say so."""
     progress = progress or Progress()
+    if isinstance(reference, SiteLayer):
+        reference = as_reference(reference)
     strata = listed_strata(reference, stratified) if isinstance(reference, SiteLayer) else None
     if strata:
         progress.info("The points are weighted by the strata that they were drawn in.")
@@ -63,7 +65,7 @@ def assess(
                 progress.warn("A raster is not a stratified sample, so areas get no intervals.")
             found = _against_raster(class_map, truth, progress.part(0.5, 1))
         found = replace(found, tally=tally)
-        progress.info(f"Overall accuracy: {found.best.overall:.1%}; kappa {found.best.kappa:.3f}.")
+        progress.info(f"{found.best.summary()} Kappa: {found.best.kappa:.3f}.")
         if page:
             save_page(assessment_report(found, progress.warnings, settings or {}), page)
         progress.check()
@@ -92,11 +94,12 @@ def _against_raster(class_map: ClassMap, truth: ClassMap, progress: Progress) ->
         raise CanopyError(f"'{truth.name}' has no class on any valid pixel of the map.")
     labels = Labels(truth.legend, np.zeros(0, int), True)
     placed = place_classes(legend, labels, np.flatnonzero(counts.any(axis=0)), progress)
+    pairing = describe_pairing(legend, labels, placed, counts, progress)
     rows, columns = np.nonzero(counts)
     confusion = Confusion.tally(
         placed.names, placed.mapped[rows], placed.reference[columns], counts[rows, columns]
     )
-    return Assessed(class_map.name, truth.name, legend, confusion, matches_by_name(legend, labels))
+    return Assessed(class_map.name, truth.name, legend, confusion, pairing)
 
 
 def _against_sites(
@@ -114,7 +117,7 @@ def _against_sites(
         layer, labels, class_map.grid, most, left_out, progress.part(0, 0.3), every_point=True
     )
     shown = class_map.at(pixels.rows, pixels.columns, progress.part(0.3, 1))
-    found = compare_with_reference(legend, shown, pixels, labels, left_out, progress)
+    found, pairing = compare_and_pair(legend, shown, pixels, labels, left_out, progress)
     adjusted = None
     if tally:
         adjusted = _adjust(class_map, layer, labels, pixels, shown, strata, tally, progress)
@@ -123,8 +126,7 @@ def _against_sites(
             f"Every point agrees with the map. Does the field '{layer.class_field}' hold what was "
             "found at each point, or still the map's own class?"
         )
-    by_name = matches_by_name(legend, labels)
-    return Assessed(class_map.name, layer.name, legend, found.confusion, by_name, found, adjusted)
+    return Assessed(class_map.name, layer.name, legend, found.confusion, pairing, found, adjusted)
 
 
 def _adjust(

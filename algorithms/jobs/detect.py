@@ -21,10 +21,11 @@ from ..raster.window import Window
 from ..raster.writer import require_room
 from ..reports.detection import Detected, detection_report
 from ..reports.html import save_page
-from ..samples.labels import Labels, label_key, label_text, read_labels, refuse_id_field
+from ..samples.labels import NOT_FOUND, Labels, label_key, label_text, read_labels, refuse_id_field
 from ..samples.rasterise import point_shapes, rasterise
 from ..samples.region import Crop
 from ..samples.sites import Site, SiteLayer
+from ..samples.strata import as_reference
 from ..staging import staged
 from .features import FeatureRun
 from .mapping import MapPaths, write_class_map
@@ -69,8 +70,9 @@ def detect(
         report,
     ):
         name, targets = _targets(sites, search.target, progress)
+        validation = validation and _as_found(as_reference(validation, sites), sites, name)
         unlabelled = [s for s in sites.sites if sites.class_field and not label_text(s.label)]
-        legend = Legend((MapClass(0, "Not found", "#e8e8e0"), MapClass(1, name, "#d81b60")))
+        legend = Legend((MapClass(0, NOT_FOUND, "#e8e8e0"), MapClass(1, name, "#d81b60")))
         crop, paths = run.region.on(run.scene.grid, progress), MapPaths(output, score=score_path)
         require_room(paths.layouts(legend), crop.output_grid)
         builder = RecipeBuilder(run.scene, progress)
@@ -89,7 +91,7 @@ def detect(
             found = trainer.validate(
                 model,
                 legend,
-                _as_found(validation, sites, name),
+                validation,
                 training,
                 progress.part(0.25, 0.5),
             )
@@ -151,7 +153,8 @@ def _targets(layer: SiteLayer, typed: str, progress: Progress) -> tuple[str, lis
     if len(targets) < 2:  # a survey of many species is no id, if the target is in it several times
         refuse_id_field(layer, len(names), sum(bool(label_text(s.label)) for s in layer.sites))
     if key not in names:
-        asked = f"There is no class '{typed}'" if typed else "Type the target"
+        several = f"The field '{layer.class_field}' of '{layer.name}' has several classes"
+        asked = f"There is no class '{typed}'" if typed else f"{several}. Type the target class"
         raise CanopyError(f"{asked}. The classes are: {listed(sorted(names.values()), 30)}.")
     read_labels(replace(layer, sites=targets), progress)  # says which spellings were joined
     return names[key], targets
@@ -159,16 +162,29 @@ def _targets(layer: SiteLayer, typed: str, progress: Progress) -> tuple[str, lis
 
 def _as_found(validation: SiteLayer, training: SiteLayer, name: str) -> SiteLayer:
     """The sites labelled 1 for the target and 0 for any other class."""
-
-    def found(label: object) -> int | None:
-        if not training.class_field:
-            return 1
-        return int(label_key(label) == label_key(name)) if label_text(label) else None
-
-    return replace(
-        validation,
-        sites=[s._replace(label=found(s.label), name=None) for s in validation.sites],
+    target = {label_key(name)}
+    if validation.is_reference and not isinstance(label_key(name), int):
+        # In a stratified sample, a class may be typed as its number on the sampled map.
+        target |= {
+            label_key(s.stratum) for s in validation.sites if label_key(s.stratum_name) in target
+        }
+    labels = {label_key(site.label) for site in validation.sites} - {""}
+    only_target = not validation.class_field or not (
+        training.class_field or validation.is_reference or len(labels) > 1
     )
+    if not only_target and not training.class_field and not labels & target:
+        raise CanopyError(
+            f"'{validation.name}' has the classes {listed(sorted(map(str, labels)))}, but the training "
+            "sites do not say which is the target. Give them the same class field."
+        )
+
+    def as_found(site: Site) -> Site:
+        if not only_target and not label_text(site.label):
+            return site._replace(label=None, name=None)
+        found = only_target or label_key(site.label) in target
+        return site._replace(label=int(found), name=name if found else NOT_FOUND)
+
+    return replace(validation, sites=[*map(as_found, validation.sites)], is_reference=True)
 
 
 def _background(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..assessment.estimate import Estimate, estimate
+from ..assessment.pairing import describe_pairing
 from ..errors import CanopyError
 from ..legend import Legend
 from ..progress import Progress
@@ -25,11 +26,31 @@ def compare_with_reference(
     progress: Progress,
 ) -> Estimate:
     """`mapped` holds indices into `legend` for the reference `pixels`."""
+    return compare_and_pair(legend, mapped, pixels, labels, left_out, progress)[0]
+
+
+def compare_and_pair(
+    legend: Legend,
+    mapped: np.ndarray,
+    pixels: Pixels,
+    labels: Labels,
+    left_out: LeftOut,
+    progress: Progress,
+) -> tuple[Estimate, str]:
+    """Also returns a sentence that says how the classes were paired."""
     pixels, mapped = drop_nodata(pixels, mapped >= 0, left_out), mapped[mapped >= 0]
     if not len(pixels):
         raise CanopyError("No validation site lies on the map. Check the layer's CRS and extent.")
-    names, rows, columns = place_classes(legend, labels, np.unique(pixels.classes), progress)
-    return estimate(names, rows[mapped], columns[pixels.classes], pixels.weights, pixels.units)
+    placed = place_classes(legend, labels, np.unique(pixels.classes), progress)
+    shape = len(legend) + 1, len(labels.legend)
+    cells = mapped.astype(np.intp) * shape[1] + pixels.classes
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    site_classes = labels.indices[np.flatnonzero(np.bincount(pixels.sites))]
+    sites = np.bincount(site_classes, minlength=shape[1])
+    pairing = describe_pairing(legend, labels, placed, counts, progress, sites)
+    names, rows, columns = placed
+    found = estimate(names, rows[mapped], columns[pixels.classes], pixels.weights, pixels.units)
+    return found, pairing
 
 
 def drop_nodata(pixels: Pixels, valid: np.ndarray, left_out: LeftOut) -> Pixels:

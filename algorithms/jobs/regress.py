@@ -16,6 +16,7 @@ from ..regression import observing
 from ..regression.columns import describe_fields, read_values
 from ..regression.findings import Findings
 from ..regression.fitting import SIGMAS, Observations, Procedure
+from ..regression.repeats import without_training_rows
 from ..regression.stamps import check_stamp, table_stamp
 from ..regression.table import Table
 from ..regression.trials import TEST, Testing, Trials, best_of
@@ -72,13 +73,14 @@ def regress(
     usable = observing.usable_rows(every, table.name, request.drop_gaps, progress)
     observing.require_enough(every.where(usable), table.name, progress)
     blocks = (request.testing.folds or 10) if request.spatial else 0
-    units, held_out = observing.find_units(table, usable, request.group, blocks)
+    units, held_out = observing.find_units(table, every, usable, request.group, blocks, progress)
     seen, other = replace(every.where(usable), units=units), None
     if validation is not None:
         other = observing.observe(validation, request.target, seen.fields, progress)
         other = other.where(
             observing.usable_rows(other, validation.name, request.drop_gaps, progress)
         )
+        other = without_training_rows(other, seen, validation.name, progress)
     _count_outliers(seen, request.procedure.drop_outliers, progress)
     bench = Trials(seen, request.testing.assign(units, seed), other, seed, explain)
     procedures, trials = _procedures(request, seen, progress), []

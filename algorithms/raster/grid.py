@@ -67,6 +67,26 @@ class Grid:
             east * t[5] - north * t[2]
         ) / determinant
 
+    @cached_property
+    def full_turn(self) -> float:
+        """360 for a grid in degrees, where x and x + 360 are one place. 0 for a projected grid."""
+        reference = spatial_reference(self.crs) if self.crs else None
+        if not reference or not reference.IsGeographic():
+            return 0.0
+        return round(2 * math.pi / reference.GetAngularUnits(), 6)
+
+    @cached_property
+    def x_range(self) -> tuple[float, float]:
+        x = self.to_world(*np.meshgrid([0, self.height], [0, self.width]))[0]
+        return float(x.min()), float(x.max())
+
+    def wrapped(self, x: np.ndarray) -> np.ndarray:
+        """Longitudes as this grid counts them: -179 is 181 on a grid that runs past 180."""
+        if not self.full_turn:
+            return x
+        turns = np.round((np.where(np.isfinite(x), x, 0) - np.mean(self.x_range)) / self.full_turn)
+        return x - turns * self.full_turn
+
     def cropped(self, window: Window) -> Grid:
         x, y = self.to_world(np.array(window.top), np.array(window.left))
         transform = (float(x), *self.transform[1:3], float(y), *self.transform[4:])
@@ -83,10 +103,20 @@ class Grid:
         return Window(low(rows.min()), low(columns.min()), high(rows.max()), high(columns.max()))
 
     def same_crs(self, other: Grid) -> bool:
-        """A missing CRS is taken to be the other's, as QGIS draws it."""
-        if not self.crs or not other.crs or self.crs == other.crs:
+        """A missing CRS is taken to be the other's, as QGIS draws it.
+
+        Two grids in degrees differ if they count the same longitude differently, as 181 and -179.
+        """
+        if not self.crs or not other.crs:
             return True
-        return bool(spatial_reference(self.crs).IsSame(spatial_reference(other.crs)))
+        if self.crs != other.crs and not spatial_reference(self.crs).IsSame(
+            spatial_reference(other.crs)
+        ):
+            return False
+        (west, east), (other_west, other_east) = self.x_range, other.x_range
+        span = max(east, other_east) - min(west, other_west)
+        nested = span <= max(east - west, other_east - other_west) + 1e-9
+        return nested or not 0 < self.full_turn < span - 1e-9
 
     def footprint(self, window: Window, other: Grid) -> Window:
         """The part of `other`'s grid that `window` of this one covers."""
@@ -97,6 +127,11 @@ class Grid:
         x, y = self.to_world(rows.ravel(), columns.ravel())
         if not self.same_crs(other):
             x, y = reproject(x, y, self.crs, other.crs)
+            x = other.wrapped(x)
+            known = np.isfinite(x)
+            if other.full_turn and known.any() and np.ptp(x[known]) > other.full_turn / 2:
+                # The window lies across the seam of a world map, and needs both of its ends.
+                x, y = np.append(x, other.x_range), np.append(y, y[known][[0, 0]])
         return other.covering(x, y)
 
     def offset_in(self, other: Grid) -> tuple[int, int] | None:

@@ -13,6 +13,7 @@ from ..samples.folds import spatial_blocks
 from ..samples.labels import first_alike
 from .columns import read_values
 from .fitting import Observations
+from .repeats import first_copies, joined_groups
 from .table import Table
 
 FEWEST_ROWS, FEW_ROWS = 10, 40
@@ -84,16 +85,34 @@ def require_enough(seen: Observations, name: str, progress: Progress) -> None:
         progress.warn(f"These fields have one value in every row, and tell nothing: {names}.")
 
 
-def find_units(table: Table, usable: np.ndarray, group: str, folds: int) -> tuple[np.ndarray, str]:
-    """The usable rows' units, and what those are. With no `folds`, no blocks are made."""
+def find_units(
+    table: Table,
+    every: Observations,
+    usable: np.ndarray,
+    group: str,
+    folds: int,
+    progress: Progress,
+) -> tuple[np.ndarray, str]:
+    """The usable rows' units, and what those are. With no `folds`, no blocks are made.
+
+    A repeated row is always in the same unit as its copies.
+    """
     units = np.arange(np.count_nonzero(usable))
+    copies = first_copies(every.values[:, usable], every.target[usable])
+    original = copies == units
+    if repeated := int(np.sum(~original)):
+        progress.warn(
+            f"'{table.name}' has {counted(repeated, 'repeated row')}. A row and its copies are "
+            "always held out together."
+        )
     if group:
         first = first_alike([value for value, used in zip(table.column(group), usable) if used])
-        return np.where(first < 0, units, first), f"whole groups of '{group}'"
+        groups = np.where(first < 0, units, first)
+        return joined_groups(groups, copies, progress), f"whole groups of '{group}'"
     if folds and table.places is not None:
         places = table.places[:, usable]
-        placed = np.isfinite(places).all(axis=0)
+        placed = np.isfinite(places).all(axis=0) & original
         if placed.any():
             units[placed] = units.size + spatial_blocks(places[:, placed], _BLOCKS_A_FOLD * folds)
-            return units, "whole spatial blocks"
-    return units, "random rows"
+            return units[copies], "whole spatial blocks"
+    return copies, "random rows"

@@ -41,7 +41,10 @@ class Testing:
         _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
         spare = 2 if self.folds and self.test_share else 1
         if sizes.size <= spare:
-            raise CanopyError(f"The group field needs at least {spare + 1} different values.")
+            raise CanopyError(
+                f"The group field needs at least {spare + 1} different values, and the table at "
+                f"least {spare + 1} rows that are not copies of each other."
+            )
         fold = np.zeros(units.size, np.int64)
         if self.test_share:
             order = np.random.default_rng(seed).permutation(sizes.size)

@@ -47,9 +47,14 @@ def assessment_report(found: Assessed, warnings: Sequence[str], settings: dict[s
 def _answer(found: Assessed) -> Html:
     best, name, pixels = found.best, f"‘{found.reference_name}’", round(found.counted.total)
     overall, kappa = (percent(best.overall), "overall accuracy"), (number(best.kappa, 2), "kappa")
+    mean_f1, missed = (
+        (percent(best.mean_f1), "mean F1 of the classes"),
+        best.missed_classes_warning(),
+    )
+    caution = tag("p", missed, class_="caution") if missed else None
     if found.adjusted:
         reach = f"± {100 * found.adjusted.overall.reach:.1f}", "points, 95 % interval"
-        headline = html.headline(overall, reach, kappa)
+        headline = html.join(caution, html.headline(overall, reach, mean_f1, kappa))
         basis = f"Estimated from the {counted(pixels, 'point')} of {name}, a stratified sample."
         caveat = (
             "Each point is weighted by the area that it stands for. Counted plainly, "
@@ -64,12 +69,11 @@ def _answer(found: Assessed) -> Html:
             "trained on them. Areas get intervals only from a stratified random sample."
         )
     else:
-        headline = html.headline(overall, kappa)
+        headline = html.join(caution, html.headline(overall, mean_f1, kappa))
         basis = f"Counted on all {counted(pixels, 'pixel')} that the map shares with {name}."
         caveat = "This is agreement with a raster that has errors of its own. Nothing was sampled."
     worst = worst_confusion(best) or "No tested pixel was wrong."
-    matching = f"Classes were matched by {'name' if found.matched_by_name else 'value'}."
-    return html.join(headline, tag("p", f"{basis} {worst}"), note(f"{caveat} {matching}"))
+    return html.join(headline, tag("p", f"{basis} {worst}"), note(f"{caveat} {found.pairing}"))
 
 
 def _areas(found: Assessed, adjusted: Adjusted) -> Html:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from .sites import SiteLayer
 
 Key = Union[int, str]
+# The first class of a detection map.
+NOT_FOUND = "Not found"
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,33 @@ def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
     return Labels(Legend(tuple(classes)), np.array([places.get(key, -1) for key in keys]), coded)
 
 
+def detection_target(mapped: Legend, reference: Labels) -> int | None:
+    """For a detection map, the index of the reference class that is its target; else None."""
+    if len(mapped) != 2 or mapped.names[0] != NOT_FOUND:
+        return None
+    target, classes = label_key(mapped.names[1]), reference.legend.classes
+    named = [index for index, entry in enumerate(classes) if label_key(entry.name) == target]
+    # A target that was trained from a numeric class field is named after its code.
+    if reference.coded and not named:
+        named = [index for index, entry in enumerate(classes) if entry.value == target]
+    # Failing that, the map's own value stands for the target, as in a presence/absence survey.
+    absent_code = isinstance(target, int) and any(entry.value not in (0, 1) for entry in classes)
+    if not named and not (reference.coded and absent_code):
+        named = [index for index, entry in enumerate(classes) if label_key(entry.name) == 1]
+    return named[0] if named else None
+
+
 def _match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
     """For each reference class, its index in `mapped`, or -1.
 
-    Classes match by name where both sides have names, else by value.
+    Classes match by name where both sides have names, else by value. For a detection map, every
+    class but its target is 'Not found'.
     """
+    target = detection_target(mapped, reference)
+    if target is not None:
+        keys = [label_key(name) for name in reference.legend.names]
+        typed_value = keys[target] if reference.coded else 1  # a number typed among names
+        return np.array([key in (keys[target], typed_value) for key in keys], int)
     by_name = matches_by_name(mapped, reference)
     matches = []
     for wanted in reference.legend.classes:
@@ -141,7 +165,8 @@ def place_classes(
     if unknown.size == used.size:
         raise CanopyError(
             f"The reference classes ({listed(unknown_names)}) match none of the map's "
-            f"({listed(mapped.names)}). Check the class field."
+            f"({listed(mapped.names)}). Check the class field, or give the map the reference's "
+            "class names with 'Recode classes'."
         )
     if unknown.size:
         progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")

@@ -20,6 +20,8 @@ from ..raster.window import Window
 
 # WKB: the start of a flat little-endian geometry, the size of a point, and a count.
 _POLYGON, _MULTIPOLYGON, _POINT = b"\1\3\0\0\0", b"\1\6\0\0\0", 16
+# The largest shape, in turns of the globe, that is taken to cross the antimeridian unsplit.
+_SMALL = 1 / 18
 _count = struct.Struct("<I").unpack_from
 
 
@@ -107,11 +109,43 @@ class _Paths:
         lengths, owners, parts = np.array(self._paths, np.int64).reshape(-1, 3).T
         path = np.repeat(np.arange(lengths.size), lengths)
         points = np.frombuffer(b"".join(self._points), "<f8").reshape(-1, 2)
+        if grid.full_turn and path.size:
+            points, path, original = _in_grid_longitudes(points, lengths, grid)
+            owners, parts = owners[original], parts[original]
         with np.errstate(invalid="ignore"):
             places = np.array(grid.to_pixels(*points.T))
         lost = np.isin(owners[path], owners[path[~(np.abs(places) < 1e12).all(axis=0)]])
         first = np.flatnonzero((path[1:] == path[:-1]) & ~lost[1:])
         return places[:, first], places[:, first + 1], owners[path[first]], parts[path[first]]
+
+
+def _in_grid_longitudes(
+    points: np.ndarray, lengths: np.ndarray, grid: Grid
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Moves each path by whole turns onto a grid in degrees, twice if it meets both of its ends.
+
+    Returns the points, the new path of each point, and the original of each new path.
+    """
+    turn, ends = grid.full_turn, np.cumsum(lengths)
+    starts, (x, y) = ends - lengths, np.nan_to_num(points.T, nan=1e300, posinf=1e300, neginf=1e300)
+    # A small shape that was not split at the antimeridian has steps of nearly a whole turn.
+    steps = np.diff(x, append=x[-1])
+    steps[ends - 1] = 0
+    jumps = np.where(
+        (np.abs(steps) > turn - _SMALL * turn) & (np.abs(steps) < turn), np.sign(steps), 0
+    )
+    for index in np.unique(np.searchsorted(ends, np.flatnonzero(jumps), "right")):
+        own = slice(starts[index], ends[index])
+        around_pole = x[own][0] == x[own][-1] and jumps[own].sum()
+        if np.ptp(y[own]) < _SMALL * turn and not around_pole:
+            x[own] -= turn * (np.cumsum(jumps[own]) - jumps[own])
+    shifts = np.array([[0], [-turn], [turn]])
+    west, east = (pick.reduceat(x, starts) + shifts for pick in (np.minimum, np.maximum))
+    meets = (east >= grid.x_range[0]) & (west < grid.x_range[1])
+    meets[0] |= ~meets.any(axis=0)
+    shift, original = np.nonzero(meets)
+    path, point = expand(starts[original], ends[original])
+    return np.column_stack([x[point] + shifts[shift[path], 0], y[point]]), path, original
 
 
 def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.ndarray]:

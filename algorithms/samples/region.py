@@ -29,6 +29,7 @@ class Region:
         window, runs = grid.window, None
         if self.extent:
             x, y = np.meshgrid(self.extent[::2], self.extent[1::2])
+            x = x + (grid.wrapped(x.mean()) - x.mean()) if np.ptp(x) < grid.full_turn else x
             window = window.clipped(grid.covering(x, y))
             if not window.pixels:
                 raise CanopyError("The extent does not overlap the image. Check its CRS.")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,10 @@ from osgeo import gdal, osr
 from ..errors import CanopyError, listed
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import spatial_reference
+from .containers import choose_layers, union_of_layers
+
+# What QGIS and GDAL put in the place of bytes that are not UTF-8.
+_UNREADABLE = re.compile("[\ufffd\udc80-\udcff]")
 
 
 class Site(NamedTuple):
@@ -27,6 +32,8 @@ class Site(NamedTuple):
     stratum: object = None
     weight: object = None
     area_share: object = None
+    reference: object = None
+    stratum_name: object = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class SiteLayer:
     """`styles` holds (label, legend text, '#rrggbb') for a layer that is styled by class.
 
     `rivals` are shapes of the first class that give no pixel, but take theirs from any other class.
+    `is_reference` says that the labels are known not to come from the map that they will test.
     """
 
     sites: Sequence[Site]
@@ -43,6 +51,7 @@ class SiteLayer:
     files: Sequence[str] = field(default_factory=list)
     group_field: str = ""
     rivals: Sequence[bytes] = ()
+    is_reference: bool = False
 
 
 def read_sites(
@@ -53,10 +62,20 @@ def read_sites(
     group_field: str = "",
     layer_name: str = "",
 ) -> SiteLayer:
-    """Sites from a vector file, in the CRS with the WKT `crs`. For scripts that have no QGIS."""
+    """Sites from a vector file, in the CRS with the WKT `crs`. For scripts that have no QGIS.
+
+    All folders of a KML file are read. Any other file with several layers needs a `layer_name`,
+    unless only one of them has the class field.
+    """
     name, chosen = layer_name or Path(path).stem, (class_field, name_field, group_field)
     with gdal_errors(f"read the layer '{name}'"):
-        dataset = gdal.OpenEx(os.fspath(path), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+        source = os.fspath(path)
+        choice = None if layer_name else choose_layers(source, class_field, True)
+        if choice and len(choice.names) > 1:
+            source = union_of_layers(source, choice.names)
+        elif choice:
+            layer_name = choice.names[0]
+        dataset = gdal.OpenEx(source, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
         layer = dataset.GetLayerByName(layer_name) if layer_name else dataset.GetLayer(0)
         if layer is None:
             raise CanopyError(f"'{path}' has no layer '{layer_name}'.")
@@ -71,16 +90,37 @@ def read_sites(
             wkb = bytes(geometry.ExportToIsoWkb()) if geometry else b""
             values = (feature.GetField(column) if column else None for column in fields)
             sites.append(Site(feature.GetFID(), wkb, *values))
+    require_readable((value for site in sites for value in site[2:]), name)
     return SiteLayer(sites, class_field, name, files=[os.fspath(path)], group_field=fields[2])
+
+
+def is_sample(fields: Iterable[str]) -> bool:
+    """Whether a layer with these fields was made by 'Stratified random sample'."""
+    return {"reference", "stratum", "area_share"} <= {name.lower() for name in fields}
+
+
+def require_readable(values: Iterable[object], layer_name: str) -> None:
+    """Stops at text that was read with the wrong encoding, since its letters are lost."""
+    for value in values:
+        text = value.decode(errors="replace") if isinstance(value, bytes) else value
+        if isinstance(text, str) and not text.isascii() and _UNREADABLE.search(text):
+            shown = _UNREADABLE.sub("?", text[:40])
+            raise CanopyError(
+                f"The text of '{layer_name}' is not in the UTF-8 encoding, so it is read as "
+                f"'{shown}'. Save the file as UTF-8 (in Excel, 'CSV UTF-8'), or load it in QGIS and "
+                "choose its encoding in the layer's properties, under Source."
+            )
 
 
 def site_fields(chosen: Sequence[str], found: Sequence[str], layer_name: str) -> list[str]:
     """The fields behind a site's values, given those `chosen` for its class, name and group."""
     for name in chosen:
         if name and name not in found:
+            require_readable(found, layer_name)
             raise CanopyError(f"'{layer_name}' has no field '{name}'. It has: {listed(found, 30)}.")
     own = {name.lower(): name for name in found}
     # Grown and stratified samples say which of them are near copies; ignoring that would leak.
     made = own.get("group", "") if "pixels" in own or "stratum" in own else ""
     sampling = [own.get(name, "") for name in ("stratum", "weight", "area_share")]
+    sampling += [own.get(name, "") if is_sample(found) else "" for name in ("reference", "name")]
     return [*chosen[:2], chosen[2] or (made if made != chosen[0] else ""), *sampling]

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import CanopyError, listed
 from ..progress import Progress
-from .labels import Labels, label_key
+from .labels import Labels, label_key, label_text
 from .pixels import Pixels
-from .sites import SiteLayer
+from .sites import Site, SiteLayer
 
 
 class Strata(NamedTuple):
@@ -20,6 +20,59 @@ class Strata(NamedTuple):
     titles: list[str]
     of_site: np.ndarray
     sizes: np.ndarray
+
+
+def as_reference(layer: SiteLayer, training: SiteLayer | None = None) -> SiteLayer:
+    """The sites with the labels to test a map against.
+
+    The fields 'class', 'name' and 'stratum' of a stratified sample repeat the map that it was
+    drawn from, so its field 'reference' is used instead. A sample of a reference raster, of which
+    `training` is another part, keeps its labels.
+    """
+    if layer.is_reference or not any(site.stratum_name for site in layer.sites):
+        return layer
+    sites = layer.sites
+    labelled = any(label_text(site.reference) for site in sites)
+    if not labelled and training and _is_part_of_training_sample(layer, training):
+        return replace(layer, is_reference=True)
+    in_map_field = layer.class_field.lower() in ("class", "name", "stratum")
+    if (
+        layer.class_field.lower() == "reference"
+        or (in_map_field and labelled)
+        or _repeats_map(layer)
+    ):
+        if not labelled:
+            raise CanopyError(
+                f"'{layer.name}' is a stratified sample whose field 'reference' is empty in every "
+                "feature. Its other fields hold the map's own class, which cannot test a map. Type "
+                "the true class of each point into 'reference'. If the sample was drawn from a "
+                "reference raster, copy its field 'name' into 'reference'."
+            )
+        sites = [site._replace(label=site.reference) for site in sites]
+        layer = replace(layer, class_field="reference")
+    # A class name field that repeats the map's class does not name the true class.
+    if all(site.name == site.stratum_name for site in sites):
+        sites = [site._replace(name=None) for site in sites]
+    return replace(layer, sites=sites, is_reference=True)
+
+
+def _repeats_map(layer: SiteLayer) -> bool:
+    """Whether the class field is one of the sample's own, and nobody has corrected it."""
+
+    def unchanged(site: Site) -> bool:
+        return label_key(site.label) in ("", label_key(site.stratum), label_key(site.stratum_name))
+
+    own_field = layer.class_field.lower() in ("class", "name", "stratum")
+    return own_field and all(map(unchanged, layer.sites))
+
+
+def _is_part_of_training_sample(layer: SiteLayer, training: SiteLayer) -> bool:
+    """Samples of the same raster have the same strata, with the same areas."""
+    ours, theirs = (
+        {(label_key(site.stratum), site.area_share) for site in each.sites}
+        for each in (layer, training)
+    )
+    return bool(ours & theirs) and _repeats_map(layer) and _repeats_map(training)
 
 
 def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
@@ -49,6 +102,11 @@ def weighted_by_strata(
     pixels: Pixels, layer: SiteLayer, labels: Labels, progress: Progress
 ) -> Pixels:
     """If the sites are a stratified sample, each counts by the area that it stands for."""
+    if as_reference(layer).class_field.lower() != layer.class_field.lower():
+        raise CanopyError(
+            f"The field '{layer.class_field}' of the stratified sample '{layer.name}' holds the "
+            "map's own class. Read the sample with the class field 'reference'."
+        )
     try:
         strata = listed_strata(layer)
         if strata and np.bincount(pixels.sites, pixels.weights, 1).max() > 1:

@@ -19,23 +19,31 @@ class AccuracyTool(Tool):
     """Tests any class map against reference points, polygons or a raster.
 
     You get the confusion matrix, overall, user's and producer's accuracy, F1 and kappa. Classes
-    match by name where both sides have names, else by value.
+    match by name where both sides have names, else by value. The pairing of values is shown, and
+    the tool stops if another one plainly fits. For a map of one species, all other species count
+    as 'Not found'.
 
     With a stratified random sample it weights the points by area, and adds error-adjusted areas
     with 95 % intervals (Olofsson and others, 2014). Points from 'Stratified random sample' are
-    recognised, and still serve after the map's classes were merged.
+    recognised and scored on their field 'reference'. They still serve after the map's classes were
+    merged.
     """
 
     key = "accuracy"
     title = "Accuracy assessment"
     section = "Assess"
     keywords = "confusion matrix, error matrix, kappa, validation, olofsson, area estimation"
-    figures = ACCURACY_FIGURES
+    figures = {**ACCURACY_FIGURES, "MEAN_F1": "Mean F1"}  # noqa: RUF012
+    implies_class_field = True
 
     def parameters(self) -> Sequence[p.Parameter]:
         stratified_help = (
             "The points were drawn at random within each class of this map. If the strata were "
             "others, the layer needs the fields 'stratum' and 'weight' (the area that a point stands for)."
+        )
+        field_help = (
+            "The true class of each site. Empty means the field 'reference' of a stratified "
+            "sample, or else the field 'class'."
         )
         group_help = "Sites with the same value count as one observation in the interval."
         return [
@@ -43,7 +51,7 @@ class AccuracyTool(Tool):
             p.vector(
                 "VALIDATION", "Reference sites", "Sites that the map was not trained on.", True
             ),
-            p.field("FIELD", "Class field", "What is really at each site.", "VALIDATION", True),
+            p.field("FIELD", "Class field", field_help, "VALIDATION", True),
             p.raster("REFERENCE", "Or reference raster", "A class map on any grid.", optional=True),
             p.flag("STRATIFIED", "The points are a stratified random sample", stratified_help),
             *p.advanced(
@@ -61,7 +69,7 @@ class AccuracyTool(Tool):
 
         if given.has("VALIDATION") == given.has("REFERENCE"):
             raise CanopyError("Give either reference sites or a reference raster.")
-        if given.has("VALIDATION") and not given.has("FIELD"):
+        if given.has("VALIDATION") and not given.sites("VALIDATION").class_field:
             raise CanopyError("Choose the class field of the reference sites.")
         reference = given.raster("REFERENCE") or given.sites("VALIDATION")
         stratified = given.flag("STRATIFIED")
@@ -69,4 +77,5 @@ class AccuracyTool(Tool):
             source, report = given.rasters("INPUT")[0], out.path("REPORT")
             found = assess(source, reference, stratified, report, given.progress, given.settings)
             out.write_table("OUTPUT", *found.table())
-        return dict(zip(ACCURACY_FIGURES, (found.best.overall, found.best.kappa)))
+        best = found.best
+        return {"OVERALL_ACCURACY": best.overall, "KAPPA": best.kappa, "MEAN_F1": best.mean_f1}

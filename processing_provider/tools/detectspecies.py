@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...algorithms.options import DETECTION_FEATURES, DETECTORS
@@ -33,14 +34,14 @@ class DetectSpeciesTool(FeatureTool):
     )
     report_help = "Recall and, where it can be known, precision; the map and its area."
     figures = {"PRECISION": "Precision", "RECALL": "Recall", "F1": "F1"}  # noqa: RUF012
+    implies_class_field = True
 
     def settings(self) -> Sequence[p.Parameter]:
+        field_help = "Empty means the field 'class'. With no such field, every site is the target."
         outliers_help = "For the one-class methods: the share of training pixels left outside."
         return [
             p.vector("TRAINING", "Training sites", "Polygons, lines or points on the target."),
-            p.field(
-                "FIELD", "Class field", "Not needed if every site is the target.", "TRAINING", True
-            ),
+            p.field("FIELD", "Class field", field_help, "TRAINING", True),
             p.text("TARGET", "Target class", "Its name or value, if the sites hold several."),
             p.choice("METHOD", "Method", "The first makes the fewest errors.", DETECTORS),
             *feature_parameters(DETECTION_FEATURES),
@@ -62,6 +63,7 @@ class DetectSpeciesTool(FeatureTool):
 
     def write(self, run: FeatureRun, given: Given) -> dict[str, Any]:
         from ...algorithms.jobs.detect import Search, detect
+        from ...algorithms.samples.labels import label_key
 
         search = Search(
             given.text("TARGET"),
@@ -70,5 +72,12 @@ class DetectSpeciesTool(FeatureTool):
             given.number("OUTLIERS"),
         )
         sites, validation = given.sites("TRAINING"), given.optional_sites("VALIDATION")
+        classes = {label_key(site.label) for site in sites.sites} - {""}
+        tested = {label_key(site.label) for site in validation.sites} if validation else set()
+        # A field that nobody chose is needed only to tell the target from other classes.
+        needed = search.target or (classes and len((classes | tested) - {""}) > 1)
+        if not given.has("FIELD") and not needed:
+            unlabelled = [site._replace(label=None) for site in sites.sites]
+            sites = replace(sites, sites=unlabelled, class_field="")
         found = detect(run, sites, search, validation, given.output("SCORE"), given.integer("SEED"))
         return {**dict.fromkeys(self.figures), **{k.upper(): v for k, v in found.figures().items()}}

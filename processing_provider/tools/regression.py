@@ -21,7 +21,8 @@ class RegressionTool(TableTool):
     """Learns a number, such as volume, biomass or height, from the other fields of a layer or table.
 
     It tests itself on rows that it has not trained on, by spatial blocks where rows have geometry.
-    Rows with no target are predicted. Tick several learners to compare them; the best is kept.
+    Repeated rows are held out together. Rows with no target are predicted. Tick several learners
+    to compare them; the best is kept.
 
     You get the rows styled by prediction, a report with the scores, and a model for 'Apply
     regression'. With a Recipe, 'Apply model' can make a wall-to-wall map from it.
@@ -68,7 +69,8 @@ class RegressionTool(TableTool):
             stand_parameters.table(
                 "VALIDATION",
                 "Validation stands or table",
-                "Another region, with the same fields. Measure it with the same Recipe.",
+                "Another region, with the same fields, measured with the same Recipe. Rows that are "
+                "also training rows are left out.",
                 optional=True,
             ),
             *p.advanced(*_field_settings(), *_learning_settings(), *_test_settings(), p.seed()),

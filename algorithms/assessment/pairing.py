@@ -1,0 +1,125 @@
+"""Shows how numeric codes were paired with a map's classes, and notices a wrong pairing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import CanopyError, listed
+from ..legend import Legend, MapClass
+from ..progress import Progress
+from ..samples.labels import NOT_FOUND, Labels, Placed, detection_target, matches_by_name
+
+# The agreement from which another pairing plainly fits. More is needed where both sides have
+# bare codes, which usually come from one key, and where each code has few sites.
+_PLAIN_FIT, _PLAIN_FIT_OF_CODES, _PLAIN_FIT_OF_FEW = 0.55, 0.8, 0.9
+_FEW_SITES, _FEWEST_PIXELS = 3, 3
+
+_SITES_REMEDY = (
+    "Give the reference the map's class names or values, in its class field or in a class name "
+    "field, or change the map's values with 'Recode classes'."
+)
+_RASTER_REMEDY = (
+    "Use 'Recode classes' to give both rasters the same class names or the same values."
+)
+
+
+def describe_pairing(
+    legend: Legend,
+    reference: Labels,
+    placed: Placed,
+    counts: np.ndarray,
+    progress: Progress,
+    sites: np.ndarray | None = None,
+) -> str:
+    """A sentence on how a reference was matched to a map. See `check_pairing`."""
+    detection = detection_target(legend, reference) is not None
+    if matches_by_name(legend, reference):
+        others = (
+            f" Every class but '{legend.names[-1]}' counts as '{NOT_FOUND}'." if detection else ""
+        )
+        return f"Classes were matched by name.{others}"
+    paired = np.where(placed.reference < len(legend), placed.reference, -1)
+    return check_pairing(legend, reference.legend, paired, counts, progress, sites)
+
+
+def check_pairing(
+    legend: Legend,
+    reference: Legend,
+    paired: np.ndarray,
+    counts: np.ndarray,
+    progress: Progress,
+    sites: np.ndarray | None = None,
+    title: str = "the reference",
+) -> str:
+    """Logs and returns a pairing by value, or stops if another pairing plainly fits.
+
+    `paired` has the index in `legend` of each reference class, or -1. `counts` has the map's
+    classes and then Unclassified in rows, and the reference's classes in columns. `sites` is the
+    number of sites of each reference class, and None for a raster.
+    """
+    codes, used = reference.classes, np.flatnonzero(counts.any(axis=0))
+    one_side_named = legend.has_names != reference.has_names
+    if np.sum(paired == 0) > 1:  # a detection map, against several other classes
+        better = _better_target(counts, paired)
+    else:
+        needed = _PLAIN_FIT if one_side_named else _PLAIN_FIT_OF_CODES
+        better = _better_pairing(counts, paired, sites, needed)
+    if better is not None:
+        now, then = (_agreeing(counts, each).sum() / counts.sum() for each in (paired, better))
+        remedy = _RASTER_REMEDY if sites is None else _SITES_REMEDY
+        raise CanopyError(
+            f"The codes of {title} do not seem to be the map's. Paired by value "
+            f"({_pairs(codes, paired, used, legend)}), {now:.0%} of the pixels agree, but paired as "
+            f"{_pairs(codes, better, used, legend)}, {then:.0%} do. {remedy}"
+        )
+    text = (
+        f"The classes of {title} were matched to the map's by value: "
+        f"{_pairs(codes, paired, used, legend)}."
+    )
+    # Where only one side has names, the pairing is an assumption that the analyst should check.
+    (progress.warn if one_side_named else progress.info)(text)
+    return text
+
+
+def _better_pairing(
+    counts: np.ndarray, paired: np.ndarray, sites: np.ndarray | None, needed: float
+) -> np.ndarray | None:
+    """A one-to-one pairing that fits far better, if any. A map that merges classes has none."""
+    totals = counts.sum(axis=0)
+    better, free = np.full_like(paired, -1), counts[:-1].astype(float)
+    while free.max() > 0:
+        row, column = np.unravel_index(free.argmax(), free.shape)
+        better[column], free[row], free[:, column] = row, 0, 0
+    moved = (better != paired) & (totals > 0)
+    now, then = _agreeing(counts, paired), _agreeing(counts, better)
+    plain = moved & (then > totals / 2) & (then >= 3 * now) & (then >= _FEWEST_PIXELS)
+    # Codes from another key take each other's classes; a bad map's errors go anywhere.
+    exchanged = np.isin(better[plain], paired[moved]).any() or (paired[plain] < 0).any()
+    if plain.sum() < 2 or not exchanged:
+        return None
+    if sites is not None and sites[moved].mean() < _FEW_SITES:
+        needed = _PLAIN_FIT_OF_FEW
+    fits = then[moved].sum() >= max(needed * totals[moved].sum(), 3 * now[moved].sum())
+    return better if fits else None
+
+
+def _better_target(counts: np.ndarray, paired: np.ndarray) -> np.ndarray | None:
+    """For a detection map: the pairing in which another code is the target, if that fits far better."""
+    f1 = 2 * counts[1] / np.maximum(counts[1].sum() + counts.sum(axis=0), 1)
+    if f1.max() < _PLAIN_FIT_OF_CODES or f1.max() < 3 * f1[paired == 1].max():
+        return None
+    return (np.arange(paired.size) == f1.argmax()).astype(int)
+
+
+def _agreeing(counts: np.ndarray, paired: np.ndarray) -> np.ndarray:
+    return np.where(paired >= 0, counts[paired, np.arange(paired.size)], 0)
+
+
+def _pairs(codes: Sequence[MapClass], paired: np.ndarray, used: np.ndarray, legend: Legend) -> str:
+    def title(code: MapClass) -> str:
+        return code.name if code.name == str(code.value) else f"{code.value} ({code.name})"
+
+    names = [*legend.names, "no class"]
+    return listed((f"{title(codes[index])} = {names[paired[index]]}" for index in used), 30)

@@ -1,0 +1,71 @@
+"""Chooses what to read from a vector file that has several layers."""
+
+from __future__ import annotations
+
+import html
+from pathlib import Path
+from typing import NamedTuple
+
+from osgeo import gdal, ogr
+
+from ..errors import CanopyError, listed
+
+# These repeat the vertices of a GPX file's routes and tracks, or hold QGIS's own settings.
+_AUXILIARY = ("route_points", "track_points", "layer_styles", "qgis_projects")
+
+
+class LayerChoice(NamedTuple):
+    """`names` has one layer, or all the folders of a KML file. `note` says what was chosen."""
+
+    names: list[str]
+    note: str
+
+
+def choose_layers(path: str, field: str, needs_geometry: bool) -> LayerChoice | None:
+    """None for a file with one layer. Stops if several layers could be meant.
+
+    Empty layers are passed over, and so are those without the `field` that the tool needs.
+    """
+    dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+    every = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
+    if len(every) < 2:
+        return None
+    filled = [each for each in every if each.GetName() not in _AUXILIARY and each.GetNextFeature()]
+    names, file_name = [each.GetName() for each in filled], Path(path).name
+    if len(filled) < 2:
+        return LayerChoice(names, "") if filled else None
+    if dataset.GetDriver().ShortName in ("KML", "LIBKML"):
+        return LayerChoice(
+            names, f"All {len(names)} folders of '{file_name}' were read: {listed(names)}."
+        )
+    fitting = [
+        each.GetName()
+        for each in filled
+        if not (needs_geometry and each.GetGeomType() == ogr.wkbNone)
+        and not (field and each.GetLayerDefn().GetFieldIndex(field) < 0)
+    ]
+    if len(fitting) != 1:
+        raise CanopyError(
+            f"'{file_name}' has several layers: {listed(names, 30)}. Choose one: load it in QGIS, or "
+            f"add its name to the path, as in {file_name}|layername={(fitting or names)[0]}. To use "
+            "several, join them first with 'Merge vector layers'."
+        )
+    lack = " or ".join(
+        filter(None, ["geometry" if needs_geometry else "", field and f"field '{field}'"])
+    )
+    others = listed(name for name in names if name not in fitting)
+    return LayerChoice(
+        fitting,
+        f"The layer '{fitting[0]}' of '{file_name}' was read. The other layers ({others}) have no {lack}.",
+    )
+
+
+def union_of_layers(path: str, names: list[str]) -> str:
+    """A source that GDAL opens as one layer, which has the features of all these layers."""
+    members = "".join(
+        f'<OGRVRTLayer name="{html.escape(name)}"><SrcDataSource shared="1">{html.escape(path)}'
+        "</SrcDataSource></OGRVRTLayer>"
+        for name in names
+    )
+    union = f'<OGRVRTUnionLayer name="{html.escape(Path(path).stem)}">{members}</OGRVRTUnionLayer>'
+    return f"<OGRVRTDataSource>{union}</OGRVRTDataSource>"

@@ -1,0 +1,60 @@
+"""Explains why a tool's raster input cannot be used."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from osgeo import gdal
+from qgis.core import QgsRasterLayer, QgsVectorLayer
+
+from ..algorithms.errors import CanopyError, listed
+from ..algorithms.raster.gdal_errors import gdal_errors
+from .layers import name_of
+
+
+def require_raster(tool: Any, name: str, value: Any, layer: Any) -> None:
+    """Stops unless the `layer` that QGIS made of a parameter's `value` is one whole raster."""
+    if isinstance(layer, QgsRasterLayer) and layer.isValid():
+        # QGIS opens the first page of a TIFF that has several. Smaller pages are only previews.
+        by_path = isinstance(value, str) and value == layer.source()
+        if by_path and layer.providerType() == "gdal" and layer.dataProvider().subLayers():
+            _refuse_container(value, (layer.width(), layer.height()))
+        return
+    source = str(value) if layer is None else layer.source()
+    title, study_area = (
+        tool.parameterDefinition(name).description(),
+        tool.parameterDefinition("AREA"),
+    )
+    _refuse_container(source)
+    if isinstance(layer, QgsVectorLayer):
+        advice = ""
+        if study_area and name == "MASK":
+            advice = f"To limit the result to polygons, give them as '{study_area.description()}'. "
+        raise CanopyError(
+            f"'{title}' needs a raster, but '{name_of(layer)}' is a vector layer. {advice}To make a "
+            "raster from a vector layer, use Raster ▸ Conversion ▸ Rasterize."
+        )
+    raise CanopyError(f"Could not open '{source}' as a raster for '{title}'.")
+
+
+def _refuse_container(source: str, size: tuple[int, int] | None = None) -> None:
+    """Stops if the file holds several rasters, or several of this `size`."""
+    parts = []
+    with suppress(CanopyError), gdal_errors("open a raster"):
+        parts = [
+            name
+            for name, _ in gdal.OpenEx(
+                source, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
+            ).GetSubDatasets()
+        ]
+        if size:
+            opened = zip(parts, map(gdal.Open, parts))
+            parts = [name for name, part in opened if (part.RasterXSize, part.RasterYSize) == size]
+    if len(parts) > 1:
+        raise CanopyError(
+            f"'{Path(source).name}' holds several rasters (subdatasets). Pick one: load it in QGIS, "
+            f"or give its full name: {listed(parts, 6)}. To use several as the bands of one image, "
+            "join them with 'Stack bands'."
+        )
