@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.core import QgsProcessingException
+from qgis.core import QgsProcessingException, QgsRasterLayer
 from support import band_names, read, read_valid, run, temporary, write_raster
 
 from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.features.builder import RecipeBuilder
 from canopymap.algorithms.features.indices import Radiometry, Vocabulary
 from canopymap.algorithms.features.spectra import Reflectance
+from canopymap.algorithms.model.file import load_model
 from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.bands import Band, Scaling
 from canopymap.algorithms.raster.scene import Scene
@@ -99,7 +100,7 @@ def test_a_product_in_an_archive(tmp_path, kind):
     archive = shutil.make_archive(str(tmp_path / "product"), kind, tmp_path / "in")
     inside = [f"/vsi{kind}/{archive}/{Path(f).relative_to(tmp_path / 'in')}" for f in files]
     shutil.rmtree(tmp_path / "in")
-    assert_forest(stack(*inside))
+    assert_forest(run("stack", LAYERS=[QgsRasterLayer(path, path) for path in inside])["OUTPUT"])
     assert_forest(vrt(inside))
 
 
@@ -231,3 +232,12 @@ def test_a_normalised_difference_stays_in_range_over_dark_water():
     for found in (ndvi(export(water), **settings), read(own["OUTPUT"])):
         assert np.abs(found[(water != 1000).any(axis=0)]).max() <= 1
         np.testing.assert_allclose(found[lit], ndvi_of(*(water[:, lit] - 1000)), atol=1e-5)
+
+
+def test_a_saved_model_keeps_the_calibration_of_each_date(tmp_path):
+    image = stack(*safe(tmp_path), *safe(tmp_path, "20210101", 0))
+    made = run("kmeans", INPUT=image, FEATURES=["indices"], MODEL=temporary("a.canopymodel"))
+    outputs = load_model(made["MODEL"]).recipe.outputs
+    assert {"2022-10-05: SAVI", "2021-01-01: SAVI"} <= set(outputs)
+    applied = run("applymodel", INPUT=image, MODEL=made["MODEL"])["OUTPUT"]
+    np.testing.assert_array_equal(read(applied), read(made["OUTPUT"]))

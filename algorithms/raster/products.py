@@ -49,7 +49,9 @@ def from_sentinel_tags(band: Band, own: dict[str, str], shared: dict[str, str]) 
     """From the metadata that GDAL's SENTINEL2 driver gives a band and its dataset."""
     code = band_code(own.get("BANDNAME", ""))
     unit = shared.get("BOA_QUANTIFICATION_VALUE") or shared.get("QUANTIFICATION_VALUE") or ""
-    offset = own.get("BOA_ADD_OFFSET") or own.get("RADIO_ADD_OFFSET") or "0"
+    # GDAL 3.6 does not show the offset, which ESA adds from processing baseline 04.00 on.
+    usual = "-1000" if shared.get("PROCESSING_BASELINE", "") >= "04" else "0"
+    offset = own.get("BOA_ADD_OFFSET") or own.get("RADIO_ADD_OFFSET") or usual
     if not (code and re.fullmatch(r"[1-9]\d*(\.\d*)? -?\d+(\.\d*)?", f"{unit} {offset}")):
         return band
     return replace(

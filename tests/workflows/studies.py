@@ -11,6 +11,7 @@ TESTED = {**SITES, "VALIDATION": VALIDATION}
 def _masked_textures(chain):
     """What both halves of the invasion study start with: the mask, the GLCM and the profiles."""
     sensor = Ask("SENSOR")
+    scaling = {name: Ask(name, advanced=True) for name in ("SCALE", "OFFSET")}
     lit = chain.step(
         "shadow",
         "shadowmask",
@@ -18,6 +19,7 @@ def _masked_textures(chain):
         INPUT=IMAGE,
         SENSOR=sensor,
         THRESHOLD=Ask("SHADOW", "Shadow threshold", default=0.95),
+        **scaling,
     )
     mask = chain.step(
         "vegetation",
@@ -27,6 +29,7 @@ def _masked_textures(chain):
         SENSOR=sensor,
         THRESHOLD=Ask("NDVI", "Vegetation threshold (NDVI)"),
         MASK=lit,
+        **scaling,
     )
     glcm = chain.step(
         "glcm",
@@ -301,7 +304,10 @@ def foresttypes():
         "Convert to reflectance",
         INPUT=cleaned,
         GAINS=Ask("GAINS", None, gains_help, advanced=True, default="1", required=True),
-        **{name: Ask(name, advanced=True) for name in ("IRRADIANCES", "SUN_ELEVATION", "DATE")},
+        **{
+            name: Ask(name, advanced=True)
+            for name in ("OFFSETS", "IRRADIANCES", "SUN_ELEVATION", "DATE")
+        },
     )
     spectra = chain.step(
         "smooth",
