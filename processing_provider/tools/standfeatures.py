@@ -81,10 +81,8 @@ class StandFeaturesTool(TableTool):
             model, found = stands.fit_stand_features(
                 scene, layer.shapes(given.crs), choice, statistics, cover, progress
             )
-        if (
-            find_destination(given, "OUTPUT").driver == "ESRI Shapefile"
-            and max(map(len, found.columns)) > 10
-        ):
+        destination = find_destination(given.parameters.get("OUTPUT"), given.context)
+        if destination.driver == "ESRI Shapefile" and max(map(len, found.columns)) > 10:
             progress.warn(
                 "A shapefile cuts the fields' names to 10 letters, so that they no longer match "
                 "the Model. Save the stands as a GeoPackage."
