@@ -89,7 +89,7 @@ class Calibrator:
     def is_fraction(self, name: str) -> bool:
         """Whether the values run from about 0 to about 1, as reflectance does."""
         values = self._valid(name)
-        return bool(values.size) and np.mean((values < -0.25) | (values > 1.7)) < 0.02
+        return _share((values < -0.25) | (values > 1.7)) < 0.02 and values.size > 0
 
     def require_fitting_offset(self, name: str, scaling: Scaling, tolerance: float) -> None:
         """Stops if many pixels fall below zero by more than `tolerance` times the offset."""
@@ -106,6 +106,8 @@ class Calibrator:
             return
         for title, usual in self._usual_scalings(bands).items():
             scale = 1.0 if self.is_fraction(red) else usual.scale
+            if _has_dark_pixels(self._valid(red) * scale + usual.offset):
+                continue  # the usual case, settled without reading the other bands
             self.sample(list(roles.values()))
             values = {role: self._samples[name] * scale for role, name in roles.items()}
             if _holds_offset(values, -usual.offset):
@@ -183,7 +185,7 @@ class Calibrator:
     def _is_too_dark(self, name: str, scaling: Scaling, limit: float) -> bool:
         """Dark water is often a little below zero; only a wrong offset goes far below."""
         values = self._valid(name) * scaling.scale + scaling.offset
-        return bool(values.size) and np.mean(values < min(limit, -0.02)) > 0.05
+        return _share(values < min(limit, -0.02)) > 0.05
 
     def _removed_already(self, name: str, offset: float) -> CanopyError:
         return CanopyError(
@@ -245,8 +247,16 @@ def _holds_offset(values: Mapping[str, np.ndarray], offset: float) -> bool:
     if not valid.any():
         return False
     light = {role: band[valid] - offset for role, band in values.items()}
-    if any(np.mean(band < -0.015) > 0.01 for band in light.values()):
+    if any(map(_has_dark_pixels, light.values())):
         return False
     vegetation = (light["red"] < 0.06) & (light["nir"] > light["red"] + 0.15)
     water = (light["nir"] < 0.04) & (light["nir"] <= light["red"])
-    return bool(np.mean(vegetation | water) > 0.01)
+    return _share(vegetation | water) > 0.01
+
+
+def _has_dark_pixels(reflectance: np.ndarray) -> bool:
+    return _share(reflectance < -0.015) > 0.01
+
+
+def _share(chosen: np.ndarray) -> float:
+    return int(np.count_nonzero(chosen)) / max(chosen.size, 1)

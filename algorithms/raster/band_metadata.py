@@ -61,7 +61,7 @@ def _stored_bands(dataset: gdal.Dataset, path: str, sources: dict[str, list[Band
         elif not band.sensor and dataset.RasterCount == 1:
             band = from_product_file(band, path, stored.DataType)
         # GDAL's programs copy metadata even when they stretch an image to bytes.
-        if not band.sensor and stored.DataType != gdal.GDT_Byte:
+        if "BANDNAME" in own and not band.sensor and stored.DataType != gdal.GDT_Byte:
             band = from_sentinel_tags(band, own, shared)
         bands.append(band)
     return bands
