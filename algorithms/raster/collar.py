@@ -136,13 +136,13 @@ class Candidate:
 
     def _stray_share(self) -> float:
         """The value's area away from the edge, as a proportion of its area at the edge."""
-        return np.count_nonzero(self._matching) / max(np.count_nonzero(self._at_edge), 1) - 1
+        return int(self._matching.sum()) / max(int(self._at_edge.sum()), 1) - 1
 
     def _is_black_collar(self) -> bool:
-        share = self._regions[1].sum()
+        share = float(self._regions[1].sum())
         if self.overview.dtype != np.uint8:  # no ground is exactly 0 in every band
             return share >= 0.01 and self._stray_share() < 1
-        has_corner = self._matching[[0, 0, -1, -1], [0, -1, 0, -1]].any()
+        has_corner = bool(self._matching[[0, 0, -1, -1], [0, -1, 0, -1]].any())
         is_long = self._regions[1].max() >= 0.1 or self._along_edge() is not None
         return (is_long or (has_corner and share >= 0.1)) and self._abruptness(self._at_edge) > 0.25
 

@@ -132,7 +132,7 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
     tolerance = _tolerance(raster, edge.dtype)
     titles = " ".join([raster.layer_name, *(band.label for band in raster.bands)]).lower()
     zero_is_data = len(bands) < 3 and (declared - {0} or re.search(_HEIGHTS, titles))
-    candidates = {
+    candidates: dict[float, bool] = {
         value: value in declared
         for value in ((0, 255) if tolerance else _AMBIGUOUS)
         if value not in switched_off
