@@ -78,7 +78,7 @@ def staged(
     """
     given = [Target.of(each) if each and not isinstance(each, Target) else each for each in outputs]
     targets, sources = [each for each in given if isinstance(each, Target)], list(inputs)
-    check_outputs(targets, sources)
+    checked = _check(targets, sources)
     with _file_errors(), ExitStack() as cleanup:
         drafts = {
             target: cleanup.enter_context(draft_folder(target.path.parent)) / target.path.name
@@ -86,11 +86,14 @@ def staged(
         }
         yield [str(drafts[each]) if isinstance(each, Target) else None for each in given]
         current().check()  # closing a large file takes a while after its last tile
-        _publish(drafts, sources, last_step)
+        _publish(drafts, sources, checked, last_step)
 
 
-def check_outputs(targets: Sequence[Target], inputs: Sequence[str]) -> None:
-    """Raises, before any work is done, if an output cannot be written or would harm a file."""
+def _check(targets: Sequence[Target], inputs: Sequence[str]) -> set[Path]:
+    """Raises, before any work is done, if an output cannot be written or would harm a file.
+
+    Returns the existing files that may be replaced.
+    """
     host = current_host()
     with _file_errors():
         _refuse_repeats(targets)
@@ -111,15 +114,19 @@ def check_outputs(targets: Sequence[Target], inputs: Sequence[str]) -> None:
             replaced += [*written, *sides.stale()]
             if target.path.exists():
                 refuse_other_layers(target)
-        refuse_inputs(replaced, inputs)
         existing = [target for target in targets if target.path.exists()]
+        replaced = [path for path in replaced if path.exists()]
+        refuse_inputs([path for path in replaced if all(path != t.path for t in targets)], inputs)
         host.refuse_edited(existing)
         if _in_use(replaced):
             with host.released([target for target in existing if target.path not in databases]):
                 _require_closed(replaced)
+    return set(replaced)
 
 
-def _publish(drafts: dict[Target, Path], inputs: list[str], last_step: Callable[[], None]) -> None:
+def _publish(
+    drafts: dict[Target, Path], inputs: list[str], checked: set[Path], last_step: Callable[[], None]
+) -> None:
     host, by_file = current_host(), dict[Path, dict[Target, Path]]()
     for target, draft in drafts.items():
         if draft.exists():
@@ -133,9 +140,9 @@ def _publish(drafts: dict[Target, Path], inputs: list[str], last_step: Callable[
         for landing in landings:
             replaced += [landing.path.with_name(file.name) for file in landing.files]
             replaced += landing.stale
-            if not landing.joins and landing.path.exists():  # it may have appeared since the check
+            if not landing.joins and landing.path not in checked and landing.path.exists():
                 refuse_other_layers(next(iter(landing.drafts)))
-        refuse_inputs(replaced, inputs)
+        refuse_inputs([path for path in replaced if path not in checked], inputs)
         _require_closed(replaced)
         land(landings, last_step)
         host.addresses.update({t: each.address(t) for each in landings for t in each.drafts})

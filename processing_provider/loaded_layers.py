@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -65,6 +65,14 @@ class ProjectHost(Host):
                 waiting = context.layersToLoadOnCompletion()
                 waiting[address] = waiting.pop(path)
                 context.setLayersToLoadOnCompletion(waiting)
+        self.open_raster_layers(context)
+
+    def open_raster_layers(self, context: QgsProcessingContext) -> None:
+        """Given only such an address, Processing opens a vector layer, or in QGIS 3.22 nothing."""
+        store: Any = context.temporaryLayerStore()
+        for target, address in self.addresses.items():
+            if not target.vector and address != target.typed:
+                store.addMapLayer(QgsRasterLayer(address, address.rpartition(":")[2]))
 
     def _watch(self, context: QgsProcessingContext) -> None:
         self._stores.append(context.temporaryLayerStore())
@@ -147,7 +155,7 @@ class ProjectHost(Host):
             style.readFromLayer(layer)
             table = _table_of(layer) if target.in_database else ""
             self._closed.append(_Closed(layer, layer.source(), style, layer.crs(), table, target))
-            layer.dataProvider().reloadData()  # closes the connections that QGIS keeps in a pool
+            layer.dataProvider().reloadData()  # closes QGIS's pool of connections too
             _set_source(layer, "")
 
     def _reopen(self) -> None:
@@ -180,6 +188,23 @@ class ProjectHost(Host):
         elif target in self.styles and layer.isValid():
             self.styles[target](layer)
         layer.triggerRepaint()
+
+
+def close_layers(context: QgsProcessingContext, sources: Collection[str]) -> None:
+    """Closes the layers that Processing opened from these paths or connection strings."""
+    store: Any = context.temporaryLayerStore()
+    for key, layer in store.mapLayers().items():
+        if layer.isValid() and (layer.source() in sources or decoded(layer)[0] in sources):
+            layer.dataProvider().reloadData()  # closes QGIS's pool of connections too
+            store.removeMapLayer(key)
+
+
+def close_inputs(context: QgsProcessingContext, parameters: dict[str, Any]) -> None:
+    """QGIS never frees the context of a script's failed run, which would keep its inputs open."""
+    lists = (value if isinstance(value, list) else [value] for value in parameters.values())
+    close_layers(
+        context, {text for each in lists for text in each if isinstance(text, str) and text}
+    )
 
 
 def _table_of(layer: Any) -> str:

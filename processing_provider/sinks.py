@@ -125,7 +125,8 @@ class Outputs:
     def write_table(
         self, name: str, columns: Iterable[Column], rows: Iterable[Sequence[Any]]
     ) -> None:
-        self.write(name, columns, ((None, row) for row in rows), QgsWkbTypes.Type.NoGeometry)
+        features, no_crs = ((None, row) for row in rows), QgsCoordinateReferenceSystem()
+        self.write(name, columns, features, QgsWkbTypes.Type.NoGeometry, no_crs)
 
     def write(
         self,

@@ -115,8 +115,8 @@ class Tool(QgsProcessingAlgorithm):
             from .loaded_layers import ProjectHost
 
             settings.apply()
-            self._given = given = Given(self, parameters, context)
             self._host = ProjectHost(context)
+            self._given = given = Given(self, parameters, context)
             self._host.inputs = [*given.files, *input_sources(self, parameters, context)]
             self._host.crs = crs_text(given.crs) or None
         except (CanopyError, QgsProcessingException) as error:
@@ -128,18 +128,26 @@ class Tool(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
-        outcome = self._outcome(context, feedback)
+        host, self._host = self._host, None
+        outcome = self._outcome(host, context, feedback)
         if not isinstance(outcome, str):
             return outcome
+        if host:
+            from .loaded_layers import close_inputs
+
+            close_inputs(context, parameters)
         # QGIS never frees this exception or its frames, so they must hold no image or open file.
-        del self, parameters, context, feedback
+        del self, host, parameters, context, feedback
         raise QgsProcessingException(outcome)
 
     def _outcome(
-        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
+        self,
+        host: ProjectHost | None,
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any] | str:
         """The results, or why there are none."""
-        given, host, self._host = self._given, self._host, None
+        given = self._given
         del self._given
         if isinstance(given, CanopyError):
             return str(given)

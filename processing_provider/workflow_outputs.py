@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any, Callable
 
@@ -16,8 +15,7 @@ from qgis.core import (
 from ..algorithms.outputs.target import Target
 from ..algorithms.staging import staged
 from .destinations import find_destination, typed_output
-from .input_sources import decoded
-from .loaded_layers import ProjectHost
+from .loaded_layers import ProjectHost, close_inputs, close_layers
 from .styling import style_when_loaded
 
 
@@ -42,10 +40,14 @@ def run_staged(
         }
         try:
             results = run({**parameters, **redirected})
+        except BaseException:
+            close_inputs(context, parameters)
+            raise
         finally:
-            _close_drafts(drafts, context)
+            close_layers(context, {*drafts, *(Path(path).as_posix() for path in drafts)})
             to_load = _take_layers_to_load(drafts, context)
         host.styles.update({target: style for target, (_, style) in to_load.items() if style})
+    host.open_raster_layers(context)
     for target, (details, style) in to_load.items():
         if address := host.addresses.get(target):
             context.addLayerToLoadOnCompletion(address, details)
@@ -77,15 +79,6 @@ def _redirected(value: Any, draft: str) -> Any:
     copy = QgsProcessingOutputLayerDefinition(value)
     copy.sink = QgsProperty.fromValue(draft)
     return copy
-
-
-def _close_drafts(drafts: dict[str, Target], context: QgsProcessingContext) -> None:
-    """Later steps opened the drafts of earlier ones."""
-    store: Any = context.temporaryLayerStore()
-    for layer in store.mapLayers().values():
-        if os.path.normpath(decoded(layer)[0]) in drafts:
-            layer.dataProvider().reloadData()  # closes the connections that QGIS keeps in a pool
-            store.removeMapLayer(layer)
 
 
 def _take_layers_to_load(

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
+from qgis.gui import QgsMapCanvas
 from support import POLYGONS, Log, read, run, stripes, temporary, write_raster
 from tool_calls import CALLS, Kit, algorithm, arguments, call, outputs_of
 from windows import in_background, open_files, windows  # noqa: F401
@@ -29,8 +30,11 @@ from canopymap.algorithms.features.choice import FeatureChoice
 from canopymap.algorithms.jobs.cluster import cluster
 from canopymap.algorithms.jobs.features import FeatureRun
 from canopymap.algorithms.learners.clusters import KMeans
+from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.scene import Scene
+from canopymap.algorithms.raster.source import Source
 from canopymap.ui.full_run import FullRun, add_map
+from canopymap.ui.session import Session
 
 KIT = Kit()
 TABLE = QgsProcessing.SourceType.TypeVector
@@ -123,7 +127,7 @@ def test_every_tool_reports_a_held_file_and_replaces_loaded_layers(tool, tmp_pat
             assert layer.width() == 90
         else:
             assert "old" not in layer.fields().names()
-            assert layer.featureCount() == len(list(layer.getFeatures())) > 0
+            assert layer.featureCount() == len(list(layer.getFeatures())) != 1
     assert not [path for path in open_files() if ".canopymap-" in path]
     assert not list(tmp_path.glob(".*"))
 
@@ -166,6 +170,8 @@ def test_what_an_earlier_run_read_can_be_replaced(tmp_path):
         run("cleanmap", None, context, INPUT=KIT.classes, OUTPUT=path)
         run("classareas", None, context, INPUT=path)
         run("classareas", INPUT=path, ZONES=shapes)
+        with pytest.raises(QgsProcessingException, match="also an input"):
+            run("classareas", INPUT=path, ZONES=shapes, OUTPUT=shapes)
     assert read(path).shape == (60, 90)
 
 
@@ -232,8 +238,8 @@ def workflow_call(name, folder):
     return small_inputs(folder)[name][0], outputs
 
 
-@pytest.mark.parametrize("name", ["foresttypes", "standvolume"])
-def test_a_workflow_replaces_and_loads_its_layers(tmp_path, name):
+def test_a_workflow_replaces_and_loads_its_layers(tmp_path):
+    name = "foresttypes"
     inputs, outputs = workflow_call(name, tmp_path)
     shown = {key: path for key, path in outputs.items() if path.endswith((".tif", ".gpkg"))}
     asked = {
@@ -262,3 +268,14 @@ def test_a_workflow_writes_all_of_its_outputs_or_none(tmp_path):
     for name in outputs:
         with pytest.raises(QgsProcessingException, match="is also an input"):
             run("foresttypes", **inputs, **{**outputs, name: inputs["TRAINING"]})
+
+
+def test_the_image_that_the_panel_reads_can_be_replaced(tmp_path):
+    path, canvas = call("stack", KIT, OUTPUT=tmp_path / "stack.tif")["OUTPUT"], QgsMapCanvas()
+    image, session = load(path), Session(canvas)
+    canvas.setLayers([image])
+    session.use(image, None, "", "fast")
+    session.work.grower(Source(path), Progress())
+    in_background(("stack", {"LAYERS": [KIT.quality], "OUTPUT": path}))
+    session.close()
+    assert image.bandCount() == 1

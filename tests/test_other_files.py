@@ -122,7 +122,7 @@ def test_the_joined_raster_is_the_one_that_is_loaded_and_styled(project):
     given = arguments("minimumdistance", Kit(labels=("a", "b", "c")), OUTPUT=output)
     processing.run("canopymap:minimumdistance", given, lambda *_: None, Log(), context)
     ((address, details),) = context.layersToLoadOnCompletion().items()
-    layer = QgsProcessingUtils.mapLayerFromString(address, context, True, details.layerTypeHint)
+    layer = QgsProcessingUtils.mapLayerFromString(address, context)
     details.postProcessor().postProcessLayer(layer, context, Log())
     assert [entry.label for entry in layer.renderer().classes()] == ["a", "b", "c"]
 
@@ -301,6 +301,14 @@ def test_tools_that_write_to_one_geopackage_at_once_all_land(tmp_path, exists):
     assert tables(path) == ["a", "all", "all_2", "b", "c", *(["old"] if exists else [])]
 
 
+def test_a_geopackage_that_another_program_is_writing_is_reported_first(project, monkeypatch):
+    monkeypatch.setenv("SQLITE_BUSY_TIMEOUT", "10")
+    with closing(sqlite3.connect(project, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(CanopyError, match="in use by another program"), staged([project], []):
+            pytest.fail("The work began")
+
+
 def test_a_draft_is_swept_once_its_process_is_dead(tmp_path):
     script = (
         "import sys, pathlib\nfrom canopymap.algorithms.outputs.drafts import *\n"
@@ -331,3 +339,23 @@ def test_a_draft_without_a_lock_is_swept_only_when_it_is_old(tmp_path):
         usual = (tmp_path / ".canopymap-recent").stat().st_mode
         assert Path(draft).parent.stat().st_mode == usual
     assert sorted(os.listdir(tmp_path)) == [".canopymap-recent", "a.txt"]
+
+
+def test_no_real_scene_is_taken_for_a_reader_of_an_unrelated_output(data, tmp_path):
+    files = [str(path) for path in data.rglob("*") if path.is_file()]
+    assert len(files) > 20
+    for text in ("first", "second"):
+        with staged([str(tmp_path / "report.html")], files) as (draft,):
+            Path(draft).write_text(text)
+    assert (tmp_path / "report.html").read_text() == "second"
+
+
+def test_a_tool_can_name_its_layers_in_a_new_database(tmp_path):
+    path = tmp_path / "new.gpkg"
+    outputs = {"OUTPUT": f"GPKG:{path}:map", "CONFIDENCE": f"{path}|layername=confidence"}
+    result = call("knn", KIT, **outputs)
+    assert tables(path) == ["confidence", "map"]
+    assert band_names(result["CONFIDENCE"]) == ["confidence"]
+    np.testing.assert_array_equal(read(result["OUTPUT"]), STRIPES_TRUTH)
+    result = call("polygonize", KIT, OUTPUT=f"{tmp_path}/new.sqlite|layername=Patches")
+    assert QgsVectorLayer(result["OUTPUT"]).crs().authid() == UTM

@@ -53,7 +53,7 @@ class Landing:
         layers = [(target, self.drafts[target], table) for target, table in self.tables.items()]
         if self.joins:
             stack.enter_context(layers_added(self.path, layers))
-        elif len(layers) > 1 or any(t.lower() not in layers_in(d) for _, d, t in layers):
+        elif len(layers) > 1 or any(table != draft.stem for _, draft, table in layers):
             target, draft, table = layers[0]
             aside = draft.rename(draft.with_name(f".layer-{draft.name}"))
             with gdal_errors(f"write '{self.path.name}'"):

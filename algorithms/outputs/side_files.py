@@ -58,10 +58,9 @@ class SideFiles:
         for other in others:
             if _ending(other) in _FORMATS:
                 self._owners.setdefault(other.name.lower(), other)
-        for ending in _APPENDED:
-            dataset = Path(str(path).removesuffix(ending))
-            if dataset != path and dataset.is_file():
-                self._owners[path.name.lower()] = dataset
+        for ending in filter(path.name.endswith, _APPENDED):
+            if os.path.isfile(dataset := str(path).removesuffix(ending)):
+                self._owners[path.name.lower()] = Path(dataset)
 
     def expected(self) -> list[Path]:
         """The files that the output's format always writes."""
@@ -70,12 +69,12 @@ class SideFiles:
 
     def stale(self) -> list[Path]:
         """The files that describe an earlier version of the output, and no other dataset."""
-        found = [Path(f"{self.path}{ending}") for ending in _APPENDED]
+        found = [Path(p) for end in _APPENDED if os.path.isfile(p := f"{self.path}{end}")]
         if self.path.exists() and _ending(self.path) not in _NOT_LAYERS:
             for side in [*_known_sides(self.path), "qml"]:
                 if _side(self.path, side) not in self._owners:
                     found += self._existing(side)
-        return [path for path in found if path.is_file()]
+        return found
 
     def may_write(self, name: str, crs: str | None) -> bool:
         """Raises if the file belongs to another dataset, unless it is a .prj that holds `crs`.
