@@ -62,7 +62,7 @@ class ProjectHost(Host):
         for name, path in written.items():
             address = written[name] = self.addresses.get(Target.of(path), path)
             if address != path and context.willLoadLayerOnCompletion(path):
-                waiting = context.layersToLoadOnCompletion()
+                waiting: Any = context.layersToLoadOnCompletion()
                 waiting[address] = waiting.pop(path)
                 context.setLayersToLoadOnCompletion(waiting)
         self.open_raster_layers(context)
@@ -245,7 +245,8 @@ class _MainThread(QObject):
     def _answer(self, work: Callable[[], None], call: futures.Future[None]) -> None:
         if call.set_running_or_notify_cancel():
             try:
-                call.set_result(work())
+                work()
+                call.set_result(None)
             except Exception as error:
                 call.set_exception(error)
 

@@ -85,7 +85,8 @@ def _take_layers_to_load(
     drafts: dict[str, Target], context: QgsProcessingContext
 ) -> dict[Target, tuple[Any, Any]]:
     """Withdraws the requests to load a draft. Returns the details and the style of each."""
-    waiting, taken = context.layersToLoadOnCompletion(), {}
+    waiting: Any = context.layersToLoadOnCompletion()
+    taken = {}
     for address in list(waiting):
         if target := drafts.get(address.partition("|")[0]):
             old = waiting.pop(address)
