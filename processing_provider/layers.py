@@ -79,7 +79,9 @@ def connected_path(layer: QgsMapLayer) -> str:
     expanded = source if source == layer.source() else layer.dataProvider().dataSourceUri(True)
     if login := re.search(r"://([^/\s]+)@", expanded):
         options["GDAL_HTTP_USERPWD"] = unquote(login[1])
-        path = path.replace(login[0], "://")
+        # Older versions of GDAL take a login only from the URL. Messages are cleared of it.
+        scheme = "://" if int(gdal.VersionInfo()) >= 3_080_000 else login[0]
+        path = path.replace(login[0], "://").replace("://", scheme, 1)
     # They apply to the file on the server, which may be an archive or a container.
     remote = re.search(r'/vsi(?!zip|tar|gzip)\w+/[^"}]*?(\.zip|\.tar|\.gz|(?=["}])|$)', path)
     for key, value in options.items():

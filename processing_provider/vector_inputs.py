@@ -27,7 +27,7 @@ from qgis.core import (
 from ..algorithms.errors import CanopyError
 from ..algorithms.raster.gdal_errors import gdal_errors
 from ..algorithms.samples.containers import choose_layers, union_of_layers
-from ..algorithms.samples.sites import SiteLayer, require_readable, site_fields
+from ..algorithms.samples.sites import SiteLayer, require_readable, site_fields, typed_texts
 from . import layers
 
 UNCHECKED = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
@@ -68,9 +68,10 @@ class VectorInput:
                 value.source = QgsProperty.fromValue(chosen)
             else:
                 value = chosen
-        self.source = tool.parameterAsSource({name: value}, name, context)
-        if self.source is None:
+        source = tool.parameterAsSource({name: value}, name, context)
+        if source is None:
             raise CanopyError(tool.invalidSourceError({name: value}, name))
+        self.source = source
         self.fields: list[str] = self.source.fields().names()
 
     def require_on(self, crs: QgsCoordinateReferenceSystem, extent: QgsRectangle) -> None:
@@ -98,7 +99,8 @@ class VectorInput:
         if not any(Path(path).suffix.lower() in _ANY_ENCODING for path in self.files):
             return
         require_readable(self.fields, self.title)
-        texts = [index for index, field in enumerate(self.source.fields()) if not field.isNumeric()]
+        fields = self.source.fields().toList()
+        texts = [index for index, field in enumerate(fields) if not field.isNumeric()]
         if texts:
             request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry)
             rows = self.source.getFeatures(request.setSubsetOfAttributes(texts), UNCHECKED)
@@ -111,7 +113,7 @@ class VectorInput:
         fields = site_fields(chosen, self.fields, self.title)
         transforms = self._context.transformContext()
         sites = layers.sites(self._features(), fields, self.source.sourceCrs(), crs, transforms)
-        require_readable((value for site in sites for value in site[2:]), self.title)
+        require_readable(typed_texts(sites), self.title)
         styles = layers.class_styles(self.layer, fields[0]) if styled else []
         return SiteLayer(sites, fields[0], self.title, styles, self.files, fields[2])
 

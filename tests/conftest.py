@@ -25,6 +25,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Tests store made-up logins, which must not reach the authentication database of a profile.
+LOGINS = tempfile.TemporaryDirectory()
+os.environ["QGIS_AUTH_DB_DIR_PATH"] = LOGINS.name
 APPLICATION = QgsApplication([], True)
 APPLICATION.initQgis()
 PLUGIN = canopymap.classFactory(None)

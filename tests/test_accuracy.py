@@ -199,10 +199,8 @@ def test_our_sample_is_weighted_even_after_a_merge_and_with_points_unlabelled():
     result = run("accuracy", INPUT=merged, VALIDATION=points, FIELD="reference")
     assert result["OVERALL_ACCURACY"] == pytest.approx(85 / 90)
     assert column(result["OUTPUT"], "adjusted_ha") == pytest.approx([51, 3])
-    assert (
-        "still the map's own class"
-        in run("accuracy", INPUT=write_raster(drawn_on), VALIDATION=points, FIELD="class")["log"]
-    )
+    on_class = run("accuracy", INPUT=merged, VALIDATION=points, FIELD="class")
+    assert on_class["OVERALL_ACCURACY"] == result["OVERALL_ACCURACY"]
 
 
 def test_sample_points_carry_their_pixels_class_and_weight():

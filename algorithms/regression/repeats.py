@@ -12,6 +12,9 @@ from .fitting import Observations
 _CHANCE = 0.2
 # Predictors that more than this proportion of the rows share describe a stratum, not one plot.
 _STRATUM = 0.05
+# Up to this proportion, equal predictors are taken for neighbours that share their pixels.
+_SPORADIC = 0.02
+_FEW_COMBINATIONS = 10
 
 
 def first_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -29,11 +32,14 @@ def first_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
         return own
     same_row = _first_equal(columns)
     distinct, position, copies = np.unique(same_row, return_inverse=True, return_counts=True)
+    if distinct.size < _FEW_COMBINATIONS and (columns[:-1] == np.round(columns[:-1])).all():
+        return own  # a few codes, which fix the target
     frequencies = np.array([_others_equal(row) for row in columns[:, distinct]]) / distinct.size
 
     # A plot that was measured several times has the same predictors with different targets.
     targets = _others_equal(same_predictors[distinct]) + 1
     remeasured = _beyond_chance(frequencies[:-1], targets) & (targets <= _STRATUM * distinct.size)
+    remeasured &= remeasured.mean() > _SPORADIC
     # Plots with nothing on them are equal by nature, and there can be many.
     empty = (target[distinct] == 0) & (copies > 3 * np.median(copies))
     copied = _beyond_chance(frequencies, copies) & ~empty
@@ -51,7 +57,7 @@ def joined_groups(groups: np.ndarray, copies: np.ndarray, progress: Progress) ->
 
     links = coo_matrix((np.ones(groups.size), (groups, groups[copies])), (groups.size,) * 2)
     joined = connected_components(links, directed=False)[1][groups]
-    if np.bincount(joined).max() <= max(groups.size / 2, np.bincount(groups).max()):
+    if np.bincount(joined).max() <= max(groups.size // 2, int(np.bincount(groups).max())):
         return joined
     progress.warn(
         "The same rows occur in many groups, so each repeated row is counted in the first group "
@@ -97,6 +103,6 @@ def _others_equal(values: np.ndarray) -> np.ndarray:
 
 
 def _beyond_chance(frequencies: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Which rows would rarely occur `counts` times if the fields were independent."""
+    """The rows with `counts` over 1, if independent fields would give far fewer repeats."""
     expected = counts.size * frequencies.prod(axis=0)
-    return (counts > 1) & (expected < _CHANCE * np.mean(counts > 1))
+    return (counts > 1) & (expected.sum() < _CHANCE * np.sum(counts > 1))

@@ -50,7 +50,9 @@ class Grower:
         self, x: float, y: float, tolerance: float = TOLERANCE, most_pixels: int = GROWN_PIXELS
     ) -> bytes | None:
         """WKB of the multipolygon grown from a point in the image's CRS. None on nodata or off it."""
-        row, column = map(math.floor, self.grid.to_pixels(np.array(x), np.array(y)))
+        row, column = map(
+            math.floor, self.grid.to_pixels(self.grid.wrapped(np.array(x)), np.array(y))
+        )
         grown = self.grow([row], [column], tolerance, most_pixels)
         return outline(grown, self.grid) if grown.rows.size else None
 

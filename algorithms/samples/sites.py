@@ -90,13 +90,19 @@ def read_sites(
             wkb = bytes(geometry.ExportToIsoWkb()) if geometry else b""
             values = (feature.GetField(column) if column else None for column in fields)
             sites.append(Site(feature.GetFID(), wkb, *values))
-    require_readable((value for site in sites for value in site[2:]), name)
+    require_readable(typed_texts(sites), name)
     return SiteLayer(sites, class_field, name, files=[os.fspath(path)], group_field=fields[2])
 
 
 def is_sample(fields: Iterable[str]) -> bool:
     """Whether a layer with these fields was made by 'Stratified random sample'."""
     return {"reference", "stratum", "area_share"} <= {name.lower() for name in fields}
+
+
+def typed_texts(sites: Sequence[Site]) -> set[object]:
+    """The different texts in the fields that people type into."""
+    values = (value for s in sites for value in (s.label, s.name, s.group, s.reference))
+    return {value for value in values if isinstance(value, (str, bytes))}
 
 
 def require_readable(values: Iterable[object], layer_name: str) -> None:
