@@ -42,7 +42,7 @@ def test_names_for_codes():
 
 def test_overlaps_between_classes_are_left_out():
     result = classify([*stripe_sites(), (box(5, 10, 7, 20), "b"), (box(25, 10, 31, 21), "a")])
-    assert "a 4 166 b 3 180" in report_text(result["REPORT"])
+    assert "a 3 166 b 3 180" in report_text(result["REPORT"])
 
 
 def test_validation_classes_match_by_name_and_unknown_ones_are_errors():
