@@ -6,17 +6,21 @@ scored on the other. CANOPYMAP_SPLITS sets the splits a scene, and CANOPYMAP_SCE
 
 import os
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from harness import DATA, heading, row
+from osgeo import ogr
 from scenes import WITH_ONE_LAYER
 
 from canopymap.algorithms.features.builder import RecipeBuilder
+from canopymap.algorithms.jobs.classify import Outputs, classify
 from canopymap.algorithms.jobs.methods import Automatic
 from canopymap.algorithms.jobs.training import Trainer, cross_validated
 from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.labels import read_labels
+from canopymap.algorithms.samples.rasterise import point_shapes, rasterise
 from canopymap.algorithms.samples.sites import read_sites
 
 # The interval's settings were chosen on the seeds under 50, with a small forest on the bands.
@@ -38,7 +42,7 @@ def trials(image, sites, splits):
             kept += [*own[: max(min(int(np.ceil(share * own.size)), own.size - 1), 1)]]
         trained, trainer.seed = np.isin(pixels.sites, kept), seed
         training, tested = (
-            replace(whole, samples=whole.samples.where(trained)),
+            whole.where(trained),
             pixels.where(~trained),
         )
         folds = trainer.folds(training)
@@ -49,6 +53,37 @@ def trials(image, sites, splits):
         mapped = trainer.classes_at(tested, {0: model}, np.zeros(len(tested), int), progress)
         truth = np.average(mapped == tested.classes, weights=tested.weights)
         yield truth, found.confusion.overall, *found.interval
+
+
+def in_other_geometries(layer, grid, seed):
+    """The same sites as a random third of their pixels, as points, and cut into quarters."""
+    random = np.random.default_rng(seed)
+    owner, pixel = rasterise([site.wkb for site in layer.sites], grid, Progress()).runs.pixels()
+    kept = random.random(owner.size) < 1 / 3
+    rows, columns = np.divmod(pixel[kept], grid.width)
+    shapes = point_shapes(*grid.to_world(rows + 0.5, columns + 0.5))
+    points = [layer.sites[site]._replace(wkb=wkb) for site, wkb in zip(owner[kept], shapes)]
+    quarters = []
+    for site in layer.sites:
+        whole = ogr.CreateGeometryFromWkb(site.wkb).Buffer(0)
+        west, east, south, north = whole.GetEnvelope()
+        x, y = (west + east) / 2, (south + north) / 2
+        for far_x, far_y in product((west, east), (south, north)):
+            corners = f"{x} {y},{far_x} {y},{far_x} {far_y},{x} {far_y},{x} {y}"
+            part = whole.Intersection(ogr.CreateGeometryFromWkt(f"POLYGON(({corners}))"))
+            if part.GetArea():
+                quarters.append(site._replace(wkb=bytes(part.ExportToIsoWkb())))
+    return replace(layer, sites=points), replace(layer, sites=quarters)
+
+
+def by_geometry(image, sites, seeds):
+    """For each seed, the estimates from polygons, from dense points and from split polygons."""
+    scene = Scene(DATA / image)
+    layer = read_sites(DATA / sites, "class", scene.grid.crs)
+    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        forms = (layer, *in_other_geometries(layer, scene.grid, seed))
+        found = (classify(scene, form, Outputs(), seed=seed) for form in forms)
+        yield [100 * each.accuracy.confusion.overall for each in found]
 
 
 def summary(title, results):
@@ -65,13 +100,22 @@ def summary(title, results):
 
 
 def main():
+    splits = int(os.environ.get("CANOPYMAP_SPLITS", "10"))
+    titles = os.environ.get("CANOPYMAP_SCENES", ",".join(WITH_ONE_LAYER)).split(",")
+    heading(
+        "The same sites in three geometries: the estimate, in %",
+        *("Scene", "Polygons", "Dense points", "Split polygons", "Largest difference of one run"),
+    )
+    for title in (title for title in titles if "points" not in title):
+        found = np.array(list(by_geometry(*WITH_ONE_LAYER[title], max(splits // 2, 1))))
+        row(title, *(f"{mean:.1f}" for mean in (*found.mean(axis=0), np.ptp(found, axis=1).max())))
     heading(
         "Cross-validation against held-out sites, in points of accuracy",
         *("Scene", "Held out", "Bias / mean error"),
         *("Interval holds it", "Width"),
     )
-    everything, splits = [], int(os.environ.get("CANOPYMAP_SPLITS", "10"))
-    for title in os.environ.get("CANOPYMAP_SCENES", ",".join(WITH_ONE_LAYER)).split(","):
+    everything = []
+    for title in titles:
         results = list(trials(*WITH_ONE_LAYER[title], splits))
         summary(title, results)
         everything += results

@@ -20,6 +20,7 @@ FILES = {
         "kootenay_uav/split_test.gpkg",
     ),
     "Indian Pines": ("indian_pines/indian_pines.tif", "indian_pines/fields.gpkg"),
+    "Amazon": ("amazon_sentinel2/image.tif", "amazon_sentinel2/labels.gpkg"),
 }
 
 

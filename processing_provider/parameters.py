@@ -213,6 +213,14 @@ def by_position() -> Parameter:
     return flag("BY_POSITION", "Match bands by position", help_text)
 
 
+def allow_unlike() -> Parameter:
+    help_text = (
+        "Goes on although the image has other units, another pixel size or plainly different "
+        "values. The model's accuracy does not hold for such an image."
+    )
+    return flag("ALLOW_UNLIKE", "Allow an image unlike the training image", help_text)
+
+
 def seed() -> Parameter:
     return integer("SEED", "Random seed", "The same inputs and seed give the same result.", 0)
 

@@ -68,7 +68,7 @@ def test_report_has_areas_and_says_what_was_left_out(main_run):
     assert f"forest 3 {forest:,} {forest * 28.5**2 / 1e4:,.1f}" in text
     for part in (
         "off the image: id 27 (water)",
-        "'agriculture' has only one",
+        "class 'agriculture' lie together in one place",
         "Feature importance",
         "Out-of-bag",
     ):
@@ -155,14 +155,15 @@ def test_a_group_field_holds_sites_out_together():
     image = np.kron(random.random((3, 30, 1)), np.ones((2, 40))) + random.normal(
         0, 0.002, (3, 60, 40)
     )
+    # Each stand is a row of the image, with three plots far apart.
     rows = [
         (box(2 * r, c, 2 * r + 2, c + 5), "ab"[r % 2], f"stand {r}")
-        for r in range(30)
-        for c in range(0, 40, 5)
+        for r in range(0, 30, 3)
+        for c in (0, 17, 35)
     ]
     sites = scratch_layer(rows, ["class:string", "stand:string"])
     settings = {"INPUT": write_raster(image), "TRAINING": sites, "FIELD": "class", "TREES": 20}
-    assert run("randomforest", **settings)["OVERALL_ACCURACY"] > 0.95
+    assert run("randomforest", **settings)["OVERALL_ACCURACY"] > 0.9
     grouped = run("randomforest", **settings, GROUP="stand")["OVERALL_ACCURACY"]
     assert grouped < 0.75
     # The groups that our own sampling tools write count without being asked for.

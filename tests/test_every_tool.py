@@ -340,7 +340,7 @@ SAID = {
     "thin and lost classes": (
         [*CLASSIFIERS, "compare"],
         Kit(edit=lambda rows: [*rows[:6], (box(5, 70, 9, 75), "3"), (OFF_IMAGE, "9")]),
-        ["'3' has only 20 pixels", "'3' has only one polygon", "'9' has no pixel left"],
+        ["'3' has only 20 pixels", "'3' lie together in one place", "'9' has no pixel left"],
     ),
 }
 

@@ -39,6 +39,8 @@ MODELS = {
     "formula": ("indices", {"SCALE": 0.0001}),
     "fractal": ("fractal", {"STRETCH": True}),
     "aspect": ("standfeatures", {"DEM": "dem"}),
+    "fallback": ("minimumdistance", {"DEM": "dem"}),
+    "categories": ("minimumdistance", {"EXTRA": "codes"}),
     "ridge": ("regression", {"LEARNER": ["ridge"]}),
     "neighbour mean": ("regression", {"LEARNER": ["k-NN"]}),
     "blend": ("regression", {"LEARNER": ["stack"]}),
@@ -53,12 +55,18 @@ def dem():
 
 
 @cache
+def codes():
+    return [write_raster(VALUES["quality"], names=["SCL"])]
+
+
+@cache
 def unpacked(name):
     return contents(RELEASED if name == "released XGBoost" else trained(*MODELS[name]))
 
 
 def trained(tool, settings):
-    settings = {k: dem() if k == "DEM" else v for k, v in settings.items()}
+    layers = {"DEM": dem, "EXTRA": codes}
+    settings = {k: layers[k]() if k in layers else v for k, v in settings.items()}
     if tool == "regression":
         stands = call("standfeatures", KIT, MODEL=temporary("recipe.canopymodel"))
         settings.update(INPUT=stands["OUTPUT"], RECIPE=stands["MODEL"], CATEGORIES=[])
@@ -126,7 +134,7 @@ def mutant(name, seed):
 
 
 def apply(path):
-    apply_model(Scene(KIT.image, (), dem()), path, MapPaths(temporary("map.tif")))
+    apply_model(Scene(KIT.image, codes(), dem()), path, MapPaths(temporary("map.tif")))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -222,7 +222,7 @@ def split(rows, fields=("class:string",), geometry="Polygon", **more):
 )
 def test_every_class_is_on_both_sides_where_it_can_be(counts, share, seed):
     rows = [
-        (box(3 * c, 3 * n, 3 * c + 2, 3 * n + 2), f"c{c}", 99 * c + n)
+        (box(9 * c, 9 * n, 9 * c + 2, 9 * n + 2), f"c{c}", 99 * c + n)
         for c, count in enumerate(counts)
         for n in range(count)
     ]

@@ -6,8 +6,8 @@ from osgeo import gdal, ogr
 from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.grid import Grid
 from canopymap.algorithms.samples.folds import make_folds
-from canopymap.algorithms.samples.pixels import evenly_spread, fair_quotas
 from canopymap.algorithms.samples.rasterise import rasterise
+from canopymap.algorithms.samples.thinning import evenly_spread, fair_quotas
 
 SEEDS = st.integers(0, 10**6)
 PLAIN = Grid(20, 30, (0, 1, 0, 0, 0, 1))
@@ -82,10 +82,3 @@ def test_folds_keep_groups_whole_and_always_train_on_every_class(seed, groups_pe
         assert np.unique(folds.fold[groups == group]).size == 1
     for number in folds.numbers:
         assert set(classes[folds.fold != number]) == set(classes)
-
-
-def test_neighbouring_points_mostly_share_a_fold():
-    places = np.indices((40, 40)).reshape(2, -1)
-    fold = make_folds(places[0] % 2, np.full(1600, -1), places, 0).fold.reshape(40, 40)
-    assert np.mean(fold[1:] == fold[:-1]) > 0.8
-    assert np.bincount(fold.ravel()).min() > 250

@@ -30,9 +30,16 @@ def next_step(
         return f"Draw over an example of {listed(empty, 3)}: click its corners, then right-click."
     if len(classes) == 1:
         return "Add a second class. The preview appears once two classes have a site."
+    missed = (
+        review.accuracy.confusion.missed_classes_warning() if review and review.accuracy else ""
+    )
+    if missed:
+        return f"{missed} Draw more sites there, far apart."
     thin = [entry.name for entry in classes if entry.sites < FEW_SITES]
     if thin:
         return f"Draw more of {listed(thin, 3)}: {FEW_SITES} sites or more a class, far apart."
+    if review and review.bunched:
+        return f"The sites of {listed(review.bunched, 3)} lie close together. Draw more, far apart."
     if review and review.suspects:
         sites = counted(len(review.suspects), "suspect site")
         return f"Look at the {sites} under Check, or press Draw here."
@@ -43,4 +50,7 @@ def accuracy_line(review: Review | None) -> str:
     if review is None or review.accuracy is None:
         return "Too few sites to test" if review else ""
     low, high = review.accuracy.interval
-    return f"Accuracy {review.accuracy.confusion.overall:.0%} ({low:.0%}–{high:.0%})"
+    confusion = review.accuracy.confusion
+    return (
+        f"Accuracy {confusion.overall:.0%} ({low:.0%}–{high:.0%}), mean F1 {confusion.mean_f1:.0%}"
+    )

@@ -107,7 +107,10 @@ class Panel(QgsDockWidget):
         self.hint.setStyleSheet("QLabel { background: rgba(70, 160, 80, 45); padding: 5px; }")
         # A steady height, so that the buttons below do not move under the mouse.
         self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 14)
-        self.accuracy.setToolTip("<p>On sites left out of training, with a 95 % interval.</p>")
+        self.accuracy.setToolTip(
+            "<p>The overall accuracy on sites left out of training, with its 95 % interval. "
+            "In the mean F1, a rare class counts as much as a common one.</p>"
+        )
         self.sample_button = QPushButton("Load the sample scene")
         tip = "Go to a place that the model doubts and that is unlike any site"
         self.draw_here = tool_button("/mActionZoomToSelected.svg", tip, text="Draw here")

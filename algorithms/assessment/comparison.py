@@ -63,7 +63,7 @@ class Comparison:
         inflated = not math.isnan(self.trials[0].inflated)
         measures = ("producers", "users", "f1")
         figures = [
-            *("overall_accuracy", "ci95_low", "ci95_high", "fold_std", "kappa"),
+            *("overall_accuracy", "ci95_low", "ci95_high", "fold_std", "kappa", "mean_f1"),
             *["inflated_random_split"] * inflated,
             *(f"{measure}_{name}" for measure in measures for name in self.legend.names),
         ]
@@ -73,6 +73,7 @@ class Comparison:
                 "best" if rank == 1 else "worse" if worse else "not clearly worse",
                 *(trial.overall, *trial.estimate.interval, trial.spread),
                 trial.estimate.confusion.kappa,
+                trial.estimate.confusion.mean_f1,
                 *[trial.inflated] * inflated,
                 *(each for name in measures for each in getattr(trial.estimate.confusion, name)),
             ]

@@ -78,10 +78,12 @@ class Confusion:
         missed = [f"'{name}' ({recall:.0%} found)" for name, recall in self.missed_classes]
         return f"The map misses most of {listed(missed, 6)}." if missed else ""
 
+    def figures(self) -> str:
+        return f"Overall accuracy: {self.overall:.1%}; mean F1: {self.mean_f1:.1%}."
+
     def summary(self) -> str:
         """For a log: any missed class first, then the overall accuracy and the mean F1."""
-        figures = f"Overall accuracy: {self.overall:.1%}; mean F1: {self.mean_f1:.1%}."
-        return f"{self.missed_classes_warning()} {figures}".strip()
+        return f"{self.missed_classes_warning()} {self.figures()}".strip()
 
     @property
     def kappa(self) -> float:

@@ -15,11 +15,13 @@ from ..options import folded
 from ..progress import Progress
 from ..raster import runner
 from ..raster.bands import pick_bands
+from ..raster.sampling import evenly_ordered
 from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
+from .band_matching import InputBand
 from .pca import Pca
 from .reader import FeatureReader
-from .recipe import InputBand, Recipe
+from .recipe import Recipe
 from .step import Step
 
 Result = TypeVar("Result")
@@ -87,7 +89,7 @@ class RecipeBuilder:
     def recipe(self, outputs: Sequence[str]) -> Recipe:
         """The steps and input bands that `outputs` need."""
         inputs = [
-            InputBand(name, layer, band.label, band.number, len(self.scene.layers[layer].bands))
+            InputBand.of(name, layer, band, len(self.scene.layers[layer].bands))
             for name, (layer, band) in self.scene.bands.items()
         ]
         return Recipe(tuple(inputs), tuple(self.reader.steps), tuple(outputs)).pruned(outputs)
@@ -145,8 +147,5 @@ class RecipeBuilder:
         image = self.scene.grid.window
         if whole or image.pixels <= SURVEY_PIXELS:
             return [self.whole_image_cells()]
-        cells = image.split(128, 128)
-        # Steps of the golden ratio spread any run of cells evenly, the same way in every release.
-        order = np.argsort(np.arange(len(cells)) * 0.6180339887498949 % 1, kind="stable")
-        size = most // 128**2
-        return [[cells[i] for i in sorted(order[n : n + size])] for n in range(0, len(cells), size)]
+        cells, size = evenly_ordered(image.split(128, 128)), most // 128**2
+        return [sorted(cells[first : first + size]) for first in range(0, len(cells), size)]

@@ -80,17 +80,21 @@ def classify(
                 model, legend, validation, training, progress.part(0.2, 0.25)
             )
         if report_path or not validation:
-            progress.info("Cross-validating, with whole polygons or blocks held out.")
+            progress.info("Cross-validating. Sites that lie together are held out together.")
             held_out = trainer.held_out_classes(training, folds, progress.part(0.25, 0.55))
             crossed = cross_validated(training, folds, held_out)
         accuracy = validated or crossed
         if accuracy:
             model = replace(model, scores=_scores(accuracy, bool(validated)))
             low, high = accuracy.interval
+            if missed := accuracy.confusion.missed_classes_warning():
+                progress.warn(missed)
             progress.info(
-                f"Overall accuracy: {accuracy.confusion.overall:.1%} (95 % interval {low:.1%} to "
-                f"{high:.1%}), {'on the validation layer' if validated else 'cross-validated'}."
+                f"{accuracy.confusion.figures()} The 95 % interval of the overall accuracy is "
+                f"{low:.1%} to {high:.1%}, {'on the validation layer' if validated else 'cross-validated'}."
             )
+        if model_path:
+            model = trainer.with_domain(model, training, progress.part(0.55, 0.55))
         del trainer  # its cached features would add to the memory that mapping needs
 
         tally = None
@@ -115,6 +119,7 @@ def _scores(accuracy: Estimate, validated: bool) -> dict[str, object]:
     return {
         "measured on": "validation layer" if validated else "cross-validation",
         "overall accuracy": accuracy.confusion.overall,
+        "mean F1": accuracy.confusion.mean_f1,
         "interval": list(accuracy.interval),
         "kappa": None if math.isnan(kappa) else kappa,
     }

@@ -74,7 +74,7 @@ def compare(
         # One table holds every feature once, and each trial takes its own columns.
         names = list(dict.fromkeys(name for own in wanted for name in own))
         trainer = Trainer(Design.of(builder, names, Learner()), builder.reader, seed)
-        training = trainer.collect(layer, labels, progress.part(0.02, 0.15))
+        training = trainer.collect(layer, labels, progress.part(0.02, 0.15), complete_only=True)
         folds = trainer.folds(training)
         del trainer
         warn_of_thin_classes(training.samples, folds, progress)
@@ -83,7 +83,9 @@ def compare(
         trials = _trials(training, folds, inputs, columns, plan, seed, progress.part(0.15, 1))
         found = Comparison(scene.image.name, training.legend, trials)
         best = found.ranked[0]
-        progress.info(f"The best is {best.learner} on {best.inputs}: {best.overall:.1%}.")
+        progress.info(
+            f"The best is {best.learner} on {best.inputs}. {best.estimate.confusion.summary()}"
+        )
         if page:
             save_page(comparison_report(found, progress.warnings, settings or {}), page)
         progress.check()

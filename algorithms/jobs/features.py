@@ -10,10 +10,12 @@ from .. import limits
 from ..features import fractal
 from ..features.builder import RecipeBuilder
 from ..features.choice import require_continuous
+from ..features.formula import Formula
 from ..features.glcm import Glcm, GlcmSettings
 from ..features.indices import Radiometry, Vocabulary
 from ..features.pca import Pca
 from ..features.recipe import Recipe
+from ..features.spectra import Reflectance
 from ..features.stretch import Stretch
 from ..features.window_statistics import WindowStatistics
 from ..model.file import save_model
@@ -24,6 +26,7 @@ from ..reports.components import components_report
 from ..reports.html import Html, save_page
 from ..samples.region import Region
 from ..staging import staged
+from .domain import fit_domain
 from .mapping import write_features
 
 
@@ -63,7 +66,10 @@ class FeatureRun:
                     recipe, builder.reader, output, crop, self.progress.part(0.1, 1), anywhere
                 )
             if model:
-                save_model(Model(recipe), model)
+                # Formulas learn nothing from the image, so they suit any other.
+                fitted = any(not isinstance(step, (Formula, Reflectance)) for step in recipe.steps)
+                domain = fit_domain(recipe, self.scene, self.progress) if fitted else None
+                save_model(Model(recipe, domain=domain), model)
             if report and describe:
                 save_page(describe(recipe), report)
         return recipe

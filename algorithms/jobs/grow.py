@@ -17,9 +17,9 @@ from ..raster import runner
 from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..raster.window import Window
+from ..samples.groups import whole_site_groups
 from ..samples.grow import Grower, Grown, outline
 from ..samples.labels import Labels, read_labels
-from ..samples.links import linked
 from ..samples.pixels import LeftOut, labelled_runs
 from ..samples.rasterise import Runs
 from ..samples.sites import SiteLayer
@@ -49,7 +49,7 @@ def grow_samples(
     bands: str = "",
     progress: Progress | None = None,
 ) -> tuple[list[Sample], Labels]:
-    """`radius` is in metres, or in pixels without a CRS. Samples of a class that touch share a group.
+    """`radius` is in metres, or in pixels without a CRS. Samples that lie together share a group.
 
     Without `most_pixels`, a plot may grow to four times its size.
     """
@@ -81,8 +81,12 @@ def grow_samples(
     left_out.keep_only(
         sites[[patch.size > 0 for patch in patches]], "under a plot of another class"
     )
-    touching = sites[_touching(patches, labels.indices[sites], grid)]
-    groups = linked(len(layer.sites), touching, [site.group for site in layer.sites])
+    pixels = np.concatenate(patches)
+    if not pixels.size:
+        raise CanopyError(f"Every site of '{layer.name}' lies under a site of another class.")
+    runs = Runs(np.repeat(sites, [patch.size for patch in patches]), pixels, pixels + 1)
+    typed_groups = [site.group for site in layer.sites]
+    groups = whole_site_groups(runs, labels.indices, typed_groups, grid.width)
     samples = []
     for index, (site, patch) in enumerate(zip(sites.tolist(), patches)):
         progress.advance(0.8 + 0.2 * index / len(patches))
@@ -180,19 +184,3 @@ def _uncontested(
             patch = patch[binary_propagation(start, mask=allowed)[places]]
         kept.append(patch)
     return kept
-
-
-def _touching(patches: list[np.ndarray], classes: np.ndarray, grid: Grid) -> np.ndarray:
-    """Pairs (n, 2) of patches of one class that overlap or share an edge."""
-    owner = np.repeat(np.arange(len(patches)), [patch.size for patch in patches])
-    rows, columns = np.divmod(np.concatenate(patches), grid.width)
-    # A spare row and column keep an edge pixel from touching the opposite edge.
-    keys = (classes[owner] * (grid.height + 1) + rows) * (grid.width + 1) + columns
-    known, first = np.unique(keys, return_index=True)
-    pairs = []
-    for step in (0, 1, grid.width + 1):
-        place = np.minimum(np.searchsorted(known, keys + step), known.size - 1)
-        other = owner[first[place]]
-        met = (known[place] == keys + step) & (other != owner)
-        pairs.append(np.column_stack([owner[met], other[met]]))
-    return np.vstack(pairs)

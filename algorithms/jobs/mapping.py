@@ -9,17 +9,31 @@ from typing import Callable
 
 import numpy as np
 
+from ..arrays import value_counts
 from ..assessment.tally import MapTally
-from ..features.reader import FeatureReader
+from ..errors import counted, listed
+from ..features.reader import FeatureReader, trimmed
 from ..features.recipe import Recipe
 from ..learners.decision import NODATA
-from ..legend import Legend
-from ..model.model import Model
+from ..legend import Legend, MapClass
+from ..model.model import Model, missing_layers
 from ..progress import Progress
 from ..raster import runner
 from ..raster.window import Window
 from ..raster.writer import Layout, raster_writer, require_room
 from ..samples.region import Crop
+
+APPLICABILITY = Layout.named(
+    ["applicability"],
+    Legend(
+        (
+            MapClass(0, "Unlike the training data", "#d81b60"),
+            MapClass(1, "Like the training data", "#ffffff"),
+        )
+    ),
+)
+# Without a map of the applicability, about this many pixels are tested for the log.
+_TESTED_PIXELS = 4000
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class MapPaths:
     probabilities: str | None = None
     # The last class's score alone, for a model that looks for one class.
     score: str | None = None
+    applicability: str | None = None
 
     def layouts(self, legend: Legend) -> list[tuple[str | None, Layout]]:
         return [
@@ -38,6 +53,7 @@ class MapPaths:
             (self.confidence, Layout.named(["confidence"])),
             (self.probabilities, Layout.named(legend.names)),
             (self.score, Layout.named(["score"])),
+            (self.applicability, APPLICABILITY),
         ]
 
 
@@ -125,28 +141,65 @@ def write_class_map(
     crop: Crop,
     progress: Progress,
     anywhere: bool = False,
+    test_applicability: bool = False,
 ) -> MapTally:
-    names = model.recipe.outputs
-    offered = paths.layouts(legend)
-    outputs = offered[:1] + [output for output in offered[1:] if output[0]]
+    """Classify the crop. With `test_applicability`, log how much of it is unlike the training data."""
+    names, offered = model.recipe.outputs, paths.layouts(legend)
+    outputs = offered[:1] + [output for output in offered[1:-1] if output[0]]
+    scores_wanted = len(outputs) > 1
+    area = model.domain.applicability if model.domain and test_applicability else None
+    step = 1 if paths.applicability else max(int((crop.window.pixels / _TESTED_PIXELS) ** 0.5), 1)
+    layers = list(model.recipe.input_rows)
+    # These blocks are only counted, unless the applicability has a path.
+    outputs += [(None, APPLICABILITY)] if len(layers) > 1 else []
+    outputs += offered[-1:] if area else []
 
     def classify(tile: Window) -> list[np.ndarray]:
         block = reader.read(names, tile.grown(model.margin))
-        if len(outputs) == 1:
-            return [model.classes(block)[None]]
-        found = model.predict(block)
-        scored = [found.confidence[None], found.scores, found.scores[-1:]]
-        return [
-            found.classes[None],
-            *(block for block, (path, _) in zip(scored, offered[1:]) if path),
-        ]
+        if scores_wanted:
+            found = model.predict(block)
+            scored = [found.confidence[None], found.scores, found.scores[-1:]]
+            wanted = (own for own, (path, _) in zip(scored, offered[1:]) if path)
+            blocks = [found.classes[None], *wanted]
+        else:
+            blocks = [model.classes(block)[None]]
+        block = trimmed(block, model.margin)
+        if len(layers) > 1:
+            first, *others = missing_layers(model.recipe, block).values()
+            blocks.append((np.any(others, axis=0) & ~first).astype(np.int16)[None])
+        if area:
+            lattice = np.s_[-tile.top % step :: step, -tile.left % step :: step]
+            mapped, inside = blocks[0][0][lattice] != NODATA, np.full(tile.shape, NODATA, np.int16)
+            inside[lattice][mapped] = area.contains(
+                block[(slice(area.means.size), *lattice)][:, mapped]
+            )
+            blocks.append(inside[None])
+        return blocks
 
     tally = MapTally(crop.output_grid, len(legend))
     tiles = reader.tiles(names, crop.window, len(names) + 4 * len(legend))
-    for place, blocks in write_tiles(
-        classify, tiles, outputs, crop, progress, reader.scene.files * anywhere
-    ):
+    shared_files = reader.scene.files if anywhere else ()
+    incomplete, outside_and_inside = 0, np.zeros(2)
+    for place, blocks in write_tiles(classify, tiles, outputs, crop, progress, shared_files):
         tally.add(place, blocks[0][0])
+        if area:
+            outside_and_inside += value_counts(blocks[-1], 2)
+        if len(layers) > 1:
+            incomplete += int(np.count_nonzero(blocks[-2 if area else -1] == 1))
     if not tally.pixels.any():
-        progress.warn("The map is empty: every pixel is nodata or cut by the mask.")
+        progress.warn("The map is empty: every pixel is nodata or masked.")
+    if incomplete:
+        titles = listed(f"'{reader.scene.layers[layer].raster.name}'" for layer in layers[1:])
+        mapped_anyway = model.classifier and model.classifier.fallbacks
+        progress.warn(
+            f"{counted(incomplete, 'pixel')} of the image had no value in "
+            f"{'one of ' if len(layers) > 2 else ''}{titles}. They "
+            + ("were mapped from the other layers." if mapped_anyway else "are nodata in the map.")
+        )
+    if outside_and_inside.any():
+        progress.info(
+            f"{outside_and_inside[0] / outside_and_inside.sum():.0%} of the pixels are unlike the "
+            "training data, so the model's accuracy does not hold there. The output "
+            "'Area of applicability' shows where they are."
+        )
     return tally

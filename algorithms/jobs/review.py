@@ -17,7 +17,7 @@ from ..samples.labels import Key, label_key, read_labels
 from ..samples.patches import Patch
 from ..samples.pixels import LeftOut, labelled_pixels
 from ..samples.sites import SiteLayer
-from ..samples.table import Samples
+from ..samples.table import FEW_SITES, Samples
 from .training import TRAINING_PIXELS, Trainer, TrainingSet, cross_validated
 
 _PLOTTED_A_CLASS = 150
@@ -52,6 +52,9 @@ class Review:
     spectra: Samples
     closest: Pair
 
+    # The classes whose sites lie in too few separate places to be tested well.
+    bunched: list[str]
+
 
 def review(
     trainer: Trainer,
@@ -80,7 +83,10 @@ def review(
     ]
     means, deviations = np.array([(s.mean, s.deviation) for s in signatures(bands)]).swapaxes(0, 1)
     spectra, closest = bands.thinned(_PLOTTED_A_CLASS), separability(bands)[0]
-    return Review(legend, accuracy, right, doubted, warnings, means, deviations, spectra, closest)
+    bunched = [name for name, count in zip(legend.names, samples.site_counts) if count < FEW_SITES]
+    return Review(
+        legend, accuracy, right, doubted, warnings, means, deviations, spectra, closest, bunched
+    )
 
 
 def pixel_counts(trainer: Trainer, sites: SiteLayer, progress: Progress) -> dict[Key, int]:

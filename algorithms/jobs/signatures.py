@@ -35,7 +35,7 @@ def examine_sites(
         builder = RecipeBuilder(scene, progress)
         names = (features or FeatureChoice()).build(builder)
         trainer = Trainer(Design.of(builder, names, _QUICK_FOREST), builder.reader)
-        training = trainer.collect(layer, labels, progress.part(0.05, 0.4))
+        training = trainer.collect(layer, labels, progress.part(0.05, 0.4), complete_only=True)
         folds = trainer.folds(training)
         mapped = trainer.held_out_classes(training, folds, progress.part(0.4, 0.8))
         trial = cross_validated(training, folds, mapped)

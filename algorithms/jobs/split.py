@@ -10,13 +10,12 @@ from osgeo import ogr
 from ..errors import CanopyError, listed
 from ..progress import Progress
 from ..raster.gdal_errors import gdal_errors
-from ..samples.folds import spatial_blocks
-from ..samples.labels import Labels, label_key, read_labels
-from ..samples.links import linked
+from ..raster.grid import Grid
+from ..samples.groups import whole_site_groups
+from ..samples.labels import Labels, read_labels
 from ..samples.pixels import LeftOut
-from ..samples.sites import SiteLayer
-
-_BLOCKS_A_CLASS = 20
+from ..samples.rasterise import rasterise
+from ..samples.sites import Site, SiteLayer
 
 
 class Split(NamedTuple):
@@ -30,7 +29,7 @@ class Split(NamedTuple):
 def split_sites(
     layer: SiteLayer, share: float = 0.3, seed: int = 0, progress: Progress | None = None
 ) -> Split:
-    """`share` of each class's sites go to validation. Groups, overlaps and nearby points stay whole."""
+    """`share` of each class's sites go to validation. Sites that lie together stay together."""
     progress = progress or Progress()
     if not 0 < share < 1:
         raise CanopyError(f"The share is {share:g}; give a fraction, such as 0.3 for 30 %.")
@@ -44,8 +43,9 @@ def split_sites(
     left_out.keep_only(kept, "with no geometry")
     if not kept.size:
         raise CanopyError(f"No feature of '{layer.name}' has both a class and a geometry.")
-    classes, groups = labels.indices[kept], [layer.sites[index].group for index in kept.tolist()]
-    unit = _units([shapes[index] for index in kept], classes, groups, progress)
+    classes, sites = labels.indices[kept], [layer.sites[index] for index in kept]
+    boxes = np.array([shapes[index].GetEnvelope() for index in kept])
+    unit = _groups(sites, boxes, classes, progress)
     held = _hold_out(unit, classes, share, seed, progress)[unit]
     sides = np.array(
         [np.bincount(classes[side], minlength=len(labels.legend)) for side in (~held, held)]
@@ -64,45 +64,21 @@ def split_sites(
     return Split(kept[~held], kept[held], labels)
 
 
-def _units(
-    shapes: list[ogr.Geometry], classes: np.ndarray, groups: list[object], progress: Progress
+def _groups(
+    sites: list[Site], boxes: np.ndarray, classes: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """A number for each site, shared by those that must stay on one side."""
-    boxes = np.array([shape.GetEnvelope() for shape in shapes])
-    is_point = np.array([shape.GetDimension() == 0 for shape in shapes])
-    loose = is_point & np.array([label_key(group) == "" for group in groups])
-    pairs: list[tuple[int, int]] = []
-    for index in np.unique(classes):
-        members = np.flatnonzero(loose & (classes == index))
-        # Points at one place count as one, so that no block's edge can part them.
-        places, place = np.unique(boxes[members][:, ::2], axis=0, return_inverse=True)
-        block = spatial_blocks(places.T, _BLOCKS_A_CLASS)[place.ravel()]
-        pairs += zip(members, members[np.unique(block, return_index=True)[1]][block])
-        pairs += _overlaps(shapes, boxes, np.flatnonzero(~is_point & (classes == index)), progress)
-    return linked(len(shapes), pairs, groups)
+    """A number for each site, shared by the sites that must stay on one side.
 
-
-def _overlaps(
-    shapes: list[ogr.Geometry], boxes: np.ndarray, members: np.ndarray, progress: Progress
-) -> list[tuple[int, int]]:
-    members = members[np.argsort(boxes[members, 0], kind="stable")]
-    left, right, bottom, top = boxes[members].T
-    pairs = []
-    for place, reach in enumerate(np.searchsorted(left, right, "left")):
-        progress.check()
-        later = slice(place + 1, max(reach, place + 1))
-        for other in members[later][(bottom[later] < top[place]) & (top[later] > bottom[place])]:
-            if _share_ground(shapes[members[place]], shapes[other]):
-                pairs.append((members[place], other))
-    return pairs
-
-
-def _share_ground(first: ogr.Geometry, second: ogr.Geometry) -> bool:
-    try:
-        with gdal_errors("compare two geometries", writes=False):
-            return bool(first.Intersects(second) and not first.Touches(second))
-    except CanopyError:
-        return True  # a broken outline, whose box overlaps the other's
+    There is no image, so the sites are drawn on a grid with about 1,000 pixels across most of them.
+    """
+    left, top = boxes[:, 0].min(), boxes[:, 3].max()
+    full_width = max(boxes[:, 1].max() - left, top - boxes[:, 2].min())
+    usual_width = max(np.ptp(np.percentile(axis, [5, 95])) for axis in (boxes[:, :2], boxes[:, 2:]))
+    size = max(usual_width / 1000, full_width / 1e6) or 1
+    side = int(full_width / size) + 3
+    grid = Grid(side, side, (left - size, size, 0, top + size, 0, -size))
+    runs = rasterise([site.wkb for site in sites], grid, progress).runs
+    return whole_site_groups(runs, classes, [site.group for site in sites], side)
 
 
 def _hold_out(

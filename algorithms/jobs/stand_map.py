@@ -14,7 +14,7 @@ from ..raster.writer import Layout
 from ..samples.rasterise import Runs
 from ..samples.region import Region
 from ..samples.zonal import summarise
-from .mapping import MapPaths, write_tiles
+from .mapping import APPLICABILITY, MapPaths, write_tiles
 from .stands import pixel_area, require_regression, stand_reader
 
 
@@ -24,6 +24,7 @@ def write_stand_map(
     paths: MapPaths,
     region: Region,
     by_position: bool,
+    allow_unlike: bool,
     progress: Progress,
 ) -> None:
     """`paths.confidence` gets the interval, and a flag on cells unlike the training stands."""
@@ -35,10 +36,13 @@ def write_stand_map(
         )
     if paths.probabilities:
         raise CanopyError("A regression has no probabilities. Skip that output.")
-    reader, side = stand_reader(model, scene, by_position, progress), _cell_side(model, scene.grid)
+    reader = stand_reader(model, scene, by_position, allow_unlike, progress)
+    side = _cell_side(model, scene.grid)
     progress.info(f"Each cell is {side} × {side} pixels, about the size of the median stand.")
     fields = [next(f for f in model.fields if f.name == name) for name in regression.names]
-    inputs, mapped = [band.name for band in model.recipe.inputs], []
+    # A cell that lacks an extra layer is predicted without it, and flagged as outside.
+    first_layer = model.recipe.inputs[0].layer
+    inputs, mapped = [b.name for b in model.recipe.inputs if b.layer == first_layer], []
 
     def compute(tile: Window) -> list[np.ndarray]:
         runs = _cell_runs(tile, side, scene.grid)
@@ -47,12 +51,14 @@ def write_stand_map(
         outside = np.where(summary.pixels > 0, found.outside.any(axis=0), np.nan)
         bands = np.array([found.predicted, found.low, found.high, outside], np.float32)
         mapped.append((np.count_nonzero(summary.pixels), np.nansum(outside)))
-        return np.split(bands.reshape(4, *tile.shape), [1])
+        inside = np.nan_to_num(1 - outside, nan=-1).astype(np.int16).reshape(1, *tile.shape)
+        return [*np.split(bands.reshape(4, *tile.shape), [1]), inside]
 
     crop = region.on(_coarsened(scene.grid, side), progress)
     outputs = [
         (paths.classes, Layout.named([f"predicted {regression.target}"])),
         (paths.confidence, Layout.named(["90 % low", "90 % high", "outside"])),
+        (paths.applicability, APPLICABILITY),
     ]
     cells = min(max(512 // side // 16 * 16, 16), 128)
     for _ in write_tiles(compute, crop.window.split(cells, cells), outputs, crop, progress):

@@ -16,6 +16,7 @@ from ..features.builder import RecipeBuilder
 from ..features.choice import TEXTURE_COMPONENTS, FeatureChoice
 from ..features.one_hot import OneHot
 from ..features.reader import FeatureReader
+from ..model.domain import Domain
 from ..model.file import load_model
 from ..model.regression import Regression
 from ..model.stands import ANGLE, MAJORITY, STAMP, StandField, StandModel, bands_of, stamp_of
@@ -26,6 +27,7 @@ from ..raster.scene import Scene
 from ..regression.options import STATISTICS
 from ..samples.rasterise import rasterise_with_areas
 from ..samples.zonal import summarise
+from .domain import fit_domain, require_like_training
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,11 @@ def fit_stand_features(
     fields = _fields(choice.build(builder), statistics, builder)
     recipe = builder.recipe(bands_of(fields))
     model = StandModel(
-        recipe, fields=fields, pixel_area=pixel_area(scene.grid), stamp=stamp_of(recipe)
+        recipe,
+        domain=fit_domain(recipe, scene, progress),
+        fields=fields,
+        pixel_area=pixel_area(scene.grid),
+        stamp=stamp_of(recipe),
     )
     found = _measure(model, builder.reader, shapes, least_cover, progress.part(0.1, 1))
     sizes = (found.pixels / np.maximum(found.cover, 1e-9))[found.pixels > 0]
@@ -103,29 +109,32 @@ def repeat_stand_features(
     by_position: bool = False,
     least_cover: float = 0,
     progress: Progress | None = None,
+    allow_unlike: bool = False,
 ) -> StandValues:
     """The model's fields, with its own axes and grey levels."""
     progress = progress or Progress()
     return _measure(
-        model, stand_reader(model, scene, by_position, progress), shapes, least_cover, progress
+        model,
+        stand_reader(model, scene, by_position, allow_unlike, progress),
+        shapes,
+        least_cover,
+        progress,
     )
 
 
 def stand_reader(
-    model: StandModel, scene: Scene, by_position: bool, progress: Progress
+    model: StandModel, scene: Scene, by_position: bool, allow_unlike: bool, progress: Progress
 ) -> FeatureReader:
     if not model.fields:
         raise CanopyError(
             "This model does not know how its fields come from an image. Train it with the Model "
             "of 'Stand features' as its Recipe, or give only a table that has the fields."
         )
-    areas = model.pixel_area, pixel_area(scene.grid)
-    if all(areas) and max(areas) > 1.5 * min(areas):
-        progress.warn(
-            f"The model was made on pixels of {areas[0] ** 0.5:.3g} m, and this image's are "
-            f"{areas[1] ** 0.5:.3g} m. Textures, slopes and spreads will differ."
-        )
-    return model.recipe.reader(scene, progress, by_position)
+    reader = model.recipe.reader(scene, progress, by_position)
+    # Stand models of release 0.2 know their pixel size, but not their values.
+    known = replace(model, domain=model.domain or Domain(model.pixel_area**0.5, ()))
+    require_like_training(known, reader.scene, scene.grid.window, allow_unlike, progress)
+    return reader
 
 
 def pixel_area(grid: Grid) -> float:

@@ -75,7 +75,14 @@ class StandModel(Model):
         if not fields:
             return None
         recipe = self.recipe.pruned(bands_of(fields))
-        return replace(self, recipe=recipe, fields=fields, stamp=self.stamp if recipe.steps else "")
+        domain = self.domain and self.domain.for_bands([band.name for band in recipe.inputs])
+        return replace(
+            self,
+            recipe=recipe,
+            domain=domain,
+            fields=fields,
+            stamp=self.stamp if recipe.steps else "",
+        )
 
     def predictors_for(self, target: str) -> list[str]:
         """The fields that share no input band with `target`, and so cannot give it away.

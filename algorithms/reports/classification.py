@@ -55,10 +55,15 @@ def classification_report(
 
 def accuracy_headline(accuracy: Estimate) -> Html:
     low, high = accuracy.interval
-    return html.headline(
-        (percent(accuracy.confusion.overall), "overall accuracy"),
-        (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
-        (number(accuracy.confusion.kappa, 2), "kappa"),
+    missed = accuracy.confusion.missed_classes_warning()
+    return html.join(
+        tag("p", missed, class_="caution") if missed else None,
+        html.headline(
+            (percent(accuracy.confusion.overall), "overall accuracy"),
+            (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
+            (percent(accuracy.confusion.mean_f1), "mean F1 of the classes"),
+            (number(accuracy.confusion.kappa, 2), "kappa"),
+        ),
     )
 
 
@@ -84,19 +89,24 @@ def area_table(tally: MapTally, legend: Legend) -> Html:
 def _answer(found: Findings, accuracy: Estimate) -> Html:
     crossed, lines = found.cross_validated, []
     if found.validated:
-        lines.append(f"Measured on {counted(accuracy.units, 'site')} of the validation layer.")
+        lines.append(
+            f"Measured on {counted(accuracy.units, 'separate place')} in the validation layer."
+        )
     if crossed:
         folds = crossed.fold_accuracies
         lines.append(
-            f"Cross-validation, with whole polygons or blocks of points held out ({crossed.units:,} "
-            f"in {counted(len(folds), 'fold')}), gave {percent(crossed.confusion.overall)}; the "
+            f"Cross-validation held out {counted(crossed.units, 'separate place')} in "
+            f"{counted(len(folds), 'fold')}, and gave {percent(crossed.confusion.overall)}; the "
             f"folds ranged from {percent(min(folds))} to {percent(max(folds))}."
         )
     lines.append(worst_confusion(accuracy.confusion) or "No tested pixel was wrong.")
     thin = [
         name for name, n in zip(found.legend.names, found.samples.site_counts) if 0 < n < FEW_SITES
     ]
-    caution = f"Too few polygons to validate: {listed(thin)}. Draw {FEW_SITES} or more a class, far apart."
+    caution = (
+        f"These classes lie in too few places to validate: {listed(thin)}. Give each class "
+        f"{FEW_SITES} or more sites, far apart."
+    )
     return html.join(
         accuracy_headline(accuracy),
         tag("p", " ".join(lines)),
@@ -147,7 +157,7 @@ def _training(found: Findings) -> Html:
     thinned = "Very large classes were sampled evenly, so their pixel counts are estimates."
     return section(
         "Training",
-        table(["Class", "Sites", "Pixels"], rows),
+        table(["Class", "Separate places", "Pixels"], rows),
         note(thinned) if samples.pixels.weights.max() > 1 else tag("br"),
         table([], list(facts.items()), "settings"),
     )

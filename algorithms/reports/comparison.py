@@ -54,16 +54,19 @@ def _answer(found: Comparison) -> Html:
     elif len(ranked) > 1:
         lines.append(html.join(" It is clearly ahead of the rest."))
     inflated = [(percent(best.inflated), "on a random pixel split (inflated)")]
+    missed = best.estimate.confusion.missed_classes_warning()
     return html.join(
+        tag("p", missed, class_="caution") if missed else None,
         html.headline(
             (percent(best.overall), f"overall accuracy, the best of {len(ranked)}"),
             (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
+            (percent(best.estimate.confusion.mean_f1), "mean F1 of the classes"),
             *([] if math.isnan(best.inflated) else inflated),
         ),
         tag("p", lines),
         note(
             f"All were tested on the same {counted(len(best.estimate.fold_accuracies), 'fold')}, "
-            f"with whole polygons or blocks of points held out ({best.estimate.units:,} in all). "
+            f"with {counted(best.estimate.units, 'separate place')} held out in turn. "
             "The best of many is a little lucky: confirm it on sites that took no part here."
         ),
     )

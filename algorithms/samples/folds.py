@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 FOLDS = 5
-_BLOCKS = 40
 
 
 class Folds(NamedTuple):
@@ -28,11 +27,8 @@ class Folds(NamedTuple):
 def make_folds(
     classes: np.ndarray, groups: np.ndarray, places: np.ndarray, seed: int, count: int = FOLDS
 ) -> Folds:
-    """Whole groups go to folds, class by class. Ungrouped samples (-1) go by blocks of `places`."""
+    """Assign whole groups to folds, class by class."""
     unit = groups.copy()
-    loose = groups < 0
-    if loose.any():
-        unit[loose] = groups.max() + 1 + spatial_blocks(places[:, loose], _BLOCKS)
     cut_classes, untestable = [], np.zeros(classes.size, bool)
     for index in np.unique(classes):
         members = classes == index

@@ -10,16 +10,18 @@ from ..arrays import expand
 from ..errors import counted, listed
 from ..progress import Progress
 from ..raster.grid import Grid
-from .labels import Labels, first_alike
+from .groups import spatial_groups
+from .labels import Labels
 from .rasterise import Coverage, Runs, rasterise
 from .sites import SiteLayer
+from .thinning import fair_quotas, pick_pixels
 
 
 @dataclass(frozen=True)
 class Pixels:
     """One entry a pixel. `weights` is how many of its site's pixels each stands for.
 
-    Folds keep a group whole. A point with no group of its own has the group -1.
+    A group is a set of pixels that lie together, and that validation holds out together.
     """
 
     rows: np.ndarray
@@ -34,8 +36,7 @@ class Pixels:
 
     @property
     def units(self) -> np.ndarray:
-        """`groups`, with each ungrouped point as one of its own."""
-        return np.where(self.groups < 0, -1 - np.arange(len(self)), self.groups)
+        return self.groups
 
     def where(self, chosen: np.ndarray) -> Pixels:
         return Pixels(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -114,34 +115,11 @@ def labelled_pixels(
     runs = runs.where(np.argsort(runs.owner, kind="stable"))
     sizes = np.bincount(runs.owner, runs.stop - runs.start, len(layer.sites)).astype(np.int64)
     quotas = fair_quotas(sizes, labels.indices, most_per_class, at_least=1)
-    site, place = evenly_spread(sizes, quotas)
-    ends = np.cumsum(runs.stop - runs.start)
-    run = np.searchsorted(ends, place, "right")
-    rows, columns = np.divmod(runs.stop[run] - (ends[run] - place), grid.width)
-    groups = _groups(layer, dimensions)[site]
+    run, pixel = pick_pixels(runs, sizes, quotas)
+    site, (rows, columns) = runs.owner[run], np.divmod(pixel, grid.width)
+    typed_groups = [each.group for each in layer.sites]
+    groups = spatial_groups(runs, labels.indices, typed_groups, grid.width)[run]
     return Pixels(rows, columns, labels.indices[site], site, groups, sizes[site] / quotas[site])
-
-
-def fair_quotas(sizes: np.ndarray, classes: np.ndarray, most: int, at_least: int = 0) -> np.ndarray:
-    """How many to take from each site, so that a class gives `most` and small sites give all."""
-    quotas = sizes.copy()
-    for index in np.unique(classes):
-        members = np.flatnonzero(classes == index)
-        if sizes[members].sum() > most:
-            ordered = np.sort(sizes[members])
-            level = ((most - np.cumsum(ordered) + ordered) / np.arange(ordered.size, 0, -1)).max()
-            large = members[sizes[members] > level]
-            quotas[large] = np.diff(np.floor(np.arange(large.size + 1) * level))
-    return np.maximum(quotas, np.minimum(sizes, at_least))
-
-
-def evenly_spread(sizes: np.ndarray, quotas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Site and place of `quotas` picks from each site, with the sites laid end to end."""
-    site, pick = expand(np.zeros_like(quotas), quotas)
-    low, high = (step * sizes[site] // quotas[site] for step in (pick, pick + 1))
-    # An irregular place within each stretch keeps picks from lining up in columns.
-    within = (pick * 0.6180339887498949 % 1 * (high - low)).astype(np.int64)
-    return site, (np.cumsum(sizes) - sizes)[site] + low + within
 
 
 def _undisputed(runs: Runs, classes: np.ndarray) -> tuple[Runs, int]:
@@ -156,8 +134,3 @@ def _undisputed(runs: Runs, classes: np.ndarray) -> tuple[Runs, int]:
     )
     disjoint = Runs(owner[first], breaks[pieces], breaks[pieces + 1])
     return disjoint.where(agreed), int((disjoint.stop - disjoint.start)[~agreed].sum())
-
-
-def _groups(layer: SiteLayer, dimensions: np.ndarray) -> np.ndarray:
-    named = first_alike([site.group for site in layer.sites])
-    return np.where((named < 0) & (dimensions > 0), np.arange(named.size), named)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .pixels import Pixels, evenly_spread, fair_quotas
+from .pixels import Pixels
+from .thinning import evenly_spread, fair_quotas
 
 # Under these, a class is trained with a warning.
 FEW_PIXELS = 30
@@ -46,8 +47,8 @@ class Samples:
 
     @property
     def site_counts(self) -> np.ndarray:
-        """How many independent sites each class has."""
-        units, classes = self.pixels.units, range(len(self.class_names))
+        """How many groups, which are separate places, each class has."""
+        units, classes = self.pixels.groups, range(len(self.class_names))
         return np.array([np.unique(units[self.classes == index]).size for index in classes])
 
     def where(self, chosen: np.ndarray) -> Samples:

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 class ApplyModelTool(Tool):
     """Applies a saved model to an image: the raw one, since the model computes its own features.
 
-    The image must be like the one trained on: the same sensor, scaling and pixel size. Bands are
-    matched by name. Give the same kinds of extra layers as in training, in the same order.
+    Bands are matched by name, wavelength or colour, and extra layers by name or else in order.
+
+    An image in other units, with pixels of a very different size, or with plainly different values
+    is refused. Otherwise the log says how much of the image is unlike the training data.
 
     A model from a feature tool gives the same features, with the same axes and grey levels. One
     from a regression gives a map of its target; its Confidence holds the 90 % interval, and a flag
@@ -36,19 +38,34 @@ class ApplyModelTool(Tool):
             p.extra(),
             p.dem(),
             p.mask(),
-            *p.advanced(p.by_position()),
+            *p.advanced(p.by_position(), p.allow_unlike()),
             p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", "Map", "The class map, or a feature model's bands."),
             *score_outputs(),
+            p.raster_output(
+                "APPLICABILITY",
+                "Area of applicability",
+                "1 where a pixel is like the training data, and 0 where the model is extrapolating.",
+                optional=True,
+                by_default=False,
+            ),
         ]
 
     def run_job(self, given: Given) -> None:
         from ...algorithms.jobs.apply import apply_model
         from ...algorithms.jobs.mapping import MapPaths
 
-        paths = MapPaths(*map(given.output, ("OUTPUT", "CONFIDENCE", "PROBABILITIES")))
-        by_position = given.flag("BY_POSITION")
+        paths = MapPaths(
+            *map(given.output, ("OUTPUT", "CONFIDENCE", "PROBABILITIES")),
+            applicability=given.output("APPLICABILITY"),
+        )
         apply_model(
-            given.scene(), given.file("MODEL"), paths, given.region, by_position, given.progress
+            given.scene(),
+            given.file("MODEL"),
+            paths,
+            given.region,
+            given.flag("BY_POSITION"),
+            given.progress,
+            given.flag("ALLOW_UNLIKE"),
         )

@@ -58,6 +58,7 @@ class StandFeaturesTool(TableTool):
                 p.extra(),
                 p.number("LEAST_COVER", "Least cover (%)", cover_help, 0),
                 p.by_position(),
+                p.allow_unlike(),
             ),
             p.fill(),
             sinks.vector_output("OUTPUT", "Stands with features", "The stands, with more fields."),
@@ -73,7 +74,13 @@ class StandFeaturesTool(TableTool):
         if given.has("RECIPE"):
             model = stands.load_stand_model(given.file("RECIPE"))
             found = stands.repeat_stand_features(
-                scene, layer.shapes(given.crs), model, given.flag("BY_POSITION"), cover, progress
+                scene,
+                layer.shapes(given.crs),
+                model,
+                given.flag("BY_POSITION"),
+                cover,
+                progress,
+                given.flag("ALLOW_UNLIKE"),
             )
         else:
             usual, statistics = vars(families.feature_choice(given)), given.choices("STATISTICS")

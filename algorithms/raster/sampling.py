@@ -1,0 +1,43 @@
+"""A quick sample of a scene's pixels, which costs about the same on an image of any size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..progress import Progress
+from . import runner
+from .scene import Scene
+from .window import Window
+
+_PIXELS = 4096
+_CELL_SIZE, _CELLS = 64, 48
+
+
+def evenly_ordered(cells: Sequence[Window]) -> list[Window]:
+    """An order in which any first few cells are spread over the image, the same in every release."""
+    golden_ratio_steps = np.arange(len(cells)) * 0.6180339887498949 % 1
+    return [cells[index] for index in np.argsort(golden_ratio_steps, kind="stable")]
+
+
+def sample_pixels(
+    scene: Scene, names: Sequence[str], window: Window, progress: Progress
+) -> np.ndarray:
+    """A few thousand pixels (bands, pixels) that have a value in at least one band."""
+    small = window.pixels <= _CELLS * _CELL_SIZE**2
+    cells = [window] if small else evenly_ordered(window.split(_CELL_SIZE, _CELL_SIZE))
+    # An odd step cannot fall in with a cell's width, which would keep whole columns.
+    step = min(window.pixels, _CELLS * _CELL_SIZE**2) // _PIXELS | 1
+
+    def read(cell: Window) -> np.ndarray:
+        values = scene.read(names, cell).reshape(len(names), -1)[:, ::step]
+        return values[:, ~np.isnan(values).all(axis=0)]
+
+    found: list[np.ndarray] = []
+    # Later rounds are for images that are mostly nodata.
+    for first in range(0, len(cells), _CELLS):
+        found += runner.run(read, cells[first : first + _CELLS], progress.part(0, 0))
+        if sum(part.shape[1] for part in found) >= _PIXELS // 4:
+            break
+    return np.hstack(found)

@@ -1,0 +1,175 @@
+"""Finds the sites that lie together, so that validation can hold them out together.
+
+Pixels of one stand are near copies of each other. If some were trained on and others tested, the
+accuracy would be too high. The groups depend only on which pixels each class covers, so a stand
+is one group whether it was drawn as a polygon, cut into pieces, or marked with GPS points.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import expand
+from .folds import spatial_blocks
+from .labels import first_alike
+from .rasterise import Runs
+from .thinning import pick_pixels
+
+# Distances are measured between a few pixels of each patch.
+_POINTS_PER_PATCH, _POINTS_IN_ALL = 48, 100_000
+# A point is inside a dense cluster if its nearest neighbours all have its class.
+_PURE_NEIGHBOURS, _LINKED_NEIGHBOURS = 2, 8
+# Neighbours are linked across this many pixels even where the sites leave no gap that wide.
+_NEAR_PIXELS = 8
+# Clusters are close when their gap is this proportion of the typical distance to any site.
+_CLOSE = 0.5
+_STRAY_POINTS = 5
+_BLOCKS_PER_NETWORK = 20
+
+
+def spatial_groups(
+    runs: Runs, classes: np.ndarray, typed_groups: Sequence[object], grid_width: int
+) -> np.ndarray:
+    """A group number for each run. `classes` and `typed_groups` have one entry for each site.
+
+    Sites with a value in the group field keep that group, and are not joined to any other.
+    """
+    groups = first_alike(typed_groups)[runs.owner]
+    free = groups < 0
+    if free.any():
+        free_runs = runs.where(free)
+        clusters = _clusters(free_runs, classes[free_runs.owner], grid_width)
+        groups[free] = len(typed_groups) + clusters
+    return groups
+
+
+def whole_site_groups(
+    runs: Runs, classes: np.ndarray, typed_groups: Sequence[object], grid_width: int
+) -> np.ndarray:
+    """A group number for each site, for tools that pass whole features on.
+
+    The parts of a multi-part feature stay together.
+    """
+    count = len(typed_groups)
+    groups = count + spatial_groups(runs, classes, typed_groups, grid_width)
+    return _connected(groups.max() + 1, runs.owner, groups)[:count]
+
+
+def _connected(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The connected component of each of `count` items, given links from `first` to `second`."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_matrix((np.ones(first.size, bool), (first, second)), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def _patches(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
+    """A number for each run, shared by the runs of one class that are at most one pixel apart."""
+    rows, left = np.divmod(runs.start, grid_width)
+    # Spare rows and columns keep the edges of the image, and the classes, apart.
+    stride = grid_width + 4
+    start = (classes * (rows.max() + 3) + rows) * stride + left
+    order = np.argsort(start, kind="stable")
+    start = start[order]
+    stop = start + (runs.stop - runs.start)[order]
+    furthest_stop = np.maximum.accumulate(stop)
+    beside = np.flatnonzero(start[1:] <= furthest_stop[:-1] + 1)
+    links = [(beside, beside + 1)]
+    for below in (stride, 2 * stride):
+        first = np.searchsorted(furthest_stop, start + below - 1)
+        links.append(expand(first, np.searchsorted(start, stop + below + 1, "right")))
+    return _connected(order.size, *order[np.hstack(links)])
+
+
+def _clusters(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
+    """A number for each run, shared by the runs of one class that lie together."""
+    patches, lengths = _patches(runs, classes, grid_width), runs.stop - runs.start
+    order, sizes = (
+        np.argsort(patches, kind="stable"),
+        np.bincount(patches, lengths).astype(np.int64),
+    )
+    quotas = np.minimum(sizes, np.clip(_POINTS_IN_ALL // sizes.size, 1, _POINTS_PER_PATCH))
+    run, pixel = pick_pixels(runs.where(order), sizes, quotas)
+    patch, label = patches[order][run], classes[order][run]
+    points = np.column_stack(np.divmod(pixel, grid_width)).astype(float)
+    clusters = _join_patches(points, patch, label)[patches]
+
+    # Where sites cover all the ground, a common class joins up into one network, which is no stand.
+    middles = np.array(np.divmod(runs.start + lengths // 2, grid_width), float)
+    proportions = np.bincount(clusters, lengths / np.bincount(classes, lengths)[classes])
+    for large in np.flatnonzero(proportions > 0.2):
+        if _is_network(clusters == large, middles, lengths):
+            own = clusters == large
+            site = np.unique(runs.owner[own], return_inverse=True)[1]
+            centres = [np.bincount(site, along[own]) / np.bincount(site) for along in middles]
+            blocks = spatial_blocks(np.array(centres), _BLOCKS_PER_NETWORK)
+            clusters[own] = clusters.max() + 1 + blocks[site]
+    return clusters
+
+
+def _join_patches(points: np.ndarray, patch: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """A cluster number for each patch, given some `points` of each and their class labels."""
+    from scipy.spatial import cKDTree
+
+    count = int(patch.max()) + 1
+    tree = cKDTree(points)
+    typical_gap, wide_gap = np.percentile(tree.query(_lattice(points, patch))[0], [50, 90])
+
+    # A missing neighbour has the index len(points), and an infinite distance.
+    distances, nearest = tree.query(points, range(2, _LINKED_NEIGHBOURS + 2))
+    same_class = np.append(label, -1)[nearest] == label[:, None]
+    inside = same_class[:, :_PURE_NEIGHBOURS].all(axis=1)
+    near = same_class & (distances <= max(wide_gap, _NEAR_PIXELS))
+    point, rank = np.nonzero(near)
+    first, second = patch[point], patch[nearest[point, rank]]
+    linked = inside[point] & (distances[point, rank] <= 4 * distances[point, 2])
+    dense = _connected(count, first[linked], second[linked])
+    # A few stray points at the edge of a much larger cluster belong to it.
+    sizes = np.bincount(dense[patch])[dense]
+    linked |= (sizes[first] <= _STRAY_POINTS) & (sizes[second] >= 3 * _STRAY_POINTS)
+    dense = _connected(count, first[linked], second[linked])
+
+    close = _within(_CLOSE * typical_gap, points, label, dense[patch])
+    # A class whose sites are all close together keeps its separate parts, or it could not be tested.
+    class_of_patch = label[np.unique(patch, return_index=True)[1]]
+    class_of_cluster = label[np.unique(close[dense[patch]], return_index=True)[1]]
+    divided = np.bincount(class_of_cluster)[class_of_patch] > 1
+    return np.where(divided, count + close[dense], dense)
+
+
+def _is_network(own: np.ndarray, middles: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether the `own` runs spread over much of the sampled area, with other runs among them."""
+    if own.sum() < _BLOCKS_PER_NETWORK:
+        return False
+    covariance = np.cov(middles[:, own]) + np.eye(2)
+    if np.trace(covariance) < middles.var(axis=1).sum() / 4:
+        return False
+    offsets = middles - middles[:, own].mean(axis=1, keepdims=True)
+    central = (np.linalg.solve(covariance, offsets) * offsets).sum(axis=0) < 1.5**2
+    return bool(lengths[central & ~own].sum() > lengths[central & own].sum() / 4)
+
+
+def _lattice(points: np.ndarray, patch: np.ndarray) -> np.ndarray:
+    """Evenly spaced positions over the area that the sites sample, without its remotest sites."""
+    centres = [np.bincount(patch, along) / np.bincount(patch) for along in points.T]
+    axes = (np.linspace(*np.percentile(along, [10, 90]), 20) for along in centres)
+    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+
+
+def _within(
+    distance: float, points: np.ndarray, label: np.ndarray, cluster: np.ndarray
+) -> np.ndarray:
+    """New numbers for the clusters, which join those of one class that are within `distance`."""
+    from scipy.spatial import cKDTree
+
+    # One point for each cluster and cell keeps the number of pairs small.
+    cell_size = max(distance / 4, 1)
+    rows, columns = (points // cell_size).astype(np.int64).T
+    keys = (cluster * (rows.max() + 1) + rows) * (columns.max() + 1) + columns
+    kept = np.unique(keys, return_index=True)[1]
+    apart_by_class = np.column_stack([points[kept], label[kept] * (2 * distance + 1)])
+    pairs = cKDTree(apart_by_class).query_pairs(distance, output_type="ndarray")
+    return _connected(int(cluster.max()) + 1, *cluster[kept][pairs].T)
