@@ -127,7 +127,8 @@ def test_every_tool_reports_a_held_file_and_replaces_loaded_layers(tool, tmp_pat
             assert layer.width() == 90
         else:
             assert "old" not in layer.fields().names()
-            assert layer.featureCount() == len(list(layer.getFeatures())) != 1
+            saved = gdal.OpenEx(layer.source())
+            assert len(list(layer.getFeatures())) == saved.GetLayer(0).GetFeatureCount()
     assert not [path for path in open_files() if ".canopymap-" in path]
     assert not list(tmp_path.glob(".*"))
 
