@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..algorithms.raster.scene import Scene
     from .given import Given
 
-ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa"}
+ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa", "MEAN_F1": "Mean F1"}
 
 
 class FeatureTool(Tool):
@@ -145,10 +145,10 @@ class ClassifierTool(Tool):
             given.progress,
             given.settings,
         ).accuracy
-        figures = (
-            (accuracy.confusion.overall, accuracy.confusion.kappa) if accuracy else (None, None)
-        )
-        return dict(zip(ACCURACY_FIGURES, figures))
+        if not accuracy:
+            return dict.fromkeys(ACCURACY_FIGURES)
+        confusion = accuracy.confusion
+        return dict(zip(ACCURACY_FIGURES, (confusion.overall, confusion.kappa, confusion.mean_f1)))
 
 
 class LearnerTool(ClassifierTool):
@@ -185,7 +185,10 @@ def name_field_parameter(layer: str = "TRAINING") -> p.Parameter:
 
 
 def site_field_parameters() -> list[p.Parameter]:
-    group_help = "Sites with the same value, such as plots of one stand, are held out together."
+    group_help = (
+        "Sites with the same value are held out together in validation. Without a group field, "
+        "sites that lie together are held out together."
+    )
     return [
         name_field_parameter(),
         p.field("GROUP", "Group field", group_help, "TRAINING", True),

@@ -265,7 +265,7 @@ class Given:
         own = {field.lower(): field for field in vector.fields}
         if name == "VALIDATION" and is_sample(own) and fields[0] not in vector.fields:
             fields[0] = own["reference"]
-        if name != "AREA" and not fields[0] and getattr(self.tool, "implies_class_field", False):
+        if name != "AREA" and not fields[0] and self.tool.implies_class_field:
             fields[0] = own.get("class", "")
         sites = vector.sites(fields, self.crs, styled=name == "TRAINING")
         if name == "VALIDATION":

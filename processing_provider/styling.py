@@ -50,7 +50,7 @@ def style_raster(layer: QgsRasterLayer) -> None:
     raster = Raster(layer.source())
     if raster.legend:
         renderer = class_renderer(layer, raster.legend)
-        if raster.bands[0].label == "mask":
+        if raster.bands[0].label in ("mask", "applicability"):
             cut, kept = renderer.classes()
             cut.color.setAlpha(190)
             kept.color.setAlpha(0)

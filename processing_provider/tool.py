@@ -43,10 +43,12 @@ class Tool(QgsProcessingAlgorithm):
     section: ClassVar[str]
     keywords: ClassVar[str]
     figures: ClassVar[dict[str, str]] = {}
-    # Vector inputs that the tool reads itself, from `given.sources`, and not as training sites.
+    # Vector inputs that the tool reads itself, from `given.vectors`, and not as training sites.
     tables: ClassVar[Sequence[str]] = ()
     # The first of these that is given sets the CRS of the result.
     grid_inputs: ClassVar[Sequence[str]] = ("INPUT", "LAYERS")
+    # Whether a field called 'class' is used when no class field is chosen.
+    implies_class_field: ClassVar[bool] = False
     needs: ClassVar[dict[str, str]] = packages.REQUIRED
     _host: ProjectHost | None = None
 
@@ -101,7 +103,8 @@ class Tool(QgsProcessingAlgorithm):
         """QGIS 3.22 would refuse a field that is left to its default."""
         inputs = (each for each in self.parameterDefinitions() if not each.isDestination())
         defaults = {each.name(): each.defaultValue() for each in inputs}
-        return super().checkParameterValues({**defaults, **parameters}, context)
+        values = {**defaults, **parameters}
+        return explained_check(self, values, context, super().checkParameterValues(values, context))
 
     def prepareAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
@@ -174,6 +177,17 @@ class Tool(QgsProcessingAlgorithm):
         names = [packages.package_name(need) for need in packages.missing(self.needs).values()]
         if names:
             raise CanopyError(f"CanopyMap needs {listed(names)}. {packages.HOW_TO_INSTALL}")
+
+
+def explained_check(
+    tool: QgsProcessingAlgorithm, values: dict[str, Any], context: Any, verdict: tuple[bool, str]
+) -> tuple[bool, str]:
+    """QGIS's verdict on the parameters, with the cause of a refusal."""
+    if verdict[0] or packages.missing():
+        return verdict
+    from .refusals import explain_refusal
+
+    return False, explain_refusal(tool, values, context, verdict[1])
 
 
 def _explained(error: Exception) -> str:

@@ -137,7 +137,9 @@ class VectorInput:
         if re.search(r"(^|\|)layer(name|id)=", options) or path.lower().endswith(_ONE_LAYER):
             return ""
         with gdal_errors(f"read the layer '{self.title}'"):
-            choice = choose_layers(layers.connected_path(self.layer), field, needs_geometry)
+            choice = choose_layers(
+                layers.connected_path(self.layer).partition("|")[0], field, needs_geometry
+            )
             if choice is None:
                 return ""
             self.note = choice.note

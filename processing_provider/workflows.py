@@ -18,6 +18,7 @@ from qgis.PyQt.QtGui import QIcon
 from ..algorithms.errors import CanopyError, forget_frames
 from . import resources
 from .input_sources import input_sources
+from .tool import explained_check
 
 FOLDER = Path(__file__).parent / "models"
 
@@ -53,7 +54,8 @@ class Workflow(QgsProcessingModelAlgorithm):
         return super().shortHelpString().replace("<h2>", f"<p>{html.escape(where)}</p><h2>", 1)
 
     def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
-        return super().checkParameterValues(self._completed(parameters), context)
+        values = self._completed(parameters)
+        return explained_check(self, values, context, super().checkParameterValues(values, context))
 
     def prepareAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any

@@ -188,7 +188,9 @@ def test_no_precision_without_other_classes():
             "precision"
             not in report_text(result["REPORT"]).lower() + result["log"].split("Results")[0]
         )
-    with pytest.raises(QgsProcessingException, match=r"Type the target\. The classes are: a, b, c"):
+    with pytest.raises(
+        QgsProcessingException, match=r"Type the target class\. The classes are: a, b, c"
+    ):
         on_stripes("detectspecies")
 
 

@@ -111,8 +111,11 @@ def detect(
             thin = 1 in folds.cut_classes
         if thin:
             progress.warn(
-                f"'{name}' has only one polygon or place, so its recall is too high. Draw more."
+                f"All sites of '{name}' lie together in one place, so its recall is too high. "
+                "Add sites far apart."
             )
+        if model_path:
+            model = trainer.with_domain(model, training, progress.part(0.5, 0.5))
         del trainer  # its cached features would add to the memory that mapping needs
         tally = (
             write_class_map(model, legend, builder.reader, paths, crop, progress.part(0.5, 1))
@@ -217,4 +220,8 @@ def _background(
     rows, columns = free[
         generator.choice(len(free), min(_BACKGROUND_PIXELS, len(free)), replace=False)
     ].T
-    return [Site(-1, wkb, 0) for wkb in point_shapes(*grid.to_world(rows + 0.5, columns + 0.5))]
+    # As one group, the background takes no part in finding which of the sites lie together.
+    return [
+        Site(-1, wkb, 0, group="background")
+        for wkb in point_shapes(*grid.to_world(rows + 0.5, columns + 0.5))
+    ]

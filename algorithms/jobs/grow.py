@@ -127,7 +127,7 @@ def _point_places(wkb: bytes, grid: Grid) -> list[tuple[float, float]]:
     """The fractional row and column of each of a site's points that is on the image."""
     several = ogr.ForceToMultiPoint(ogr.CreateGeometryFromWkb(wkb))
     x, y = np.array([point.GetPoint_2D() for point in several if not point.IsEmpty()]).T
-    places = zip(*grid.to_pixels(x, y))
+    places = zip(*grid.to_pixels(grid.wrapped(x), y))
     return [(r, c) for r, c in places if 0 <= r < grid.height and 0 <= c < grid.width]
 
 

@@ -49,7 +49,7 @@ def compare_and_pair(
     sites = np.bincount(site_classes, minlength=shape[1])
     pairing = describe_pairing(legend, labels, placed, counts, progress, sites)
     names, rows, columns = placed
-    found = estimate(names, rows[mapped], columns[pixels.classes], pixels.weights, pixels.units)
+    found = estimate(names, rows[mapped], columns[pixels.classes], pixels.weights, pixels.groups)
     return found, pairing
 
 

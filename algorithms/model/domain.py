@@ -163,6 +163,7 @@ def fit_applicability(
     Features are scaled by their spread within a class. Those that are derived from the bands
     together weigh a quarter of the bands, since their many copies would drown the bands.
     """
+    values = np.array([_without_nan(feature) for feature in values])
     members = [np.flatnonzero(classes == index) for index in np.unique(classes)]
     within = np.mean([values[:, own].var(axis=1, dtype=np.float64) for own in members], axis=0)
     scales = np.sqrt(within + 0.01 * values.var(axis=1, dtype=np.float64))
@@ -184,6 +185,11 @@ def fit_applicability(
     typical, high = np.percentile(held_out, [50, 90])
     radius = max(high, 2.25 * typical, 0.5)
     return PointCloud(means, axes, points, np.full(chosen.size, radius, np.float32))
+
+
+def _without_nan(feature: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(feature)
+    return np.where(known, feature, feature[known].mean() if known.any() else np.float32(0))
 
 
 def _principal_axes(

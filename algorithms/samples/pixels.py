@@ -34,10 +34,6 @@ class Pixels:
     def __len__(self) -> int:
         return self.rows.size
 
-    @property
-    def units(self) -> np.ndarray:
-        return self.groups
-
     def where(self, chosen: np.ndarray) -> Pixels:
         return Pixels(*(getattr(self, field.name)[chosen] for field in fields(self)))
 

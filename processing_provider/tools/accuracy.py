@@ -33,7 +33,7 @@ class AccuracyTool(Tool):
     title = "Accuracy assessment"
     section = "Assess"
     keywords = "confusion matrix, error matrix, kappa, validation, olofsson, area estimation"
-    figures = {**ACCURACY_FIGURES, "MEAN_F1": "Mean F1"}  # noqa: RUF012
+    figures = ACCURACY_FIGURES
     implies_class_field = True
 
     def parameters(self) -> Sequence[p.Parameter]:

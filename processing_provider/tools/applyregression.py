@@ -44,7 +44,9 @@ class ApplyRegressionTool(TableTool):
             p.raster("IMAGE", "Image", image_help, optional=True),
             p.dem(),
             p.mask(),
-            *p.advanced(p.extra(), p.by_position(), stand_parameters.decimal_mark()),
+            *p.advanced(
+                p.extra(), p.by_position(), p.allow_unlike(), stand_parameters.decimal_mark()
+            ),
             p.fill(),
             sinks.vector_output(
                 "OUTPUT",
@@ -83,5 +85,5 @@ def _measure(layer: LayerRows, model: StandModel, given: Given) -> dict[str, np.
     shapes = layer.shapes(given.crs)
     progress = given.progress.part(0, 0.7)
     return repeat_stand_features(
-        scene, shapes, model, given.flag("BY_POSITION"), 0, progress
+        scene, shapes, model, given.flag("BY_POSITION"), 0, progress, given.flag("ALLOW_UNLIKE")
     ).with_counts
