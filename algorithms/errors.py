@@ -41,7 +41,7 @@ def forget_frames(error: BaseException | None) -> None:
         error.__traceback__, error = None, error.__context__
 
 
-def listed(items: Iterable[object], most: int = 12) -> str:
+def comma_list(items: Iterable[object], most: int = 12) -> str:
     """Items for a message, cut short when there are many."""
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Callable
 
-from . import progress
+from .context import current_context
 
 COMPILING = "Compiling CanopyMap's fast code for this computer. This happens once."
 _preparing = threading.Lock()
@@ -51,7 +51,7 @@ def _cached(function: Callable[..., Any]) -> Any:
     try:
         compiled.enable_caching()
     except RuntimeError:
-        progress.current().warn("No cache folder is writable, so each start compiles anew.")
+        current_context().warn("No cache folder is writable, so each start compiles anew.")
     finally:
         numba.config.CACHE_DIR = others
     return compiled
@@ -72,7 +72,7 @@ def _numba() -> Any:
     class CompileNotice(event.Listener):
         def on_start(self, started: Any) -> None:
             if started.data["dispatcher"].py_func.__module__.startswith(__package__):
-                progress.current().info(COMPILING)
+                current_context().info(COMPILING)
 
         def on_end(self, ended: Any) -> None:
             """Only the start is announced."""

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from . import limits
-from .errors import CanopyError, listed
-from .options import folded, whole_number
+from .errors import CanopyError, comma_list
+from .options import normalised_name, whole_number
 from .stored import Stored, expect
 
 METADATA_KEY = "CANOPYMAP_LEGEND"
@@ -113,7 +113,11 @@ class Legend(Stored):
 
     def find(self, text: str) -> int | None:
         """The index of the class that a user means by this name or value."""
-        named = (i for i, entry in enumerate(self.classes) if folded(entry.name) == folded(text))
+        named = (
+            i
+            for i, entry in enumerate(self.classes)
+            if normalised_name(entry.name) == normalised_name(text)
+        )
         value = whole_number(text)
         valued = (i for i, entry in enumerate(self.classes) if entry.value == value)
         return next(named, next(valued, None))
@@ -121,7 +125,7 @@ class Legend(Stored):
     def index(self, text: str) -> int:
         found = self.find(text)
         if found is None:
-            known = listed((f"{entry.name} ({entry.value})" for entry in self.classes), 30)
+            known = comma_list((f"{entry.name} ({entry.value})" for entry in self.classes), 30)
             raise CanopyError(f"There is no class '{text.strip()}'. The classes are {known}.")
         return found
 
@@ -129,7 +133,7 @@ class Legend(Stored):
         """Indices for one class, or for several parted by semicolons, or a range of values."""
         if self.find(text) is not None:
             return [self.index(text)]
-        if folded(text) == "unclassified":
+        if normalised_name(text) == "unclassified":
             return [len(self)]
         if span := re.fullmatch(r"\s*([0-9]{1,10})\s*[-–]\s*([0-9]{1,10})\s*", text):
             inside = [
@@ -161,7 +165,7 @@ def default_colours(names: Sequence[str]) -> list[str]:
     customary = dict(_CUSTOMARY)
     colours = []
     for index, name in enumerate(names):
-        pattern = next((p for p in customary if re.fullmatch(p, folded(name))), None)
+        pattern = next((p for p in customary if re.fullmatch(p, normalised_name(name))), None)
         colours.append(customary.pop(pattern) if pattern else series_colour(index))
     return colours
 

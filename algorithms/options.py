@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from . import limits
-from .errors import CanopyError, listed
+from .errors import CanopyError, comma_list
 
 ARROW = re.compile("->|→|=>")
 MEASURES = (
@@ -29,28 +29,8 @@ DIRECTIONS = {
     "vertical": (1, 0),
     "rising diagonal": (1, -1),
 }
-FEATURES = (
-    "bands",
-    "indices",
-    "principal components",
-    "window statistics",
-    "GLCM",
-    "morphological profile",
-    "fractal",
-)
 CLOUD_BANDS = ("automatic", "SCL", "QA_PIXEL")
 TRANSFORMS = ("derivative", "logarithm", "both")
-LEARNERS = (
-    "random forest",
-    "SVM",
-    "C5.0",
-    "maximum likelihood",
-    "k nearest neighbours",
-    "minimum distance",
-    "parallelepiped",
-    "spectral angle",
-)
-DETECTORS = ("against background", "one-class SVM", "isolation forest", "local outlier factor")
 DETECTION_FEATURES = ("bands", "principal components", "window statistics")
 FUSIONS = ("vote", "confidence", "first wins")
 PRIORS = ("equal", "proportional", "typed")
@@ -58,16 +38,27 @@ SCALINGS = {"automatic": None, "always": True, "never": False}
 ALLOCATIONS = ("proportional with a minimum", "equal", "proportional")
 # A grown sample's defaults: how unlike its seed a pixel may be, and how many it takes.
 TOLERANCE, GROWN_PIXELS = 0.4, 100
+# In `compare`, the method of 'Classify image' with its default preset.
+DEFAULT_METHOD = "default method"
 PRESETS_HELP = (
     "Balanced keeps objects a few pixels wide. Large stands looks further around each pixel, for "
     "smoother stands at the cost of small objects. Bands only uses no texture."
 )
 PRESETS = ("balanced", "large stands", "bands only")
 
+# A statistic, then the end of its fields' names.
+STATISTICS = {"mean": "mean", "standard deviation": "sd", "minimum": "min", "maximum": "max"}
+SELECTIONS = ("none", "Lasso")
+TUNINGS = ("none", "grid search")
+GAPS = ("fill", "drop rows")
+OUTLIERS = ("keep", "drop rows")
+TESTINGS = ("cross-validation", "split", "split and cross-validation")
+DECIMAL_MARKS = ("automatic", "point", "comma")
+
 _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
 
 
-def folded(text: str) -> str:
+def normalised_name(text: str) -> str:
     """The form in which names are compared: case, spacing and Unicode spelling aside."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
@@ -77,10 +68,10 @@ def unique_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, str] = {}
     for name in names:
         candidate, count = name, 1
-        while folded(candidate) in taken:
+        while normalised_name(candidate) in taken:
             count += 1
             candidate = f"{name} ({count})"
-        taken[folded(candidate)] = candidate
+        taken[normalised_name(candidate)] = candidate
     return list(taken.values())
 
 
@@ -160,7 +151,7 @@ def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
 
 def choose(text: str, choices: Iterable[str], what: str) -> str:
     """The choice that `text` names."""
-    by_name = {folded(choice): choice for choice in choices}
-    if folded(text) not in by_name:
-        raise CanopyError(f"{what}: '{text}' is not one of {listed(by_name.values(), 30)}.")
-    return by_name[folded(text)]
+    by_name = {normalised_name(choice): choice for choice in choices}
+    if normalised_name(text) not in by_name:
+        raise CanopyError(f"{what}: '{text}' is not one of {comma_list(by_name.values(), 30)}.")
+    return by_name[normalised_name(text)]

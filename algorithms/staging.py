@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from .context import current_context
 from .errors import CanopyError
 from .outputs.containers import refuse_other_layers
 from .outputs.database import is_database, layers_in, require_writable, table_for
@@ -19,7 +20,6 @@ from .outputs.landing import Landing, land
 from .outputs.side_files import SideFiles
 from .outputs.sources import files_read
 from .outputs.target import Target
-from .progress import current
 
 _PAUSES = (0, 0.1, 0.4)  # seconds
 
@@ -85,7 +85,7 @@ def staged(
             for target in targets
         }
         yield [str(drafts[each]) if isinstance(each, Target) else None for each in given]
-        current().check()  # closing a large file takes a while after its last tile
+        current_context().check()  # closing a large file takes a while after its last tile
         _publish(drafts, sources, checked, last_step)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     """Each column is a name with int, float or str. None and NaN are gaps."""
 
     columns: Sequence[tuple[str, type]]

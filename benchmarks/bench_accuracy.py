@@ -14,14 +14,13 @@ from scenes import FILES, Labelled
 from scipy import ndimage
 from sklearn.ensemble import RandomForestClassifier
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.features.builder import RecipeBuilder
-from canopymap.algorithms.jobs.methods import Automatic
-from canopymap.algorithms.jobs.training import Trainer
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.labels import read_labels
-from canopymap.algorithms.samples.pixels import Pixels
 from canopymap.algorithms.samples.sites import read_sites
+from canopymap.algorithms.training.pipelines import Automatic
+from canopymap.algorithms.training.trainer import Trainer
 
 # The method was designed on other splits: seeds 100 to 109, and 2000 to 2004.
 SEEDS = range(4000, 4006)
@@ -63,16 +62,14 @@ def with_settings(model, tolerance, context):
         classifier.predictor, linear_weight=own, pixel_weight=2 * own, context_weight=context
     )
     smoothing = replace(classifier.after[0], tolerances=(tolerance, 0.8 * tolerance))
-    return replace(model, classifier=replace(classifier, predictor=views, after=(smoothing,)))
+    return replace(model, estimator=replace(classifier, predictor=views, after=(smoothing,)))
 
 
 def mapped(trainer, model, wanted):
     """An image with the model's classes at the `wanted` pixels."""
     rows, columns = np.nonzero(wanted)
     image, nothing = np.full(wanted.shape, -1), np.zeros(rows.size, int)
-    image[wanted] = trainer.classes_at(
-        Pixels(rows, columns, *[nothing] * 4), {0: model}, nothing, Progress()
-    )
+    image[wanted] = trainer.classes_at(np.stack([rows, columns]), {0: model}, nothing, RunContext())
     return image
 
 
@@ -84,11 +81,11 @@ def by_forest(forest, bands, wanted):
 
 def trials(title):
     """By method: the mean accuracy, share of objects found, and accuracy on North Carolina's points."""
-    labelled, progress, results = Labelled(title), Progress(), defaultdict(list)
+    labelled, progress, results = Labelled(title), RunContext(), defaultdict(list)
     points = np.full(labelled.truth.shape, -1)
     builders = {preset: RecipeBuilder(labelled.scene, progress) for preset in ("balanced", LARGE)}
     trainers = [
-        Trainer(Automatic(preset).design(builder), builder.reader)
+        Trainer(Automatic(preset).pipeline(builder), builder.reader)
         for preset, builder in builders.items()
     ]
     if title == "North Carolina":
@@ -114,7 +111,7 @@ def trials(title):
             model = trainer.fit(
                 trainer.collect(layer, read_labels(layer, progress), progress), progress
             )[0]
-            elsewhere = Trainer(trainer.design, trainer.design.recipe.reader(scene, progress))
+            elsewhere = Trainer(trainer.pipeline, trainer.pipeline.recipe.reader(scene, progress))
             variants = {
                 settings: with_settings(model, *settings)
                 for settings in CANDIDATES

@@ -11,7 +11,8 @@ from scenes import FILES, Labelled
 
 from canopymap.algorithms.jobs.apply import apply_model
 from canopymap.algorithms.jobs.classify import Outputs, classify
-from canopymap.algorithms.jobs.mapping import MapPaths
+from canopymap.algorithms.mapping.writing import MapPaths
+from canopymap.algorithms.model.file import load_model
 
 
 def trials(labelled):
@@ -22,7 +23,7 @@ def trials(labelled):
         unknown = labelled.truth == left_out
         sites = labelled.sites(sorted(set(trained) - set(labelled.site[unknown].tolist())))
         classify(labelled.scene, sites, Outputs(model=model))
-        apply_model(labelled.scene, model, MapPaths(applicability=flags))
+        apply_model(labelled.scene, load_model(model), MapPaths(applicability=flags))
         outside = gdal.Open(flags).ReadAsArray() == 0
         yield outside[unknown].mean(), outside[np.isin(labelled.site, tested) & ~unknown].mean()
 

@@ -28,21 +28,26 @@ def wrong_labels():
     for title, (image, sites) in list(WITH_ONE_LAYER.items())[:5]:
         scene = Scene(DATA / image)
         found = examine_sites(scene, read_sites(DATA / sites, "class", scene.grid.crs))
-        samples, pixels, places = found.samples, found.samples.pixels, []
+        samples, places = found.samples, []
         trials = [
             (site, wrong)
-            for site in np.unique(pixels.sites)[1::2]
-            for own in pixels.classes[pixels.sites == site][:1]
+            for site in np.unique(samples.sites)[1::2]
+            for own in samples.target[samples.sites == site][:1]
             for wrong in range(len(found.legend))
-            if wrong != own and samples.site_counts[own] > 1
+            if wrong != own and samples.group_counts[own] > 1
         ]
         for index in np.random.default_rng(0).permutation(len(trials))[:100]:
             site, wrong = trials[index]
-            spoilt = replace(pixels, classes=np.where(pixels.sites == site, wrong, pixels.classes))
-            named = [each.site for each in suspects(replace(samples, pixels=spoilt))]
+            spoilt = np.where(samples.sites == site, wrong, samples.target)
+            named = [each.site for each in suspects(replace(samples, target=spoilt))]
             places.append(named.index(site) if site in named else np.inf)
-        shares = (f"{100 * np.mean(np.array(places) < most):.0f} %" for most in (1, 3))
-        row(title, len(places), *shares, f"{len(found.suspects)} of {np.unique(pixels.sites).size}")
+        proportions = (f"{100 * np.mean(np.array(places) < most):.0f} %" for most in (1, 3))
+        row(
+            title,
+            len(places),
+            *proportions,
+            f"{len(found.suspects)} of {np.unique(samples.sites).size}",
+        )
 
 
 def comparing():

@@ -8,9 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
-from canopymap.algorithms.jobs.detect import Search, detect
+from canopymap.algorithms.jobs.detect import DetectionSettings, detect
 from canopymap.algorithms.jobs.features import FeatureRun
-from canopymap.algorithms.options import DETECTORS
+from canopymap.algorithms.registry import DETECTORS
 
 SEEDS = (3000, 3001)
 
@@ -28,7 +28,10 @@ def trials(labelled, seed):
         )
         scores = [f1_score(labelled.truth[test] == index, each) for each in found]
         for method in DETECTORS:
-            search, run = Search(labelled.names[index], method), FeatureRun(labelled.scene, None)
+            search, run = (
+                DetectionSettings(labelled.names[index], method),
+                FeatureRun(labelled.scene, None),
+            )
             scores.append(
                 detect(run, labelled.sites(trained), search, labelled.sites(tested)).figures()["F1"]
             )

@@ -13,15 +13,17 @@ from harness import DATA, heading, row
 from osgeo import ogr
 from scenes import WITH_ONE_LAYER
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.features.builder import RecipeBuilder
 from canopymap.algorithms.jobs.classify import Outputs, classify
-from canopymap.algorithms.jobs.methods import Automatic
-from canopymap.algorithms.jobs.training import Trainer, cross_validated
-from canopymap.algorithms.progress import Progress
+from canopymap.algorithms.learning.cross_validation import CrossValidator
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.labels import read_labels
 from canopymap.algorithms.samples.rasterise import point_shapes, rasterise
 from canopymap.algorithms.samples.sites import read_sites
+from canopymap.algorithms.training.pipelines import Automatic
+from canopymap.algorithms.training.trainer import Trainer
+from canopymap.algorithms.training.validation import cross_validated
 
 # The interval's settings were chosen on the seeds under 50, with a small forest on the bands.
 FIRST_SEED = 1000
@@ -29,36 +31,38 @@ FIRST_SEED = 1000
 
 def trials(image, sites, splits):
     """Rows of (held-out accuracy, estimate, interval's low, interval's high)."""
-    scene, progress = Scene(DATA / image), Progress()
+    scene, progress = Scene(DATA / image), RunContext()
     builder = RecipeBuilder(scene, progress)
-    trainer = Trainer(Automatic().design(builder), builder.reader)
+    trainer = Trainer(Automatic().pipeline(builder), builder.reader)
     layer = read_sites(DATA / sites, "class", scene.grid.crs)
     whole = trainer.collect(layer, read_labels(layer, progress), progress)
-    pixels = whole.samples.pixels
+    pixels = whole.samples
     for seed in range(FIRST_SEED, FIRST_SEED + splits):
         random, share, kept = np.random.default_rng(seed), (1 / 2, 2 / 3)[seed % 2], []
         for index in range(len(whole.legend)):
-            own = random.permutation(np.unique(pixels.sites[pixels.classes == index]))
+            own = random.permutation(np.unique(pixels.sites[pixels.target == index]))
             kept += [*own[: max(min(int(np.ceil(share * own.size)), own.size - 1), 1)]]
         trained, trainer.seed = np.isin(pixels.sites, kept), seed
         training, tested = (
             whole.where(trained),
             pixels.where(~trained),
         )
-        folds = trainer.folds(training)
+        folds = CrossValidator.of(training.samples, trainer.seed)
         found = cross_validated(
-            training, folds, trainer.held_out_classes(training, folds, progress)
+            training.samples, folds, trainer.held_out_classes(training, folds, progress)
         )
         model = trainer.fit(training, progress)[0]
-        mapped = trainer.classes_at(tested, {0: model}, np.zeros(len(tested), int), progress)
-        truth = np.average(mapped == tested.classes, weights=tested.weights)
+        mapped = trainer.classes_at(
+            tested.positions, {0: model}, np.zeros(len(tested), int), progress
+        )
+        truth = np.average(mapped == tested.target, weights=tested.weights)
         yield truth, found.confusion.overall, *found.interval
 
 
 def in_other_geometries(layer, grid, seed):
     """The same sites as a random third of their pixels, as points, and cut into quarters."""
     random = np.random.default_rng(seed)
-    owner, pixel = rasterise([site.wkb for site in layer.sites], grid, Progress()).runs.pixels()
+    owner, pixel = rasterise([site.wkb for site in layer.sites], grid, RunContext()).runs.pixels()
     kept = random.random(owner.size) < 1 / 3
     rows, columns = np.divmod(pixel[kept], grid.width)
     shapes = point_shapes(*grid.to_world(rows + 0.5, columns + 0.5))

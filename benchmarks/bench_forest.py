@@ -4,7 +4,7 @@ from harness import DATA, cut, heading, ours, row, scratch, seconds, times_faste
 from rivals import band_samples, map_with_scikit_learn
 from sklearn.ensemble import RandomForestClassifier
 
-from canopymap.algorithms.learners.trees import Tree, Trees
+from canopymap.algorithms.estimators.trees import Tree, Trees
 from canopymap.algorithms.model.file import save_model
 from canopymap.algorithms.model.model import Classifier, Model
 
@@ -22,7 +22,7 @@ def compare(title, source, sites):
     image = cut(source, "image.tif")
     recipe, training = band_samples(image, DATA / sites)
     forest = RandomForestClassifier(200, n_jobs=-1, random_state=0)
-    forest.fit(training.samples.values.T, training.samples.classes)
+    forest.fit(training.samples.features.T, training.samples.target)
     trees = [Tree.from_sklearn(tree, tree.tree_.value[:, 0]) for tree in forest.estimators_]
     classifier = Classifier(
         Trees.join(trees, len(recipe.outputs)), training.fills, (), training.legend

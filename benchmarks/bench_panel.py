@@ -157,23 +157,23 @@ def learning_curves(name):
     from osgeo import ogr
     from scipy.ndimage import maximum_filter, minimum_filter
 
-    from canopymap.algorithms.jobs.live import LiveMap
-    from canopymap.algorithms.jobs.methods import Automatic
-    from canopymap.algorithms.progress import Progress
+    from canopymap.algorithms.context import RunContext
+    from canopymap.algorithms.interactive.live_map import LiveMap
     from canopymap.algorithms.raster.scene import Scene
     from canopymap.algorithms.samples.labels import read_labels
     from canopymap.algorithms.samples.sites import Site, SiteLayer, read_sites
+    from canopymap.algorithms.training.pipelines import Automatic
 
-    scene, progress = Scene(DATA / SCENES[name][0]), Progress()
+    scene, progress = Scene(DATA / SCENES[name][0]), RunContext()
     live = LiveMap(scene, Automatic(), progress)
     trainer, labelled = (
         live.exact.trainer,
         read_sites(DATA / SCENES[name][1], "class", scene.grid.crs),
     )
     known = trainer.collect(labelled, read_labels(labelled, progress), progress)
-    pixels, names = known.samples.pixels, np.array(known.legend.names)
+    pixels, names = known.samples, np.array(known.legend.names)
     truth = np.full(scene.grid.window.shape, -1)
-    truth[pixels.rows, pixels.columns] = pixels.classes
+    truth[tuple(pixels.positions)] = pixels.target
     pure = np.argwhere(
         (minimum_filter(truth, 3, mode="constant", cval=-1) == maximum_filter(truth, 3))
         & (truth >= 0)
@@ -188,8 +188,10 @@ def learning_curves(name):
 
     def accuracy(places, tested):
         trained = live.exact.trained_on(layer(places), progress)
-        found = trainer.classes_at(tested, {0: trained.model}, np.zeros(len(tested), int), progress)
-        return np.mean(np.array(trained.training.legend.names)[found] == names[tested.classes])
+        found = trainer.classes_at(
+            tested.positions, {0: trained.model}, np.zeros(len(tested), int), progress
+        )
+        return np.mean(np.array(trained.training.legend.names)[found] == names[tested.target])
 
     curves = np.empty((RUNS, 2, SITES // CHECK_EVERY + 1))
     for run, (guided_curve, random_curve) in enumerate(curves):

@@ -14,7 +14,8 @@ from qgis.core import QgsVectorLayer
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.metrics import r2_score
 
-from canopymap.algorithms.regression.options import LEARNERS, STATISTICS
+from canopymap.algorithms.options import STATISTICS
+from canopymap.algorithms.registry import REGRESSORS
 from canopymap.processing_provider import packages
 
 SENTINEL = str(DATA / "aberystwyth_sentinel2/sentinel2.tif")
@@ -207,7 +208,7 @@ def tally_lake():
     )
     optional = not packages.missing(packages.with_optional(["XGBoost", "CatBoost"]))
     shuffled = {**shuffled_tally(), "SELECTION": "Lasso", "TUNING": "grid search"}
-    for name in (n for n in LEARNERS if optional or n not in ("XGBoost", "CatBoost", "stack")):
+    for name in (n for n in REGRESSORS if optional or n not in ("XGBoost", "CatBoost", "stack")):
         image = scores(LEARNER=name, PREDICTORS=TALLY_IMAGE, **TALLY)
         more = scores(LEARNER=name, **WITH_INVENTORY, **TALLY)
         row(name, *image, *more, scores(LEARNER=name, PREDICTORS=TALLY_IMAGE, **shuffled)[0])

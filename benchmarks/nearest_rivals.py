@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from toolbox import CLASSIC
 
-from canopymap.algorithms.learners.svm import COSTS, WIDTHS
+from canopymap.algorithms.estimators.svm import COSTS, WIDTHS
 
 OUT = scratch("rival.tif")
 
@@ -96,7 +96,7 @@ def _learners(inputs):
 
     def knn():
         samples = band_samples(image, sites, "class_id")[1].samples.thinned(5000)
-        fitted = KNeighborsClassifier(n_jobs=-1).fit(samples.values.T, samples.classes)
+        fitted = KNeighborsClassifier(n_jobs=-1).fit(samples.features.T, samples.target)
         map_with_scikit_learn(fitted, image)
 
     textures = ((), ("window statistics",), ("GLCM",), ("morphological profile",))
@@ -105,16 +105,16 @@ def _learners(inputs):
     def compare():
         """The same feature sets, learners and search. Its features are computed for it, untimed."""
         for samples in (table.thinned(len(table), 100) for table in tables):
-            grid = {"C": COSTS, "gamma": [width / len(samples.names) for width in WIDTHS]}
+            grid = {"C": COSTS, "gamma": [width / len(samples.feature_names) for width in WIDTHS]}
             svm = make_pipeline(StandardScaler(), GridSearchCV(SVC(), grid, cv=3))
-            given = {"groups": samples.pixels.groups, "cv": GroupKFold(), "n_jobs": -1}
+            given = {"groups": samples.groups, "cv": GroupKFold(), "n_jobs": -1}
             for each in (
                 RandomForestClassifier(),
                 svm,
                 QuadraticDiscriminantAnalysis(reg_param=0.01),
             ):
                 with parallel_backend("threading"):
-                    cross_val_predict(each, samples.values.T, samples.classes, **given)
+                    cross_val_predict(each, samples.features.T, samples.target, **given)
 
     return {
         "classify": ("OTB", with_texture),

@@ -9,16 +9,16 @@ from harness import command, otb, scratch
 from osgeo import gdal
 from scipy import ndimage
 
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.estimators.forest import RandomForest
 from canopymap.algorithms.features.builder import RecipeBuilder
 from canopymap.algorithms.features.choice import FeatureChoice
-from canopymap.algorithms.jobs.methods import OneLearner
-from canopymap.algorithms.jobs.training import Trainer
-from canopymap.algorithms.learners.forest import RandomForest
 from canopymap.algorithms.options import DIRECTIONS
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.labels import read_labels
 from canopymap.algorithms.samples.sites import read_sites
+from canopymap.algorithms.training.pipelines import SingleClassifier
+from canopymap.algorithms.training.trainer import Trainer
 
 OTB_FOREST = "rf -classifier.rf.nbtrees 200 -classifier.rf.acc 0"
 
@@ -109,12 +109,12 @@ def scipy_fractal(image):
 
 def band_samples(image, sites, field="class", features=("bands",)):
     """The recipe of an image's features, and the training set under `sites`."""
-    scene, progress = Scene(image), Progress()
+    scene, progress = Scene(image), RunContext()
     builder = RecipeBuilder(scene, progress)
-    design = OneLearner(RandomForest(), FeatureChoice(features)).design(builder)
+    pipeline = SingleClassifier(RandomForest(), FeatureChoice(features)).pipeline(builder)
     layer = read_sites(sites, field, scene.grid.crs)
-    trainer = Trainer(design, builder.reader)
-    return design.recipe, trainer.collect(layer, read_labels(layer, progress), progress)
+    trainer = Trainer(pipeline, builder.reader)
+    return pipeline.recipe, trainer.collect(layer, read_labels(layer, progress), progress)
 
 
 def map_with_scikit_learn(estimator, image):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from harness import DATA
 
-from canopymap.algorithms.progress import Progress
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.rasterise import rasterise
 from canopymap.algorithms.samples.sites import read_sites
@@ -46,7 +46,7 @@ class Labelled:
 
     def burn(self, layer):
         owner, pixel = rasterise(
-            [site.wkb for site in layer.sites], self.scene.grid, Progress()
+            [site.wkb for site in layer.sites], self.scene.grid, RunContext()
         ).runs.pixels()
         image = np.full(self.bands.shape[1:], -1)
         image.flat[pixel] = owner

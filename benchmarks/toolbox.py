@@ -35,8 +35,8 @@ def aerial():
     clusters = gdal.Open(tool("kmeans", INPUT=image, CLUSTERS=4)["OUTPUT"]).ReadAsArray()
     squares, random = [], np.random.default_rng(0)
     for label in range(1, 5):
-        shares = (clusters == label).reshape(32, 16, 64, 16).mean(axis=(1, 3))
-        corners = random.permutation(np.argwhere(shares > 0.6))[:10] * 16
+        proportions = (clusters == label).reshape(32, 16, 64, 16).mean(axis=(1, 3))
+        corners = random.permutation(np.argwhere(proportions > 0.6))[:10] * 16
         squares += [(top, left, label) for top, left in corners.tolist()]
     heights = gdal.Open(SENTINEL.dem).ReadAsArray()[None]
     dem = write_like(tiles[0], "heights.tif", heights, named=False)

@@ -21,7 +21,7 @@ from ..algorithms.errors import CanopyError
 from ..algorithms.outputs.target import Target
 
 if TYPE_CHECKING:
-    from .given import Given
+    from .call import ToolCall
 
 _DATABASES = ("GPKG", "SQLite")
 
@@ -55,16 +55,16 @@ class Destination:
                 f"Could not write all of '{self.path}'. Check that the disk has room."
             )
 
-    def announce(self, given: Given, name: str, address: str) -> None:
+    def announce(self, call: ToolCall, name: str, address: str) -> None:
         """Records the finished output, and has QGIS load it if the user asked for that."""
-        given.written[name] = address
-        asked = given.parameters.get(name)
+        call.written[name] = address
+        asked = call.parameters.get(name)
         if isinstance(asked, QgsProcessingOutputLayerDefinition) and asked.destinationProject:
-            title = asked.destinationName or given.tool.parameterDefinition(name).description()
+            title = asked.destinationName or call.tool.parameterDefinition(name).description()
             details = QgsProcessingContext.LayerDetails(
                 title, asked.destinationProject, name, QgsProcessingUtils.LayerHint.Vector
             )
-            given.context.addLayerToLoadOnCompletion(address, details)
+            call.context.addLayerToLoadOnCompletion(address, details)
 
 
 def typed_output(value: Any, context: QgsProcessingContext) -> str:

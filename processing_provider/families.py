@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..algorithms.options import FEATURES, MEASURES, QUANTISERS, SCALINGS
+from ..algorithms.options import MEASURES
+from ..algorithms.registry import FEATURES, QUANTISER
 from ..algorithms.sensors import ROLES, SENSORS
 from . import parameters as p
 from .tool import Tool
 
 if TYPE_CHECKING:
+    from ..algorithms.features.builder import RecipeBuilder
     from ..algorithms.features.choice import FeatureChoice
-    from ..algorithms.features.indices import Radiometry
+    from ..algorithms.features.radiometry import Radiometry
     from ..algorithms.jobs.features import FeatureRun
-    from ..algorithms.jobs.methods import Method
-    from ..algorithms.learners.clusters import Clusterer
-    from ..algorithms.learners.learner import Learner
     from ..algorithms.raster.scene import Scene
-    from .given import Given
+    from ..algorithms.training.pipelines import ClassificationMethod
+    from .call import ToolCall
 
 ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa", "MEAN_F1": "Mean F1"}
 
@@ -37,10 +38,10 @@ class FeatureTool(Tool):
     def settings(self) -> Sequence[p.Parameter]:
         raise NotImplementedError
 
-    def scene(self, given: Given) -> Scene:
-        return given.scene()
+    def scene(self, call: ToolCall) -> Scene:
+        return call.scene()
 
-    def write(self, run: FeatureRun, given: Given) -> dict[str, Any] | None:
+    def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any] | None:
         raise NotImplementedError
 
     def parameters(self) -> Sequence[p.Parameter]:
@@ -54,12 +55,12 @@ class FeatureTool(Tool):
             *([p.report_output(self.report_help)] if self.report_help else []),
         ]
 
-    def run_job(self, given: Given) -> dict[str, Any] | None:
+    def run_job(self, call: ToolCall) -> dict[str, Any] | None:
         from ..algorithms.jobs.features import FeatureRun
 
-        paths = given.output("OUTPUT"), given.output("MODEL"), given.output("REPORT")
-        run = FeatureRun(self.scene(given), *paths, given.region, given.progress, given.settings)
-        return self.write(run, given)
+        paths = call.output("OUTPUT"), call.output("MODEL"), call.output("REPORT")
+        run = FeatureRun(self.scene(call), *paths, call.region, call.run_context, call.settings)
+        return self.write(run, call)
 
 
 class MaskTool(FeatureTool):
@@ -69,34 +70,16 @@ class MaskTool(FeatureTool):
     saves_model = False
     figures = {"KEPT": "Share of the image kept"}  # noqa: RUF012
 
-    def write_mask(self, run: FeatureRun, given: Given) -> float:
+    # The name and the colour of the masked pixels.
+    masked: ClassVar[tuple[str, str]]
+
+    def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
         raise NotImplementedError
 
-    def write(self, run: FeatureRun, given: Given) -> dict[str, Any]:
-        return {"KEPT": self.write_mask(run, given)}
+    def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
+        from ..algorithms.jobs.masks import write_mask
 
-
-class ClusterTool(FeatureTool):
-    """Groups pixels by likeness, with no training sites."""
-
-    section = "Cluster"
-    product = "Clusters"
-    report_help = "The map, and each cluster's area and means."
-
-    def cluster_settings(self) -> Sequence[p.Parameter]:
-        raise NotImplementedError
-
-    def clusterer(self, given: Given) -> Clusterer:
-        raise NotImplementedError
-
-    def settings(self) -> Sequence[p.Parameter]:
-        more = p.advanced(p.bands(), p.extra(), p.dem(), p.seed())
-        return [*self.cluster_settings(), *feature_parameters(), *more]
-
-    def write(self, run: FeatureRun, given: Given) -> None:
-        from ..algorithms.jobs.cluster import cluster
-
-        cluster(run, self.clusterer(given), feature_choice(given), given.integer("SEED"))
+        return {"KEPT": write_mask(run, partial(self.add_mask, call=call), *self.masked)}
 
 
 class ClassifierTool(Tool):
@@ -108,7 +91,7 @@ class ClassifierTool(Tool):
     def settings(self) -> Sequence[p.Parameter]:
         raise NotImplementedError
 
-    def method(self, given: Given) -> Method:
+    def method(self, call: ToolCall) -> ClassificationMethod:
         raise NotImplementedError
 
     def parameters(self) -> Sequence[p.Parameter]:
@@ -129,44 +112,26 @@ class ClassifierTool(Tool):
             p.report_output("Accuracy, areas, feature importance, and what was left out."),
         ]
 
-    def run_job(self, given: Given) -> dict[str, Any]:
+    def run_job(self, call: ToolCall) -> dict[str, Any]:
         from ..algorithms.jobs.classify import Outputs, classify
 
-        method = self.method(given)
+        method = self.method(call)
         names = ("OUTPUT", "CONFIDENCE", "PROBABILITIES", "MODEL", "REPORT")
         accuracy = classify(
-            given.scene(),
-            given.sites("TRAINING"),
-            Outputs(*map(given.output, names)),
+            call.scene(),
+            call.sites("TRAINING"),
+            Outputs(*map(call.output, names)),
             method,
-            given.optional_sites("VALIDATION"),
-            given.region,
-            given.integer("SEED"),
-            given.progress,
-            given.settings,
+            call.optional_sites("VALIDATION"),
+            call.region,
+            call.integer("SEED"),
+            call.run_context,
+            call.settings,
         ).accuracy
         if not accuracy:
             return dict.fromkeys(ACCURACY_FIGURES)
         confusion = accuracy.confusion
         return dict(zip(ACCURACY_FIGURES, (confusion.overall, confusion.kappa, confusion.mean_f1)))
-
-
-class LearnerTool(ClassifierTool):
-    """One named learner, on the features that the user ticks."""
-
-    def learner_settings(self) -> Sequence[p.Parameter]:
-        return []
-
-    def learner(self, given: Given) -> Learner:
-        raise NotImplementedError
-
-    def settings(self) -> Sequence[p.Parameter]:
-        return [*feature_parameters(), *self.learner_settings()]
-
-    def method(self, given: Given) -> Method:
-        from ..algorithms.jobs.methods import OneLearner
-
-        return OneLearner(self.learner(given), feature_choice(given))
 
 
 def training_parameters() -> list[p.Parameter]:
@@ -230,7 +195,7 @@ def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]
             p.integer("LEVELS", "Grey levels", "For the GLCM, 2 to 256.", 32),
             p.choices("MEASURES", "GLCM measures", "Empty means all but energy.", MEASURES, ()),
             # Optional, or QGIS 3.22 would refuse the models that were saved without it.
-            p.optional(quantiser_parameter()),
+            p.optional(p.declared(QUANTISER)),
             p.text("RADII", "Radii", "For the morphological profile, in pixels.", "2, 4, 8"),
             sensor_parameter(),
             *scale_parameters(),
@@ -238,40 +203,20 @@ def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]
     ]
 
 
-def feature_choice(given: Given) -> FeatureChoice:
+def feature_choice(call: ToolCall) -> FeatureChoice:
     from ..algorithms.features.choice import FeatureChoice
 
     return FeatureChoice(
-        families=given.choices("FEATURES"),
-        bands=given.text("BANDS"),
-        texture_bands=given.text("TEXTURE_BANDS"),
-        windows=given.numbers("WINDOWS"),
-        levels=given.integer("LEVELS"),
-        radii=given.numbers("RADII"),
-        radiometry=radiometry(given),
-        measures=given.choices("MEASURES"),
-        quantiser=given.text("QUANTISER"),
+        families=call.choices("FEATURES"),
+        bands=call.text("BANDS"),
+        texture_bands=call.text("TEXTURE_BANDS"),
+        windows=call.numbers("WINDOWS"),
+        levels=call.integer("LEVELS"),
+        radii=call.numbers("RADII"),
+        radiometry=radiometry(call),
+        measures=call.choices("MEASURES"),
+        quantiser=call.text("QUANTISER"),
     )
-
-
-def quantiser_parameter() -> p.Parameter:
-    help_text = (
-        "How values become the GLCM's grey levels: evenly between the 2nd and 98th percentiles, evenly "
-        "between the extremes, in equally common levels, or by clustering."
-    )
-    return p.choice("QUANTISER", "Quantiser", help_text, QUANTISERS)
-
-
-def scaling_parameter() -> p.Parameter:
-    help_text = (
-        "Give every feature the same spread, so that none outweighs the rest. Automatic does so "
-        "unless the features are just the image's own bands."
-    )
-    return p.choice("STANDARDISE", "Standardise the features", help_text, SCALINGS)
-
-
-def scaling(given: Given) -> bool | None:
-    return SCALINGS[given.choice("STANDARDISE")]
 
 
 def sensor_parameter() -> p.Parameter:
@@ -301,9 +246,9 @@ def scale_parameters() -> list[p.Parameter]:
     ]
 
 
-def radiometry(given: Given) -> Radiometry:
-    from ..algorithms.features.indices import Radiometry
+def radiometry(call: ToolCall) -> Radiometry:
+    from ..algorithms.features.radiometry import Radiometry
 
-    roles = {role: given.band(role.upper()) for role in ROLES if given.band(role.upper())}
-    offset = given.optional_number("OFFSET")
-    return Radiometry(given.choice("SENSOR"), roles, given.optional_number("SCALE"), offset)
+    roles = {role: call.band(role.upper()) for role in ROLES if call.band(role.upper())}
+    offset = call.optional_number("OFFSET")
+    return Radiometry(call.choice("SENSOR"), roles, call.optional_number("SCALE"), offset)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from qgis.PyQt.QtCore import QProcess, QProcessEnvironment
 
-from ..algorithms.errors import CanopyError, listed
+from ..algorithms.context import RunContext
+from ..algorithms.errors import CanopyError, comma_list
 from ..algorithms.outputs.drafts import draft_folder
-from ..algorithms.progress import Progress
 from . import packages
 
 _NEVER = {"numpy", "gdal"}
@@ -25,32 +25,34 @@ _TRY_IMPORTS = (
 )
 
 
-def install(wanted: dict[str, str], progress: Progress) -> None:
+def install(wanted: dict[str, str], run_context: RunContext) -> None:
     """`wanted` maps modules to pip requirements. An optional package that fails spares the rest."""
     needed = packages.missing(wanted)
     if not needed:
-        progress.info("Everything is installed already.")
+        run_context.info("Everything is installed already.")
     required = {module: needed.pop(module) for module in packages.REQUIRED if module in needed}
     for group, target in ((required, packages.folder()), (needed, packages.optional_folder())):
         if group:
-            _install_into(target, group, progress)
+            _install_into(target, group, run_context)
 
 
-def _install_into(target: Path, needed: dict[str, str], progress: Progress) -> None:
+def _install_into(target: Path, needed: dict[str, str], run_context: RunContext) -> None:
     """A failure leaves nothing behind."""
     python = python_program()
     try:
         with draft_folder(target.parent) as scratch:
-            progress.info(f"Looking for versions of {listed(needed.values())} that fit this QGIS.")
-            pins = _resolve(python, list(needed.values()), scratch, progress)
-            progress.advance(0.4)
+            run_context.info(
+                f"Looking for versions of {comma_list(needed.values())} that fit this QGIS."
+            )
+            pins = _resolve(python, list(needed.values()), scratch, run_context)
+            run_context.advance(0.4)
             draft = scratch / "packages"
-            _run(python, [*_PIP, "--no-deps", "--target", str(draft), *pins], progress)
-            progress.advance(0.85)
-            progress.info("Trying the packages.")
+            _run(python, [*_PIP, "--no-deps", "--target", str(draft), *pins], run_context)
+            run_context.advance(0.85)
+            run_context.info("Trying the packages.")
             modules = ["osgeo.gdal_array", *needed]
             folders = map(str, (packages.folder(), target, draft))
-            _run(python, ["-c", _TRY_IMPORTS, *folders, *modules], progress)
+            _run(python, ["-c", _TRY_IMPORTS, *folders, *modules], run_context)
             target.mkdir(exist_ok=True)
             for entry in draft.iterdir():
                 if not (target / entry.name).exists():
@@ -58,7 +60,7 @@ def _install_into(target: Path, needed: dict[str, str], progress: Progress) -> N
     except OSError as error:
         raise CanopyError(f"Could not install into '{target}': {error}") from error
     packages.activate()
-    progress.info(f"Installed in {target}")
+    run_context.info(f"Installed in {target}")
 
 
 def python_program() -> str:
@@ -73,12 +75,12 @@ def python_program() -> str:
             return str(path)
     raise CanopyError(
         "Could not find QGIS's Python. Install "
-        f"{listed(packages.missing().values())} the way that this QGIS was installed."
+        f"{comma_list(packages.missing().values())} the way that this QGIS was installed."
     )
 
 
 def _resolve(
-    python: str, requirements: Sequence[str], scratch: Path, progress: Progress
+    python: str, requirements: Sequence[str], scratch: Path, run_context: RunContext
 ) -> list[str]:
     """What pip would add, if it may change nothing that is installed."""
     present: dict[str, str] = {}
@@ -92,7 +94,7 @@ def _resolve(
     ]
     constraints.write_text("\n".join(pins), encoding="utf-8")
     options = ["--dry-run", "--report", str(report), "--constraint", str(constraints)]
-    _run(python, [*_PIP, *options, *requirements], progress)
+    _run(python, [*_PIP, *options, *requirements], run_context)
     found = (item["metadata"] for item in json.loads(report.read_bytes())["install"])
     kept = _NEVER.union(present)
     return [
@@ -104,7 +106,7 @@ def _canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def _run(python: str, arguments: Sequence[str], progress: Progress) -> None:
+def _run(python: str, arguments: Sequence[str], run_context: RunContext) -> None:
     environment = QProcessEnvironment.systemEnvironment()
     # Debian's pip refuses even a dry run without this. Only --target ever writes.
     environment.insert("PIP_BREAK_SYSTEM_PACKAGES", "1")
@@ -124,8 +126,8 @@ def _run(python: str, arguments: Sequence[str], progress: Progress) -> None:
             while process.canReadLine():
                 lines.append(process.readLine().data().decode(errors="replace").strip())
                 if lines[-1].startswith(("Collecting", "Downloading", "Installing")):
-                    progress.info(lines[-1].split(" (from ")[0])
-            progress.check()
+                    run_context.info(lines[-1].split(" (from ")[0])
+            run_context.check()
     finally:
         process.kill()
         process.waitForFinished()

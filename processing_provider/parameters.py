@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from qgis.core import (
     QgsProcessing,
@@ -23,6 +23,8 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
+
+from ..algorithms.declarations import Setting
 
 Parameter = QgsProcessingParameterDefinition
 AnyParameter = TypeVar("AnyParameter", bound=Parameter)
@@ -121,6 +123,19 @@ def choices(
     return explained(several, help_text)
 
 
+def declared(setting: Setting) -> Parameter:
+    """The parameter for a setting from the registry."""
+    described = setting.name, setting.label, setting.help
+    if setting.type == "choice":
+        parameter = choice(*described, setting.options)
+    elif setting.type == "choices":
+        parameter = choices(*described, setting.options, setting.default)
+    else:
+        makers: dict[str, Any] = {"integer": integer, "number": number, "flag": flag}
+        parameter = makers.get(setting.type, text)(*described, setting.default)
+    return advanced(parameter)[0] if setting.advanced else parameter
+
+
 def file(name: str, title: str, help_text: str, kinds: str, optional: bool = False) -> Parameter:
     chooser = QgsProcessingParameterFile(name, title, optional=optional)
     chooser.setFileFilter(f"{kinds};;All files (*.*)")
@@ -186,10 +201,6 @@ def band(name: str, title: str, help_text: str) -> Parameter:
 
 def texture_bands() -> Parameter:
     return bands("The bands to measure; PC1, PC2... are the image's principal components.")
-
-
-def windows(default: str) -> Parameter:
-    return text("WINDOWS", "Window sizes", "In pixels, 2 to 255, such as 5, 10, 15.", default)
 
 
 def mask() -> Parameter:

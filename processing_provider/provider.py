@@ -9,6 +9,7 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from . import resources, settings, tools
+from .declared_tools import declared_tools
 from .tool import Tool
 from .workflows import add_workflows
 
@@ -44,4 +45,6 @@ class Provider(QgsProcessingProvider):
                 declared_here = getattr(value, "__module__", None) == module.__name__
                 if declared_here and isinstance(value, type) and issubclass(value, Tool):
                     self.addAlgorithm(value())
+        for tool in declared_tools():
+            self.addAlgorithm(tool)
         add_workflows(self)

@@ -9,7 +9,7 @@ from typing import Any
 from osgeo import gdal
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 
-from ..algorithms.errors import CanopyError, listed
+from ..algorithms.errors import CanopyError, comma_list
 from ..algorithms.raster.gdal_errors import gdal_errors
 from .layers import name_of
 
@@ -55,6 +55,6 @@ def _refuse_container(source: str, size: tuple[int, int] | None = None) -> None:
     if len(parts) > 1:
         raise CanopyError(
             f"'{Path(source).name}' holds several rasters (subdatasets). Pick one: load it in QGIS, "
-            f"or give its full name: {listed(parts, 6)}. To use several as the bands of one image, "
+            f"or give its full name: {comma_list(parts, 6)}. To use several as the bands of one image, "
             "join them with 'Stack bands'."
         )

@@ -6,6 +6,7 @@ import sys
 
 from qgis.core import QgsSettings
 
+from ..algorithms.context import Resources, RunContext
 from . import resources
 
 THREADS, MEMORY, SCHEDULER = "CANOPYMAP_THREADS", "CANOPYMAP_MEMORY_MB", "CANOPYMAP_DASK_SCHEDULER"
@@ -35,13 +36,12 @@ def unregister() -> None:
         module.ProcessingConfig.settings.pop(name, None)
 
 
-def apply() -> None:
-    """Hand the saved settings to the tile runner."""
-    from ..algorithms.raster import runner
+def saved_resources() -> Resources:
+    """The threads, memory and cluster that the user has set."""
 
     def saved(name: str) -> str:
         value = QgsSettings().value(f"Processing/Configuration/{name}")
         return str(value or _SETTINGS[name][1]).strip()
 
     threads, memory = (int(saved(n)) if saved(n).isdecimal() else 0 for n in (THREADS, MEMORY))
-    runner.configure(threads, memory, saved(SCHEDULER))
+    return RunContext.default_resources.with_settings(threads, memory, saved(SCHEDULER))

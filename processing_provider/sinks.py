@@ -37,7 +37,7 @@ from .destinations import Destination, find_destination
 from .parameters import ANY_GEOMETRY, Parameter, explained, optional
 
 if TYPE_CHECKING:
-    from .given import Given
+    from .call import ToolCall
 
 # A source layer's own field, or a name with int, float, str or bool.
 Column = Union[QgsField, tuple[str, type]]
@@ -78,45 +78,45 @@ def scratch_by_default(output: Parameter) -> Parameter:
 
 
 @contextmanager
-def outputs(given: Given) -> Iterator[Outputs]:
+def outputs(call: ToolCall) -> Iterator[StagedOutputs]:
     """Stages every output of the tool, reports and models too, so that they appear together."""
     from ..algorithms.staging import current_host, refuse_inputs, staged
 
-    host, definitions = current_host(), given.tool.destinationParameterDefinitions()
+    host, definitions = current_host(), call.tool.destinationParameterDefinitions()
     names = {d.name(): d.type() == "sink" for d in definitions}
     sinks = {
-        name: find_destination(given.parameters.get(name), given.context)
+        name: find_destination(call.parameters.get(name), call.context)
         for name, is_sink in names.items()
-        if is_sink and given.has(name)
+        if is_sink and call.has(name)
     }
-    refuse_inputs([each.target.path for each in sinks.values() if each.appended], given.files)
+    refuse_inputs([each.target.path for each in sinks.values() if each.appended], call.files)
     targets = {name: each.target for name, each in sinks.items() if each.path}
-    files = {name: given.output(name) for name, is_sink in names.items() if not is_sink}
+    files = {name: call.output(name) for name, is_sink in names.items() if not is_sink}
     waiting: list[Callable[[], None]] = []
 
     def hand_over() -> None:
         for step in waiting:
             step()
 
-    with staged([*targets.values(), *files.values()], given.files, hand_over) as drafts:
-        yield Outputs(given, sinks, dict(zip([*targets, *files], drafts)), waiting)
-        host.styles.update({targets[n]: given.styles[n] for n in targets if n in given.styles})
+    with staged([*targets.values(), *files.values()], call.files, hand_over) as drafts:
+        yield StagedOutputs(call, sinks, dict(zip([*targets, *files], drafts)), waiting)
+        host.styles.update({targets[n]: call.styles[n] for n in targets if n in call.styles})
     for name, target in targets.items():
         if target in host.addresses:
-            sinks[name].announce(given, name, host.addresses[target])
+            sinks[name].announce(call, name, host.addresses[target])
 
 
-class Outputs:
+class StagedOutputs:
     """Write each vector or table output once. Writing a skipped one does nothing."""
 
     def __init__(
         self,
-        given: Given,
+        call: ToolCall,
         sinks: dict[str, Destination],
         drafts: dict[str, str | None],
         waiting: list[Callable[[], None]],
     ) -> None:
-        self._given, self._sinks, self._drafts, self._waiting = given, sinks, drafts, waiting
+        self._call, self._sinks, self._drafts, self._waiting = call, sinks, drafts, waiting
 
     def path(self, name: str) -> str | None:
         """Where to write a report, a model or a raster. None if it was skipped."""
@@ -144,10 +144,10 @@ class Outputs:
         if name not in self._sinks:
             return
         if style:
-            self._given.styles[name] = style
+            self._call.styles[name] = style
         destination = self._sinks[name]
         kind = QgsWkbTypes.parseType(geometry) if isinstance(geometry, str) else geometry
-        crs = self._given.crs if crs is None else crs
+        crs = self._call.crs if crs is None else crs
         fields = _fields(columns, destination.driver == "CSV")
         if destination.path:
             self._write_file(name, fields, features, kind, crs)
@@ -177,21 +177,21 @@ class Outputs:
             return feature
 
         while batch := [build(*feature) for feature in islice(rest, _BATCH)]:
-            self._given.progress.check()
+            self._call.run_context.check()
             yield batch
 
     def _hand_over(
         self, name: str, fields: QgsFields, batches: list[list[QgsFeature]], kind: Any, crs: Any
     ) -> None:
         """To a scratch layer or a database server, which QGIS itself opens."""
-        given = self._given
-        sink, identifier = given.tool.parameterAsSink(
-            given.parameters, name, given.context, fields, kind, crs
+        call = self._call
+        sink, identifier = call.tool.parameterAsSink(
+            call.parameters, name, call.context, fields, kind, crs
         )
         if sink is None:
-            raise CanopyError(given.tool.invalidSinkError(given.parameters, name))
+            raise CanopyError(call.tool.invalidSinkError(call.parameters, name))
         _pour(batches, sink, identifier)
-        given.written[name] = identifier
+        call.written[name] = identifier
 
     def _write_file(
         self, name: str, fields: QgsFields, features: Iterable[Feature], kind: Any, crs: Any
@@ -215,7 +215,7 @@ class Outputs:
             if not _is_key([values[fields.lookupField("fid")] for _, values in features]):
                 settings = [s for s in settings if not s.startswith("FID=")] + ["FID=row_number"]
         options.layerOptions = settings
-        transforms = self._given.context.transformContext()
+        transforms = self._call.context.transformContext()
         # A list, so that no traceback can keep the file open.
         opened = [writers.create(draft, fields, kind, crs, transforms, options)]
         try:

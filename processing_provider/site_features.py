@@ -7,7 +7,7 @@ from typing import Any, Callable
 from qgis.core import QgsFeatureRequest
 
 from ..algorithms.samples.labels import Labels
-from .given import Given
+from .call import ToolCall
 from .vector_inputs import UNCHECKED
 from .vector_styles import by_values
 
@@ -15,9 +15,9 @@ from .vector_styles import by_values
 class SiteFeatures:
     """`features` are in the order of `layer.sites`."""
 
-    def __init__(self, given: Given, name: str) -> None:
-        given.vectors[name].require_readable_text()
-        self.source, self.layer = given.vectors[name].source, given.sites(name)
+    def __init__(self, call: ToolCall, name: str) -> None:
+        call.vectors[name].require_readable_text()
+        self.source, self.layer = call.vectors[name].source, call.sites(name)
         self.fields = self.source.fields()
         self.kind, self.crs = self.source.wkbType(), self.source.sourceCrs()
         by_id = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qgis.core import QgsProcessing, QgsProcessingParameterField
 
-from ..algorithms.regression.options import DECIMAL_MARKS
+from ..algorithms.options import DECIMAL_MARKS
 from . import parameters as p
 
 ANY_TABLE = QgsProcessing.SourceType.TypeVector

@@ -17,17 +17,17 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ..algorithms.errors import CanopyError, listed
-from ..algorithms.options import folded
-from ..algorithms.progress import Progress
+from ..algorithms.context import RunContext
+from ..algorithms.errors import CanopyError, comma_list
+from ..algorithms.options import normalised_name
 from .tool import Tool
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from ..algorithms.regression.table import Table
-    from .given import Given
-    from .sinks import Column, Outputs
+    from ..algorithms.regression.table import AttributeTable
+    from .call import ToolCall
+    from .sinks import Column, StagedOutputs
 
 _BATCH = 2000
 
@@ -41,30 +41,30 @@ class TableTool(Tool):
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> bool:
         super().prepareAlgorithm(parameters, context, feedback)
-        given = self._given
+        call = self._call
         self._rows = {}
-        if not isinstance(given, CanopyError):
-            for name, vector in given.vectors.items():
+        if not isinstance(call, CanopyError):
+            for name, vector in call.vectors.items():
                 self._rows[name] = LayerRows(
                     vector.title, vector.source, context.transformContext()
                 )
         return True
 
-    def run_job(self, given: Given) -> dict[str, Any] | None:
+    def run_job(self, call: ToolCall) -> dict[str, Any] | None:
         from .sinks import outputs
 
         rows, self._rows = self._rows, {}
         for layer in rows.values():
-            layer.progress = given.progress
+            layer.run_context = call.run_context
         try:
-            with outputs(given) as out:
-                return self.run_on(rows, out, given)
+            with outputs(call) as out:
+                return self.run_on(rows, out, call)
         finally:
             for layer in rows.values():
                 layer.close()
 
     def run_on(
-        self, rows: dict[str, LayerRows], out: Outputs, given: Given
+        self, rows: dict[str, LayerRows], out: StagedOutputs, call: ToolCall
     ) -> dict[str, Any] | None:
         raise NotImplementedError
 
@@ -81,7 +81,7 @@ class LayerRows:
         from .vector_inputs import UNCHECKED
 
         self.name, self.fields, self.crs = name, source.fields(), source.sourceCrs()
-        self.progress = Progress()
+        self.run_context = RunContext()
         self._kind, self._transforms = source.wkbType(), transforms
         self._unread = source.getFeatures(QgsFeatureRequest(), UNCHECKED)
 
@@ -111,33 +111,33 @@ class LayerRows:
 
     def table(
         self, decimal_mark: str, more: Mapping[str, np.ndarray] | None = None, places: bool = False
-    ) -> Table:
+    ) -> AttributeTable:
         """Columns in `more` stand in for the layer's own."""
         import numpy as np
 
-        from ..algorithms.regression.table import Table
+        from ..algorithms.regression.table import AttributeTable
         from .layers import plain
 
         columns: dict[str, Sequence[object]] = {}
         for name, column in zip(self.fields.names(), zip(*self._attributes)):
-            self.progress.check()
+            self.run_context.check()
             ready = set(map(type, column)) <= {int, float, str}
             columns[name] = column if ready else [*map(plain, column)]
         columns.update({name: column.tolist() for name, column in (more or {}).items()})
         spatial = places and self._kind != QgsWkbTypes.Type.NoGeometry
         centres = np.array([*map(_centre, self._checked(self.features))]).T if spatial else None
-        return Table(self.name, columns, centres, decimal_mark)
+        return AttributeTable(self.name, columns, centres, decimal_mark)
 
     def write(
         self,
-        out: Outputs,
+        out: StagedOutputs,
         new: Mapping[str, np.ndarray],
         style: Callable[[Any], None] | None = None,
     ) -> None:
         """The layer, with `new` after its own fields. An own field of such a name is renamed."""
         kinds = {"f": float, "i": int, "O": str}
         columns: list[Column] = [
-            *renamed_for(self.fields.toList(), new, self.progress),
+            *renamed_for(self.fields.toList(), new, self.run_context),
             *((name, kinds[c.dtype.kind]) for name, c in new.items()),
         ]
 
@@ -152,17 +152,19 @@ class LayerRows:
     def _checked(self, features: Any) -> Iterator[QgsFeature]:
         for number, feature in enumerate(features):
             if not number % _BATCH:
-                self.progress.check()
+                self.run_context.check()
             yield feature
 
 
-def renamed_for(own: Iterable[QgsField], new: Iterable[str], progress: Progress) -> list[QgsField]:
+def renamed_for(
+    own: Iterable[QgsField], new: Iterable[str], run_context: RunContext
+) -> list[QgsField]:
     """A layer's own fields, out of the way of the `new` ones."""
-    fields, taken = [QgsField(field) for field in own], set(map(folded, new))
-    clashing = [field for field in fields if folded(field.name()) in taken]
+    fields, taken = [QgsField(field) for field in own], set(map(normalised_name, new))
+    clashing = [field for field in fields if normalised_name(field.name()) in taken]
     if clashing:
-        names = listed(field.name() for field in clashing)
-        progress.info(f"The layer already has {names}. Those are kept, as old_….")
+        names = comma_list(field.name() for field in clashing)
+        run_context.info(f"The layer already has {names}. Those are kept, as old_….")
     for field in clashing:
         field.setName("old_" + field.name())
     return fields

@@ -21,14 +21,14 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
-from ..algorithms.errors import Cancelled, CanopyError, forget_frames, listed
-from ..algorithms.progress import Listener, Progress
+from ..algorithms.context import Listener, RunContext
+from ..algorithms.errors import Cancelled, CanopyError, comma_list, forget_frames
 from . import packages, resources, settings
 from .input_sources import input_sources
 from .parameters import Parameter
 
 if TYPE_CHECKING:
-    from .given import Given
+    from .call import ToolCall
     from .loaded_layers import ProjectHost
 
 # From when a tool is prepared, since its task may wait long for a thread, until it has run.
@@ -43,7 +43,7 @@ class Tool(QgsProcessingAlgorithm):
     section: ClassVar[str]
     keywords: ClassVar[str]
     figures: ClassVar[dict[str, str]] = {}
-    # Vector inputs that the tool reads itself, from `given.vectors`, and not as training sites.
+    # Vector inputs that the tool reads itself, from `call.vectors`, and not as training sites.
     tables: ClassVar[Sequence[str]] = ()
     # The first of these that is given sets the CRS of the result.
     grid_inputs: ClassVar[Sequence[str]] = ("INPUT", "LAYERS")
@@ -55,8 +55,8 @@ class Tool(QgsProcessingAlgorithm):
     def parameters(self) -> Sequence[Parameter]:
         raise NotImplementedError
 
-    def run_job(self, given: Given) -> dict[str, Any] | None:
-        """Returns the values of `figures`. The paths that it asked `given` for are added."""
+    def run_job(self, call: ToolCall) -> dict[str, Any] | None:
+        """Returns the values of `figures`. The paths that it asked `call` for are added."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -110,20 +110,19 @@ class Tool(QgsProcessingAlgorithm):
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> bool:
         # An error raised here would reach scripts without its message, so it waits for the run.
-        self._given: Given | CanopyError
+        self._call: ToolCall | CanopyError
         try:
             self._require_packages()
-            from .given import Given
+            from .call import ToolCall
             from .layers import crs_text
             from .loaded_layers import ProjectHost
 
-            settings.apply()
             self._host = ProjectHost(context)
-            self._given = given = Given(self, parameters, context)
-            self._host.inputs = [*given.files, *input_sources(self, parameters, context)]
-            self._host.crs = crs_text(given.crs) or None
+            self._call = call = ToolCall(self, parameters, context)
+            self._host.inputs = [*call.files, *input_sources(self, parameters, context)]
+            self._host.crs = crs_text(call.crs) or None
         except (CanopyError, QgsProcessingException) as error:
-            self._given = CanopyError(str(error))
+            self._call = CanopyError(str(error))
         else:
             _unfinished[self] = feedback or QgsProcessingFeedback()
         return True
@@ -150,38 +149,38 @@ class Tool(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any] | str:
         """The results, or why there are none."""
-        given = self._given
-        del self._given
-        if isinstance(given, CanopyError):
-            return str(given)
+        call = self._call
+        del self._call
+        if isinstance(call, CanopyError):
+            return str(call)
         listener = _FeedbackListener(feedback or QgsProcessingFeedback())
-        given.attach(context, Progress(listener))
+        call.attach(context, RunContext(listener, settings.saved_resources()))
         _unfinished[self] = listener.feedback
         try:
-            given.progress.check()
-            with given.progress.as_current(), host.running(context) if host else nullcontext():
-                figures = self.run_job(given) or {}
+            call.run_context.check()
+            with call.run_context.running(), host.running(context) if host else nullcontext():
+                figures = self.run_job(call) or {}
         except (CanopyError, Cancelled, MemoryError, ImportError) as error:
             forget_frames(error)
             return _explained(error)
         finally:
             _unfinished.pop(self, None)
         if host:
-            host.name_raster_layers(given.written, context)
-        given.finish()
-        return {**given.written, **figures}
+            host.name_raster_layers(call.written, context)
+        call.finish()
+        return {**call.written, **figures}
 
     def _require_packages(self) -> None:
         if packages.missing(self.needs):
             packages.activate()  # another QGIS may have installed them since this one started
         names = [packages.package_name(need) for need in packages.missing(self.needs).values()]
         if names:
-            raise CanopyError(f"CanopyMap needs {listed(names)}. {packages.HOW_TO_INSTALL}")
+            raise CanopyError(f"CanopyMap needs {comma_list(names)}. {packages.HOW_TO_INSTALL}")
 
 
 def explained_check(
-    tool: QgsProcessingAlgorithm, values: dict[str, Any], context: Any, verdict: tuple[bool, str]
-) -> tuple[bool, str]:
+    tool: QgsProcessingAlgorithm, values: dict[str, Any], context: Any, verdict: Any
+) -> Any:
     """QGIS's verdict on the parameters, with the cause of a refusal."""
     if verdict[0] or packages.missing():
         return verdict

@@ -11,7 +11,7 @@ from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsSettings
 from qgis.PyQt import sip
 
 import canopymap
-from canopymap.algorithms.raster.runner import resources
+from canopymap.algorithms.context import RunContext
 from canopymap.processing_provider import settings as provider_settings
 
 configuration.set_hypothesis_home_dir(tempfile.gettempdir() + "/canopymap-hypothesis")
@@ -59,9 +59,9 @@ def pytest_unconfigure():
 
 @pytest.fixture(autouse=True)
 def _clean_slate():
-    before = dict(vars(resources))
+    before = RunContext.default_resources
     yield
-    vars(resources).update(before)
+    RunContext.default_resources = before
     forget_settings()
     QgsProject.instance().clear()
 

@@ -4,6 +4,7 @@ import html
 import re
 import signal
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from canopymap.algorithms.raster.runner import resources
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.raster.runner import configure
 from canopymap.algorithms.raster.source import Raster
 from canopymap.processing_provider import settings
 
@@ -62,11 +64,16 @@ def temporary(name):
     return QgsProcessingUtils.generateTempFilename(name)
 
 
+def use_tiles_of(size):
+    """Until the test ends."""
+    RunContext.default_resources = replace(RunContext.default_resources, tile_size=size)
+
+
 def use_small_tiles():
     """Until the test ends."""
-    resources.tile_side = 48
+    use_tiles_of(48)
     ProcessingConfig.setSettingValue(settings.THREADS, 3)
-    settings.apply()
+    configure(threads=3)
 
 
 def write_raster(

@@ -9,12 +9,13 @@ from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsRasterLayer
 from support import band_names, read, read_valid, run, temporary, write_raster
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.features.builder import RecipeBuilder
-from canopymap.algorithms.features.indices import Radiometry, Vocabulary
+from canopymap.algorithms.features.indices import Vocabulary
+from canopymap.algorithms.features.radiometry import Radiometry
 from canopymap.algorithms.features.spectra import Reflectance
 from canopymap.algorithms.model.file import load_model
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.bands import Band, Scaling
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Raster
@@ -205,7 +206,7 @@ def test_no_other_real_scene_is_refused(data):
     for path in sorted([*data.glob("*/*.tif"), *data.glob("mato_grosso/dates/*.tif")]):
         if "amazon" in str(path):
             continue
-        words = Vocabulary(RecipeBuilder(Scene(path), Progress()), Radiometry())
+        words = Vocabulary(RecipeBuilder(Scene(path), RunContext()), Radiometry())
         assert list(words.dates) == [""], path
         try:
             computed += bool(words.possible_indices())

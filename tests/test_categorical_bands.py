@@ -18,7 +18,7 @@ from support import (
 )
 from tables import records
 
-from canopymap.algorithms.jobs.preview import thinned_scene
+from canopymap.algorithms.interactive.preview import thinned_scene
 from canopymap.algorithms.model.file import load_model
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.scene import Scene

@@ -25,8 +25,8 @@ from support import (
     write_raster,
 )
 
-from canopymap.algorithms.learners import one_class
-from canopymap.algorithms.options import DETECTORS
+from canopymap.algorithms.estimators import one_class
+from canopymap.algorithms.registry import DETECTORS
 
 NC = {"INPUT": IMAGE, "TRAINING": POLYGONS, "FIELD": "class"}
 KEEP = {"MODEL": "TEMPORARY_OUTPUT", "REPORT": "TEMPORARY_OUTPUT"}
@@ -201,7 +201,9 @@ def test_one_class_scores_equal_scikit_learn():
     ones = np.ones(4)
 
     def likeness(learner):
-        return learner.likeness(rows.T, ones, 0)[0].scores(np.ascontiguousarray(new.T))[0]
+        return learner.likeness(rows.T, ones, 0)[0].decision_function(np.ascontiguousarray(new.T))[
+            0
+        ]
 
     expected = OneClassSVM(nu=0.05, gamma=0.05).fit(rows).decision_function(new)
     np.testing.assert_allclose(likeness(one_class.OneClassSvm()), expected, atol=5e-3)

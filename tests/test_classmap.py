@@ -15,8 +15,8 @@ from support import (
     write_raster,
 )
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.errors import CanopyError
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.grid import Grid
 from canopymap.algorithms.raster.source import Source
@@ -42,7 +42,7 @@ def test_any_values_come_back(values):
     assert (indices[0] == -1).all()
     assert np.array_equal(np.array([*sorted(values[1:]), values[0]])[indices[1:-1, 1:-1]], pixels)
     rows, columns = np.array([19, 0, 7]), np.array([3, 29, 7])
-    assert np.array_equal(found.at(rows, columns, Progress()), indices[rows + 1, columns + 1])
+    assert np.array_equal(found.at(rows, columns, RunContext()), indices[rows + 1, columns + 1])
 
 
 @pytest.mark.parametrize("kind", ["uint8", "int16", "uint16", "float32"])

@@ -13,9 +13,8 @@ import pytest
 from osgeo import gdal
 from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import QgsProcessingException, QgsRasterLayer
-from support import IMAGE, POLYGONS, ROOT, Log, read, run, stripes, write_raster
+from support import IMAGE, POLYGONS, ROOT, Log, read, run, stripes, use_tiles_of, write_raster
 
-from canopymap.algorithms.raster.runner import resources
 from canopymap.processing_provider import settings
 
 WORKER = """
@@ -75,6 +74,7 @@ def test_settings_reach_the_runner():
     ProcessingConfig.setSettingValue(settings.THREADS, 5)
     ProcessingConfig.setSettingValue(settings.MEMORY, 300)
     run("pca", INPUT=IMAGE)
+    resources = settings.saved_resources()
     assert (resources.threads, resources.memory_bytes, resources.scheduler) == (5, 300 << 20, "")
 
 
@@ -107,7 +107,7 @@ def test_the_cluster_gives_the_same_pixels(cluster):
     calls["applymodel"] = {"MODEL": model, "MASK": mask}
     local = {name: read(run(name, INPUT=IMAGE, **more)["OUTPUT"]) for name, more in calls.items()}
     use(cluster.scheduler.address)
-    resources.tile_side = 120
+    use_tiles_of(120)
     for name, more in calls.items():
         result = run(name, INPUT=IMAGE, **more)
         assert "Running on the Dask cluster" in result["log"]
@@ -117,7 +117,7 @@ def test_the_cluster_gives_the_same_pixels(cluster):
 def test_a_killed_worker_changes_nothing(cluster):
     expected, log = read(run("glcm", INPUT=IMAGE, BANDS="4")["OUTPUT"]), Log()
     use(cluster.scheduler.address)
-    resources.tile_side = 64
+    use_tiles_of(64)
     with worker(cluster) as doomed:
         log.progressChanged.connect(lambda percent: percent > 30 and doomed.kill())
         found = read(run("glcm", log, INPUT=IMAGE, BANDS="4")["OUTPUT"])

@@ -25,8 +25,8 @@ from support import (
     write_raster,
 )
 
-from canopymap.algorithms.jobs.preview import thinned_scene
-from canopymap.algorithms.progress import Progress
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.interactive.preview import thinned_scene
 from canopymap.algorithms.raster import fill, source
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.scene import Scene
@@ -213,7 +213,7 @@ def test_a_file_of_subdatasets_says_how_to_pick_one():
 
 @needs_data
 def test_only_the_real_scene_with_a_collar_has_fill():
-    progress = Progress()
+    progress = RunContext()
     with progress.as_current():
         for path in sorted(DATA.glob("*/*.tif")):
             Raster(path)

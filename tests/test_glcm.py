@@ -8,11 +8,11 @@ from qgis.core import QgsProcessingException
 from skimage.feature import graycomatrix, graycoprops
 from support import IMAGE, band_names, read, read_valid, run, use_small_tiles, write_raster
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.features.builder import RecipeBuilder
 from canopymap.algorithms.features.glcm import glcm
 from canopymap.algorithms.features.quantise import even_cuts, fit_cuts, quantise
 from canopymap.algorithms.options import MEASURES
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.scene import Scene
 
 
@@ -30,15 +30,15 @@ def by_scikit_image(grey, levels, size, row, column, distance=1):
         if not counts.any():
             continue
         matrix = counts / counts.sum()
-        shares, level = matrix[:, :, 0, 0], np.arange(levels)[:, None]
-        mean = (shares * level).sum()
+        proportions, level = matrix[:, :, 0, 0], np.arange(levels)[:, None]
+        mean = (proportions * level).sum()
         # Older releases of graycoprops lack these three.
         own = {
-            "entropy": -(shares[shares > 0] * np.log(shares[shares > 0])).sum(),
+            "entropy": -(proportions[proportions > 0] * np.log(proportions[proportions > 0])).sum(),
             "mean": mean,
-            "variance": (shares * (level - mean) ** 2).sum(),
+            "variance": (proportions * (level - mean) ** 2).sum(),
         }
-        if np.count_nonzero(shares) == 1:
+        if np.count_nonzero(proportions) == 1:
             own["correlation"] = 1
         found.append([own[m] if m in own else graycoprops(matrix, m)[0, 0] for m in MEASURES])
     return np.mean(found, axis=0) if found else np.full(9, np.nan)
@@ -132,7 +132,7 @@ def test_min_max_cuts_follow_the_formula(low, span, levels):
 def test_quantisers():
     def cuts(values, quantiser, levels):
         scene = Scene(write_raster(values.reshape(100, -1).astype(np.float32)))
-        return fit_cuts(RecipeBuilder(scene, Progress()), "Band 1", levels, quantiser)
+        return fit_cuts(RecipeBuilder(scene, RunContext()), "Band 1", levels, quantiser)
 
     random = np.random.default_rng(0)
     skewed = random.lognormal(size=10000)

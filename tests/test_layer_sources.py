@@ -36,8 +36,8 @@ from support import (
 )
 from tables import column
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.errors import CanopyError, without_secrets
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.aligned import Aligned
 from canopymap.algorithms.raster.grid import Grid
 from canopymap.algorithms.raster.source import Raster
@@ -96,7 +96,7 @@ def test_a_stand_across_180_is_measured_whole():
 def test_a_box_covers_its_longitudes_on_any_world_map(first, west, width):
     grid = Grid(1, 360, (first, 1, 0, 1, 0, -1), Raster(in_degrees(np.zeros((1, 1)))).grid.crs)
     shape = ogr.CreateGeometryFromWkt(f"POLYGON{ring(west, west + width, 1, 0)}")
-    pixels = rasterise([bytes(shape.ExportToWkb())], grid, Progress()).runs.pixels()[1]
+    pixels = rasterise([bytes(shape.ExportToWkb())], grid, RunContext()).runs.pixels()[1]
     assert sorted(pixels) == sorted((np.arange(west, west + width) - first) % 360)
 
 

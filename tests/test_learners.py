@@ -13,27 +13,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from canopymap.algorithms.learners.c50 import C50
-from canopymap.algorithms.learners.catalogue import learner_named
-from canopymap.algorithms.learners.centres import MinimumDistance, Parallelepiped, SpectralAngle
-from canopymap.algorithms.learners.decision import decide
-from canopymap.algorithms.learners.gaussian import MaximumLikelihood
-from canopymap.algorithms.learners.neighbours import Neighbours
-from canopymap.algorithms.learners.svm import Svm
-from canopymap.algorithms.options import LEARNERS
-from canopymap.algorithms.progress import Progress
-from canopymap.algorithms.samples.pixels import Pixels
-from canopymap.algorithms.samples.table import Samples
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.estimators.c50 import C50
+from canopymap.algorithms.estimators.centres import MinimumDistance, Parallelepiped, SpectralAngle
+from canopymap.algorithms.estimators.gaussian import MaximumLikelihood
+from canopymap.algorithms.estimators.neighbours import Neighbours
+from canopymap.algorithms.estimators.svm import Svm
+from canopymap.algorithms.learning.dataset import Dataset
+from canopymap.algorithms.learning.decision import decide
+from canopymap.algorithms.registry import CLASSIFIERS
 
 SEEDS = st.integers(0, 10**6)
 
 
 def table(rows, classes, count=None):
     sites = np.arange(len(rows))
-    pixels = Pixels(sites, sites, classes, sites, sites, np.ones(len(rows)))
     names = [str(index) for index in range(count or classes.max() + 1)]
     features = [f"f{n}" for n in range(rows.shape[1])]
-    return Samples(np.array(rows.T, np.float32), features, names, pixels, features)
+    named = {"feature_names": features, "class_names": names, "band_names": features}
+    return Dataset.of(np.array(rows.T, np.float32), classes, groups=sites, sites=sites, **named)
 
 
 def blobs(seed, classes=4, features=5):
@@ -53,7 +51,7 @@ def blobs(seed, classes=4, features=5):
 
 
 def scores(learner, rows, classes, new):
-    return learner.fit(table(rows, classes), 0, Progress()).predictor.scores(
+    return learner.fit(table(rows, classes), 0, RunContext()).predictor.decision_function(
         np.array(new.T, np.float32)
     )
 
@@ -138,9 +136,9 @@ def test_svm(seed, count, features):
     reference = make_pipeline(
         StandardScaler(), SVC(C=10, gamma=0.3, decision_function_shape="ovo")
     ).fit(rows, classes)
-    vote = Svm(10, 0.3).fit(table(rows, classes), 0, Progress()).predictor
+    vote = Svm(10, 0.3).fit(table(rows, classes), 0, RunContext()).predictor
     margins = reference.decision_function(new).reshape(300, -1).T * (-1 if count == 2 else 1)
-    np.testing.assert_allclose(vote.machine.scores(new.T), margins, atol=0.02)
+    np.testing.assert_allclose(vote.machine.decision_function(new.T), margins, atol=0.02)
     wins = np.round(
         reference.set_params(svc__decision_function_shape="ovr").decision_function(new)
     ).reshape(300, -1)
@@ -197,7 +195,7 @@ def test_c50_with_missing_values(statlog):
     np.testing.assert_allclose(unknown[:, 0], [0.3, 0.7], atol=0.01)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_awkward_samples_give_a_usable_predictor(name):
     """Fewer samples than features, a constant and a repeated feature, and a class with none."""
     rows = (
@@ -205,18 +203,22 @@ def test_awkward_samples_give_a_usable_predictor(name):
     )
     rows[:, 0], rows[:, 1] = 7, rows[:, 2]
     classes = np.repeat([0, 2], 6)
-    predictor = learner_named(name).fit(table(rows, classes, 4), 0, Progress(), True).predictor
+    predictor = (
+        CLASSIFIERS[name].create().fit(table(rows, classes, 4), 0, RunContext(), True).predictor
+    )
     centres = np.array([rows[:6].mean(axis=0), rows[6:].mean(axis=0)], np.float32).T
-    assert decide(predictor.scores(centres)).classes.tolist() == [0, 2]
-    assert predictor.scores(centres[:, :0]).shape == (4, 0)
+    assert decide(predictor.decision_function(centres)).classes.tolist() == [0, 2]
+    assert predictor.decision_function(centres[:, :0]).shape == (4, 0)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_a_pixels_scores_ignore_its_companions(name):
     rows, classes, new = blobs(0, 9, 11)
     predictor, values = (
-        learner_named(name).fit(table(rows, classes), 0, Progress()).predictor,
+        CLASSIFIERS[name].create().fit(table(rows, classes), 0, RunContext()).predictor,
         new.T.astype(np.float32),
     )
-    apart = [predictor.scores(part) for part in np.split(values, [1, 2, 140], axis=1)]
-    np.testing.assert_array_equal(np.concatenate(apart, axis=1), predictor.scores(values))
+    apart = [predictor.decision_function(part) for part in np.split(values, [1, 2, 140], axis=1)]
+    np.testing.assert_array_equal(
+        np.concatenate(apart, axis=1), predictor.decision_function(values)
+    )

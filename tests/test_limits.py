@@ -18,7 +18,7 @@ from support import ROOT, box, temporary, write_raster
 from tool_calls import Kit, call
 
 from canopymap.algorithms import limits
-from canopymap.algorithms.learners.neighbour_mean import NeighbourMean
+from canopymap.algorithms.estimators.neighbours import NeighbourMean
 from canopymap.algorithms.model.file import load_model, save_model
 
 MORE_BYTES, REFUSAL_SECONDS, RUN_SECONDS = 1500 << 20, 10, 120

@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import IMAGE, POLYGONS, read, stripes, temporary, write_raster
 
-from canopymap.algorithms.jobs import preview
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.interactive import preview
+from canopymap.algorithms.interactive.live_map import LiveMap
 from canopymap.algorithms.jobs.classify import Outputs, classify
-from canopymap.algorithms.jobs.live import LiveMap
-from canopymap.algorithms.jobs.methods import Automatic
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.blocks import BlockCache
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Source
 from canopymap.algorithms.raster.window import Window
 from canopymap.algorithms.samples.sites import read_sites
+from canopymap.algorithms.training.pipelines import Automatic
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def both():
     sites = read_sites(POLYGONS, "class", scene.grid.crs)
     outputs = Outputs(temporary("map.tif"), temporary("confidence.tif"))
     result = classify(scene, sites, outputs)
-    live = LiveMap(Scene(IMAGE), Automatic(), Progress())
+    live = LiveMap(Scene(IMAGE), Automatic(), RunContext())
     return live, sites, read(outputs.classes), read(outputs.confidence), result.accuracy
 
 
@@ -32,7 +32,7 @@ def both():
 def test_any_view_equals_that_part_of_the_map(both, top, left, height, width):
     live, sites, classes, confidence, _ = both
     part = np.s_[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
-    found = live.preview(sites, Window(top, left, top + height, left + width), Progress())
+    found = live.preview(sites, Window(top, left, top + height, left + width), RunContext())
     assert (found is None) == (classes[part].size == 0)
     if found:
         np.testing.assert_array_equal(found.legend.to_values(found.classes), classes[part])
@@ -41,7 +41,7 @@ def test_any_view_equals_that_part_of_the_map(both, top, left, height, width):
 
 def test_the_review_has_the_tools_accuracy_but_none_for_a_lone_polygon(both):
     live, sites, *_, accuracy = both
-    review = live.review(sites, Progress())
+    review = live.review(sites, RunContext())
     assert review.accuracy.confusion.overall == accuracy.confusion.overall
     expected = dict(zip(accuracy.confusion.names, accuracy.confusion.producers))
     del expected["agriculture"]

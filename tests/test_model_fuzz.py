@@ -17,21 +17,25 @@ from tool_calls import VALUES, Kit, call
 from canopymap.algorithms import stored
 from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.jobs.apply import apply_model
-from canopymap.algorithms.jobs.mapping import MapPaths
+from canopymap.algorithms.mapping.writing import MapPaths
 from canopymap.algorithms.model.file import load_model
-from canopymap.algorithms.options import FEATURES
 from canopymap.algorithms.raster.scene import Scene
+from canopymap.algorithms.registry import FEATURES
 
 ROUNDS = int(os.environ.get("CANOPYMAP_FUZZ_ROUNDS", "25"))
 KIT = Kit()
 RELEASED = Path(__file__).with_name("models") / "stands" / "v1-xgboost-qgis344.canopymodel"
 _ALL = {"FEATURES": list(FEATURES), "TEXTURE_BANDS": "1", "RADII": "2"}
 MODELS = {
-    "every feature": ("minimumdistance", {**_ALL, "FEATURES": [FEATURES[0], *FEATURES[2:]]}),
+    "every feature": (
+        "minimumdistance",
+        {**_ALL, "FEATURES": [name for name in FEATURES if name != "indices"]},
+    ),
     "views": ("classify", {}),
     "committee": ("c50", {"TRIALS": 2}),
     "rules": ("hierarchical", {"LEARNER": "maximum likelihood"}),
     "neighbours": ("knn", {}),
+    "boosting": ("gradientboosting", {"ROUNDS": 2}),
     "machine": ("svm", {}),
     "density": ("detectspecies", {"METHOD": "local outlier factor"}),
     "histogram": ("histogrampeaks", {}),
@@ -134,7 +138,7 @@ def mutant(name, seed):
 
 
 def apply(path):
-    apply_model(Scene(KIT.image, codes(), dem()), path, MapPaths(temporary("map.tif")))
+    apply_model(Scene(KIT.image, codes(), dem()), load_model(path), MapPaths(temporary("map.tif")))
 
 
 @pytest.mark.filterwarnings("ignore")

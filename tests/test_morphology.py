@@ -5,12 +5,11 @@ from hypothesis import strategies as st
 from osgeo import gdal
 from scipy import ndimage
 from skimage.morphology import disk, reconstruction
-from support import IMAGE, band_names, read, read_valid, run, write_raster
+from support import IMAGE, band_names, read, read_valid, run, use_tiles_of, write_raster
 
 from canopymap.algorithms.features.erosion import erode
 from canopymap.algorithms.features.morphology import Profile
 from canopymap.algorithms.features.reader import FeatureReader
-from canopymap.algorithms.raster.runner import resources
 from canopymap.algorithms.raster.scene import Scene
 
 
@@ -54,7 +53,7 @@ def test_erosion_equals_scipy(seed, height, width, radius):
     st.sampled_from([0, 0.1, 0.5]),
     st.sampled_from([1, 3, 512]),
 )
-def test_any_image_in_any_tiles_equals_scikit_image(seed, levels, gaps, tile_side):
+def test_any_image_in_any_tiles_equals_scikit_image(seed, levels, gaps, tile_size):
     random = np.random.default_rng(seed)
     shape = random.integers(2, 16, 2)
     values = (
@@ -62,7 +61,7 @@ def test_any_image_in_any_tiles_equals_scikit_image(seed, levels, gaps, tile_sid
         / 4
     )
     values.flat[1:][random.random(values.size - 1) < gaps] = np.nan
-    resources.tile_side = tile_side
+    use_tiles_of(tile_size)
     found = run("morphologicalprofile", INPUT=write_raster(values), RADII="1, 3")["OUTPUT"]
     np.testing.assert_array_equal(read(found), profile(values, (1, 3)))
 
@@ -79,7 +78,8 @@ def test_a_real_band_whole_and_tiled(kind):
     values = values.astype(np.float32)
     image = write_raster(np.nan_to_num(values).astype(kind), nodata=0)
     expected = profile(values, (4, 70))
-    for resources.tile_side in (512, 48):
+    for size in (512, 48):
+        use_tiles_of(size)
         output = run("morphologicalprofile", INPUT=image, RADII="70, 4")["OUTPUT"]
         np.testing.assert_array_equal(read(output), expected)
     assert band_names(output) == [
@@ -92,7 +92,7 @@ def test_differences_and_an_extent():
     whole = read(run("morphologicalprofile", INPUT=IMAGE, BANDS="4", RADII="2, 5")["OUTPUT"])
     t = gdal.Open(IMAGE).GetGeoTransform()
     extent = f"{t[0] + 100 * t[1]},{t[0] + 250 * t[1]},{t[3] + 200 * t[5]},{t[3] + 50 * t[5]}"
-    resources.tile_side = 64
+    use_tiles_of(64)
     found = read(
         run(
             "morphologicalprofile",

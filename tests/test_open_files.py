@@ -26,11 +26,11 @@ from tool_calls import CALLS, Kit, algorithm, arguments, call, outputs_of
 from windows import in_background, open_files, windows  # noqa: F401
 from workflows.small import small_inputs
 
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.estimators.clusters import KMeans
 from canopymap.algorithms.features.choice import FeatureChoice
 from canopymap.algorithms.jobs.cluster import cluster
 from canopymap.algorithms.jobs.features import FeatureRun
-from canopymap.algorithms.learners.clusters import KMeans
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Source
 from canopymap.ui.full_run import FullRun, add_map
@@ -276,7 +276,7 @@ def test_the_image_that_the_panel_reads_can_be_replaced(tmp_path):
     image, session = load(path), Session(canvas)
     canvas.setLayers([image])
     session.use(image, None, "", "fast")
-    session.work.grower(Source(path), Progress())
+    session.work.grower(Source(path), RunContext())
     in_background(("stack", {"LAYERS": [KIT.quality], "OUTPUT": path}))
     session.close()
     assert image.bandCount() == 1

@@ -35,7 +35,7 @@ from support import (
     write_raster,
 )
 
-from canopymap.algorithms.jobs import preview
+from canopymap.algorithms.interactive import preview
 
 MIDDLES = [(38, 15), (38, 45), (38, 75)]
 

@@ -41,7 +41,8 @@ def test_tiling_changes_nothing():
 @pytest.mark.parametrize(("tool", "settings"), [("pca", {}), ("glcm", {"BANDS": "PC1"})])
 def test_a_feature_model_keeps_its_axes_and_levels_on_another_image(tool, settings):
     first = run(tool, INPUT=IMAGE, MODEL=temporary("m.canopymodel"), **settings)
-    corner = write_raster(read(IMAGE)[:, 100:200, 100:200], nodata=0, names=band_names(IMAGE))
+    pixels, grid = read(IMAGE)[:, 100:200, 100:200], (500000, 28.5, 0, 5000000, 0, -28.5)
+    corner = write_raster(pixels, transform=grid, nodata=0, names=band_names(IMAGE))
     again = run("applymodel", INPUT=corner, MODEL=first["MODEL"])["OUTPUT"]
     np.testing.assert_array_equal(
         read(again)[:, 3:-3, 3:-3], read(first["OUTPUT"])[:, 103:197, 103:197]

@@ -20,10 +20,10 @@ from support import (
 from tables import point, records
 
 from canopymap.algorithms.assessment.pairing import check_pairing
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.errors import CanopyError
 from canopymap.algorithms.jobs.accuracy import assess
 from canopymap.algorithms.legend import Legend, MapClass
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.source import Raster
 from canopymap.algorithms.regression.repeats import first_copies
 from canopymap.algorithms.samples.sites import read_sites
@@ -222,7 +222,7 @@ def test_a_map_with_random_errors_is_never_refused(classes, points, skill, seed)
         Legend(tuple(MapClass(n, f"{prefix}{n}", "#000000") for n in range(classes)))
         for prefix in ("class ", "")
     )
-    text = check_pairing(named, bare, np.arange(classes), counts, Progress(), counts.sum(axis=0))
+    text = check_pairing(named, bare, np.arange(classes), counts, RunContext(), counts.sum(axis=0))
     assert f"{truth[0]} = class {truth[0]}" in text
 
 

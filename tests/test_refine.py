@@ -7,8 +7,8 @@ from qgis.core import QgsProcessingException, QgsProject
 from scipy import ndimage
 from support import TRANSFORM, Log, classes_of, read, run, temporary, use_small_tiles, write_raster
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.legend import Legend, MapClass
-from canopymap.algorithms.progress import Progress
 from canopymap.algorithms.raster.source import Raster
 from canopymap.algorithms.raster.writer import Layout, raster_writer
 
@@ -22,7 +22,7 @@ def class_map(values, names=TREES):
     legend = Legend(tuple(MapClass(v, name, f"#0000{v:02x}") for v, name in names.items()), True)
     grid = Raster(write_raster(values)).grid
     with raster_writer(
-        path, grid, Layout.named(["class"], legend), grid.window, Progress()
+        path, grid, Layout.named(["class"], legend), grid.window, RunContext()
     ) as write:
         write(grid.window, values[None])
     return path

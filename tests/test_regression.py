@@ -17,7 +17,7 @@ from stand_support import columns_of, grid_stands, inventory, train, write_csv
 from support import Log, report_text, run, scratch_layer, temporary
 
 from canopymap.algorithms.model.file import load_model
-from canopymap.algorithms.regression.options import LEARNERS
+from canopymap.algorithms.registry import REGRESSORS
 
 QUICK = "\n".join(
     [
@@ -54,7 +54,7 @@ def test_the_default_predicts_reports_and_keeps_the_rows():
     assert (ranked[0], ranked[-1]) == ("a", "c")
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", REGRESSORS)
 def test_every_learner_learns_and_its_model_is_saved_without_code(learner, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     other = write_csv(inventory(seed=1))
@@ -83,7 +83,7 @@ def test_every_learner_learns_and_its_model_is_saved_without_code(learner, tmp_p
 CAREFUL = {"SELECTION": "Lasso", "TUNING": "grid search", "GRID": QUICK, "OUTLIERS": "drop rows"}
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", REGRESSORS)
 def test_nothing_leaks(learner):
     """On shuffled targets, among so many useless fields that selecting before the folds would show."""
     random = np.random.default_rng(0)
@@ -273,7 +273,7 @@ def test_ten_rows_and_a_useless_field_still_give_a_result():
     table = {**inventory(10), "c": [1] * 10}
     result = train(
         table,
-        LEARNER=list(LEARNERS),
+        LEARNER=list(REGRESSORS),
         GRID=QUICK,
         SELECTION="Lasso",
         FOLDS=2,

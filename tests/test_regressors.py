@@ -6,22 +6,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import ensemble, linear_model, metrics, neighbors, svm
 
+from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.errors import CanopyError
-from canopymap.algorithms.learners.boosting import GradientBoosting
-from canopymap.algorithms.learners.neighbour_mean import NearestRows
-from canopymap.algorithms.learners.regressor import Rows, deal, predict
-from canopymap.algorithms.learners.ridge import PENALTIES, Ridge
-from canopymap.algorithms.learners.stacking import AutomaticBlend
-from canopymap.algorithms.learners.support_vector_regression import SupportVectorRegression
-from canopymap.algorithms.learners.xg_boost import XgBoost
+from canopymap.algorithms.estimators.boosting import GradientBoosting
+from canopymap.algorithms.estimators.neighbours import Neighbours
+from canopymap.algorithms.estimators.ridge import PENALTIES, Ridge
+from canopymap.algorithms.estimators.stacking import AutomaticBlend
+from canopymap.algorithms.estimators.support_vector_regression import SupportVectorRegression
+from canopymap.algorithms.estimators.xg_boost import XgBoost
+from canopymap.algorithms.learning.cross_validation import TEST, assign_folds
+from canopymap.algorithms.learning.dataset import Dataset
 from canopymap.algorithms.model.regression import Interval
-from canopymap.algorithms.progress import Progress
-from canopymap.algorithms.regression import trials
-from canopymap.algorithms.regression.options import LEARNERS
+from canopymap.algorithms.regression import testing
 from canopymap.algorithms.regression.scores import score
 from canopymap.algorithms.regression.selection import Lasso
-from canopymap.algorithms.regression.table import Table
-from canopymap.algorithms.regression.tuning import REGRESSORS, Tuning, read_grids
+from canopymap.algorithms.regression.table import AttributeTable
+from canopymap.algorithms.regression.tuning import Tuning, read_grids
 
 SEEDS = st.integers(0, 10**6)
 
@@ -30,34 +30,34 @@ def rows_of(seed, count=200):
     random = np.random.default_rng(seed)
     values = random.normal(size=(5, count)).astype(np.float32)
     target = values[0] * values[1] + np.sin(2 * values[2]) + 0.1 * random.normal(size=count)
-    return Rows(values, target / target.std(), np.arange(count), np.full(5, -1))
+    return Dataset.of(values, target / target.std())
 
 
-def test_the_choices_are_the_learners():
-    assert tuple(REGRESSORS) == LEARNERS
+def predict(fitted, values):
+    return getattr(fitted, "predictor", fitted).predict_values(values)
 
 
 @settings(max_examples=15)
 @given(SEEDS, st.integers(1, 5), st.integers(1, 12))
 def test_boosting_is_scikit_learns_while_every_value_has_a_bin(seed, depth, leaf):
     rows = rows_of(seed)
-    ours = GradientBoosting(12, 0.2, depth, leaf, 1.0).fit(rows, 0, Progress())
+    ours = GradientBoosting(12, 0.2, depth, leaf, 1.0).fit(rows, 0, RunContext())
     theirs = ensemble.GradientBoostingRegressor(
         n_estimators=12, learning_rate=0.2, max_depth=depth, min_samples_leaf=leaf
     )
-    expected = theirs.fit(rows.values.T, rows.target).predict(rows.values.T)
-    np.testing.assert_allclose(predict(ours, rows.values), expected, atol=1e-4)
+    expected = theirs.fit(rows.features.T, rows.target).predict(rows.features.T)
+    np.testing.assert_allclose(predict(ours, rows.features), expected, atol=1e-4)
 
 
 def test_boosting_on_shared_bins_predicts_as_well():
     rows, new = rows_of(0, 2000), rows_of(1, 2000)
-    ours = predict(GradientBoosting(40, 0.2, 4, 10, 1.0).fit(rows, 0, Progress()), new.values)
+    ours = predict(GradientBoosting(40, 0.2, 4, 10, 1.0).fit(rows, 0, RunContext()), new.features)
     theirs = ensemble.GradientBoostingRegressor(
         n_estimators=40, learning_rate=0.2, max_depth=4, min_samples_leaf=10, random_state=0
     )
     assert (
         metrics.r2_score(new.target, ours)
-        > theirs.fit(rows.values.T, rows.target).score(new.values.T, new.target) - 0.03
+        > theirs.fit(rows.features.T, rows.target).score(new.features.T, new.target) - 0.03
     )
 
 
@@ -67,7 +67,7 @@ def test_xgboosts_trees_predict_as_it_does_also_on_its_thresholds(seed, depth):
     import xgboost
 
     rows = rows_of(seed)
-    ours = XgBoost(40, 0.2, depth, 5, 1, 1).fit(rows, 0, Progress())
+    ours = XgBoost(40, 0.2, depth, 5, 1, 1).fit(rows, 0, RunContext())
     theirs = xgboost.XGBRegressor(
         n_estimators=40,
         learning_rate=0.2,
@@ -76,25 +76,25 @@ def test_xgboosts_trees_predict_as_it_does_also_on_its_thresholds(seed, depth):
         max_bin=64,
         n_jobs=1,
     )
-    expected = theirs.fit(rows.values.T, rows.target).predict(rows.values.T)
-    np.testing.assert_allclose(predict(ours, rows.values), expected, atol=1e-5)
+    expected = theirs.fit(rows.features.T, rows.target).predict(rows.features.T)
+    np.testing.assert_allclose(predict(ours, rows.features), expected, atol=1e-5)
 
 
 @given(SEEDS, st.integers(1, 30))
 def test_neighbours_are_scikit_learns(seed, count):
-    rows, new = rows_of(seed, 60), rows_of(seed + 1, 20).values
-    theirs = neighbors.KNeighborsRegressor(count).fit(rows.values.T, rows.target).predict(new.T)
+    rows, new = rows_of(seed, 60), rows_of(seed + 1, 20).features
+    theirs = neighbors.KNeighborsRegressor(count).fit(rows.features.T, rows.target).predict(new.T)
     np.testing.assert_allclose(
-        predict(NearestRows(count).fit(rows, 0, Progress()), new), theirs, atol=1e-6
+        predict(Neighbours(count).fit(rows, 0, RunContext()), new), theirs, atol=1e-6
     )
 
 
 def test_svr_is_libsvms():
-    rows, new = rows_of(0), rows_of(1).values
-    theirs = svm.SVR(C=2, gamma=0.7 / float(rows.values.var(axis=1).sum())).fit(
-        rows.values.T, rows.target
+    rows, new = rows_of(0), rows_of(1).features
+    theirs = svm.SVR(C=2, gamma=0.7 / float(rows.features.var(axis=1).sum())).fit(
+        rows.features.T, rows.target
     )
-    ours = SupportVectorRegression(2, 0.7).fit(rows, 0, Progress())
+    ours = SupportVectorRegression(2, 0.7).fit(rows, 0, RunContext())
     np.testing.assert_allclose(predict(ours, new), theirs.predict(new.T), atol=1e-4)
 
 
@@ -102,7 +102,7 @@ def test_svr_is_libsvms():
 @given(SEEDS, st.sampled_from([8, 40, 1500]))
 def test_ridge_is_scikit_learns_at_the_penalty_of_least_generalised_error(seed, count):
     rows = rows_of(seed, count)
-    values = rows.values.T.astype(float)
+    values = rows.features.T.astype(float)
     spreads = np.linalg.svd(values - values.mean(axis=0), compute_uv=False) ** 2
     fits = [
         linear_model.Ridge(alpha).fit(values, rows.target).predict(values) for alpha in PENALTIES
@@ -110,24 +110,28 @@ def test_ridge_is_scikit_learns_at_the_penalty_of_least_generalised_error(seed, 
     freedom = count - 1 - (spreads / (spreads + PENALTIES[:, None])).sum(axis=1)
     best = np.argmin(((np.array(fits) - rows.target) ** 2).sum(axis=1) / freedom**2)
     np.testing.assert_allclose(
-        predict(Ridge().fit(rows, 0, Progress()), rows.values), fits[best], atol=1e-5
+        predict(Ridge().fit(rows, 0, RunContext()), rows.features), fits[best], atol=1e-5
     )
 
 
 def test_a_large_blend_drops_a_member_that_cannot_fit():
     rows, new = rows_of(0, 2400), rows_of(1, 1000)
-    blend = AutomaticBlend().fit(rows, 0, Progress())
-    best = max(metrics.r2_score(new.target, predict(own, new.values)) for own in blend.members)
-    assert metrics.r2_score(new.target, predict(blend, new.values)) > max(best - 0.01, 0.85)
+    blend = AutomaticBlend().fit(rows, 0, RunContext())
+    best = max(
+        metrics.r2_score(new.target, predict(own, new.features)) for own in blend.predictor.members
+    )
+    assert metrics.r2_score(new.target, predict(blend, new.features)) > max(best - 0.01, 0.85)
     assert blend.top.weights.sum() == pytest.approx(1)
 
 
 @given(SEEDS, st.sampled_from([0.003, 0.04, 0.2]))
 def test_the_lasso_is_scikit_learns(seed, alpha):
     rows = rows_of(seed)
-    theirs = linear_model.Lasso(alpha, tol=1e-8).fit(rows.values.T.astype(float), rows.target).coef_
+    theirs = (
+        linear_model.Lasso(alpha, tol=1e-8).fit(rows.features.T.astype(float), rows.target).coef_
+    )
     np.testing.assert_allclose(
-        Lasso(alpha).select(rows, 0, Progress()).coefficients, theirs, atol=1e-3
+        Lasso(alpha).select(rows, 0, RunContext()).coefficients, theirs, atol=1e-3
     )
 
 
@@ -135,7 +139,7 @@ def test_the_search_finds_the_settings_that_the_data_needs():
     tuning = Tuning(
         typed=read_grids("Gradient Boosting: depth = 1, 4; trees=60; rate = 0.001, 0.2")
     )
-    best = tuning.tuned("gradient boosting", rows_of(0, 400), 0, Progress())
+    best = tuning.tuned("gradient boosting", rows_of(0, 400), 0, RunContext())
     assert (best.depth, best.trees, best.rate) == (4, 60, 0.2)
 
 
@@ -177,10 +181,10 @@ def test_intervals_cover_small_and_large_stands_alike():
 )
 def test_folds_and_splits_keep_units_whole(units, seed):
     units = np.array(units)
-    both = trials.Testing(5, 0.3).assign(units, seed)
-    for fold in (deal(units, 5, seed), both):
+    both = testing.TestDesign(5, 0.3).cross_validator(units, seed).fold
+    for fold in (assign_folds(units, 5, seed), both):
         assert len(set(zip(units, fold))) == len(set(units))
-    assert {trials.TEST, 1, 2} <= set(both)
+    assert {TEST, 1, 2} <= set(both)
 
 
 @given(
@@ -193,7 +197,7 @@ def test_numbers_in_any_countrys_spelling(cents, marks):
     texts = [
         f"{value / 100:,.2f}".translate(str.maketrans(dict(zip(",.", marks)))) for value in cents
     ]
-    found = Table("t", {"v": [*texts, " NA", None]}).numbers("v")
+    found = AttributeTable("t", {"v": [*texts, " NA", None]}).numbers("v")
     np.testing.assert_allclose(found, [*np.divide(cents, 100), np.nan, np.nan])
 
 
@@ -213,7 +217,7 @@ def test_numbers_in_any_countrys_spelling(cents, marks):
     ],
 )
 def test_an_unclear_number_is_settled_or_refused(column, beside, mark, expected):
-    table = Table("t", {"v": column, "w": [beside] * 2}, decimal_mark=mark)
+    table = AttributeTable("t", {"v": column, "w": [beside] * 2}, decimal_mark=mark)
     if isinstance(expected, str):
         with pytest.raises(CanopyError, match=f"field 'v' of 't' holds {expected}"):
             table.numbers("v")

@@ -22,7 +22,7 @@ from tables import column, point, records
 
 from canopymap.algorithms.assessment.suspects import _left_out_likelihoods
 from canopymap.algorithms.raster.scene import Scene
-from canopymap.algorithms.samples.grow import Grower
+from canopymap.algorithms.samples.grow import RegionGrower
 
 
 def examine(image, rows, **more):
@@ -198,7 +198,7 @@ def test_a_grown_patch_is_connected_and_ignores_the_bands_scaling(row, across, t
     image = np.random.default_rng(most).integers(0, 255, (2, 30, 30)).astype(np.float32)
     scaled = np.array([image[0] / 1024, image[1] * 64, image[0] * 0])
     grown, again = (
-        Grower(Scene(write_raster(v))).grow([row], [across], tolerance, most)
+        RegionGrower(Scene(write_raster(v))).grow([row], [across], tolerance, most)
         for v in (image, scaled)
     )
     inside = np.zeros((30, 30), bool)

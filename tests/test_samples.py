@@ -3,11 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal, ogr
 
-from canopymap.algorithms.progress import Progress
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.learning.cross_validation import CrossValidator
+from canopymap.algorithms.learning.dataset import Dataset
+from canopymap.algorithms.learning.thinning import evenly_spread, site_quotas
 from canopymap.algorithms.raster.grid import Grid
-from canopymap.algorithms.samples.folds import make_folds
 from canopymap.algorithms.samples.rasterise import rasterise
-from canopymap.algorithms.samples.thinning import evenly_spread, fair_quotas
 
 SEEDS = st.integers(0, 10**6)
 PLAIN = Grid(20, 30, (0, 1, 0, 0, 0, 1))
@@ -15,7 +16,7 @@ PLAIN = Grid(20, 30, (0, 1, 0, 0, 0, 1))
 
 def covered(wkt, grid=PLAIN):
     wkb = bytes(ogr.CreateGeometryFromWkt(wkt).ExportToIsoWkb())
-    pixels = rasterise([wkb], grid, Progress()).runs.pixels()[1]
+    pixels = rasterise([wkb], grid, RunContext()).runs.pixels()[1]
     return np.bincount(pixels, minlength=grid.window.pixels).reshape(grid.window.shape)
 
 
@@ -62,7 +63,7 @@ def test_shapes_of_every_kind():
 @given(st.lists(st.integers(0, 3000), min_size=1, max_size=20), st.integers(20, 5000))
 def test_thinning_takes_distinct_pixels_and_spares_small_sites(sizes, most):
     sizes = np.array(sizes)
-    quotas = fair_quotas(sizes, np.zeros(sizes.size, int), most)
+    quotas = site_quotas(sizes, np.zeros(sizes.size, int), most)
     assert min(most, sizes.sum()) - 1 <= quotas.sum() <= most
     assert ((quotas == sizes) | (quotas >= quotas.max() - 1)).all()
     site, place = evenly_spread(sizes, quotas)
@@ -76,9 +77,13 @@ def test_folds_keep_groups_whole_and_always_train_on_every_class(seed, groups_pe
     class_of_group = np.repeat(np.arange(len(groups_per_class)), groups_per_class)
     groups = np.repeat(np.arange(class_of_group.size), random.integers(2, 30, class_of_group.size))
     classes = class_of_group[groups]
-    folds = make_folds(classes, groups, random.integers(1000, size=(2, groups.size)), seed)
-    assert folds.cut_classes == [i for i, count in enumerate(groups_per_class) if count == 1]
-    for group in np.flatnonzero(~np.isin(class_of_group, folds.cut_classes)):
+    positions, names = random.integers(1000, size=(2, groups.size)), "abcdef"[: classes.max() + 1]
+    samples = Dataset.of(positions, classes, groups=groups, positions=positions, class_names=names)
+    folds = CrossValidator.of(samples, seed)
+    assert folds.single_place_classes == [
+        i for i, count in enumerate(groups_per_class) if count == 1
+    ]
+    for group in np.flatnonzero(~np.isin(class_of_group, folds.single_place_classes)):
         assert np.unique(folds.fold[groups == group]).size == 1
     for number in folds.numbers:
         assert set(classes[folds.fold != number]) == set(classes)

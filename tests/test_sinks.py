@@ -18,11 +18,11 @@ from qgis.core import (
 )
 from support import UTM, Log, box, room_on_disk, scratch_layer, stripe_sites
 
+from canopymap.algorithms.context import Listener, RunContext
 from canopymap.algorithms.errors import Cancelled
 from canopymap.algorithms.legend import MapClass
 from canopymap.algorithms.outputs.database import layers_added
 from canopymap.algorithms.outputs.target import Target
-from canopymap.algorithms.progress import Listener, Progress
 from canopymap.processing_provider import parameters as p
 from canopymap.processing_provider import sinks
 from canopymap.processing_provider.tool import Tool
@@ -155,7 +155,7 @@ def test_a_cancel_while_a_layer_is_replaced_restores_it(tmp_path):
     path = saved_sites(tmp_path / "all.gpkg", "draft")
     write(OUTPUT=tmp_path / "draft.gpkg")
     layers = [(Target.of(path, vector=True), tmp_path / "draft.gpkg", "draft")]
-    with pytest.raises(Cancelled), Progress(Stopped()).as_current(), layers_added(path, layers):
+    with pytest.raises(Cancelled), RunContext(Stopped()).as_current(), layers_added(path, layers):
         pass
     assert layers_in(path) == {"draft": 9}
 

@@ -8,32 +8,31 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, Rando
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import IMAGE, read
 
-from canopymap.algorithms.learners.forest import RandomForest
-from canopymap.algorithms.learners.tree_growing import TreeGrower
-from canopymap.algorithms.learners.trees import Tree, Trees
-from canopymap.algorithms.progress import Progress
-from canopymap.algorithms.samples.pixels import Pixels
-from canopymap.algorithms.samples.table import Samples
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.estimators.forest import RandomForest
+from canopymap.algorithms.estimators.tree_growing import TreeGrower
+from canopymap.algorithms.estimators.trees import Tree, Trees
+from canopymap.algorithms.learning.dataset import Dataset
 
 
 def as_trees(forest):
     counts = [tree.tree_.value[:, 0] for tree in forest.estimators_]
-    shares = (each / each.sum(axis=1, keepdims=True) for each in counts)
-    trees = [*map(Tree.from_sklearn, forest.estimators_, shares)]
+    proportions = (each / each.sum(axis=1, keepdims=True) for each in counts)
+    trees = [*map(Tree.from_sklearn, forest.estimators_, proportions)]
     return Trees.join(trees, forest.n_features_in_)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 5), st.integers(1, 200))
-def test_scores_equal_scikit_learn(seed, trees, smallest_leaf, pixels):
+def test_scores_equal_scikit_learn(seed, trees, min_samples_leaf, pixels):
     random = np.random.default_rng(seed)
     # Neighbouring floats, so that thresholds fall between values that float32 can hold.
     pool = np.float32(0.1) + np.arange(40, dtype=np.float32) * np.float32(2.0 ** -(seed % 24))
     rows, classes = random.choice(pool, (8 + seed % 90, 4)), random.integers(4, size=8 + seed % 90)
-    forest = RandomForestClassifier(trees, min_samples_leaf=smallest_leaf, random_state=seed)
+    forest = RandomForestClassifier(trees, min_samples_leaf=min_samples_leaf, random_state=seed)
     forest.fit(rows, classes)
     new = random.choice(pool, (pixels, 4))
     np.testing.assert_allclose(
-        as_trees(forest).scores(new.T).T, forest.predict_proba(new), atol=1e-6
+        as_trees(forest).decision_function(new.T).T, forest.predict_proba(new), atol=1e-6
     )
 
 
@@ -49,23 +48,25 @@ def test_stopping_early_gives_scikit_learns_classes(real_forest):
     expected = forest.predict_proba(pixels.T)
     clear = np.diff(np.sort(expected)[:, -2:])[:, 0] > 1e-5
     trees = as_trees(forest)
-    found = trees.best(pixels)
+    found = trees.predict(pixels)
     np.testing.assert_array_equal(found[clear], expected.argmax(axis=1)[clear])
-    np.testing.assert_array_equal(found, trees.scores(pixels).argmax(axis=0))
+    np.testing.assert_array_equal(found, trees.decision_function(pixels).argmax(axis=0))
 
 
 def test_a_pixels_scores_ignore_its_companions(real_forest):
     pixels, forest = real_forest
     order = np.random.default_rng(0).permutation(5000)
     trees = as_trees(forest)
-    np.testing.assert_array_equal(trees.scores(pixels[:, order]), trees.scores(pixels)[:, order])
+    np.testing.assert_array_equal(
+        trees.decision_function(pixels[:, order]), trees.decision_function(pixels)[:, order]
+    )
 
 
 def test_regression_trees(real_forest):
     pixels = real_forest[0][:, :3000]
     forest = RandomForestRegressor(20, random_state=0).fit(pixels[1:].T, pixels[0] - 80)
     trees = [Tree.from_sklearn(tree, tree.tree_.value[:, 0]) for tree in forest.estimators_]
-    found = Trees.join(trees, 4).scores(pixels[1:])[0]
+    found = Trees.join(trees, 4).decision_function(pixels[1:])[0]
     np.testing.assert_allclose(found, forest.predict(pixels[1:].T), atol=1e-3)
 
 
@@ -101,7 +102,7 @@ def test_a_grown_tree_is_scikit_learns(seed, leaf, regression):
         theirs = DecisionTreeClassifier(min_samples_leaf=leaf).fit(values.T, classes, weights)
         ours = grown(values, classes, np.ones(300), weights, leaf)
         expected = theirs.predict_proba(new.T).T
-    np.testing.assert_allclose(ours[0].scores(new), np.atleast_2d(expected), atol=1e-5)
+    np.testing.assert_allclose(ours[0].decision_function(new), np.atleast_2d(expected), atol=1e-5)
 
 
 @given(st.integers(0, 10**6), st.booleans(), st.sampled_from([1e-30, 1, 1e37]))
@@ -115,7 +116,7 @@ def test_a_full_tree_knows_every_sample_it_grew_on(seed, random_cuts, scale):
     values = np.unique(values, axis=1)
     classes, ones = random.integers(5, size=values.shape[1]), np.ones(values.shape[1])
     trees, gains = grown(values, classes, ones, ones, 1, random_cuts, seed)
-    np.testing.assert_array_equal(trees.scores(values).argmax(axis=0), classes)
+    np.testing.assert_array_equal(trees.decision_function(values).argmax(axis=0), classes)
     assert gains[1] == 0
     assert gains.sum() == pytest.approx(1)
 
@@ -129,9 +130,15 @@ def test_forests_are_as_accurate_as_scikit_learns_on_statlog(data, extra):
     kind = ExtraTreesClassifier if extra else RandomForestClassifier
     theirs = kind(100, bootstrap=True, random_state=0).fit(values.T[trained], classes[trained])
     numbers = np.arange(4435)
-    pixels = Pixels(numbers, numbers, classes[trained], numbers, numbers, np.ones(4435))
-    samples = Samples(values[:, trained], [*map(str, range(36))], names, pixels)
-    fit = RandomForest(100, extra=extra).fit(samples, 0, Progress(), explain=True)
-    ours = np.mean(fit.predictor.scores(values[:, tested]).argmax(axis=0) == classes[tested])
+    samples = Dataset.of(
+        values[:, trained],
+        classes[trained],
+        feature_names=[*map(str, range(36))],
+        class_names=names,
+    )
+    fit = RandomForest(100, extra=extra).fit(samples, 0, RunContext(), explain=True)
+    ours = np.mean(
+        fit.predictor.decision_function(values[:, tested]).argmax(axis=0) == classes[tested]
+    )
     assert ours == pytest.approx(theirs.score(values.T[tested], classes[tested]), abs=0.008)
-    assert np.corrcoef(fit.importance, theirs.feature_importances_)[0, 1] > 0.7
+    assert np.corrcoef(fit.feature_importances, theirs.feature_importances_)[0, 1] > 0.7

@@ -14,7 +14,7 @@ from support import (
 )
 
 from canopymap.algorithms.model.file import load_model
-from canopymap.algorithms.options import FEATURES
+from canopymap.algorithms.registry import FEATURES
 
 CROSS = ndimage.generate_binary_structure(2, 1)
 

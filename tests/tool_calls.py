@@ -29,6 +29,8 @@ from support import (
 )
 from tables import records
 
+from canopymap.algorithms import registry
+
 _SPECKS = np.random.default_rng(0).random((60, 90)) < 0.01
 VALUES = {
     "image": stripes(),
@@ -125,10 +127,13 @@ IMAGE, CLASSES = {"INPUT": Use("image")}, {"INPUT": Use("classes")}
 SITES = {"TRAINING": Use("sites"), "FIELD": "class"}
 TRAINED = {**IMAGE, **SITES}
 CALLS = {
+    # Every declared method is called with its defaults, unless a later entry gives it settings.
+    **{method.id: TRAINED for method in registry.CLASSIFIERS.values()},
+    **{method.id: IMAGE for method in registry.CLUSTERERS.values()},
+    **{method.id: {**IMAGE, "BANDS": "1"} for method in registry.TEXTURES.values()},
     "accuracy": {**CLASSES, "VALIDATION": Use("sites"), "FIELD": "class"},
     "applymodel": {**IMAGE, "MODEL": Use("classifier")},
     "applyregression": {"INPUT": Use("stands"), "MODEL": Use("regression")},
-    "c50": TRAINED,
     "classareas": {**CLASSES, "ZONES": Use("stands"), "FIELD": "class"},
     "classify": {**TRAINED, "VALIDATION": Use("sites")},
     "cleanmap": CLASSES,
@@ -141,7 +146,6 @@ CALLS = {
         "METHOD": "one-class SVM",
         "FEATURES": ["bands"],
     },
-    "fractal": {**IMAGE, "BANDS": "1"},
     "fuse": {"LAYERS": [Use("classes"), Use("classes")]},
     "glcm": {**IMAGE, "BANDS": "1", "WINDOWS": "5"},
     "growsamples": TRAINED,
@@ -149,12 +153,8 @@ CALLS = {
     "histogrampeaks": {**IMAGE, "BINS": 6},
     "indices": {**IMAGE, "INDICES": ["NDVI"], "RED": 2, "NIR": 3},
     "kmeans": {**IMAGE, "CLUSTERS": 3},
-    "knn": TRAINED,
     "labelclusters": {**CLASSES, **SITES},
-    "maximumlikelihood": TRAINED,
-    "minimumdistance": TRAINED,
     "morphologicalprofile": {**IMAGE, "BANDS": "1", "RADII": "2"},
-    "parallelepiped": TRAINED,
     "pca": IMAGE,
     "polygonize": CLASSES,
     "randomforest": {**TRAINED, "TREES": 3},
@@ -171,7 +171,6 @@ CALLS = {
     },
     "shadowmask": {**IMAGE, "BLUE": 3, "GREEN": 1, "RED": 2},
     "signatures": TRAINED,
-    "spectralangle": TRAINED,
     "splitsamples": SITES,
     "stack": {"LAYERS": [Use("image")]},
     "standfeatures": {**IMAGE, "STANDS": Use("stands")},
@@ -180,7 +179,6 @@ CALLS = {
     "terrain": IMAGE,
     "transformspectra": IMAGE,
     "vegetationmask": {**IMAGE, "RED": 2, "NIR": 3},
-    "windowstatistics": {**IMAGE, "BANDS": "1"},
 }
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..algorithms.errors import counted, listed
-from ..algorithms.samples.table import FEW_SITES
+from ..algorithms.errors import comma_list, counted
+from ..algorithms.learning.dataset import FEW_SITES
 from .class_style import ClassEntry
 from .session import Session
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.review import Review
+    from ..algorithms.interactive.review import Review
 
 
 def next_step(
@@ -27,7 +27,9 @@ def next_step(
         return "Type the name of a first class below, such as forest, and press Enter."
     empty = [entry.name for entry in classes if not entry.sites]
     if empty:
-        return f"Draw over an example of {listed(empty, 3)}: click its corners, then right-click."
+        return (
+            f"Draw over an example of {comma_list(empty, 3)}: click its corners, then right-click."
+        )
     if len(classes) == 1:
         return "Add a second class. The preview appears once two classes have a site."
     missed = (
@@ -37,9 +39,9 @@ def next_step(
         return f"{missed} Draw more sites there, far apart."
     thin = [entry.name for entry in classes if entry.sites < FEW_SITES]
     if thin:
-        return f"Draw more of {listed(thin, 3)}: {FEW_SITES} sites or more a class, far apart."
+        return f"Draw more of {comma_list(thin, 3)}: {FEW_SITES} sites or more a class, far apart."
     if review and review.bunched:
-        return f"The sites of {listed(review.bunched, 3)} lie close together. Draw more, far apart."
+        return f"The sites of {comma_list(review.bunched, 3)} lie close together. Draw more, far apart."
     if review and review.suspects:
         sites = counted(len(review.suspects), "suspect site")
         return f"Look at the {sites} under Check, or press Draw here."

@@ -11,12 +11,13 @@ from typing import Callable
 from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
+from ..algorithms.context import Listener, RunContext
 from ..algorithms.errors import Cancelled, CanopyError, forget_frames
-from ..algorithms.progress import Listener, Progress
+from ..processing_provider.settings import saved_resources
 
 # Work yields calls for the main thread to make, each as soon as its result is ready.
 Calls = Iterator[Callable[[], object]]
-Work = Callable[[Progress], Calls]
+Work = Callable[[RunContext], Calls]
 
 
 class _Run(Listener):
@@ -86,13 +87,13 @@ class Lane(QObject):
         self.busy_changed.emit()
 
     def _perform(self, work: Work, run: _Run) -> None:
-        progress = Progress(run)
+        run_context = RunContext(run, saved_resources())
         try:
-            with progress.as_current():
-                progress.check()
-                for call in work(progress):
+            with run_context.running():
+                run_context.check()
+                for call in work(run_context):
                     self.post(run, call)
-                    progress.check()
+                    run_context.check()
         except Cancelled as error:
             forget_frames(error)
             return

@@ -28,7 +28,7 @@ from .classes import Classes
 from .widgets import row, stack, tool_button
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.review import Review
+    from ..algorithms.interactive.review import Review
 
 NUMBER_KEYS = "1234567890"
 _COLUMNS = {
@@ -201,7 +201,7 @@ def swatch(colour: str, number: str = "") -> QIcon:
     painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, number)
     painter.end()
     icon = QIcon(picture)
-    icon.addPixmap(picture, QIcon.Mode.Selected)
+    icon.addPixmap(picture, QIcon.Mode.LassoSelection)
     return icon
 
 

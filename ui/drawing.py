@@ -19,9 +19,9 @@ from qgis.gui import QgsMapTool, QgsMapToolCapture, QgsMapToolDigitizeFeature, Q
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QWidget
 
+from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
 from ..algorithms.options import GROWN_PIXELS, TOLERANCE
-from ..algorithms.progress import Progress
 from ..algorithms.raster.source import Source
 from ..processing_provider import layers, resources
 from . import training_layer
@@ -184,8 +184,8 @@ class Drawing(QWidget):
         limits = TOLERANCE * looseness, round(GROWN_PIXELS * max(looseness, 1) ** 2)
         pixel_area = image.rasterUnitsPerPixelX() * image.rasterUnitsPerPixelY()
 
-        def work(source: Source, progress: Progress) -> Calls:
-            wkb = kept.grower(source, progress).polygon_at(seed.x(), seed.y(), *limits)
+        def work(source: Source, run_context: RunContext) -> Calls:
+            wkb = kept.grower(source, run_context).polygon_at(seed.x(), seed.y(), *limits)
             if wkb is None:
                 raise CanopyError("The image has no value there. Click on the image.")
             shape = QgsGeometry()

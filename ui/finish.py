@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QLabel, QProgressBar, QP
 
 from ..algorithms.errors import CanopyError
 from ..algorithms.options import PRESETS, PRESETS_HELP
+from ..algorithms.registry import CLASSIFIERS
 from ..processing_provider import resources
 from . import training_layer
 from .full_run import FullRun, add_map
@@ -32,7 +33,11 @@ class Finish(QWidget):
         self._image_id, self._temporary = "", True
         self.preset = shrinking(QComboBox())
         self.preset.addItems(PRESETS)
-        self.preset.setToolTip(f"<p>{PRESETS_HELP}</p>")
+        self.preset.insertSeparator(len(PRESETS))
+        self.preset.addItems([*CLASSIFIERS])
+        self.preset.setToolTip(
+            f"<p>{PRESETS_HELP} The others are single classifiers of the bands.</p>"
+        )
         self.output = QgsFileWidget()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoTIFF (*.tif)")
@@ -42,7 +47,7 @@ class Finish(QWidget):
         self.progress = QProgressBar()
         settings = QGridLayout()
         settings.setSpacing(4)
-        for line, (title, widget) in enumerate({"Preset": self.preset, "Map": self.output}.items()):
+        for line, (title, widget) in enumerate({"Method": self.preset, "Map": self.output}.items()):
             widget.setAccessibleName(title)
             settings.addWidget(QLabel(title), line, 0)
             settings.addWidget(widget, line, 1)
@@ -50,6 +55,17 @@ class Finish(QWidget):
         self.button.clicked.connect(self._start_or_cancel)
         self.report_button.clicked.connect(self.open_report)
         self.refresh()
+
+    @property
+    def tool(self) -> str:
+        """The id of the Processing tool that runs the chosen method."""
+        classifier = CLASSIFIERS.get(self.preset.currentText())
+        return f"canopymap:{classifier.id if classifier else 'classify'}"
+
+    @property
+    def method_parameters(self) -> dict[str, str]:
+        chosen = self.preset.currentText()
+        return {"PRESET": chosen} if chosen in PRESETS else {}
 
     def refresh(self) -> None:
         self.button.setText("Cancel" if self.run else "Classify image")
@@ -73,7 +89,7 @@ class Finish(QWidget):
             self.run.feedback.cancel()
             return
         try:
-            self.run = FullRun(self._parameters())
+            self.run = FullRun(self.tool, self._parameters())
         except CanopyError as error:
             self.refused.emit(str(error))
             return
@@ -93,7 +109,7 @@ class Finish(QWidget):
             path = Path(QgsProject.instance().homePath() or Path.home(), typed)
             parameters["OUTPUT"] = str(path if path.suffix else f"{path}.tif")
         inputs = {"INPUT": image.id(), "TRAINING": classes.layer.id(), "FIELD": classes.field}
-        return {**inputs, "PRESET": self.preset.currentText(), **parameters}
+        return {**inputs, **self.method_parameters, **parameters}
 
     def _advance(self, percent: float) -> None:
         self.progress.setValue(int(percent))

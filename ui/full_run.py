@@ -20,7 +20,6 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ..processing_provider.styling import style_raster
 from .likely import is_class_map
 
-TOOL = "canopymap:classify"
 # A task reads its context and feedback to the end, even if the panel is gone by then.
 _under_way: set[FullRun] = set()
 
@@ -37,12 +36,12 @@ class FullRun(QObject):
 
     ended = pyqtSignal(dict)
 
-    def __init__(self, parameters: dict[str, Any]) -> None:
+    def __init__(self, tool_id: str, parameters: dict[str, Any]) -> None:
         super().__init__()
         self.feedback = _Feedback()
         self._context = QgsProcessingContext()
         self._context.setProject(QgsProject.instance())
-        tool: Any = QgsApplication.processingRegistry().algorithmById(TOOL)
+        tool: Any = QgsApplication.processingRegistry().algorithmById(tool_id)
         _add_to_history(tool, parameters, self._context)
         task = QgsProcessingAlgRunnerTask(tool, parameters, self._context, self.feedback)
         task.executed.connect(self._end)
@@ -82,7 +81,7 @@ def _add_to_history(
         ProcessingLog.addToLog(command)
         return
     entry = {
-        "algorithm_id": TOOL,
+        "algorithm_id": tool.id(),
         "python_command": command,
         "process_command": tool.asQgisProcessCommand(parameters, context)[0],
         "parameters": tool.asMap(parameters, context),

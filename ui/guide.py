@@ -18,7 +18,7 @@ from .session import Session
 from .widgets import Note, row, stack
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.review import Review, SuspectSite
+    from ..algorithms.interactive.review import Review, SuspectSite
 
 _VIEW_PIXELS = 100
 

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..algorithms.progress import Progress
+from ..algorithms.context import RunContext
 from ..algorithms.raster.source import Source
 from ..algorithms.raster.window import Window
 from ..algorithms.samples.sites import SiteLayer
 from .overlay import PreviewFiles
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.live import LiveMap
-    from ..algorithms.samples.grow import Grower
+    from ..algorithms.interactive.live_map import LiveMap
+    from ..algorithms.samples.grow import RegionGrower
 
 Extent = tuple[float, float, float, float]
 
@@ -36,24 +36,24 @@ class LiveWork:
 
     def __init__(self) -> None:
         self._kept: tuple[Setup, LiveMap] | None = None
-        self._grower: tuple[Source, Grower] | None = None
+        self._grower: tuple[Source, RegionGrower] | None = None
 
-    def grower(self, image: Source, progress: Progress) -> Grower:
+    def grower(self, image: Source, run_context: RunContext) -> RegionGrower:
         from ..algorithms.raster.scene import Scene
-        from ..algorithms.samples.grow import Grower
+        from ..algorithms.samples.grow import RegionGrower
 
         if self._grower is None or self._grower[0] != image:
-            self._grower = image, Grower(Scene(image), progress=progress)
+            self._grower = image, RegionGrower(Scene(image), context=run_context)
         return self._grower[1]
 
-    def live_map(self, setup: Setup, progress: Progress) -> LiveMap:
-        from ..algorithms.jobs.live import LiveMap
-        from ..algorithms.jobs.methods import Automatic
+    def live_map(self, setup: Setup, run_context: RunContext) -> LiveMap:
+        from ..algorithms.interactive.live_map import LiveMap
         from ..algorithms.raster.scene import Scene
+        from ..algorithms.training.pipelines import method_named
 
         if self._kept is None or self._kept[0] != setup:
             self._kept = None
-            self._kept = setup, LiveMap(Scene(setup.image), Automatic(setup.preset), progress)
+            self._kept = setup, LiveMap(Scene(setup.image), method_named(setup.preset), run_context)
         return self._kept[1]
 
 
@@ -62,15 +62,15 @@ def view_of(live: LiveMap, extent: Extent) -> Window:
 
 
 def preview_files(
-    live: LiveMap, sites: SiteLayer, extent: Extent, progress: Progress
+    live: LiveMap, sites: SiteLayer, extent: Extent, run_context: RunContext
 ) -> PreviewFiles | None:
-    preview = live.preview(sites, view_of(live, extent), progress)
+    preview = live.preview(sites, view_of(live, extent), run_context)
     return PreviewFiles(preview) if preview else None
 
 
-def suggested_place(live: LiveMap, sites: SiteLayer, progress: Progress) -> Extent | None:
+def suggested_place(live: LiveMap, sites: SiteLayer, run_context: RunContext) -> Extent | None:
     """The 5 × 5 pixels around the place, in the image's CRS."""
-    place = live.suggest(sites, progress)
+    place = live.suggest(sites, run_context)
     if place is None:
         return None
     rows, columns = np.meshgrid(*(np.array([-2, 3]) + centre for centre in place))

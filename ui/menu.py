@@ -9,7 +9,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QMenu, QPushButton
 
-from ..algorithms.errors import listed
+from ..algorithms.errors import comma_list
 from ..processing_provider import packages, resources
 from .likely import likely_field, likely_image, likely_sites
 
@@ -85,7 +85,7 @@ class Menu:
         if sites is not None:
             given.update(TRAINING=sites.id(), FIELD=inputs.field if inputs else likely_field(sites))
         if self.panel:
-            given["PRESET"] = self.panel.finish.preset.currentText()
+            given.update(self.panel.finish.method_parameters)
         processing.execAlgorithmDialog("canopymap:classify", given)
 
     def _load_sample(self) -> None:
@@ -110,7 +110,7 @@ class Menu:
             self.show_panel()
 
     def _offer_install(self) -> None:
-        names = listed(map(packages.package_name, packages.missing().values()))
+        names = comma_list(map(packages.package_name, packages.missing().values()))
         bar = self._iface.messageBar()
         self._offer = bar.createMessage("CanopyMap", f"Download {names} into your QGIS profile?")
         button = QPushButton("Install")

@@ -26,7 +26,7 @@ from ..algorithms.raster.gdal_errors import gdal_errors
 from ..processing_provider.styling import class_renderer, ramp_renderer
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.preview import Preview
+    from ..algorithms.interactive.preview import Preview
 
 SHOWS = ("classes", "confidence")
 

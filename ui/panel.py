@@ -22,7 +22,6 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.errors import CanopyError
-from ..algorithms.options import PRESETS
 from . import advice, state, training_layer
 from .class_list import NUMBER_KEYS, ClassList
 from .drawing import Drawing
@@ -39,7 +38,7 @@ from .state import PanelState
 from .widgets import Note, row, shortcut, stack, tool_button
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.review import Review
+    from ..algorithms.interactive.review import Review
 
 
 class Panel(QgsDockWidget):
@@ -193,7 +192,9 @@ class Panel(QgsDockWidget):
         except CanopyError as error:
             self._warn(str(error))
             stored = PanelState()
-        self.finish.preset.setCurrentText(stored.preset if stored.preset in PRESETS else PRESETS[0])
+        self.finish.preset.setCurrentIndex(
+            max(self.finish.preset.findText(stored.preset), 0) if stored.preset else 0
+        )
         self.finish.output.setFilePath(stored.output)
         self.preview.switch.setChecked(stored.preview)
         self.preview.shows.setCurrentText(stored.shows)

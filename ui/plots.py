@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QSizePolicy, QWidget
 from .widgets import Note, row, shrinking, stack
 
 if TYPE_CHECKING:
-    from ..algorithms.jobs.review import Review
+    from ..algorithms.interactive.review import Review
 
 KINDS = ("Signatures", "Scatter")
 _ALIGN = Qt.AlignmentFlag
@@ -34,12 +34,12 @@ class SignaturePlots(QWidget):
 
     def show_review(self, review: Review | None) -> None:
         self.plot.review = None
-        names = list(review.spectra.names) if review else []
+        names = list(review.spectra.feature_names) if review else []
         if review and names != [self.up.itemText(i) for i in range(self.up.count())]:
             # Start on the band that parts the classes best, and the one that adds most to it.
             apart = review.means.std(axis=0) / (review.deviations.mean(axis=0) + 1e-30)
             with np.errstate(invalid="ignore", divide="ignore"):
-                alike = np.atleast_2d(np.corrcoef(review.spectra.values))[apart.argmax()]
+                alike = np.atleast_2d(np.corrcoef(review.spectra.features))[apart.argmax()]
             adds = apart * (1 - np.nan_to_num(alike, nan=1) ** 2)
             for box, band in ((self.across, apart.argmax()), (self.up, adds.argmax())):
                 box.clear()
@@ -109,7 +109,7 @@ class _Plot(QWidget):
         return QRectF(self.rect()).adjusted(0, (line + 1.7) * height, -8, -height - 3)
 
     def _signatures(self, painter: QPainter, area: QRectF, review: Review) -> None:
-        names, lows = review.spectra.names, review.means - review.deviations
+        names, lows = review.spectra.feature_names, review.means - review.deviations
         highs = review.means + review.deviations
         # One band still needs a line with two ends.
         bands = np.arange(len(names)) if len(names) > 1 else np.zeros(2, int)
@@ -124,10 +124,10 @@ class _Plot(QWidget):
             painter.drawPolyline(axes.points(places, mean))
 
     def _scatter(self, painter: QPainter, area: QRectF, review: Review) -> None:
-        x, y = review.spectra.values[list(self.bands or ())]
+        x, y = review.spectra.features[list(self.bands or ())]
         axes = _Axes(painter, self, area, x, y, (_figure(x.min()), _figure(x.max())))
         for index, entry in enumerate(review.legend.classes):
-            own = review.spectra.classes == index
+            own = review.spectra.target == index
             pen = QPen(_faded(entry.colour, 190), 4)
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)
             painter.setPen(pen)

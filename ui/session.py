@@ -11,8 +11,8 @@ from qgis.gui import QgsMapCanvas
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
+from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
-from ..algorithms.progress import Progress
 from ..algorithms.samples.sites import SiteLayer
 from ..processing_provider import layers
 from . import live_work, training_layer
@@ -159,7 +159,7 @@ class Session(QObject):
         layer, field = self.classes.layer, self.classes.field
         read = training_layer.snapshot(layer, field, (self.image or layer).crs())
 
-        def work(_: Progress) -> Calls:
+        def work(_: RunContext) -> Calls:
             sites = read()
             # Saving gives new ids, but changes no site.
             content = sum(hash((site.wkb, str(site.label))) for site in sites.sites)
@@ -195,28 +195,28 @@ class Session(QObject):
         self.training.replace(partial(refresh, self.work, setup, sites, extent))
 
     def _prepare(
-        self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, progress: Progress
+        self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, run_context: RunContext
     ) -> Calls:
-        live = work.live_map(setup, progress)
-        yield partial(self.counted.emit, live.pixel_counts(sites, progress) if sites else {})
-        live.prepare(live_work.view_of(live, extent), progress)
+        live = work.live_map(setup, run_context)
+        yield partial(self.counted.emit, live.pixel_counts(sites, run_context) if sites else {})
+        live.prepare(live_work.view_of(live, extent), run_context)
 
     def _refresh(
-        self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, progress: Progress
+        self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, run_context: RunContext
     ) -> Calls:
         """The most urgent first. What an earlier run finished is not done again."""
-        live = work.live_map(setup, progress)
+        live = work.live_map(setup, run_context)
         if self._suggesting:
-            yield partial(self._offer, live_work.suggested_place(live, sites, progress))
+            yield partial(self._offer, live_work.suggested_place(live, sites, run_context))
         if self._previewing:
-            yield partial(self._show, live_work.preview_files(live, sites, extent, progress))
-        yield partial(self.counted.emit, live.pixel_counts(sites, progress))
+            yield partial(self._show, live_work.preview_files(live, sites, extent, run_context))
+        yield partial(self.counted.emit, live.pixel_counts(sites, run_context))
         # Cross-validation takes every core, so let QGIS draw the preview first.
         resume = time.monotonic() + _RENDERING_SECONDS
         while time.monotonic() < resume:
-            progress.check()
+            run_context.check()
             time.sleep(0.01)
-        yield partial(self._conclude, live.review(sites, progress))
+        yield partial(self._conclude, live.review(sites, run_context))
 
     def _offer(self, place: Extent | None) -> None:
         self._suggesting = False

@@ -15,8 +15,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..algorithms.errors import Cancelled, CanopyError, listed
-from ..algorithms.progress import Listener, Progress
+from ..algorithms.context import Listener, RunContext
+from ..algorithms.errors import Cancelled, CanopyError, comma_list
 from ..processing_provider import installer, packages
 
 
@@ -29,7 +29,7 @@ class _InstallTask(QgsTask):
 
     def run(self) -> bool:
         try:
-            installer.install(self._wanted, Progress(_TaskListener(self)))
+            installer.install(self._wanted, RunContext(_TaskListener(self)))
         except CanopyError as error:
             self.said.emit(str(error))
         except Cancelled:
@@ -104,7 +104,7 @@ class SetupDialog(QDialog):
     def _refresh(self) -> None:
         names = [packages.package_name(need) for need in packages.missing().values()]
         self.status.setText(
-            f"CanopyMap needs {listed(names)}.\n\nInstall downloads them from PyPI, about 100 MB, "
+            f"CanopyMap needs {comma_list(names)}.\n\nInstall downloads them from PyPI, about 100 MB, "
             "into your QGIS profile. QGIS's own packages are left as they are."
             if names
             else "CanopyMap has all that it needs. Its tools are ready; there is no need to restart."

@@ -22,8 +22,8 @@ from qgis.core import (
     QgsVectorLayerUtils,
 )
 
+from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
-from ..algorithms.progress import Progress
 from ..algorithms.samples.labels import Key, label_key, read_labels
 from ..algorithms.samples.sites import SiteLayer
 from ..processing_provider import layers
@@ -87,7 +87,7 @@ def drawn_classes(sites: SiteLayer) -> list[ClassEntry]:
     """The classes that have sites, named and coloured as the map will have them."""
     if all(label_key(site.label) == "" for site in sites.sites):
         return []
-    labels = read_labels(sites, Progress())
+    labels = read_labels(sites, RunContext())
     sizes = Counter(labels.indices.tolist())
     spelling = dict(zip(labels.indices.tolist(), (site.label for site in sites.sites)))
     return [

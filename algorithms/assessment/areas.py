@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import Progress
+from ..context import RunContext
 from ..raster import runner
 from ..raster.classmap import ClassMap
+from ..raster.tally import MapTally
 from ..raster.window import Window
 from ..samples.rasterise import rasterise
-from .tally import MapTally
 
 
 class ZoneAreas(NamedTuple):
@@ -24,19 +24,19 @@ class ZoneAreas(NamedTuple):
     square_metres: np.ndarray
 
 
-def tally_map(class_map: ClassMap, progress: Progress) -> MapTally:
+def tally_map(class_map: ClassMap, context: RunContext) -> MapTally:
     tally, tiles = MapTally(class_map.grid, len(class_map.legend)), class_map.tiles()
-    for index, classes in enumerate(runner.run(class_map.read, tiles, progress)):
+    for index, classes in enumerate(runner.run(class_map.read, tiles, context)):
         tally.add(tiles[index], classes)
     return tally
 
 
 def tally_zones(
-    class_map: ClassMap, shapes: Sequence[bytes], zone_of: np.ndarray, progress: Progress
+    class_map: ClassMap, shapes: Sequence[bytes], zone_of: np.ndarray, context: RunContext
 ) -> ZoneAreas:
     """A pixel counts once for each zone that holds its centre, however many of its shapes do."""
     grid, width = class_map.grid, len(class_map.legend) + 1
-    runs = rasterise(shapes, grid, progress.part(0, 0.3)).runs
+    runs = rasterise(shapes, grid, context.part(0, 0.3)).runs
     shared = np.unique(zone_of).size < zone_of.size
 
     def count(tile: Window) -> np.ndarray:
@@ -59,7 +59,7 @@ def tally_zones(
 
     # Fixed cells, so that sums of areas run in the same order on every machine.
     tiles = grid.window.split(256, 1024)
-    cell, counts, ground = np.hstack(list(runner.run(count, tiles, progress.part(0.3, 1))))
+    cell, counts, ground = np.hstack(list(runner.run(count, tiles, context.part(0.3, 1))))
     cells, place = np.unique(cell.astype(np.int64), return_inverse=True)
     pixels = np.bincount(place, counts).astype(np.int64)
     return ZoneAreas(cells // width, cells % width, pixels, np.bincount(place, ground))

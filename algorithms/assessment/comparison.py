@@ -9,19 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..legend import Legend
-from ..tables import Table
-from .estimate import Estimate
+from ..tables import ResultTable
+from .estimate import AccuracyEstimate
 
 
 @dataclass(frozen=True)
-class Trial:
+class Combination:
     """One feature set, window and learner. `inflated` is a random pixel split's accuracy, or NaN."""
 
     features: str
     window: int | None
     learner: str
     feature_count: int
-    estimate: Estimate
+    estimate: AccuracyEstimate
     inflated: float = math.nan
 
     @property
@@ -45,10 +45,10 @@ class Comparison:
 
     image_name: str
     legend: Legend
-    trials: Sequence[Trial]
+    trials: Sequence[Combination]
 
     @property
-    def ranked(self) -> list[Trial]:
+    def ranked(self) -> list[Combination]:
         """The best first. A tie goes to the fewest features."""
         return sorted(
             self.trials, key=lambda trial: (-round(trial.overall, 9), trial.feature_count)
@@ -59,8 +59,8 @@ class Comparison:
         best, *_ = ranked = self.ranked
         return [best.estimate.clearly_beats(trial.estimate) for trial in ranked]
 
-    def table(self) -> Table:
-        inflated = not math.isnan(self.trials[0].inflated)
+    def table(self) -> ResultTable:
+        inflated = any(not math.isnan(trial.inflated) for trial in self.trials)
         measures = ("producers", "users", "f1")
         figures = [
             *("overall_accuracy", "ci95_low", "ci95_high", "fold_std", "kappa", "mean_f1"),
@@ -81,4 +81,4 @@ class Comparison:
         ]
         named = [("rank", int), ("features", str), ("window", int), ("learner", str)]
         named += [("feature_count", int), ("verdict", str)]
-        return Table([*named, *((name, float) for name in figures)], rows)
+        return ResultTable([*named, *((name, float) for name in figures)], rows)

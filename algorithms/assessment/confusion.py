@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import listed
+from ..errors import comma_list
 
 # A class is missed when the map finds less than this proportion of it.
 _MISSED_RECALL = 0.5
@@ -76,7 +76,7 @@ class Confusion:
     def missed_classes_warning(self) -> str:
         """A sentence about the missed classes, or an empty string if there are none."""
         missed = [f"'{name}' ({recall:.0%} found)" for name, recall in self.missed_classes]
-        return f"The map misses most of {listed(missed, 6)}." if missed else ""
+        return f"The map misses most of {comma_list(missed, 6)}." if missed else ""
 
     def figures(self) -> str:
         return f"Overall accuracy: {self.overall:.1%}; mean F1: {self.mean_f1:.1%}."

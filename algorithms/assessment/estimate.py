@@ -15,7 +15,7 @@ _SHARED_TRAINING = 1.5
 
 
 @dataclass(frozen=True)
-class Estimate:
+class AccuracyEstimate:
     """`units` counts the polygons or blocks held out, which are the independent observations.
 
     `by_unit` holds their right pixels and all their pixels.
@@ -27,7 +27,7 @@ class Estimate:
     fold_accuracies: Sequence[float] = ()
     by_unit: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)), compare=False, repr=False)
 
-    def clearly_beats(self, other: Estimate) -> bool:
+    def clearly_beats(self, other: AccuracyEstimate) -> bool:
         """A paired test at 5 %, for two estimates on the same units."""
         (right, sizes), theirs = self.by_unit, other.by_unit[0]
         if sizes.size < 2:
@@ -43,23 +43,25 @@ def estimate(
     weights: np.ndarray,
     unit: np.ndarray,
     fold: np.ndarray | None = None,
-    cut_classes: Sequence[int] = (),
-) -> Estimate:
+    single_place_classes: Sequence[int] = (),
+) -> AccuracyEstimate:
     """`fold` is given for cross-validation.
 
-    `cut_classes` were tested on parts of the very polygon that they were trained on.
+    `single_place_classes` were tested on parts of the very polygon that they were trained on.
     """
     right = (mapped == reference) * weights
     unit = np.unique(unit, return_inverse=True)[1]
     by_unit = np.array([np.bincount(unit, right), np.bincount(unit, weights)])
     confusion, count = Confusion.tally(names, mapped, reference, weights), by_unit.shape[1]
     if fold is None:
-        return Estimate(confusion, cluster_interval(*by_unit), count, (), by_unit)
+        return AccuracyEstimate(confusion, cluster_interval(*by_unit), count, (), by_unit)
     by_fold = [float(right[fold == f].sum() / weights[fold == f].sum()) for f in np.unique(fold)]
     # Parts of one polygon say nothing of how the next polygon would fare.
-    right_apart, sizes_apart = by_unit[:, np.unique(unit[~np.isin(reference, cut_classes)])]
+    right_apart, sizes_apart = by_unit[
+        :, np.unique(unit[~np.isin(reference, single_place_classes)])
+    ]
     interval = cluster_interval(right_apart, sizes_apart, confusion.overall, _SHARED_TRAINING)
-    return Estimate(confusion, interval, count, by_fold, by_unit)
+    return AccuracyEstimate(confusion, interval, count, by_fold, by_unit)
 
 
 def cluster_interval(

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import CanopyError, listed
+from ..context import RunContext
+from ..errors import CanopyError, comma_list
 from ..legend import Legend, MapClass
-from ..progress import Progress
-from ..samples.labels import NOT_FOUND, Labels, Placed, detection_target, matches_by_name
+from ..samples.labels import NOT_FOUND, Labels, MatrixLayout, detection_target, matches_by_name
 
 # The agreement from which another pairing plainly fits. More is needed where both sides have
 # bare codes, which usually come from one key, and where each code has few sites.
@@ -28,9 +28,9 @@ _RASTER_REMEDY = (
 def describe_pairing(
     legend: Legend,
     reference: Labels,
-    placed: Placed,
+    placed: MatrixLayout,
     counts: np.ndarray,
-    progress: Progress,
+    context: RunContext,
     sites: np.ndarray | None = None,
 ) -> str:
     """A sentence on how a reference was matched to a map. See `check_pairing`."""
@@ -41,7 +41,7 @@ def describe_pairing(
         )
         return f"Classes were matched by name.{others}"
     paired = np.where(placed.reference < len(legend), placed.reference, -1)
-    return check_pairing(legend, reference.legend, paired, counts, progress, sites)
+    return check_pairing(legend, reference.legend, paired, counts, context, sites)
 
 
 def check_pairing(
@@ -49,7 +49,7 @@ def check_pairing(
     reference: Legend,
     paired: np.ndarray,
     counts: np.ndarray,
-    progress: Progress,
+    context: RunContext,
     sites: np.ndarray | None = None,
     title: str = "the reference",
 ) -> str:
@@ -79,7 +79,7 @@ def check_pairing(
         f"{_pairs(codes, paired, used, legend)}."
     )
     # Where only one side has names, the pairing is an assumption that the analyst should check.
-    (progress.warn if one_side_named else progress.info)(text)
+    (context.warn if one_side_named else context.info)(text)
     return text
 
 
@@ -122,4 +122,4 @@ def _pairs(codes: Sequence[MapClass], paired: np.ndarray, used: np.ndarray, lege
         return code.name if code.name == str(code.value) else f"{code.value} ({code.name})"
 
     names = [*legend.names, "no class"]
-    return listed((f"{title(codes[index])} = {names[paired[index]]}" for index in used), 30)
+    return comma_list((f"{title(codes[index])} = {names[paired[index]]}" for index in used), 30)

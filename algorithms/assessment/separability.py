@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import current
-
-if TYPE_CHECKING:
-    from ..samples.table import Samples
+from ..context import current_context
+from ..learning.dataset import Dataset
 
 # With more bands than these, any two small classes would seem wholly separable.
 MOST_BANDS = 15
@@ -47,11 +45,11 @@ class Pair(NamedTuple):
         return "poor" if distance < POOR else "fair" if distance < GOOD else "good"
 
 
-def signatures(samples: Samples) -> list[Signature]:
+def signatures(samples: Dataset) -> list[Signature]:
     found = []
-    for index, (name, sites) in enumerate(zip(samples.class_names, samples.site_counts)):
-        members = samples.classes == index
-        values, weights = samples.values[:, members].astype(float), samples.pixels.weights[members]
+    for index, (name, sites) in enumerate(zip(samples.class_names, samples.group_counts)):
+        members = samples.target == index
+        values, weights = samples.features[:, members].astype(float), samples.weights[members]
         if not members.any():
             found.append(Signature(name, 0, 0, *np.full((4, len(values)), np.nan)))
             continue
@@ -62,18 +60,18 @@ def signatures(samples: Samples) -> list[Signature]:
     return found
 
 
-def separability(samples: Samples) -> list[Pair]:
+def separability(samples: Dataset) -> list[Pair]:
     """Every pair of classes that have pixels, the least separable first."""
     present = np.flatnonzero(samples.class_counts).tolist()
     if len(present) < 2:
         return []
     values = independent_axes(
-        samples.values, COMPONENTS if len(samples.names) > MOST_BANDS else MOST_BANDS
+        samples.features, COMPONENTS if len(samples.feature_names) > MOST_BANDS else MOST_BANDS
     )
     means, covariances = {}, {}
     for index in present:
-        members = samples.classes == index
-        own, weights = values[:, members], samples.pixels.weights[members]
+        members = samples.target == index
+        own, weights = values[:, members], samples.weights[members]
         means[index] = np.average(own, 1, weights)
         centred = own - means[index][:, None]
         covariances[index] = (
@@ -87,7 +85,7 @@ def separability(samples: Samples) -> list[Pair]:
             covariances[index] = (1 - borrowed) * own + borrowed * usual
     pairs = []
     for first, second in combinations(present, 2):
-        current().check()
+        current_context().check()
         step = means[first] - means[second]
         pairs.append(Pair(first, second, *distances(step, covariances[first], covariances[second])))
     return sorted(pairs, key=lambda pair: pair.jeffries_matusita)

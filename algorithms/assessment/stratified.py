@@ -18,7 +18,7 @@ from .confusion import Confusion
 _Z = 1.96
 
 
-class Figure(NamedTuple):
+class Proportion(NamedTuple):
     """A share, and half the width of its 95 % interval."""
 
     value: float
@@ -26,14 +26,14 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Adjusted:
+class AreaAdjustedAccuracy:
     """`confusion` holds shares of the map's area, as does `areas`. One figure a class."""
 
     confusion: Confusion
-    overall: Figure
-    users: Sequence[Figure]
-    producers: Sequence[Figure]
-    areas: Sequence[Figure]
+    overall: Proportion
+    users: Sequence[Proportion]
+    producers: Sequence[Proportion]
+    areas: Sequence[Proportion]
 
 
 def adjust(
@@ -42,7 +42,7 @@ def adjust(
     reference: np.ndarray,
     stratum: np.ndarray,
     sizes: np.ndarray,
-) -> Adjusted:
+) -> AreaAdjustedAccuracy:
     """One entry a point. `sizes` are the strata's areas, in any unit.
 
     A point with `mapped` -1 lies off the map, and tells how much of its stratum does.
@@ -52,10 +52,10 @@ def adjust(
     weights = sizes[stratum] / counts[stratum]
     on_map = mapped >= 0
 
-    def share(part: np.ndarray, whole: np.ndarray) -> Figure:
+    def share(part: np.ndarray, whole: np.ndarray) -> Proportion:
         total = weights @ whole
         if not total:
-            return Figure(math.nan, math.nan)
+            return Proportion(math.nan, math.nan)
         value = weights @ part / total
         errors = part - value * whole
         means = np.bincount(stratum, errors, sizes.size) / np.maximum(counts, 1)
@@ -64,16 +64,16 @@ def adjust(
         lone = np.bincount(stratum, whole, sizes.size) / 4
         variances = np.where(counts > 1, squares / np.maximum(counts - 1, 1), lone)
         variance = sizes**2 @ (variances / np.maximum(counts, 1))
-        return Figure(float(value), float(_Z * math.sqrt(variance) / total))
+        return Proportion(float(value), float(_Z * math.sqrt(variance) / total))
 
     right, classes = mapped == reference, range(len(names))
     really = [(reference == index) & on_map for index in classes]
     sampled = sizes[counts > 0].sum() / sizes.sum()
-    shares = weights[on_map] / weights[on_map].sum()
-    return Adjusted(
-        Confusion.tally(names, mapped[on_map], reference[on_map], shares),
+    proportions = weights[on_map] / weights[on_map].sum()
+    return AreaAdjustedAccuracy(
+        Confusion.tally(names, mapped[on_map], reference[on_map], proportions),
         share(right & on_map, on_map),
         [share(right & (mapped == index), mapped == index) for index in classes],
         [share(right & members, members) for members in really],
-        [Figure(*(sampled * part for part in share(members, on_map))) for members in really],
+        [Proportion(*(sampled * part for part in share(members, on_map))) for members in really],
     )

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import current
+from ..context import current_context
+from ..learning.dataset import Dataset
 from .separability import COMPONENTS, independent_axes
-
-if TYPE_CHECKING:
-    from ..samples.table import Samples
 
 # Evidence is the natural logarithm of a likelihood ratio.
 WORTH_A_LOOK, STRONG = 2.0, 5.0
@@ -28,7 +26,7 @@ class Suspect(NamedTuple):
     pixels: int
 
 
-def suspects(samples: Samples, least: float = WORTH_A_LOOK) -> list[Suspect]:
+def suspects(samples: Dataset, least: float = WORTH_A_LOOK) -> list[Suspect]:
     """The likeliest mislabelled first. The only site of a class cannot be judged.
 
     Each site is one observation, of its mean and its roughness. Each class is a Student's t
@@ -36,16 +34,16 @@ def suspects(samples: Samples, least: float = WORTH_A_LOOK) -> list[Suspect]:
     """
     if np.count_nonzero(samples.class_counts) < 2:
         return []
-    sites, first, owner = np.unique(samples.pixels.sites, return_index=True, return_inverse=True)
-    classes, sizes = samples.classes[first], np.bincount(owner)
-    described = _describe(independent_axes(samples.values, COMPONENTS), owner, samples.classes)
+    sites, first, owner = np.unique(samples.sites, return_index=True, return_inverse=True)
+    classes, sizes = samples.target[first], np.bincount(owner)
+    described = _describe(independent_axes(samples.features, COMPONENTS), owner, samples.target)
     fit = _left_out_likelihoods(described, classes, sizes)
     everyone = np.arange(sites.size)
     own = fit[everyone, classes]
     fit[everyone, classes] = -np.inf
     judged = np.flatnonzero(np.isfinite(own))
     evidence = fit[judged].max(axis=1) - own[judged]
-    pixels = np.bincount(owner, samples.pixels.weights)
+    pixels = np.bincount(owner, samples.weights)
     found = [
         Suspect(int(sites[i]), int(classes[i]), int(fit[i].argmax()), float(e), round(pixels[i]))
         for i, e in zip(judged, evidence)
@@ -89,7 +87,7 @@ def _left_out_likelihoods(traits: np.ndarray, classes: np.ndarray, sizes: np.nda
     between = np.maximum(scatter, 0)[:, None] / freedom + 0.02
     fit = np.full((classes.size, totals.size), -np.inf)
     for index in np.flatnonzero(totals):
-        current().check()
+        current_context().check()
         own = classes == index
         step = np.where(own, residuals * stretch, traits - means[:, index, None])
         doubt = 1 + 1 / np.maximum(np.where(own, rest, totals[index]), 0.1)

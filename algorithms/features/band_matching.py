@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Callable
 
-from ..errors import CanopyError, counted, listed
-from ..options import folded
-from ..progress import Progress
+from ..context import RunContext
+from ..errors import CanopyError, comma_list, counted
+from ..options import normalised_name
 from ..raster.bands import Band, band_code, without_dates
 from ..stored import Stored
 
@@ -49,7 +49,7 @@ class InputBand(Stored):
 
 
 def find_inputs(
-    inputs: Sequence[InputBand], scene: Scene, by_position: bool, progress: Progress
+    inputs: Sequence[InputBand], scene: Scene, by_position: bool, context: RunContext
 ) -> Scene:
     """The scene, with each of the `inputs` under the name that the model knows it by."""
     from ..raster.scene import SceneBand  # needs GDAL, which reading a model does not
@@ -64,12 +64,12 @@ def find_inputs(
         if key not in scene.layers:
             raise CanopyError(
                 f"The model also needs the layer '{layer}', which gave it "
-                f"{listed(band.name for band in expected)}. Give the same layers as in training."
+                f"{comma_list(band.name for band in expected)}. Give the same layers as in training."
             )
         given = scene.layers[key]
         if key != layer:
-            progress.info(f"The layer '{given.raster.name}' is used as '{_layer_name(expected)}'.")
-        found = _match_bands(expected, given.bands, given.raster.name, by_position, progress)
+            context.info(f"The layer '{given.raster.name}' is used as '{_layer_name(expected)}'.")
+        found = _match_bands(expected, given.bands, given.raster.name, by_position, context)
         bands.update({band.name: SceneBand(key, own) for band, own in zip(expected, found)})
     return scene.with_bands(bands)
 
@@ -84,9 +84,9 @@ def _pair_extra_layers(by_layer: dict[str, list[InputBand]], scene: Scene) -> di
     given = {
         key: own.raster.layer_name for key, own in scene.layers.items() if key.startswith("extra")
     }
-    by_name = {folded(name): key for key, name in given.items()}
-    if len(by_name) == len(given) and by_name.keys() >= set(map(folded, wanted.values())):
-        return {key: by_name[folded(name)] for key, name in wanted.items()}
+    by_name = {normalised_name(name): key for key, name in given.items()}
+    if len(by_name) == len(given) and by_name.keys() >= set(map(normalised_name, wanted.values())):
+        return {key: by_name[normalised_name(name)] for key, name in wanted.items()}
     wanted_words, given_words = _distinctive_words(wanted), _distinctive_words(given)
     alike = [(a, b) for a in wanted for b in given if wanted_words[a] & given_words[b]]
     firsts, seconds = Counter(a for a, _ in alike), Counter(b for _, b in alike)
@@ -109,14 +109,18 @@ def _match_bands(
     found: Sequence[Band],
     raster_name: str,
     by_position: bool,
-    progress: Progress,
+    context: RunContext,
 ) -> list[Band]:
     wanted, by_number = [each.band for each in expected], {band.number: band for band in found}
     fits = len(found) == expected[0].count and all(band.number in by_number for band in wanted)
     in_place = [by_number[band.number] for band in wanted] if fits else []
     if fits and by_position:
         return in_place
-    keys = (lambda band: folded(band.label), _undated_name, lambda b: band_code(b.label) or "")
+    keys = (
+        lambda band: normalised_name(band.label),
+        _undated_name,
+        lambda b: band_code(b.label) or "",
+    )
     candidates = [_by_key(wanted, found, in_place, key) for key in keys]
     candidates.append(_by_wavelength(wanted, found, in_place))
     for matched in filter(None, candidates):
@@ -125,24 +129,22 @@ def _match_bands(
     if matched := _by_colour(wanted, found, fits):
         return matched
     # Bands go by position only where no name, and no wavelength, speaks against it.
-    names = {folded(band.label) for band in found} - {""}
+    names = {normalised_name(band.label) for band in found} - {""}
     conflicts = (
         _wavelengths_differ(band, own)
-        or (_undated_name(band) and (_undated_name(own) or folded(band.label) in names))
+        or (_undated_name(band) and (_undated_name(own) or normalised_name(band.label) in names))
         for band, own in zip(wanted, in_place)
         if _undated_name(band) != _undated_name(own) or _wavelengths_differ(band, own)
     )
     if fits and not any(conflicts):
         if any(bool(band.label) != bool(own.label) for band, own in zip(wanted, in_place)):
-            progress.warn(
-                f"Band names are missing, so the bands of '{raster_name}' go by position."
-            )
+            context.warn(f"Band names are missing, so the bands of '{raster_name}' go by position.")
         return in_place
     advice = " If they are the same bands in the same order, tick 'Match bands by position'."
     raise CanopyError(
         f"The bands of '{raster_name}' do not match the model. Expected, of "
-        f"{counted(expected[0].count, 'band')}: {listed(map(_described, wanted), 30)}. "
-        f"Found: {listed(map(_described, found), 30)}.{advice if fits else ''}"
+        f"{counted(expected[0].count, 'band')}: {comma_list(map(_described, wanted), 30)}. "
+        f"Found: {comma_list(map(_described, found), 30)}.{advice if fits else ''}"
     )
 
 
@@ -184,7 +186,7 @@ def _by_colour(wanted: Sequence[Band], found: Sequence[Band], fits: bool) -> lis
     """By colour tags, or by names that are colours. A band with neither keeps its position."""
 
     def key(band: Band) -> str:
-        colour = folded(band.label) if band.label else band.colour
+        colour = normalised_name(band.label) if band.label else band.colour
         return colour if colour in _COLOURS else f"{band.number}" if fits else ""
 
     coloured = [band for band in wanted if key(band) in _COLOURS]
@@ -193,7 +195,7 @@ def _by_colour(wanted: Sequence[Band], found: Sequence[Band], fits: bool) -> lis
         key(band) not in _COLOURS
         and band.label
         and own.label
-        and folded(band.label) != folded(own.label)
+        and normalised_name(band.label) != normalised_name(own.label)
         for band, own in zip(wanted, matched)
     )
     return [] if named_apart else matched

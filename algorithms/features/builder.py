@@ -10,9 +10,9 @@ from typing import Callable, TypeVar
 import numpy as np
 
 from .. import limits
-from ..errors import CanopyError, listed
-from ..options import folded
-from ..progress import Progress
+from ..context import RunContext
+from ..errors import CanopyError, comma_list
+from ..options import normalised_name
 from ..raster import runner
 from ..raster.bands import pick_bands
 from ..raster.sampling import evenly_ordered
@@ -26,15 +26,15 @@ from .step import Step
 
 Result = TypeVar("Result")
 # Fitting looks at every pixel of an image up to this size, and at as many of a larger one.
-SURVEY_PIXELS = 1 << 22
+SAMPLED_PIXELS = 1 << 22
 
 
 class RecipeBuilder:
-    """Also the `Survey` that steps are fitted through."""
+    """Also the `ImageSampler` that steps are fitted through."""
 
-    def __init__(self, scene: Scene, progress: Progress) -> None:
+    def __init__(self, scene: Scene, context: RunContext) -> None:
         self.scene = scene
-        self.progress = progress
+        self.context = context
         self.reader = FeatureReader(scene)
         self._components: dict[tuple[str, ...], tuple[Pca, int]] = {}
 
@@ -50,7 +50,7 @@ class RecipeBuilder:
         clashing = [name for name in step.names if name in made or name in self.scene.bands]
         if clashing:
             raise CanopyError(
-                f"There is already a band called {listed(clashing, 3)}, which this run would "
+                f"There is already a band called {comma_list(clashing, 3)}, which this run would "
                 "compute again. Leave that feature or that layer out."
             )
         limits.require_range("The number of features", len(made) + len(step.names), 1, limits.BANDS)
@@ -79,7 +79,7 @@ class RecipeBuilder:
 
     def pick(self, text: str, what: str, components_of: Sequence[str] = ()) -> list[str]:
         """Bands from a typed list. With `components_of`, it may hold PC1, PC2... of those bands."""
-        own = {folded(name) for name in self.scene.bands}
+        own = {normalised_name(name) for name in self.scene.bands}
         offered = [f"PC{n}" for n in range(1, len(components_of) + 1) if f"pc{n}" not in own]
         return [
             self.components(components_of, int(name[2:]))[-1] if name in offered else name
@@ -99,7 +99,7 @@ class RecipeBuilder:
         names: Sequence[str],
         summarise: Callable[[np.ndarray], Result],
         whole: bool = False,
-        most: int = SURVEY_PIXELS,
+        most: int = SAMPLED_PIXELS,
     ) -> list[Result]:
         def summary(cell: Window) -> list[Result]:
             values = self.reader.read(names, cell).reshape(len(names), -1)
@@ -112,22 +112,22 @@ class RecipeBuilder:
         counts: list[int] = []
         results: list[Result] = []
         for cells in self._cell_rounds(whole, most):
-            for found in runner.run(summary, cells, self.progress.part(0, 0)):
+            for found in runner.run(summary, cells, self.context.part(0, 0)):
                 results += found
             if sum(counts) >= most // 16:
                 break
         if not results:
             raise CanopyError(
-                f"No pixel has a value in {listed(names, 6)}: all are nodata or cut by the mask."
+                f"No pixel has a value in {comma_list(names, 6)}: all are nodata or cut by the mask."
             )
         return results
 
     def sample(self, name: str) -> np.ndarray:
         # One band's percentiles need far fewer pixels than a covariance or a clustering does.
-        return np.sort(self.pixels([name], 1 << 18, SURVEY_PIXELS // 4)[0])
+        return np.sort(self.pixels([name], 1 << 18, SAMPLED_PIXELS // 4)[0])
 
     def pixels(
-        self, names: Sequence[str], wanted: int = 0, most: int = SURVEY_PIXELS
+        self, names: Sequence[str], wanted: int = 0, most: int = SAMPLED_PIXELS
     ) -> np.ndarray:
         """float32 (names, pixels) from all over the image, without nodata.
 
@@ -136,7 +136,7 @@ class RecipeBuilder:
         size = self.scene.grid.window.pixels
         wanted = wanted or min(1 << 17, (1 << 23) // len(names))
         # An odd step, so that it cannot fall in with a cell's width and keep whole columns.
-        step = (size if size <= SURVEY_PIXELS else most) // wanted | 1
+        step = (size if size <= SAMPLED_PIXELS else most) // wanted | 1
         return np.hstack(self.scan(names, lambda values: values[:, ::step].copy(), most=most))
 
     def whole_image_cells(self) -> list[Window]:
@@ -145,7 +145,7 @@ class RecipeBuilder:
     def _cell_rounds(self, whole: bool, most: int) -> list[list[Window]]:
         """Cells to read, in rounds. Later rounds are for images that are mostly nodata."""
         image = self.scene.grid.window
-        if whole or image.pixels <= SURVEY_PIXELS:
+        if whole or image.pixels <= SAMPLED_PIXELS:
             return [self.whole_image_cells()]
         cells, size = evenly_ordered(image.split(128, 128)), most // 128**2
         return [sorted(cells[first : first + size]) for first in range(0, len(cells), size)]

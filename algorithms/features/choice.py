@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Callable
 
-from ..errors import CanopyError, listed
-from ..options import FEATURES, MEASURES, choose
+from ..errors import CanopyError, comma_list
+from ..options import choose
 from ..raster.bands import pick_bands
 from ..raster.scene import DEM
-from . import fractal, morphology
+from ..registry import FEATURES, TEXTURES
 from .aspect import AspectParts
 from .builder import RecipeBuilder
-from .glcm import Glcm, GlcmSettings
-from .indices import Radiometry, Vocabulary
+from .indices import Vocabulary
 from .one_hot import OneHot
-from .step import Step
-from .window_statistics import WindowStatistics
+from .radiometry import Radiometry
 
-STATISTICS_WINDOWS = (3, 7)
 COMPONENTS = 4
 TEXTURE_COMPONENTS = 2
 # Rarer codes of a categorical band share one encoding, in which every indicator is 0.
@@ -45,7 +41,18 @@ class FeatureChoice:
         families = {choose(family, FEATURES, "Features") for family in self.families}
         if not families:
             raise CanopyError("Choose at least one kind of feature.")
-        names = [n for f in FEATURES if f in families for n in _FAMILIES[f](self, builder)]
+        names: list[str] = []
+        for method in (method for label, method in FEATURES.items() if label in families):
+            if method.label not in TEXTURES:
+                names += method.create(self, builder)
+                continue
+            settings = {
+                key: value
+                for key, value in vars(self).items()
+                if method.takes(key) and value not in ("", (), [])
+            }
+            for band in self.textured_bands(builder):
+                names += method.create(builder, band, **settings)
         return list(dict.fromkeys(names + terrain_features(builder)))
 
     def spectral_bands(self, builder: RecipeBuilder) -> list[str]:
@@ -71,12 +78,12 @@ class FeatureChoice:
 
 def terrain_features(builder: RecipeBuilder) -> list[str]:
     """Nothing, if the scene has no elevation model."""
-    return as_learners_see(
+    return encoded_bands(
         builder, [n for n, entry in builder.scene.bands.items() if entry.layer == DEM]
     )
 
 
-def as_learners_see(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
+def encoded_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
     """The bands, with aspect as its sine and cosine, and categorical bands one-hot encoded."""
     names = []
     for band in bands:
@@ -94,7 +101,7 @@ def continuous_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
 
     If there are none, the encoded categories and angles take their place.
     """
-    return builder.scene.quantities(bands) or as_learners_see(builder, bands)
+    return builder.scene.quantities(bands) or encoded_bands(builder, bands)
 
 
 def require_continuous(builder: RecipeBuilder, names: list[str]) -> list[str]:
@@ -103,63 +110,20 @@ def require_continuous(builder: RecipeBuilder, names: list[str]) -> list[str]:
     coded = [name for name in names if name in bands and len(bands[name].band.categories) > 2]
     if coded:
         raise CanopyError(
-            f"The values of {listed(coded, 3)} are class codes and not quantities, so textures and "
+            f"The values of {comma_list(coded, 3)} are class codes and not quantities, so textures and "
             "principal components of them have no meaning. Choose other bands, or use 'Recode' to "
             "make a map of two classes first."
         )
     return names
 
 
-def _bands(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    return as_learners_see(builder, choice.spectral_bands(builder))
+def band_features(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+    return encoded_bands(builder, choice.spectral_bands(builder))
 
 
-def _indices(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+def index_features(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
     return Vocabulary(builder, choice.radiometry).possible_indices()
 
 
-def _textures(
-    choice: FeatureChoice, builder: RecipeBuilder, fit: Callable[[str], Step]
-) -> list[str]:
-    return [name for band in choice.textured_bands(builder) for name in builder.add(fit(band))]
-
-
-def _window_statistics(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    windows = tuple(choice.windows or STATISTICS_WINDOWS)
-    return _textures(choice, builder, lambda band: WindowStatistics((band,), windows))
-
-
-def _profile(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    radii = choice.radii or morphology.RADII
-    return _textures(choice, builder, lambda band: morphology.Profile.of(band, radii))
-
-
-def _fractal(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    windows = choice.windows or fractal.WINDOWS
-    return _textures(choice, builder, lambda band: fractal.Fractal.fit(builder, band, windows))
-
-
-def _components(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
+def component_features(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
     return builder.components(continuous_bands(builder, choice.spectral_bands(builder)), COMPONENTS)
-
-
-def _glcm(choice: FeatureChoice, builder: RecipeBuilder) -> list[str]:
-    usual = [name for name in MEASURES if name != "energy"]  # it is only the root of ASM
-    settings = GlcmSettings(
-        choice.windows or GlcmSettings.windows,
-        choice.levels,
-        choice.measures or usual,
-        choice.quantiser or GlcmSettings.quantiser,
-    )
-    return _textures(choice, builder, lambda band: Glcm.fit(builder, band, settings))
-
-
-_FAMILIES: dict[str, Callable[[FeatureChoice, RecipeBuilder], list[str]]] = {
-    "bands": _bands,
-    "indices": _indices,
-    "window statistics": _window_statistics,
-    "morphological profile": _profile,
-    "fractal": _fractal,
-    "principal components": _components,
-    "GLCM": _glcm,
-}

@@ -11,7 +11,7 @@ from typing import Any, Callable, Optional
 import numpy as np
 
 from .. import limits
-from ..errors import CanopyError, listed
+from ..errors import CanopyError, comma_list
 from ..stored import expect
 from .step import Step
 
@@ -152,7 +152,7 @@ class Formula(Step):
             return apply(chain, node.left, *node.comparators)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
             if node.func.id not in _FUNCTIONS:
-                raise ValueError(f"'{node.func.id}' is not one of {listed(_FUNCTIONS)}")
+                raise ValueError(f"'{node.func.id}' is not one of {comma_list(_FUNCTIONS)}")
             function, count = _FUNCTIONS[node.func.id]
             if len(node.args) != count:
                 raise ValueError(f"{node.func.id} takes {count} in its brackets")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from .. import limits
 from ..kernels import kernel
 from ..stored import expect
 from .reader import trimmed
-from .step import Step, Survey
+from .step import Step
 from .stretch import Stretch
 from .window_sums import require_windows, window_sums
 
-WINDOWS = (7,)
-SCALES = 3
+if TYPE_CHECKING:
+    from .builder import RecipeBuilder
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +33,6 @@ class Fractal(Step):
         expect(len(self.inputs) == 1, "input")
         require_windows(self.windows)
         limits.require_range("The number of scales", self.scales, 2, limits.SCALES)
-
-    @classmethod
-    def fit(
-        cls, survey: Survey, band: str, windows: Sequence[int] = WINDOWS, scales: int = SCALES
-    ) -> Fractal:
-        return cls((band,), Stretch.fit(survey, band), tuple(windows), scales)
 
     @property
     def names(self) -> list[str]:
@@ -68,6 +63,17 @@ class Fractal(Step):
                 dimension -= np.multiply(area, weight, out=area)
         np.copyto(out, np.nan, where=np.isnan(trimmed(grey, self.margin)))
         return out
+
+
+def add_fractal(
+    builder: RecipeBuilder,
+    band: str,
+    windows: Sequence[int] = (7,),
+    scales: int = 3,
+    stretch: bool = False,
+) -> list[str]:
+    names = builder.add(Fractal((band,), Stretch.fit(builder, band), tuple(windows), scales))
+    return [builder.add(Stretch.fit(builder, name))[0] for name in names] if stretch else names
 
 
 @kernel

@@ -4,31 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import limits
+from ..context import current_context
 from ..errors import CanopyError
 from ..options import DIRECTIONS, MEASURES, choose
-from ..progress import current
 from ..stored import expect, expect_array
 from .glcm_kernel import measure_windows
 from .quantise import fit_cuts, quantise
-from .step import Step, Survey
+from .step import Step
 from .window_sums import require_windows
 
-
-@dataclass(frozen=True)
-class GlcmSettings:
-    windows: Sequence[int] = (7,)
-    levels: int = 32
-    measures: Sequence[str] = MEASURES
-    quantiser: str = "robust"
-    distance: int = 1
-    directions: Sequence[str] = tuple(DIRECTIONS)
-
-    def __post_init__(self) -> None:
-        _check(self.windows, self.levels, self.measures, self.distance, self.directions)
+if TYPE_CHECKING:
+    from .builder import RecipeBuilder
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +38,6 @@ class Glcm(Step):
         expect_array(self.cuts, np.float32, (None,), "grey levels")
         _check(self.windows, self.cuts.size + 1, self.measures, self.distance, self.directions)
 
-    @classmethod
-    def fit(cls, survey: Survey, band: str, settings: GlcmSettings) -> Glcm:
-        return cls(
-            (band,),
-            fit_cuts(survey, band, settings.levels, settings.quantiser),
-            tuple(settings.windows),
-            tuple(settings.measures),
-            settings.distance,
-            tuple(settings.directions),
-        )
-
     @property
     def names(self) -> list[str]:
         return [f"{self.inputs[0]} {m} {w}x{w}" for w in self.windows for m in self.measures]
@@ -72,9 +52,24 @@ class Glcm(Step):
         result = np.empty((len(self.windows), len(self.measures), *shape), np.float32)
         steps = _steps(self.directions, self.distance)
         for window, out in zip(self.windows, result):
-            current().check()
+            current_context().check()
             measure_windows(grey, self.cuts.size + 1, (window, window), steps, self.measures, out)
         return result.reshape(-1, *shape)
+
+
+def add_glcm(
+    builder: RecipeBuilder,
+    band: str,
+    windows: Sequence[int] = (7,),
+    levels: int = 32,
+    measures: Sequence[str] = MEASURES,
+    quantiser: str = "robust",
+    distance: int = 1,
+    directions: Sequence[str] = tuple(DIRECTIONS),
+) -> list[str]:
+    _check(windows, levels, measures, distance, directions)
+    cuts = fit_cuts(builder, band, levels, quantiser)
+    return builder.add(Glcm((band,), cuts, (*windows,), (*measures,), distance, (*directions,)))
 
 
 def glcm(

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from ..errors import CanopyError, listed
-from ..options import choose, folded, unique_names
+from ..errors import CanopyError, comma_list
+from ..options import choose, normalised_name, unique_names
 from ..raster.bands import band_code, pick_bands
 from ..sensors import INDICES, NEED_REFLECTANCE, NORMALISED, ROLES, VISIBLE_ONLY
 from .builder import RecipeBuilder
@@ -63,7 +63,7 @@ class Vocabulary:
         if not names:
             raise CanopyError(
                 f"Which band is {role}? Nothing in the names, wavelengths or colour tags of "
-                f"{listed(self._bands)} says so. Choose a sensor, or set that band."
+                f"{comma_list(self._bands)} says so. Choose a sensor, or set that band."
             )
         return self.reflectance(self._only(names, role))
 
@@ -85,22 +85,24 @@ class Vocabulary:
                 else:
                     made.append(self._index(name, date))
         if skipped:
-            left_out = listed(dict.fromkeys(skipped))
-            self._builder.progress.warn(f"Left out, as the image is not reflectance: {left_out}.")
+            left_out = comma_list(dict.fromkeys(skipped))
+            self._builder.context.warn(f"Left out, as the image is not reflectance: {left_out}.")
         return made or self.indices(["NDVI"])
 
     def formula(self, name: str, text: str) -> str:
         """Later formulas may use `name`."""
-        if folded(name) in self._defined:
+        if normalised_name(name) in self._defined:
             raise CanopyError(f"Two formulas are called '{name}'.")
-        self._reserved.add(folded(name))
+        self._reserved.add(normalised_name(name))
         step = Formula.read(name, text, self.resolve)
         if _NORMALISED_DIFFERENCE.fullmatch(step.expression) and all(
             map(self._is_light, step.inputs)
         ):
             step = replace(step, non_negative=True)
-        self._defined[folded(name)] = self._add(step, self._reserved - {folded(name)})
-        return self._defined[folded(name)]
+        self._defined[normalised_name(name)] = self._add(
+            step, self._reserved - {normalised_name(name)}
+        )
+        return self._defined[normalised_name(name)]
 
     def formulas(self, text: str) -> list[str]:
         """One a line, each as `name = formula` or just the formula."""
@@ -108,13 +110,13 @@ class Vocabulary:
         for line in filter(None, map(str.strip, re.split(r"[\n;]", text))):
             named = re.fullmatch(r"(\w[\w ]*?)\s*=(?!=)(.*)", line)
             pairs.append((named[1], named[2]) if named else (line, line))
-        self._reserved.update(folded(name) for name, _ in pairs)
+        self._reserved.update(normalised_name(name) for name, _ in pairs)
         return [self.formula(*pair) for pair in pairs]
 
     def resolve(self, word: str) -> str:
         """An earlier formula's name comes first, then a band's own name, then any other meaning."""
-        key, scene = folded(word), self._builder.scene
-        own = {folded(name): name for name in scene.bands}
+        key, scene = normalised_name(word), self._builder.scene
+        own = {normalised_name(name): name for name in scene.bands}
         if key in self._defined:
             return self._defined[key]
         if key in own:
@@ -122,9 +124,9 @@ class Vocabulary:
         if key in _ROLE_WORDS:
             return self.role(_ROLE_WORDS[key])
         date, _, last = key.rpartition(": ")
-        if last in map(folded, INDICES):
+        if last in map(normalised_name, INDICES):
             name = _index_name(last)
-            dates = [each for each in self._dates_with(name) if date in ("", folded(each))]
+            dates = [each for each in self._dates_with(name) if date in ("", normalised_name(each))]
             if dates:
                 self._only([_dated(name, each) for each in dates], word)
                 return self._index(name, dates[0])
@@ -134,7 +136,7 @@ class Vocabulary:
             return self._builder.pick(word, word, self._builder.image_bands)[0]
         raise CanopyError(
             f"'{word}' is no band, role or index. Use a band's name in quotes "
-            f"({listed(scene.bands)}), its number as band1, a role such as nir, or an index."
+            f"({comma_list(scene.bands)}), its number as band1, a role such as nir, or an index."
         )
 
     def reflectance(self, band: str) -> str:
@@ -180,7 +182,7 @@ class Vocabulary:
     def _only(names: Sequence[str], word: str) -> str:
         if len(names) > 1:
             raise CanopyError(
-                f"'{word}' could mean any of {listed(names)}. In a formula or a rule, write one of "
+                f"'{word}' could mean any of {comma_list(names)}. In a formula or a rule, write one of "
                 f'these names in quotes, such as "{names[-1]}". Otherwise set the bands of one '
                 "date, or give an image of one date."
             )
@@ -208,12 +210,12 @@ class Vocabulary:
             if type(earlier) is type(step) and earlier.inputs == step.inputs:
                 (name,) = earlier.names
                 same = _settings(earlier) == _settings(step)
-                if same and name in names and folded(name) not in reserved:
+                if same and name in names and normalised_name(name) not in reserved:
                     return name
         taken = [*self._builder.scene.bands, *reserved, *(n for s in steps for n in s.names)]
         name = step.name
         # Principal components take their names only when a formula first asks for them.
-        if folded(name) in map(folded, taken) or re.fullmatch(r"PC\d+", name):
+        if normalised_name(name) in map(normalised_name, taken) or re.fullmatch(r"PC\d+", name):
             name = unique_names([*taken, names[1]])[-1]
         return self._builder.add(replace(step, name=name))[0]
 

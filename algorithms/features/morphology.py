@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import limits
+from ..context import current_context
 from ..errors import CanopyError
-from ..progress import current
 from ..stored import expect
 from .erosion import erode
 from .max_tree import MaxTree
 from .quantise import robust_range
 from .reader import trimmed
-from .step import Step, Survey
+from .step import ImageSampler, Step
+
+if TYPE_CHECKING:
+    from .builder import RecipeBuilder
 
 RADII = (2, 4, 8)
 # A closing is the opening of the negated band, negated.
@@ -33,7 +37,7 @@ class Openings:
 
     def markers(self, radius: int) -> np.ndarray:
         """The erosion's highest value in each node of `tree`."""
-        current().check()
+        current_context().check()
         return self.tree.highest(erode(self._ranks, radius, self._margin), self._values)
 
 
@@ -67,9 +71,9 @@ class Profile(Step):
         return cls((band,), tuple(sorted(radii)), differences, cell, reach)
 
     @classmethod
-    def coarse(cls, survey: Survey, band: str) -> Profile:
+    def coarse(cls, sampler: ImageSampler, band: str) -> Profile:
         """The default radii, on about 128 levels across the band's usual range."""
-        low, high = robust_range(survey.sample(band))
+        low, high = robust_range(sampler.sample(band))
         return replace(cls.of(band), resolution=(high - low) / 128)
 
     @property
@@ -123,3 +127,7 @@ def _ranked(values: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarr
     ranks = np.full(values.shape, np.iinfo(kind).max, kind)
     ranks[valid] = found
     return ranks, distinct
+
+
+def add_profile(builder: RecipeBuilder, band: str, radii: Sequence[int] = RADII) -> list[str]:
+    return builder.add(Profile.of(band, radii))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..stored import expect
-from .step import Step, Survey
+from .step import ImageSampler, Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +23,10 @@ class OneHot(Step):
         expect(len(self.inputs) == 1 and 1 <= len(self.codes) <= limits.CLASSES, "codes")
 
     @classmethod
-    def fit(cls, survey: Survey, band: str, most: int) -> OneHot:
+    def fit(cls, sampler: ImageSampler, band: str, most: int) -> OneHot:
         """Encode the `most` frequent of the codes that the band has on the image."""
         counts: Counter[int] = Counter()
-        for codes, sizes in survey.scan([band], lambda v: np.unique(v, return_counts=True)):
+        for codes, sizes in sampler.scan([band], lambda v: np.unique(v, return_counts=True)):
             counts.update(dict(zip(map(int, codes), sizes.tolist())))
         return cls((band,), tuple(sorted(code for code, _ in counts.most_common(most))))
 

@@ -10,7 +10,7 @@ import numpy as np
 from .. import limits
 from ..kernels import kernel
 from ..stored import expect, expect_array
-from .step import Step, Survey
+from .step import ImageSampler, Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Pca(Step):
     @classmethod
     def fit(
         cls,
-        survey: Survey,
+        sampler: ImageSampler,
         bands: Sequence[str],
         components: int,
         standardise: bool = False,
@@ -41,7 +41,7 @@ class Pca(Step):
         prefix: str = "PC",
     ) -> Pca:
         limits.require_range("The number of components", components, 1, len(bands))
-        means, covariance = _pooled(survey.scan(bands, _moments, whole))
+        means, covariance = _pooled(sampler.scan(bands, _moments, whole))
         deviations = np.sqrt(np.diag(covariance))
         scales = np.where(standardise & (deviations > 0), deviations, 1.0)
         variances, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
@@ -56,7 +56,7 @@ class Pca(Step):
         return [f"{self.prefix}{number}" for number in range(1, len(self.axes) + 1)]
 
     @property
-    def shares(self) -> np.ndarray:
+    def proportions(self) -> np.ndarray:
         """Each component's share of the variance."""
         return self.variances / (self.variances.sum() or 1)
 

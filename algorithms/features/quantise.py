@@ -7,17 +7,17 @@ import numpy as np
 from .. import limits
 from ..kernels import kernel
 from ..options import QUANTISERS, choose
-from .step import Survey
+from .step import ImageSampler
 
 
-def fit_cuts(survey: Survey, name: str, levels: int, quantiser: str) -> np.ndarray:
+def fit_cuts(sampler: ImageSampler, name: str, levels: int, quantiser: str) -> np.ndarray:
     """`levels` - 1 rising float32 values. A pixel's level is the number of cuts at or below it."""
     limits.require_range("The number of grey levels", levels, 2, limits.LEVELS)
     quantiser = choose(quantiser, QUANTISERS, "Quantiser")
     if quantiser == "min-max":
-        ends = np.array(survey.scan([name], lambda values: (values.min(), values.max()), True))
+        ends = np.array(sampler.scan([name], lambda values: (values.min(), values.max()), True))
         return even_cuts(float(ends.min()), float(ends.max()), levels)
-    values = survey.sample(name)
+    values = sampler.sample(name)
     if quantiser == "robust":
         return even_cuts(*robust_range(values), levels)
     if quantiser == "k-means":

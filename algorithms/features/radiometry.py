@@ -215,7 +215,7 @@ class Calibrator:
     def _say(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._builder.progress.info(text)
+            self._builder.context.info(text)
 
 
 def is_usual_offset(offset: float) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..progress import current
+from ..context import current_context
 from ..raster import runner
 from ..raster.cells import CellCache
 from ..raster.window import Window
@@ -72,7 +72,7 @@ class FeatureReader:
             bands = [name for name in self.scene.bands if source_margins.get(name) == margin]
             keep(bands, self.scene.read(bands, window.grown(margin)), margin)
         for step, margin in reversed(step_margins.items()):
-            current().check()
+            current_context().check()
             if step.anchor:
                 cells, own = self._anchored[step]
                 block = cells.read(window.grown(margin), bands=own)

@@ -7,14 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ..progress import Progress
+from ..context import RunContext
 from ..raster.bands import Band
 from ..stored import Stored, expect
 from .band_matching import InputBand, find_inputs
 from .reader import FeatureReader
 from .step import Step
-
-__all__ = ["InputBand", "Recipe"]
 
 if TYPE_CHECKING:
     from ..raster.scene import Scene
@@ -32,8 +30,8 @@ class Recipe(Stored):
         for step in self.steps:
             expect(step.inputs and known.keys() >= set(step.inputs), "step input")
             known.update(step.names)
-        expect(self.outputs and known.keys() >= set(self.outputs), "recipe output")
-        expect(max(known.values()) == 1, "repeated band name")
+        expect(known.keys() >= set(self.outputs), "recipe output")
+        expect(max(known.values(), default=1) == 1, "repeated band name")
 
     @property
     def input_rows(self) -> dict[str, list[int]]:
@@ -61,9 +59,9 @@ class Recipe(Stored):
         inputs = tuple(band for band in self.inputs if band.name in needed)
         return Recipe(inputs, tuple(reversed(steps)), tuple(outputs))
 
-    def reader(self, scene: Scene, progress: Progress, by_position: bool = False) -> FeatureReader:
+    def reader(self, scene: Scene, context: RunContext, by_position: bool = False) -> FeatureReader:
         """A reader of the recipe's bands, which finds its input bands in `scene`."""
-        scene = find_inputs(self.inputs, scene, by_position, progress)
+        scene = find_inputs(self.inputs, scene, by_position, context)
         bands = {name: entry.band for name, entry in scene.bands.items()}
         return FeatureReader(scene, [step.adapted(bands) for step in self.steps])
 

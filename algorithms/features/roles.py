@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from ..errors import CanopyError, listed
-from ..options import choose, folded
+from ..errors import CanopyError, comma_list
+from ..options import choose, normalised_name
 from ..raster.bands import Band, band_code, date_in, without_dates
 from ..sensors import FROM_THE_FILE, ROLES, SENSORS, SENTINEL_2, SUPERDOVE, Sensor, sensor_in_name
 
@@ -83,7 +83,7 @@ def band_codes(bands: Mapping[str, Band], sensor: str) -> list[str | None]:
         if len(bands) not in stacks:
             raise CanopyError(
                 f"Which {sensor} bands are these {len(bands)}? They are not named like B4, and the "
-                f"usual stacks have {listed(sorted(stacks))}. Name them with 'Stack bands', or "
+                f"usual stacks have {comma_list(sorted(stacks))}. Name them with 'Stack bands', or "
                 "type the settings for each band."
             )
         return list(stacks[len(bands)])
@@ -132,7 +132,7 @@ def _from_names(bands: Mapping[str, Band], words: Mapping[str, str]) -> dict[str
 
 def _words(label: str) -> str:
     """Without the name of the layer that a stacked band came from, such as 'Red River: '."""
-    return re.sub(r"[\W_]+", " ", folded(_LAYER.sub("", label))).strip()
+    return re.sub(r"[\W_]+", " ", normalised_name(_LAYER.sub("", label))).strip()
 
 
 def _preset(sensor: str, bands: int) -> Sensor:

@@ -97,7 +97,7 @@ def _running_median(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class MendLines(SpectralStep, saved=False):
+class RepairLines(SpectralStep, saved=False):
     """A dead line takes the mean of the good lines on either side. It belongs to one image."""
 
     kind = "mended"

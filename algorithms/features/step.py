@@ -57,7 +57,7 @@ class Step(Stored):
         return self.compute(block)
 
 
-class Survey(Protocol):
+class ImageSampler(Protocol):
     """A look at the image that does not depend on tiles or threads."""
 
     def scan(

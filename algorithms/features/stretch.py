@@ -8,7 +8,7 @@ import numpy as np
 
 from ..stored import expect
 from .quantise import robust_range
-from .step import Step, Survey
+from .step import ImageSampler, Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class Stretch(Step):
         expect(len(self.inputs) == 1, "input")
 
     @classmethod
-    def fit(cls, survey: Survey, band: str) -> Stretch:
-        return cls((band,), *robust_range(survey.sample(band)))
+    def fit(cls, sampler: ImageSampler, band: str) -> Stretch:
+        return cls((band,), *robust_range(sampler.sample(band)))
 
     @property
     def names(self) -> list[str]:

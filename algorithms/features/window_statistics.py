@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from ..stored import expect
 from .reader import trimmed
 from .step import Step
 from .window_sums import require_windows, window_sums
+
+if TYPE_CHECKING:
+    from .builder import RecipeBuilder
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,3 +58,9 @@ def _finish(
         variance = squares[i] / counts[i] - mean * mean
         out[0, i] = mean
         out[1, i] = np.sqrt(0.0 if variance < 0 else variance)
+
+
+def add_window_statistics(
+    builder: RecipeBuilder, band: str, windows: Sequence[int] = (3, 7)
+) -> list[str]:
+    return builder.add(WindowStatistics((band,), tuple(windows)))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ..assessment.areas import ZoneAreas, tally_map, tally_zones
-from ..errors import CanopyError, counted, listed
-from ..progress import Progress
+from ..context import RunContext
+from ..errors import CanopyError, comma_list, counted
 from ..raster.classmap import ClassMap
 from ..raster.scene import RasterInput
 from ..samples.labels import label_text
 from ..samples.sites import SiteLayer
-from ..tables import Table
+from ..tables import ResultTable
 
 _COLUMNS = [
     ("class", str),
@@ -23,22 +23,22 @@ _COLUMNS = [
 
 
 def class_areas(
-    source: RasterInput, zones: SiteLayer | None = None, progress: Progress | None = None
-) -> Table:
+    source: RasterInput, zones: SiteLayer | None = None, context: RunContext | None = None
+) -> ResultTable:
     """Zones with the same label are one. Without a class field, each feature is a zone."""
-    progress = progress or Progress()
-    class_map = ClassMap(source, progress.part(0, 0.3))
+    context = context or RunContext()
+    class_map = ClassMap(source, context.part(0, 0.3))
     legend = class_map.legend
     if zones:
-        names, areas = _by_zone(class_map, zones, progress.part(0.3, 1))
+        names, areas = _by_zone(class_map, zones, context.part(0.3, 1))
     else:
-        tally = tally_map(class_map, progress.part(0.3, 1))
+        tally = tally_map(class_map, context.part(0.3, 1))
         shown = np.arange(len(legend) + bool(tally.pixels[-1]))
         ground = tally.pixels * np.nan if tally.square_metres is None else tally.square_metres
         names, areas = [], ZoneAreas(shown * 0, shown, tally.pixels[shown], ground[shown])
     measured = not np.isnan(areas.square_metres).any()
     if not measured:
-        progress.warn(f"'{class_map.name}' has no CRS, so areas are in pixels only.")
+        context.warn(f"'{class_map.name}' has no CRS, so areas are in pixels only.")
     amounts = areas.square_metres if measured else areas.pixels
     percents = 100 * amounts / np.maximum(np.bincount(areas.zones, amounts), 1e-300)[areas.zones]
     # Another tool's value for unclassified pixels is not the one that a legend would pick.
@@ -48,11 +48,11 @@ def class_areas(
         [*names[zone : zone + 1], *classes[index], *figures]
         for zone, index, *figures in zip(*(column.tolist() for column in columns))
     ]
-    return Table([("zone", str), *_COLUMNS] if zones else _COLUMNS, rows)
+    return ResultTable([("zone", str), *_COLUMNS] if zones else _COLUMNS, rows)
 
 
 def _by_zone(
-    class_map: ClassMap, zones: SiteLayer, progress: Progress
+    class_map: ClassMap, zones: SiteLayer, context: RunContext
 ) -> tuple[list[str], ZoneAreas]:
     labels = [site.label if zones.class_field else site.id for site in zones.sites]
     # Unlike classes, stands '01' and '1', or '3a' and '3A', may well be different ones.
@@ -61,13 +61,13 @@ def _by_zone(
         [numbers.setdefault(label_text(label), len(numbers)) for label in labels], int
     )
     names = [label_text(labels[first]) for first in np.unique(zone_of, return_index=True)[1]]
-    areas = tally_zones(class_map, [site.wkb for site in zones.sites], zone_of, progress)
+    areas = tally_zones(class_map, [site.wkb for site in zones.sites], zone_of, context)
     if not areas.zones.size:
         raise CanopyError(f"No zone of '{zones.name}' lies on the map. Check the layer's CRS.")
     empty = np.setdiff1d(zone_of, areas.zones)
     if empty.size:
-        progress.warn(
+        context.warn(
             f"Left out of '{zones.name}': {counted(empty.size, 'zone')} with no geometry, off the "
-            f"map or on nodata: {listed(names[index] for index in empty)}."
+            f"map or on nodata: {comma_list(names[index] for index in empty)}."
         )
     return names, areas

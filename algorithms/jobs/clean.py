@@ -9,17 +9,17 @@ import numpy as np
 from osgeo import gdal
 
 from .. import limits
+from ..context import RunContext
 from ..errors import CanopyError
-from ..progress import Progress
+from ..mapping.writing import write_classes
 from ..raster.classmap import ClassMap
 from ..raster.majority import majority
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..raster.window import Window
+from ..refining.scratch_map import run_gdal, scratch_map
 from ..samples.region import Crop, Region
 from ..staging import staged
-from .mapping import write_classes
-from .scratch_map import run_gdal, scratch_map
 
 
 def clean_map(
@@ -29,15 +29,15 @@ def clean_map(
     hectares: float = 0,
     pixels: int = 0,
     region: Region | None = None,
-    progress: Progress | None = None,
+    context: RunContext | None = None,
 ) -> None:
     """A majority filter, then patches under the minimum area join their largest neighbour."""
-    progress, region = progress or Progress(), region or Region()
+    context, region = context or RunContext(), region or Region()
     limits.require_range("The majority window", window, 0, limits.WINDOW)
     limits.require_range("The minimum area", hectares, 0, math.inf)
     if window > 1 and window % 2 == 0:
         raise CanopyError("The majority window must be odd, or it would shift the map.")
-    class_map = ClassMap(source, progress.part(0, 0.1))
+    class_map = ClassMap(source, context.part(0, 0.1))
     grid, legend = class_map.grid, class_map.legend
     if hectares and not grid.crs:
         raise CanopyError(f"'{class_map.name}' has no CRS. Give the minimum area in pixels.")
@@ -48,18 +48,18 @@ def clean_map(
         return majority(classes, window, len(legend)) if window > 1 else classes
 
     with staged([output], [*class_map.files, *region.files]) as (path,):
-        crop = region.on(grid, progress)
+        crop = region.on(grid, context)
         if least < 2:
-            write_classes(smoothed, legend, path, crop, progress.part(0.1, 1))
+            write_classes(smoothed, legend, path, crop, context.part(0.1, 1))
             return
-        with scratch_map(smoothed, Crop(grid, grid.window), progress.part(0.1, 0.4)) as scratch:
-            run_gdal(_sieve, scratch, min(least, 2**31 - 1), progress=progress.part(0.4, 0.8))
+        with scratch_map(smoothed, Crop(grid, grid.window), context.part(0.1, 0.4)) as scratch:
+            run_gdal(_sieve, scratch, min(least, 2**31 - 1), context=context.part(0.4, 0.8))
             sieved = Raster(scratch)
 
             def read(tile: Window) -> np.ndarray:
                 return np.fmax(sieved.read([1], tile)[0], 0).astype(np.int16) - np.int16(1)
 
-            write_classes(read, legend, path, crop, progress.part(0.8, 1))
+            write_classes(read, legend, path, crop, context.part(0.8, 1))
             sieved.close()
 
 

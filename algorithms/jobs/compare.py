@@ -11,40 +11,42 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import limits
-from ..assessment.comparison import Comparison, Trial
+from ..assessment.comparison import Combination, Comparison
+from ..context import RunContext
 from ..errors import CanopyError, counted
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
-from ..learners.learner import Learner
-from ..options import FEATURES, choose
-from ..progress import Progress
+from ..learning.cross_validation import CrossValidator
+from ..learning.estimator import Estimator
+from ..options import DEFAULT_METHOD, choose
 from ..raster import runner
 from ..raster.scene import Scene
+from ..registry import FEATURES
 from ..reports.comparison import comparison_report
 from ..reports.html import save_page
-from ..samples.folds import Folds
 from ..samples.labels import read_labels
 from ..samples.sites import SiteLayer
 from ..staging import staged
-from .methods import Design
-from .training import Trainer, TrainingSet, cross_validated, warn_of_thin_classes
-
-_WINDOWED = {"window statistics", "GLCM", "fractal"}
+from ..training.pipelines import Automatic, Pipeline
+from ..training.trainer import Trainer, TrainingSet
+from ..training.validation import cross_validated, warn_of_small_classes
 
 
 @dataclass(frozen=True)
-class Plan:
+class ComparisonPlan:
     """A feature set is families joined by '+'. Each of `features.windows` is tried on its own.
 
     `random_share` adds a random pixel split that trains on that share of the pixels.
-    `per_site` caps the pixels that the folds train on from one site; all are tested.
+    `max_per_site` caps the pixels that the folds train on from one site; all are tested.
+    `with_default` adds the method of 'Classify image', which chooses its own features.
     """
 
     feature_sets: Sequence[str]
-    learners: Mapping[str, Learner]
+    learners: Mapping[str, Estimator]
     features: FeatureChoice = field(default_factory=FeatureChoice)
     random_share: float | None = None
-    per_site: int | None = None
+    max_per_site: int | None = None
+    with_default: bool = False
 
 
 class _Inputs(NamedTuple):
@@ -56,49 +58,53 @@ class _Inputs(NamedTuple):
 def compare(
     scene: Scene,
     layer: SiteLayer,
-    plan: Plan,
+    plan: ComparisonPlan,
     report: str | None = None,
     seed: int = 0,
-    progress: Progress | None = None,
+    context: RunContext | None = None,
     settings: dict[str, str] | None = None,
 ) -> Comparison:
-    progress, inputs = progress or Progress(), _inputs(plan)
-    count = len(inputs) * len(plan.learners)
+    context, inputs = context or RunContext(), _inputs(plan)
+    count = len(inputs) * len(plan.learners) + plan.with_default
     limits.require_range("The number of combinations", count, 1, limits.COMPARED)
     if plan.random_share is not None and not 0 < plan.random_share < 1:
         raise CanopyError(f"The share is {plan.random_share:g}; give a fraction, such as 0.7.")
     with staged([report], [*scene.files, *layer.files]) as (page,):
-        labels = read_labels(layer, progress)
-        builder = RecipeBuilder(scene, progress)
+        labels = read_labels(layer, context)
+        builder = RecipeBuilder(scene, context)
         wanted = [each.choice.build(builder) for each in inputs]
         # One table holds every feature once, and each trial takes its own columns.
         names = list(dict.fromkeys(name for own in wanted for name in own))
-        trainer = Trainer(Design.of(builder, names, Learner()), builder.reader, seed)
-        training = trainer.collect(layer, labels, progress.part(0.02, 0.15), complete_only=True)
-        folds = trainer.folds(training)
+        trainer = Trainer(Pipeline.of(builder, names, Estimator()), builder.reader, seed)
+        training = trainer.collect(layer, labels, context.part(0.02, 0.15), complete_only=True)
+        folds = CrossValidator.of(training.samples, trainer.seed)
         del trainer
-        warn_of_thin_classes(training.samples, folds, progress)
-        progress.info(f"Testing {counted(count, 'combination')} on held-out sites.")
+        warn_of_small_classes(training.samples, folds, context)
+        context.info(f"Testing {counted(count, 'combination')} on held-out sites.")
         columns = [[names.index(name) for name in own] for own in wanted]
-        trials = _trials(training, folds, inputs, columns, plan, seed, progress.part(0.15, 1))
+        trials = _trials(training, folds, inputs, columns, plan, seed, context.part(0.15, 1))
+        if plan.with_default:
+            trials += _default_method(scene, training, folds, plan, seed, context.part(1, 1))
         found = Comparison(scene.image.name, training.legend, trials)
         best = found.ranked[0]
-        progress.info(
+        context.info(
             f"The best is {best.learner} on {best.inputs}. {best.estimate.confusion.summary()}"
         )
         if page:
-            save_page(comparison_report(found, progress.warnings, settings or {}), page)
-        progress.check()
+            save_page(comparison_report(found, context.warnings, settings or {}), page)
+        context.check()
     return found
 
 
-def _inputs(plan: Plan) -> list[_Inputs]:
+def _inputs(plan: ComparisonPlan) -> list[_Inputs]:
     """A set with no window in it is tried once."""
     found = {}
     for text in plan.feature_sets:
         typed = {choose(part.strip(), FEATURES, "Feature sets") for part in text.split("+")}
         families = [family for family in FEATURES if family in typed]
-        windows: Sequence[int | None] = plan.features.windows if typed & _WINDOWED else ()
+        windows: Sequence[int | None] = (
+            plan.features.windows if any(FEATURES[name].takes("windows") for name in typed) else ()
+        )
         for window in windows or [None]:
             choice = replace(plan.features, families=families, windows=(window,) if window else ())
             found[tuple(families), window] = _Inputs(" + ".join(families), window, choice)
@@ -107,42 +113,68 @@ def _inputs(plan: Plan) -> list[_Inputs]:
 
 def _trials(
     training: TrainingSet,
-    folds: Folds,
+    folds: CrossValidator,
     inputs: Sequence[_Inputs],
     columns: Sequence[Sequence[int]],
-    plan: Plan,
+    plan: ComparisonPlan,
     seed: int,
-    progress: Progress,
-) -> list[Trial]:
+    context: RunContext,
+) -> list[Combination]:
     samples = training.samples
-    tests = [folds.fold == number for number in folds.numbers]
+    tests = [test for _, test in folds.split()]
     if not tests:
         raise CanopyError("Every class has a single pixel, so nothing can be held out. Draw more.")
     if plan.random_share:
-        tests.append(_random_pixels(samples.classes, plan.random_share, seed))
+        tests.append(_random_pixels(samples.target, plan.random_share, seed))
 
-    def predict(task: tuple[Sequence[int], Learner, np.ndarray]) -> np.ndarray:
+    def predict(task: tuple[Sequence[int], Estimator, np.ndarray]) -> np.ndarray:
         own, learner, tested = task
         rows = samples.with_features(own)
         trained = rows.where(~tested)
-        if plan.per_site and not (plan.random_share and tested is tests[-1]):
-            trained = trained.thinned(len(trained), plan.per_site)
-        predictor = learner.fit(trained, seed, progress.part(0, 0)).predictor
-        return predictor.best(np.ascontiguousarray(rows.values[:, tested]))
+        if plan.max_per_site and not (plan.random_share and tested is tests[-1]):
+            trained = trained.thinned(len(trained), plan.max_per_site)
+        predictor = learner.fit(trained, seed, context.part(0, 0)).predictor
+        return predictor.predict(np.ascontiguousarray(rows.features[:, tested]))
 
-    results = runner.run(predict, list(product(columns, plan.learners.values(), tests)), progress)
+    results = runner.run(predict, list(product(columns, plan.learners.values(), tests)), context)
     trials = []
     for (each, own), learner in product(zip(inputs, columns), plan.learners):
         mapped, inflated = np.zeros(len(samples), np.int64), math.nan
         for tested in tests[: len(folds.numbers)]:
             mapped[tested] = next(results)
         if plan.random_share:
-            right = next(results) == samples.classes[tests[-1]]
-            inflated = float(np.average(right, weights=samples.pixels.weights[tests[-1]]))
-        if estimate := cross_validated(training, folds, mapped):
-            trials.append(Trial(each.title, each.window, learner, len(own), estimate, inflated))
+            right = next(results) == samples.target[tests[-1]]
+            inflated = float(np.average(right, weights=samples.weights[tests[-1]]))
+        if estimate := cross_validated(training.samples, folds, mapped):
+            trials.append(
+                Combination(each.title, each.window, learner, len(own), estimate, inflated)
+            )
     next(results, None)  # lets the runner finish
     return trials
+
+
+def _default_method(
+    scene: Scene,
+    compared: TrainingSet,
+    folds: CrossValidator,
+    plan: ComparisonPlan,
+    seed: int,
+    context: RunContext,
+) -> list[Combination]:
+    """The default method on the same pixels and folds, with its smoothing."""
+    builder = RecipeBuilder(scene, context)
+    trainer = Trainer(Automatic(bands=plan.features.bands).pipeline(builder), builder.reader, seed)
+    count = len(trainer.pipeline.features)
+    samples = replace(
+        compared.samples, features=trainer.features_at(compared.positions, context)[:count]
+    )
+    mapped = trainer.held_out_classes(
+        trainer.training_set(samples, compared.legend, {}), folds, context
+    )
+    accuracy = cross_validated(compared.samples, folds, mapped)
+    return (
+        [Combination("its own features", None, DEFAULT_METHOD, count, accuracy)] if accuracy else []
+    )
 
 
 def _random_pixels(classes: np.ndarray, share: float, seed: int) -> np.ndarray:

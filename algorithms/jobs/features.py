@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Callable
+from typing import Any, Callable
 
 from .. import limits
-from ..features import fractal
+from ..context import RunContext
+from ..declarations import Method
 from ..features.builder import RecipeBuilder
 from ..features.choice import require_continuous
 from ..features.formula import Formula
-from ..features.glcm import Glcm, GlcmSettings
-from ..features.indices import Radiometry, Vocabulary
+from ..features.indices import Vocabulary
+from ..features.morphology import Profile
 from ..features.pca import Pca
+from ..features.radiometry import Radiometry
 from ..features.recipe import Recipe
 from ..features.spectra import Reflectance
-from ..features.stretch import Stretch
-from ..features.window_statistics import WindowStatistics
+from ..mapping.exact_profile import write_exact_profiles
+from ..mapping.writing import write_features
+from ..model.domain_check import fit_domain
 from ..model.file import save_model
 from ..model.model import Model
-from ..progress import Progress
 from ..raster.scene import Scene
 from ..reports.components import components_report
 from ..reports.html import Html, save_page
 from ..samples.region import Region
 from ..staging import staged
-from .domain import fit_domain
-from .mapping import write_features
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class FeatureRun:
     model: str | None = None
     report: str | None = None
     region: Region = field(default_factory=Region)
-    progress: Progress = field(default_factory=Progress)
+    context: RunContext = field(default_factory=RunContext)
     settings: dict[str, str] = field(default_factory=dict)
     other_inputs: Sequence[str] = ()
 
@@ -58,17 +58,17 @@ class FeatureRun:
         `anywhere` is for work heavy enough to be worth sending to a cluster.
         """
         with staged([self.output, self.model, self.report], self.inputs) as (output, model, report):
-            crop = self.region.on(self.scene.grid, self.progress)
-            builder = RecipeBuilder(self.scene, self.progress.part(0, 0.1))
+            crop = self.region.on(self.scene.grid, self.context)
+            builder = RecipeBuilder(self.scene, self.context.part(0, 0.1))
             recipe = builder.recipe(build(builder))
             if output:
                 write_features(
-                    recipe, builder.reader, output, crop, self.progress.part(0.1, 1), anywhere
+                    recipe, builder.reader, output, crop, self.context.part(0.1, 1), anywhere
                 )
             if model:
                 # Formulas learn nothing from the image, so they suit any other.
                 fitted = any(not isinstance(step, (Formula, Reflectance)) for step in recipe.steps)
-                domain = fit_domain(recipe, self.scene, self.progress) if fitted else None
+                domain = fit_domain(recipe, self.scene, self.context) if fitted else None
                 save_model(Model(recipe, domain=domain), model)
             if report and describe:
                 save_page(describe(recipe), report)
@@ -81,16 +81,29 @@ def texture_bands(builder: RecipeBuilder, typed: str) -> list[str]:
     return require_continuous(builder, builder.pick(typed, "Bands", usual) or usual)
 
 
-def write_glcm(run: FeatureRun, bands: str = "", settings: GlcmSettings | None = None) -> Recipe:
-    chosen = settings or GlcmSettings()
-
+def write_texture(run: FeatureRun, texture: Method, bands: str = "", **settings: Any) -> Recipe:
     def build(builder: RecipeBuilder) -> list[str]:
-        picked = texture_bands(builder, bands)
-        count = len(picked) * len(chosen.windows) * len(chosen.measures)
-        limits.require_range("The number of output bands", count, 1, limits.BANDS)
-        return [name for band in picked for name in builder.add(Glcm.fit(builder, band, chosen))]
+        picked, names = texture_bands(builder, bands), []
+        for band in picked:
+            own = texture.create(builder, band, **settings)
+            limits.require_range(
+                "The number of output bands", len(own) * len(picked), 1, limits.BANDS
+            )
+            names += own
+        return names
 
     return run.write(build, anywhere=True)
+
+
+def write_profile(run: FeatureRun, _: Method, bands: str = "", **settings: Any) -> None:
+    """Unlike the step in a model, this profile is exact over the whole image."""
+    with staged([run.output], run.inputs) as (path,):
+        crop, builder = (
+            run.region.on(run.scene.grid, run.context),
+            RecipeBuilder(run.scene, run.context),
+        )
+        steps = [Profile.of(band, **settings) for band in texture_bands(builder, bands)]
+        write_exact_profiles(steps, builder.reader, str(path), crop, run.context)
 
 
 def write_components(
@@ -102,50 +115,19 @@ def write_components(
         usual = builder.scene.quantities(builder.image_bands) or builder.image_bands
         picked = require_continuous(builder, builder.pick(bands, "Bands") or usual)
         if components > len(picked):
-            run.progress.info(f"There can be no more components than bands: {len(picked)}.")
+            run.context.info(f"There can be no more components than bands: {len(picked)}.")
         count = min(components, len(picked)) or len(picked)
         fitted.append(
             Pca.fit(builder, picked, count, standardise, True, builder.component_prefix())
         )
-        run.progress.info(
-            f"The components hold {fitted[0].shares[:count].sum():.1%} of the variance."
+        run.context.info(
+            f"The components hold {fitted[0].proportions[:count].sum():.1%} of the variance."
         )
         return builder.add(fitted[0])
 
     return run.write(
         build, lambda _: components_report(fitted[0], run.scene.image.name, run.settings)
     )
-
-
-def write_each_band(
-    run: FeatureRun, bands: str, add: Callable[[RecipeBuilder, str], Sequence[str]]
-) -> Recipe:
-    """`add` fits a texture on one band."""
-    return run.write(
-        lambda b: [name for band in texture_bands(b, bands) for name in add(b, band)], anywhere=True
-    )
-
-
-def write_window_statistics(
-    run: FeatureRun, bands: str = "", windows: Sequence[int] = (3, 5, 9)
-) -> Recipe:
-    return write_each_band(
-        run, bands, lambda b, band: b.add(WindowStatistics((band,), tuple(windows)))
-    )
-
-
-def write_fractal(
-    run: FeatureRun,
-    bands: str = "",
-    windows: Sequence[int] = fractal.WINDOWS,
-    scales: int = fractal.SCALES,
-    stretch: bool = False,
-) -> Recipe:
-    def add(builder: RecipeBuilder, band: str) -> list[str]:
-        names = builder.add(fractal.Fractal.fit(builder, band, windows, scales))
-        return [builder.add(Stretch.fit(builder, name))[0] for name in names] if stretch else names
-
-    return write_each_band(run, bands, add)
 
 
 def write_indices(
@@ -163,7 +145,7 @@ def write_indices(
         for date, roles in words.dates.items():
             if roles:
                 bands = ", ".join(f"{role} = {name}" for role, name in roles.items())
-                run.progress.info(f"Bands of {date}: {bands}" if date else f"Bands: {bands}")
+                run.context.info(f"Bands of {date}: {bands}" if date else f"Bands: {bands}")
         return names
 
     return run.write(build)

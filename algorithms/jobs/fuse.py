@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from ..assessment.pairing import check_pairing
+from ..context import RunContext
 from ..errors import CanopyError
-from ..legend import Legend, MapClass
-from ..options import FUSIONS, choose, folded
-from ..progress import Progress
+from ..mapping.writing import write_classes
+from ..options import FUSIONS, choose
 from ..raster.aligned import Aligned
 from ..raster.classmap import ClassMap
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..raster.window import Window
+from ..refining.joint_legend import joint_legend
 from ..samples.region import Region
 from ..staging import staged
-from .mapping import write_classes
-
-# The pairing of classes is checked on this many windows a side, each this many pixels wide.
-_WINDOWS, _WINDOW_SIDE = 4, 48
 
 
 def fuse(
@@ -31,11 +26,11 @@ def fuse(
     method: str = "vote",
     confidences: Sequence[RasterInput] = (),
     region: Region | None = None,
-    progress: Progress | None = None,
+    context: RunContext | None = None,
 ) -> None:
     """On the first map's grid. Nodata and unclassified pixels have no say; ties go to the earlier map."""
-    progress, region, method = (
-        progress or Progress(),
+    context, region, method = (
+        context or RunContext(),
         region or Region(),
         choose(method, FUSIONS, "Method"),
     )
@@ -45,10 +40,10 @@ def fuse(
         raise CanopyError(
             "The method 'confidence', and no other, takes one confidence raster for each map."
         )
-    first = ClassMap(layers[0], progress.part(0, 0))
-    maps = [first, *(ClassMap(layer, progress.part(0, 0)).on(first.grid) for layer in layers[1:])]
+    first = ClassMap(layers[0], context.part(0, 0))
+    maps = [first, *(ClassMap(layer, context.part(0, 0)).on(first.grid) for layer in layers[1:])]
     sureness = [Aligned(Raster(layer), first.grid) for layer in confidences]
-    legend, lookups = _joint_legend(maps, progress)
+    legend, lookups = joint_legend(maps, context)
 
     def compute(tile: Window) -> np.ndarray:
         said = [lookup.take(each.read(tile), mode="wrap") for each, lookup in zip(maps, lookups)]
@@ -65,54 +60,4 @@ def fuse(
     rasters = [each.raster for each in maps] + [each.raster for each in sureness]
     inputs = [path for raster in rasters for path in raster.files]
     with staged([output], [*inputs, *region.files]) as (path,):
-        write_classes(compute, legend, path, region.on(first.grid, progress), progress)
-
-
-def _check_values(maps: Sequence[ClassMap], progress: Progress) -> None:
-    """Stops if a map plainly gives other values to the classes than the first map does."""
-    first, grid = maps[0], maps[0].grid
-    windows = [grid.window]
-    if grid.window.pixels > (_WINDOWS * _WINDOW_SIDE) ** 2:
-        tops, lefts = (
-            np.unique(np.linspace(0, max(side - _WINDOW_SIDE, 0), _WINDOWS).astype(int)).tolist()
-            for side in (grid.height, grid.width)
-        )
-        windows = [Window(y, x, y + _WINDOW_SIDE, x + _WINDOW_SIDE) for y in tops for x in lefts]
-    own, *others = (np.concatenate([each.read(w).ravel() for w in windows]) for each in maps)
-    index_of = {entry.value: index for index, entry in enumerate(first.legend.classes)}
-    for each, classes in zip(maps[1:], others):
-        shape = len(first.legend) + 1, len(each.legend)
-        both = (own >= 0) & (classes >= 0) & (classes < shape[1])
-        cells = own[both].astype(np.intp) * shape[1] + classes[both]
-        counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-        paired = np.array([index_of.get(entry.value, -1) for entry in each.legend.classes])
-        if counts.any():
-            check_pairing(
-                first.legend, each.legend, paired, counts, progress, title=f"'{each.name}'"
-            )
-
-
-def _joint_legend(maps: Sequence[ClassMap], progress: Progress) -> tuple[Legend, list[np.ndarray]]:
-    """Classes match by name where every map has names, else by value."""
-    by_name = all(each.legend.has_names for each in maps)
-    if not by_name and any(each.legend.has_names for each in maps):
-        progress.warn("Not every map has class names, so classes were matched by value.")
-    if not by_name:
-        _check_values(maps, progress)
-
-    def key(entry: MapClass) -> object:
-        return folded(entry.name) if by_name else entry.value
-
-    joint: dict[object, MapClass] = {}
-    for entry in (entry for each in maps for entry in each.legend.classes):
-        if key(entry) not in joint:
-            taken = [known.value for known in joint.values()]
-            joint[key(entry)] = (
-                replace(entry, value=max(taken) + 1) if entry.value in taken else entry
-            )
-    legend = Legend(tuple(joint.values()), any(each.legend.rejects for each in maps))
-    places = {name: index for index, name in enumerate(joint)}
-    ends = [len(legend), -1]
-    return legend, [
-        np.array([*(places[key(c)] for c in m.legend.classes), *ends], np.int16) for m in maps
-    ]
+        write_classes(compute, legend, path, region.on(first.grid, context), context)

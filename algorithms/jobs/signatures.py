@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from ..assessment.separability import separability, signatures
 from ..assessment.suspects import suspects
+from ..context import RunContext
+from ..estimators.forest import RandomForest
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
-from ..learners.forest import RandomForest
-from ..progress import Progress
+from ..learning.cross_validation import CrossValidator
 from ..raster.scene import Scene
 from ..reports.html import save_page
-from ..reports.signatures import SiteFindings, signatures_report, verdicts
+from ..reports.signatures import SiteDiagnostics, signatures_report, verdicts
 from ..samples.labels import read_labels
 from ..samples.sites import SiteLayer
 from ..staging import staged
-from ..tables import Table
-from .methods import Design
-from .training import Trainer, cross_validated
+from ..tables import ResultTable
+from ..training.pipelines import Pipeline
+from ..training.trainer import Trainer
+from ..training.validation import cross_validated
 
-_QUICK_FOREST = RandomForest(30, balanced=True, per_class=1000, per_site=50)
+_QUICK_FOREST = RandomForest(30, balanced=True, max_per_class=1000, max_per_site=50)
 
 
 def examine_sites(
@@ -26,21 +28,21 @@ def examine_sites(
     layer: SiteLayer,
     features: FeatureChoice | None = None,
     report: str | None = None,
-    progress: Progress | None = None,
+    context: RunContext | None = None,
     settings: dict[str, str] | None = None,
-) -> SiteFindings:
-    progress = progress or Progress()
+) -> SiteDiagnostics:
+    context = context or RunContext()
     with staged([report], [*scene.files, *layer.files]) as (page,):
-        labels = read_labels(layer, progress)
-        builder = RecipeBuilder(scene, progress)
+        labels = read_labels(layer, context)
+        builder = RecipeBuilder(scene, context)
         names = (features or FeatureChoice()).build(builder)
-        trainer = Trainer(Design.of(builder, names, _QUICK_FOREST), builder.reader)
-        training = trainer.collect(layer, labels, progress.part(0.05, 0.4), complete_only=True)
-        folds = trainer.folds(training)
-        mapped = trainer.held_out_classes(training, folds, progress.part(0.4, 0.8))
-        trial = cross_validated(training, folds, mapped)
+        trainer = Trainer(Pipeline.of(builder, names, _QUICK_FOREST), builder.reader)
+        training = trainer.collect(layer, labels, context.part(0.05, 0.4), complete_only=True)
+        folds = CrossValidator.of(training.samples, trainer.seed)
+        mapped = trainer.held_out_classes(training, folds, context.part(0.4, 0.8))
+        trial = cross_validated(training.samples, folds, mapped)
         samples, own = training.samples, set(builder.image_bands)
-        found = SiteFindings(
+        found = SiteDiagnostics(
             layer,
             training.legend,
             samples,
@@ -53,15 +55,15 @@ def examine_sites(
             [name for name in labels.legend.names if name not in training.legend.names],
         )
         for line in verdicts(found):
-            progress.info(line)
+            context.info(line)
         if page:
             image = builder.pixels(names)
-            save_page(signatures_report(found, image, progress.warnings, settings or {}), page)
-        progress.advance(1)
+            save_page(signatures_report(found, image, context.warnings, settings or {}), page)
+        context.advance(1)
     return found
 
 
-def signature_table(found: SiteFindings) -> Table:
+def signature_table(found: SiteDiagnostics) -> ResultTable:
     columns = [
         ("class", str),
         ("band", str),
@@ -73,7 +75,7 @@ def signature_table(found: SiteFindings) -> Table:
         [each.name, band, wavelength, each.sites, each.pixels, *figures]
         for each in found.signatures
         for band, wavelength, *figures in zip(
-            found.samples.names,
+            found.samples.feature_names,
             found.wavelengths,
             each.mean,
             each.deviation,
@@ -81,13 +83,13 @@ def signature_table(found: SiteFindings) -> Table:
             each.highest,
         )
     ]
-    return Table([*columns, *((name, float) for name in ("mean", "std", "min", "max"))], rows)
+    return ResultTable([*columns, *((name, float) for name in ("mean", "std", "min", "max"))], rows)
 
 
-def separability_table(found: SiteFindings) -> Table:
+def separability_table(found: SiteDiagnostics) -> ResultTable:
     names = found.legend.names
     measures = [("transformed_divergence", float), ("jeffries_matusita", float)]
     rows = [
         [names[pair.first], names[pair.second], *pair[2:], pair.verdict] for pair in found.pairs
     ]
-    return Table([("class_a", str), ("class_b", str), *measures, ("verdict", str)], rows)
+    return ResultTable([("class_a", str), ("class_b", str), *measures, ("verdict", str)], rows)

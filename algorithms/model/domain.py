@@ -134,7 +134,7 @@ class Domain(Stored):
         return replace(self, layers=tuple(layers))
 
 
-def telling_pixels(values: np.ndarray) -> np.ndarray:
+def nonzero_pixels(values: np.ndarray) -> np.ndarray:
     """The pixels (bands, pixels) that show a layer's units. Zero is zero in every unit."""
     return values[:, ~np.isnan(values).any(axis=0) & values.any(axis=0)]
 
@@ -143,7 +143,7 @@ def fit_layers(recipe: Recipe, values: np.ndarray) -> tuple[LayerValues, ...]:
     """From a sample (inputs, pixels). Terrain differs from place to place, so it is left out."""
     found = []
     for layer, rows in recipe.input_rows.items():
-        own = telling_pixels(values[rows])
+        own = nonzero_pixels(values[rows])
         if layer != "DEM" and own.shape[1] >= FEWEST_PIXELS:
             found.append(LayerValues.fit([recipe.inputs[row].name for row in rows], own))
     return tuple(found)

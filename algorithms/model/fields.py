@@ -30,7 +30,7 @@ class Field(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling(Stored):
+class FieldScaling(Stored):
     """What training saw of each field. Values are float64 (fields, rows), with NaN for gaps."""
 
     kind = "field scaling"
@@ -50,7 +50,7 @@ class Scaling(Stored):
         expect(self.fields and (self.deviation > 0).all(), "scaling")
 
     @classmethod
-    def fit(cls, fields: Sequence[Field], values: np.ndarray) -> Scaling:
+    def fit(cls, fields: Sequence[Field], values: np.ndarray) -> FieldScaling:
         def summary(column: np.ndarray) -> list[float]:
             known = column[~np.isnan(column)]
             known = known if known.size else np.zeros(1)

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import importlib
 import json
+import math
 import os
 import pkgutil
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from .. import features, learners, limits, model
+from .. import estimators, features, limits, model
 from ..errors import CanopyError
 from ..stored import UnknownKind, decode, encode
 from .model import Model
 
 FORMAT = "canopymap-model"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "model.json"
 
 
@@ -70,13 +72,37 @@ def load_model(path: str | os.PathLike) -> Model:
                     member.read()  # the checksum is tested at the end of a member
                 return np.ascontiguousarray(array)
 
-            return decode(manifest["model"], Model, get_array)
+            stored = (
+                _from_version_1(manifest["model"])
+                if manifest["version"] == 1
+                else manifest["model"]
+            )
+            return decode(stored, Model, get_array)
     except UnknownKind as error:
         raise newer from error
     except Exception as error:  # zipfile, zlib, json and numpy each fail in their own ways
         if error in (foreign, newer) or isinstance(error, _TooLarge):
             raise
         raise CanopyError(f"The model '{name}' is damaged ({error}). Train it again.") from error
+
+
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had a separate kind for stand models, whose recipe could name a table's columns."""
+    estimator = old.get("classifier") or old.get("regression")
+    new = {
+        "kind": "model",
+        "recipe": old["recipe"],
+        "estimator": estimator,
+        "scores": old["scores"],
+    }
+    if old["kind"] != "stand model":
+        return {**new, "kind": old["kind"]}
+    new["recipe_id"] = old["stamp"]
+    new["domain"] = {"kind": "domain", "pixel_size": math.sqrt(old["pixel_area"]), "layers": []}
+    if not old["fields"]:
+        return {**new, "recipe": {"kind": "recipe", "inputs": [], "steps": [], "outputs": []}}
+    aggregation = {"fields": old["fields"], "polygon_pixels": old["stand_pixels"]}
+    return {**new, "aggregation": {"kind": "aggregation", **aggregation}}
 
 
 class _TooLarge(CanopyError):
@@ -92,6 +118,6 @@ def _require_size(size: int) -> None:
 
 def _import_all_kinds() -> None:
     """A step or predictor registers its kind when its file is imported."""
-    for package in (features, learners, model):
+    for package in (features, estimators, model):
         for module in pkgutil.iter_modules(package.__path__):
             importlib.import_module(f"{package.__name__}.{module.name}")

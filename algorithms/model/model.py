@@ -1,4 +1,4 @@
-"""A model: a recipe, a predictor, steps after it, a legend and its scores."""
+"""A model: a recipe, an optional aggregation over polygons, an estimator, and named outputs."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from ..features.reader import trimmed
 from ..features.recipe import Recipe
-from ..learners.decision import NODATA, Prediction, decide
-from ..learners.learner import Predictor
+from ..learning.decision import NODATA, Prediction, decide
+from ..learning.estimator import Predictor
 from ..legend import Legend
 from ..stored import Stored, expect, expect_array
+from .aggregation import Aggregation, StandField, bands_of
 from .domain import Domain
+from .fitted import FittedEstimator
+from .regression import Regression
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Fallback(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier(Stored):
+class Classifier(FittedEstimator):
     """The predictor reads the recipe's first outputs, one for each of `fills`.
 
     A fill stands in for a feature that a valid pixel lacks, such as an isolated pixel's texture.
@@ -52,6 +55,7 @@ class Classifier(Stored):
     """
 
     kind = "classifier"
+    outputs = ("confidence", "probabilities", "score")
     predictor: Predictor
     fills: np.ndarray
     after: tuple[Refinement, ...]
@@ -60,24 +64,34 @@ class Classifier(Stored):
 
     def __post_init__(self) -> None:
         expect_array(self.fills, np.float32, (None,), "fill values")
-        for each in (self, *self.fallbacks):
-            expect(each.predictor.shape == (self.fills.size, len(self.legend)), "predictor")
+        for predictor in (self.predictor, *(each.predictor for each in self.fallbacks)):
+            expect(predictor.shape == (self.fills.size, len(self.legend)), "predictor")
         for fallback in self.fallbacks:
             expect(all(0 <= index < self.fills.size for index in fallback.ignored), "fallback")
 
 
 @dataclass(frozen=True, eq=False)
 class Model(Stored):
-    """With no classifier, a model just repeats its features on another image."""
+    """The recipe computes features for each pixel, and the estimator predicts from them.
+
+    With an `aggregation`, it predicts from the features' statistics under each polygon instead.
+    With no estimator, a model only repeats its features on another image. A regression that reads
+    only a table has an empty recipe. `recipe_id` tells this recipe from the same steps fitted on
+    another image.
+    """
 
     kind = "model"
     recipe: Recipe
-    classifier: Optional[Classifier] = None
+    estimator: Optional[FittedEstimator] = None
+    aggregation: Optional[Aggregation] = None
+    recipe_id: str = ""
     scores: dict[str, Any] = field(default_factory=dict)
     domain: Optional[Domain] = None
 
     def __post_init__(self) -> None:
-        if self.classifier:
+        expect(self.recipe.outputs or self.regression, "recipe outputs")
+        expect(set(bands_of(self.polygon_fields)) <= set(self.recipe.outputs), "aggregation")
+        if self.classifier and not self.aggregation:
             needed = {band.name for band in self.recipe.inputs}
             expect(needed <= set(self.recipe.outputs), "recipe outputs")
             expect(self.classifier.fills.size <= len(self.recipe.outputs), "recipe outputs")
@@ -88,24 +102,46 @@ class Model(Stored):
                 expect(self.classifier and area.means.size == self.classifier.fills.size, "domain")
 
     @property
+    def classifier(self) -> Classifier | None:
+        return self.estimator if isinstance(self.estimator, Classifier) else None
+
+    @property
+    def regression(self) -> Regression | None:
+        return self.estimator if isinstance(self.estimator, Regression) else None
+
+    @property
+    def polygon_fields(self) -> tuple[StandField, ...]:
+        return self.aggregation.fields if self.aggregation else ()
+
+    @property
+    def outputs(self) -> set[str]:
+        """The names of the rasters that the model can write."""
+        names = {"map", *(self.estimator.outputs if self.estimator else ())}
+        return names | {"applicability"} if self.domain and self.domain.applicability else names
+
+    @property
     def margin(self) -> int:
         return sum(step.margin for step in self.classifier.after) if self.classifier else 0
 
-    def classes(self, block: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
-        """The classes of `predict`, which many predictors find sooner without scores."""
+    def predict(self, block: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
+        """The classes of `predict_with_scores`, which many predictors find sooner without scores."""
         if self.margin:
-            return self.predict(block, wanted).classes
+            return self.predict_with_scores(block, wanted).classes
         parts = self._parts(block, wanted)
-        return _as_image([(at, own.best(values)[None]) for at, own, values in parts], NODATA)[0]
+        return _as_image([(at, own.predict(values)[None]) for at, own, values in parts], NODATA)[0]
 
-    def predict(self, block: np.ndarray, wanted: np.ndarray | None = None) -> Prediction:
+    def predict_with_scores(
+        self, block: np.ndarray, wanted: np.ndarray | None = None
+    ) -> Prediction:
         """Classify a block of the recipe's outputs that has the model's margin around it.
 
         Pixels outside `wanted` are treated as nodata.
         """
         parts, after = self._parts(block, wanted), self.classifier.after if self.classifier else ()
         if not after:
-            return decide(_as_image([(at, own.scores(values)) for at, own, values in parts]))
+            return decide(
+                _as_image([(at, own.decision_function(values)) for at, own, values in parts])
+            )
         found = [(at, *own.guided_scores(values)) for at, own, values in parts]
         scores, guides = (_as_image([(part[0], part[n]) for part in found]) for n in (1, 2))
         for step in after:
@@ -121,7 +157,8 @@ class Model(Stored):
             raise ValueError("This model only computes features.")
         fills, missing = classifier.fills, missing_layers(self.recipe, block)
         left = np.ones(block.shape[1:], bool) if wanted is None else wanted.copy()
-        features, parts = block[: fills.size].reshape(fills.size, -1), []
+        features = block[: fills.size].reshape(fills.size, -1)
+        parts: list[tuple[np.ndarray, Predictor, np.ndarray]] = []
         for each in (Fallback((), (), classifier.predictor), *classifier.fallbacks):
             taken = left.copy()
             for layer in missing.keys() - set(each.layers):

@@ -8,10 +8,10 @@ from typing import NamedTuple, Optional
 
 import numpy as np
 
-from ..learners.learner import Predictor
-from ..learners.regressor import predict
+from ..learning.estimator import Predictor
 from ..stored import Stored, expect, expect_array
-from .fields import Scaling
+from .fields import FieldScaling
+from .fitted import FittedEstimator
 
 COVERAGE = 0.9
 _ROWS_A_BAND, _MOST_BANDS = 150, 8
@@ -48,7 +48,7 @@ class Interval(Stored):
         return predicted + low, predicted + high
 
 
-class Estimates(NamedTuple):
+class IntervalPredictions(NamedTuple):
     """NaN for a row with no predictor at all. `outside` is (fields, rows)."""
 
     predicted: np.ndarray
@@ -58,15 +58,16 @@ class Estimates(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(Stored):
+class Regression(FittedEstimator):
     """The predictor gives the target less `mean`, over `deviation`.
 
     A target that was never negative in training, such as a volume, is not predicted below 0.
     """
 
     kind = "regression"
+    outputs = ("interval", "applicability")
     target: str
-    scaling: Scaling
+    scaling: FieldScaling
     predictor: Predictor
     mean: float
     deviation: float
@@ -82,14 +83,14 @@ class Regression(Stored):
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """From float64 (fields, rows)."""
-        scaled = predict(self.predictor, self.scaling.features(values))
+        scaled = self.predictor.predict_values(self.scaling.features(values))
         return self._possible(self.mean + self.deviation * scaled)
 
-    def estimate(self, values: np.ndarray) -> Estimates:
+    def estimate(self, values: np.ndarray) -> IntervalPredictions:
         known = ~np.isnan(values).all(axis=0)
         predicted = np.full(known.size, np.nan)
         predicted[known] = self.predict(values[:, known])
-        return Estimates(predicted, *self.bounds(predicted), self.scaling.outside(values))
+        return IntervalPredictions(predicted, *self.bounds(predicted), self.scaling.outside(values))
 
     def bounds(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = self.interval.around(predicted) if self.interval else (predicted * np.nan,) * 2

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from osgeo import gdal
 
-from ..errors import CanopyError, listed
+from ..errors import CanopyError, comma_list
 from ..raster.gdal_errors import gdal_errors
 from .database import is_database
 from .target import Target
@@ -21,7 +21,7 @@ def refuse_other_layers(target: Target) -> None:
     """Raises if replacing the whole file would delete more than an earlier copy of the output."""
     if others := _other_layers(target):
         raise CanopyError(
-            f"'{target.typed}' holds other data ({listed(others, 4)}), which writing to it would "
+            f"'{target.typed}' holds other data ({comma_list(others, 4)}), which writing to it would "
             "delete. Choose a new file, or a GeoPackage, where the result is added as a layer."
         )
 

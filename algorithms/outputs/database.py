@@ -10,8 +10,8 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
+from ..context import current_context
 from ..errors import CanopyError
-from ..progress import current
 from ..raster.gdal_errors import gdal_errors
 from .raster_tables import copy_raster, literal, query, raster_contents
 from .target import Target
@@ -94,7 +94,7 @@ def layers_added(path: Path, drafts: Sequence[tuple[Target, Path, str]]) -> Iter
                 else:
                     copy_raster(draft, f"draft{number}", opened[0], table)
                 _drop_styles(opened[0], table)
-        current().check()
+        current_context().check()
         yield
         with gdal_errors(doing):
             opened[0].CommitTransaction()
@@ -112,7 +112,7 @@ def layers_added(path: Path, drafts: Sequence[tuple[Target, Path, str]]) -> Iter
 def _copy_vector(draft: Path, database: Any, table: str) -> None:
     """By hand, since gdal.VectorTranslate commits a cancelled copy in GDAL 3.6."""
     source = gdal.OpenEx(str(draft), gdal.OF_VECTOR)
-    layer, progress = source.GetLayer(0), current()
+    layer, context = source.GetLayer(0), current_context()
     options = ["OVERWRITE=YES", f"FID={layer.GetFIDColumn()}"]
     if database.GetDriver().ShortName == "SQLite":
         options.append("LAUNDER=NO")
@@ -123,7 +123,7 @@ def _copy_vector(draft: Path, database: Any, table: str) -> None:
     row = ogr.Feature(copy.GetLayerDefn())
     for number, feature in enumerate(layer):
         if not number % 2000:
-            progress.check()
+            context.check()
         row.SetFrom(feature)
         row.SetFID(feature.GetFID())
         copy.CreateFeature(row)

@@ -19,7 +19,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from ..progress import current
+from ..context import current_context
 
 _PREFIX = ".canopymap-"
 _THIS_COMPUTER = f"{_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"
@@ -89,7 +89,7 @@ def one_writer() -> Iterator[None]:
                 held.enter_context(closing(_lock(path, 0.2)))
             except sqlite3.Error as error:
                 if "locked" in str(error):
-                    current().check()
+                    current_context().check()
                     continue
             break
         yield

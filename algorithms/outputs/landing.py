@@ -8,8 +8,8 @@ from pathlib import Path
 
 from osgeo import gdal
 
+from ..context import current_context
 from ..errors import CanopyError
-from ..progress import current
 from ..raster.gdal_errors import gdal_errors
 from .database import is_database, layers_added, layers_in, table_for
 from .drafts import files_in, moved_into_place
@@ -67,7 +67,7 @@ class Landing:
 
     def finish(self) -> None:
         for target, table in self.tables.items() if self._shared else ():
-            current().info(f"The result is the layer '{table}' of '{self.path.name}'.")
+            current_context().info(f"The result is the layer '{table}' of '{self.path.name}'.")
             # All rasters of the file keep their statistics in one side file.
             if not target.vector and Path(f"{self.path}.aux.xml").exists():
                 with suppress(CanopyError), gdal_errors("clear old statistics"):

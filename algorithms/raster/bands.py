@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import CanopyError, listed
-from ..options import folded, split_list, whole_numbers
+from ..errors import CanopyError, comma_list
+from ..options import normalised_name, split_list, whole_numbers
 
 _MONTH, _DAY = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _YEAR = r"(19[7-9]\d|20\d\d)"
@@ -86,7 +86,9 @@ def without_dates(label: str) -> str:
     The result is empty if the name holds nothing else. A year alone is kept, because it cannot
     be told from a wavelength.
     """
-    return " ".join(re.findall(r"[^\W_]+", re.sub(_OF_ONE_ACQUISITION, " ", folded(label))))
+    return " ".join(
+        re.findall(r"[^\W_]+", re.sub(_OF_ONE_ACQUISITION, " ", normalised_name(label)))
+    )
 
 
 def pick_bands(
@@ -96,21 +98,21 @@ def pick_bands(
 
     `also` are further valid names. In a stack of dates, a code gives that band of every date.
     """
-    by_name = {folded(name): name for name in (*numbered.values(), *also)}
+    by_name = {normalised_name(name): name for name in (*numbered.values(), *also)}
     picked = []
     # A layer may be called 2019, 2021-06-30 or 'pan, June'. A band's number comes first.
     for number in numbered:
         by_name.pop(str(number), None)
     for item in _items(text, by_name):
-        if folded(item) not in by_name and (coded := _with_code(item, numbered, what)):
+        if normalised_name(item) not in by_name and (coded := _with_code(item, numbered, what)):
             picked += coded
             continue
-        numeric = folded(item) not in by_name and re.fullmatch(r"[\d\s.–—-]+", item)
-        wanted = whole_numbers(item, what) if numeric else [folded(item)]
+        numeric = normalised_name(item) not in by_name and re.fullmatch(r"[\d\s.–—-]+", item)
+        wanted = whole_numbers(item, what) if numeric else [normalised_name(item)]
         for key in wanted:
             name = numbered.get(key) if isinstance(key, int) else by_name.get(str(key))
             if name is None:
-                found = listed(f"{number} ({name})" for number, name in numbered.items())
+                found = comma_list(f"{number} ({name})" for number, name in numbered.items())
                 missing = key if numeric else f"'{item}'"
                 raise CanopyError(f"{what}: there is no band {missing}. The bands are {found}.")
             picked.append(name)
@@ -119,11 +121,11 @@ def pick_bands(
 
 def _items(text: str, by_name: dict[str, str]) -> list[str]:
     """The items of a list in which a name may hold a comma: 'B4, central wavelength 665 nm'."""
-    if folded(text) in by_name:
+    if normalised_name(text) in by_name:
         return [text]
     items: list[str] = []
     for item in split_list(text):
-        if items and folded(f"{items[-1]}, {item}") in by_name:
+        if items and normalised_name(f"{items[-1]}, {item}") in by_name:
             items[-1] += f", {item}"
         else:
             items.append(item)
@@ -135,5 +137,5 @@ def _with_code(item: str, numbered: dict[int, str], what: str) -> list[str]:
         return []
     names = [name for name in numbered.values() if band_code(name) == band_code(item)]
     if len({without_dates(name.rpartition(": ")[2] or name) for name in names}) > 1:
-        raise CanopyError(f"{what}: '{item}' could be {listed(names)}. Type the band's number.")
+        raise CanopyError(f"{what}: '{item}' could be {comma_list(names)}. Type the band's number.")
     return names

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from .runner import resources
+from ..context import current_context
 from .window import Window
 
 
@@ -37,7 +37,9 @@ class CellCache:
     def capacity(self) -> int:
         """How many cells fit in this cache's `memory_share` of the budget."""
         return max(
-            int(resources.memory_bytes * self.memory_share) // (4 * self._bands * self._size**2), 4
+            int(current_context().memory_bytes * self.memory_share)
+            // (4 * self._bands * self._size**2),
+            4,
         )
 
     def read(self, window: Window, dtype: type = np.float32, bands: slice = np.s_[:]) -> np.ndarray:

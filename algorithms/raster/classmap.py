@@ -11,10 +11,10 @@ from osgeo import gdal
 
 from .. import limits
 from ..arrays import by_cell, value_counts
+from ..context import RunContext, current_context
 from ..errors import CanopyError, counted
 from ..legend import Legend, MapClass, map_colours
-from ..options import folded
-from ..progress import Progress, current
+from ..options import normalised_name
 from . import runner
 from .aligned import Aligned
 from .grid import Grid
@@ -34,7 +34,7 @@ class ClassMap:
     from its attribute table, category names and colour table. Any thread may read.
     """
 
-    def __init__(self, source: RasterInput, progress: Progress | None = None) -> None:
+    def __init__(self, source: RasterInput, context: RunContext | None = None) -> None:
         self.raster = Raster(source, "classes")
         self.name, self.files, self.grid = self.raster.name, self.raster.files, self.raster.grid
         if len(self.raster.bands) > 1 and not self.raster.categorical:
@@ -46,7 +46,7 @@ class ClassMap:
         if own:
             self.legend, special = own, {own.nodata: _NODATA, own.unclassified.value: len(own)}
         else:
-            values = _distinct_values(self.raster, codes, progress or current().part(0, 0))
+            values = _distinct_values(self.raster, codes, context or current_context().part(0, 0))
             self.legend, rejected = _foreign_legend(self.raster, values)
             special = dict.fromkeys(rejected, len(self.legend))
         places = {entry.value: index for index, entry in enumerate(self.legend.classes)} | special
@@ -107,7 +107,7 @@ class ClassMap:
         np.copyto(indices, _NODATA, where=gaps)
         return indices
 
-    def at(self, rows: np.ndarray, columns: np.ndarray, progress: Progress) -> np.ndarray:
+    def at(self, rows: np.ndarray, columns: np.ndarray, context: RunContext) -> np.ndarray:
         """Legend indices at scattered pixels. Only the cells that hold some are read."""
 
         def pick(members: np.ndarray) -> np.ndarray:
@@ -116,12 +116,12 @@ class ClassMap:
             return self.read(window)[down - window.top, across - window.left]
 
         cells, indices = by_cell(rows, columns, 256), np.empty(rows.size, np.int64)
-        for index, picked in enumerate(runner.run(pick, cells, progress)):
+        for index, picked in enumerate(runner.run(pick, cells, context)):
             indices[cells[index]] = picked
         return indices
 
 
-def _distinct_values(raster: Raster, codes: np.ndarray | None, progress: Progress) -> list[int]:
+def _distinct_values(raster: Raster, codes: np.ndarray | None, context: RunContext) -> list[int]:
     """Stops at the first tile that shows the raster to be no class map."""
 
     def distinct(tile: Window) -> np.ndarray:
@@ -134,7 +134,7 @@ def _distinct_values(raster: Raster, codes: np.ndarray | None, progress: Progres
         return np.unique(values)
 
     found = np.zeros(0)
-    for values in runner.run(distinct, runner.tiles(raster.grid.window, 32), progress):
+    for values in runner.run(distinct, runner.tiles(raster.grid.window, 32), context):
         found = np.union1d(found, values)
         odd = found[(found != np.round(found)) | (np.abs(found) >= 2**31)]
         if odd.size:
@@ -161,7 +161,9 @@ def _foreign_legend(raster: Raster, values: list[int]) -> tuple[Legend, list[int
                 names[value] = categories[value]
             if value not in colours and palette and 0 <= value < palette.GetCount():
                 colours[value] = "#" + bytes(palette.GetColorEntry(value)[:3]).hex()
-    rejected = [value for value in values if folded(names.get(value, "")) == "unclassified"]
+    rejected = [
+        value for value in values if normalised_name(names.get(value, "")) == "unclassified"
+    ]
     kept = [value for value in values if value not in rejected]
     if not kept:
         raise CanopyError(f"'{raster.name}' has no class: every pixel is nodata or unclassified.")
@@ -206,7 +208,7 @@ def _attribute_table(table: Any, values: list[int]) -> tuple[dict[int, str], dic
             names[value] = table.GetValueAsString(row, texts[0])
         if min(channels) >= 0:
             parts = np.array([table.GetValueAsDouble(row, channel) for channel in channels])
-            shares = table.GetTypeOfCol(channels[0]) == gdal.GFT_Real and parts.max() <= 1
-            rgb = np.clip(np.round(parts * (255 if shares else 1)), 0, 255).astype(np.uint8)
+            proportions = table.GetTypeOfCol(channels[0]) == gdal.GFT_Real and parts.max() <= 1
+            rgb = np.clip(np.round(parts * (255 if proportions else 1)), 0, 255).astype(np.uint8)
             colours[value] = "#" + rgb.tobytes().hex()
     return names, colours

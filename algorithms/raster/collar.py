@@ -107,14 +107,14 @@ class Candidate:
 
         labels, count = label(self._matching)
         edge = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-        shares = np.bincount(edge, minlength=count + 1) / edge.size
-        shares[0] = 0
-        return labels, shares
+        proportions = np.bincount(edge, minlength=count + 1) / edge.size
+        proportions[0] = 0
+        return labels, proportions
 
     @cached_property
     def _at_edge(self) -> np.ndarray:
-        labels, shares = self._regions
-        return (shares > 0)[labels]
+        labels, proportions = self._regions
+        return (proportions > 0)[labels]
 
     def _is_outside_data(self) -> bool:
         """Masks, class maps and drawings have few values, and any of them may be at the edge."""
@@ -125,14 +125,16 @@ class Candidate:
 
     def _along_edge(self) -> np.ndarray | None:
         """The regions that run along the edge, if they hold a corner. A roof reaches inwards."""
-        labels, shares = self._regions
+        labels, proportions = self._regions
         corners = labels[[0, 0, -1, -1], [0, -1, 0, -1]]
-        contact, area = shares * 2 * sum(labels.shape), np.bincount(labels.ravel())
+        contact, area = proportions * 2 * sum(labels.shape), np.bincount(labels.ravel())
         # This ratio is at most 1/8 for a strip or a triangle, and 1/4 for a square in a corner.
         # An image that is empty on every side may also have deep bays.
         most = 0.6 if corners.all() else 0.17
-        chosen = (area < most * contact**2) | (shares >= 0.24)
-        return chosen[labels] if chosen[corners].any() and shares[chosen].sum() >= 0.05 else None
+        chosen = (area < most * contact**2) | (proportions >= 0.24)
+        return (
+            chosen[labels] if chosen[corners].any() and proportions[chosen].sum() >= 0.05 else None
+        )
 
     def _stray_share(self) -> float:
         """The value's area away from the edge, as a proportion of its area at the edge."""

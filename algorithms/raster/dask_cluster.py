@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Callable, TypeVar
 
-from ..errors import CanopyError, counted, listed
-from ..progress import Progress
+from ..context import RunContext
+from ..errors import CanopyError, comma_list, counted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,7 +42,7 @@ def run_on_cluster(
     items: Sequence[Item],
     files: Sequence[str],
     most_at_once: int,
-    progress: Progress,
+    context: RunContext,
 ) -> Iterator[Result]:
     """In waves, since joblib would pile up results without bound."""
     import joblib
@@ -53,7 +53,7 @@ def run_on_cluster(
 
     def finished(future: Any) -> Any:
         while wait([future], timeout=0.1).not_done:
-            progress.check()
+            context.check()
         try:
             return future.result()
         except CanopyError:
@@ -65,7 +65,7 @@ def run_on_cluster(
     try:
         client = finished(pool.submit(_connect, address))
         threads = finished(pool.submit(_check_workers, client, list(files)))
-        progress.info(
+        context.info(
             f"Running on the Dask cluster at {address}, with {counted(threads, 'thread')}."
         )
         size = min(2 * threads, most_at_once)
@@ -75,7 +75,7 @@ def run_on_cluster(
             if first + size < len(items):
                 coming = pool.submit(wave, items[first + size : first + 2 * size])
             yield from results
-            progress.advance(min((first + size) / len(items), 1))
+            context.advance(min((first + size) / len(items), 1))
     finally:
         if client:
             client.close()
@@ -123,7 +123,7 @@ def _check_workers(client: Any, files: list[str]) -> int:
         unseen = [path for path, own, its in zip(files, sizes, answer[1]) if its != own]
         if unseen:
             raise CanopyError(
-                f"The worker {worker} cannot see {listed(unseen, 3)}, or sees another file there. "
+                f"The worker {worker} cannot see {comma_list(unseen, 3)}, or sees another file there. "
                 "Inputs must be on storage that every worker reaches by the same path."
             )
     threads = sum(client.nthreads().values())

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..context import current_context
 from ..errors import CanopyError
-from ..progress import current
 from . import runner
 from .collar import (
     FRINGE_LEVELS,
@@ -149,7 +149,7 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
 
 
 def _report(raster: Raster, what: str) -> None:
-    current().warn(
+    current_context().warn(
         f"'{raster.name}' has {what} that the file does not declare as nodata. This fill was "
         "treated as nodata. If it is real data, set 'Fill value' (FILL) to none."
     )
@@ -165,7 +165,7 @@ def _typed_value(text: str) -> float:
 
 
 def _typed_fill(raster: Raster, value: float, bands: tuple[int, ...]) -> Fill:
-    current().warn(
+    current_context().warn(
         f"Pixels of '{raster.name}' with the fill value {value:.7g} were treated as nodata."
     )
     if value in _IMPOSSIBLE or abs(value) > _HUGE or len(raster.bands) == 1:
@@ -276,7 +276,7 @@ def _overview(raster: Raster, bands: tuple[int, ...], step: int) -> np.ndarray:
         return values
 
     parts = raster.grid.window.split(64 * step, width)
-    overview = np.concatenate(list(runner.run(strip, parts, current().part(0, 0))), axis=1)
+    overview = np.concatenate(list(runner.run(strip, parts, current_context().part(0, 0))), axis=1)
     for place, row in ((0, 0), (-1, height - 1)):
         line = raster.stored(bands, Window(row, 0, row + 1, width))[:, 0]
         overview[:, place] = line[:, np.linspace(0, width - 1, columns).astype(int)]

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import numpy as np
 from osgeo import gdal
 
+from ..context import current_context
 from .gdal_errors import gdal_errors
-from .runner import resources
 from .storage import Storage
 from .window import Window
 
@@ -32,7 +32,7 @@ class Handles:
 
     def __init__(self, path: str, name: str) -> None:
         self._path, self._name = path, name
-        self._handles = [_Handle() for _ in range(resources.threads)]
+        self._handles = [_Handle() for _ in range(current_context().resources.threads)]
         with self.dataset() as dataset:
             first = dataset.GetRasterBand(1) if dataset.RasterCount else None
             width, height = first.GetBlockSize() if first else (1, 1)
@@ -49,7 +49,7 @@ class Handles:
             # GDAL's block cache is shared with all of QGIS, so bound its growth instead of its size.
             cached = gdal.GetCacheUsed()
             handle.least_cached = min(handle.least_cached, cached)
-            if cached - handle.least_cached > resources.memory_bytes // 5:
+            if cached - handle.least_cached > current_context().memory_bytes // 5:
                 handle.dataset.FlushCache()
                 handle.least_cached = gdal.GetCacheUsed()
 

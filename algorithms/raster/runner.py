@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from typing import Callable, TypeVar
 
+from ..context import RunContext, current_context
 from ..errors import forget_frames
-from ..progress import Progress
 from .dask_cluster import run_on_cluster
 from .window import Window
 
@@ -19,36 +17,31 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def _cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
-@dataclass
-class Resources:
-    """What a run may use. None of it changes a result."""
-
-    threads: int = min(_cores(), 16)
-    memory_bytes: int = 1 << 30
-    tile_side: int = 512
-    scheduler: str = ""
-
-
-resources = Resources()
 _worker = threading.local()
 
 
 def configure(threads: int = 0, memory_mb: int = 0, scheduler: str = "") -> None:
-    """0 takes the default. `scheduler` is a Dask scheduler's address, for `run_anywhere`."""
-    resources.threads = min(threads, 256) or Resources.threads
-    resources.memory_bytes = max(memory_mb, 128) << 20 if memory_mb else Resources.memory_bytes
-    resources.scheduler = scheduler
+    """Set the resources of a script's runs. The tools in QGIS take theirs from its settings.
+
+    Parameters
+    ----------
+    threads
+        The number of threads. 0 means one for each core, up to 16.
+    memory_mb
+        The working memory in megabytes. 0 means 1,024.
+    scheduler
+        The address of a Dask scheduler, or empty to run on this computer.
+    """
+    defaults = RunContext.default_resources
+    RunContext.default_resources = defaults.with_settings(threads, memory_mb, scheduler)
 
 
 def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]:
     """Tiles small enough for those under way to fit in half the memory budget."""
-    allowed = resources.memory_bytes // 2 // (resources.threads + 2) // bytes_per_pixel
-    height = width = resources.tile_side
+    context = current_context()
+    resources = context.resources
+    allowed = context.memory_bytes // 2 // (resources.threads + 2) // bytes_per_pixel
+    height = width = resources.tile_size
 
     def too_large() -> bool:
         return height * width > 64 * 64 and (height + 2 * margin) * (width + 2 * margin) > allowed
@@ -65,8 +58,9 @@ def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]
 
 def large_tiles(window: Window, bytes_per_pixel: int) -> list[Window]:
     """For work that costs twice as much once it is tiled: one tile, if each thread can hold it."""
-    side = 2 * resources.tile_side
-    allowed = resources.memory_bytes // resources.threads // bytes_per_pixel
+    context = current_context()
+    side = 2 * context.resources.tile_size
+    allowed = context.memory_bytes // context.resources.threads // bytes_per_pixel
     if window.pixels <= min(allowed, 4 * side * side):
         return [window]
     while side > 64 and side * side > allowed:
@@ -75,7 +69,7 @@ def large_tiles(window: Window, bytes_per_pixel: int) -> list[Window]:
 
 
 def run(
-    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress
+    work: Callable[[Item], Result], items: Sequence[Item], context: RunContext
 ) -> Iterator[Result]:
     """`work(item)` for each item, in order. Threads keep only a few items ahead of the consumer.
 
@@ -83,27 +77,33 @@ def run(
     """
     if getattr(_worker, "busy", False):
         for item in items:
-            progress.check()
+            context.check()
             yield work(item)
         return
 
     def attempt(item: Item) -> Result:
         _worker.busy = True
-        with progress.as_current():
-            progress.check()
+        with context.as_current():
+            context.check()
             return work(item)
 
-    pool = ThreadPoolExecutor(resources.threads, thread_name_prefix="canopymap")
-    ahead = resources.threads + 1
-    pending: deque[Future[Result]] = deque(pool.submit(attempt, item) for item in items[:ahead])
+    pool = ThreadPoolExecutor(context.resources.threads, thread_name_prefix="canopymap")
+    pending: deque[Future[Result]] = deque()
+
+    def submit_ahead(index: int, count: int) -> None:
+        pending.extend(
+            pool.submit(attempt, item) for item in items[index + len(pending) : index + count]
+        )
+
     try:
         for index in range(len(items)):
+            # Asked each time, since other runs start and finish meanwhile.
+            submit_ahead(index, context.threads + 1)
             while wait([pending[0]], timeout=0.1).not_done:
-                progress.check()
-            if index + ahead < len(items):
-                pending.append(pool.submit(attempt, items[index + ahead]))
+                context.check()
+            submit_ahead(index, context.threads + 2)
             yield pending.popleft().result()
-            progress.advance((index + 1) / len(items))
+            context.advance((index + 1) / len(items))
     finally:
         pool.shutdown(cancel_futures=True)
         for unheard in pending:
@@ -111,11 +111,12 @@ def run(
 
 
 def run_anywhere(
-    work: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str], progress: Progress
+    work: Callable[[Item], Result], items: Sequence[Item], files: Sequence[str], context: RunContext
 ) -> Iterator[Result]:
     """Like `run`, but on the cluster if one is set. `work` reads `files`, and is sent to the workers."""
+    resources = context.resources
     if not resources.scheduler:
-        return run(work, items, progress)
+        return run(work, items, context)
     # Two waves of results are held at once, and tiles were sized for this computer's threads.
     most = 4 * (resources.threads + 2)
-    return run_on_cluster(resources.scheduler, work, items, files, most, progress)
+    return run_on_cluster(resources.scheduler, work, items, files, most, context)

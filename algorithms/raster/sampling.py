@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..progress import Progress
+from ..context import RunContext
 from . import runner
 from .scene import Scene
 from .window import Window
@@ -22,7 +22,7 @@ def evenly_ordered(cells: Sequence[Window]) -> list[Window]:
 
 
 def sample_pixels(
-    scene: Scene, names: Sequence[str], window: Window, progress: Progress
+    scene: Scene, names: Sequence[str], window: Window, context: RunContext
 ) -> np.ndarray:
     """A few thousand pixels (bands, pixels) that have a value in at least one band."""
     small = window.pixels <= _CELLS * _CELL_SIZE**2
@@ -37,7 +37,7 @@ def sample_pixels(
     found: list[np.ndarray] = []
     # Later rounds are for images that are mostly nodata.
     for first in range(0, len(cells), _CELLS):
-        found += runner.run(read, cells[first : first + _CELLS], progress.part(0, 0))
+        found += runner.run(read, cells[first : first + _CELLS], context.part(0, 0))
         if sum(part.shape[1] for part in found) >= _PIXELS // 4:
             break
     return np.hstack(found)

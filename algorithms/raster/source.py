@@ -17,7 +17,7 @@ import numpy as np
 from osgeo import gdal
 
 from .. import limits
-from ..errors import CanopyError, listed
+from ..errors import CanopyError, comma_list
 from ..legend import METADATA_KEY, Legend
 from . import band_kinds
 from .band_metadata import describe_bands
@@ -292,7 +292,7 @@ class Raster:
 
     def _refuse_unusable(self, dataset: gdal.Dataset) -> None:
         if not dataset.RasterCount:
-            parts = listed((name for name, _ in dataset.GetSubDatasets()), 4)
+            parts = comma_list((name for name, _ in dataset.GetSubDatasets()), 4)
             raise CanopyError(
                 f"'{self.name}' has no bands of its own, so pick a subdataset. Add the file to the "
                 "project (Layer ▸ Add Layer ▸ Add Raster Layer), select the subdataset in the list "

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..context import current_context
 from ..kernels import kernel
-from ..progress import current
 from .aligned import Aligned
 from .bands import Band
 from .grid import Grid, spatial_reference
@@ -53,7 +53,9 @@ def _height_unit(raster: Raster) -> float:
     if any(word in unit for word in ("ft", "foot", "feet")):
         return _FOOT
     if not unit and raster.grid.crs and spatial_reference(raster.grid.crs).GetLinearUnits() != 1:
-        current().warn(f"'{raster.name}' does not state its unit of height; metres were assumed.")
+        current_context().warn(
+            f"'{raster.name}' does not state its unit of height; metres were assumed."
+        )
     return 1.0
 
 

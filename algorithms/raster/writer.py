@@ -17,15 +17,14 @@ from typing import Callable
 import numpy as np
 from osgeo import gdal, gdal_array
 
+from ..context import RunContext, current_context
 from ..errors import CanopyError
 from ..legend import METADATA_KEY, Legend
 from ..outputs.raster_tables import CONTENT_KEY
-from ..progress import Progress
 from .band_metadata import write_description
 from .bands import Band
 from .gdal_errors import gdal_errors
 from .grid import PIXEL_SPACE, Grid
-from .runner import resources
 from .window import Window
 
 _DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "img": "HFA", "jp2": "JP2OpenJPEG", "gpkg": "GPKG"}
@@ -74,7 +73,7 @@ def require_room(outputs: Sequence[tuple[str | None, Layout]], grid: Grid) -> No
 
 @contextmanager
 def raster_writer(
-    path: str, grid: Grid, layout: Layout, tile: Window, progress: Progress
+    path: str, grid: Grid, layout: Layout, tile: Window, context: RunContext
 ) -> Iterator[Callable[..., None]]:
     """Yields `write(window, block, bands_before=0)`. The file's blocks follow the typical `tile`."""
     doing = f"write '{Path(path).name}'"
@@ -94,7 +93,7 @@ def raster_writer(
             numbers = [bands_before + index + 1 for index in range(len(block))]
             gdal_array.DatasetWriteArray(opened[0], block, window.left, window.top, numbers)
             unflushed += block.nbytes
-            if unflushed > resources.memory_bytes // 256:
+            if unflushed > context.memory_bytes // 256:
                 opened[0].FlushCache()
                 unflushed = 0
 
@@ -106,22 +105,22 @@ def raster_writer(
         with gdal_errors(doing):
             opened.clear()
     with gdal_errors(doing):
-        _require_whole(draft, progress)
+        _require_whole(draft, context)
     if draft != path:
         try:
             with gdal_errors(doing):
-                _copy(driver, draft, path, progress)
+                _copy(driver, draft, path, context)
         finally:
-            progress.check()
+            context.check()
         gdal.GetDriverByName("GTiff").Delete(draft)
 
 
-def _require_whole(path: str, progress: Progress) -> None:
+def _require_whole(path: str, context: RunContext) -> None:
     """GDAL buffers a GeoTIFF's blocks, and may not say that the disk had no room for them."""
     dataset, size = gdal.Open(path), os.path.getsize(path)
     try:
         for number in range(1, dataset.RasterCount + 1):
-            progress.check()
+            context.check()
             if _end_of_blocks(dataset.GetRasterBand(number)) > size:
                 raise RuntimeError("part of it is missing. Check that the disk has room.")
     finally:
@@ -139,8 +138,8 @@ def _end_of_blocks(band: gdal.Band) -> float:
 
 
 def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
-    def block(tile_side: int, grid_side: int) -> int:
-        return 256 if tile_side >= min(256, grid_side) else max(tile_side // 16 * 16, 16)
+    def block(tile_size: int, grid_side: int) -> int:
+        return 256 if tile_size >= min(256, grid_side) else max(tile_size // 16 * 16, 16)
 
     known = gdal.GetDriverByName("GTiff").GetMetadataItem("DMD_CREATIONOPTIONLIST")
     # Class maps travel to other programs; features are bulky, and ZSTD is several times faster.
@@ -152,7 +151,7 @@ def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
         f"BLOCKXSIZE={block(tile.width, grid.width)}",
         "INTERLEAVE=BAND",
         "BIGTIFF=IF_SAFER",
-        f"NUM_THREADS={resources.threads}",
+        f"NUM_THREADS={current_context().resources.threads}",
     ]
 
 
@@ -225,15 +224,15 @@ def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
             gdal_array.DatasetWriteArray(_create(source, grid, layout, []), values)
         try:
             with gdal_errors("try the format"):
-                _copy(driver, source, trial, Progress())
+                _copy(driver, source, trial, RunContext())
                 kept = gdal.Open(trial).ReadAsArray()
                 return np.array_equal(kept.squeeze(), values.squeeze())
         except (CanopyError, AttributeError):
             return False
 
 
-def _copy(driver: gdal.Driver, source: str, target: str, progress: Progress) -> None:
-    options, callback = _COPY_OPTIONS.get(driver.ShortName, []), progress.part(1, 1).gdal_callback
+def _copy(driver: gdal.Driver, source: str, target: str, context: RunContext) -> None:
+    options, callback = _COPY_OPTIONS.get(driver.ShortName, []), context.part(1, 1).gdal_callback
     original = gdal.Open(source)
     try:
         if driver.ShortName == "GPKG":  # or a band of numbers would be called "Height"

@@ -7,20 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import limits
-from ..errors import CanopyError, counted, listed
+from ..context import RunContext
+from ..errors import CanopyError, comma_list, counted
 from ..model.fields import UNSEEN, Field
 from ..options import split_list
-from ..progress import Progress
 from ..samples.labels import label_key, label_text
-from .table import Table
+from .table import AttributeTable
 
 
 def describe_fields(
-    table: Table,
+    table: AttributeTable,
     predictors: Sequence[str],
     categories: Sequence[str],
     orders: str,
-    progress: Progress,
+    context: RunContext,
 ) -> list[Field]:
     """`orders` has a line such as 'age: young, mature, old' for each ordered category."""
     ordered = _read_orders(orders, table)
@@ -32,25 +32,25 @@ def describe_fields(
     fields = []
     for name in names:
         if name in categories or name in ordered:
-            fields.append(_category(table, name, ordered.get(name), progress))
+            fields.append(_category(table, name, ordered.get(name), context))
         elif table.holds_words(name):
-            progress.warn(f"The field '{name}' holds words, so it is used as a category.")
-            fields.append(_category(table, name, None, progress))
+            context.warn(f"The field '{name}' holds words, so it is used as a category.")
+            fields.append(_category(table, name, None, context))
         else:
             fields.append(Field(name))
     return fields
 
 
-def read_values(table: Table, fields: Sequence[Field], progress: Progress) -> np.ndarray:
+def read_values(table: AttributeTable, fields: Sequence[Field], context: RunContext) -> np.ndarray:
     """float64 (fields, rows). A category is its level's place, or `UNSEEN`; a gap is NaN."""
     values = np.empty((len(fields), len(table)))
     for field, column in zip(fields, values):
-        progress.check()
-        column[:] = _codes(table, field, progress) if field.levels else table.numbers(field.name)
+        context.check()
+        column[:] = _codes(table, field, context) if field.levels else table.numbers(field.name)
     return values
 
 
-def _codes(table: Table, field: Field, progress: Progress) -> np.ndarray:
+def _codes(table: AttributeTable, field: Field, context: RunContext) -> np.ndarray:
     places = {label_key(level): float(place) for place, level in enumerate(field.levels)}
     places[""] = np.nan
     texts = [label_text(value) for value in table.column(field.name)]
@@ -58,14 +58,16 @@ def _codes(table: Table, field: Field, progress: Progress) -> np.ndarray:
     codes = np.array([known[text] for text in texts])
     unseen = [text for text, code in known.items() if code == UNSEEN]
     if unseen:
-        progress.warn(
+        context.warn(
             f"In {counted(int(np.sum(codes == UNSEEN)), 'row')} of '{table.name}', '{field.name}' is a "
-            f"category that training never saw: {listed(unseen)}. They are predicted without it."
+            f"category that training never saw: {comma_list(unseen)}. They are predicted without it."
         )
     return codes
 
 
-def _category(table: Table, name: str, order: list[str] | None, progress: Progress) -> Field:
+def _category(
+    table: AttributeTable, name: str, order: list[str] | None, context: RunContext
+) -> Field:
     spellings: dict[object, list[str]] = {}
     for text in dict.fromkeys(filter(None, map(label_text, table.column(name)))):
         spellings.setdefault(label_key(text), []).append(text)
@@ -80,18 +82,20 @@ def _category(table: Table, name: str, order: list[str] | None, progress: Progre
     limits.require_range(f"{where}: the number of categories", len(spellings), 1, limits.CLASSES)
     for texts in spellings.values():
         if len(texts) > 1:
-            progress.warn(f"In '{name}', {listed(map(repr, texts))} were joined as one category.")
+            context.warn(
+                f"In '{name}', {comma_list(map(repr, texts))} were joined as one category."
+            )
     if order is None:
         return Field(name, tuple(spellings[key][0] for key in sorted(spellings, key=str)))
     keys = [label_key(level) for level in order]
     lacking = [texts[0] for key, texts in spellings.items() if key not in keys]
     if lacking or len(set(keys)) < len(keys):
-        fault = f"lacks {listed(lacking)}" if lacking else "names a category twice"
+        fault = f"lacks {comma_list(lacking)}" if lacking else "names a category twice"
         raise CanopyError(f"The order of '{name}' {fault}. List each category once, lowest first.")
     return Field(name, tuple(order), ordered=True)
 
 
-def _read_orders(text: str, table: Table) -> dict[str, list[str]]:
+def _read_orders(text: str, table: AttributeTable) -> dict[str, list[str]]:
     orders = {}
     for line in filter(str.strip, text.replace("：", ":").splitlines()):
         name, _, levels = line.partition(":")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..context import RunContext
 from ..errors import CanopyError
-from ..learners.regressor import Rows
-from ..model.fields import Field, Scaling
+from ..learning.dataset import Dataset
+from ..model.fields import Field, FieldScaling
 from ..model.regression import Regression
-from ..progress import Progress
-from .selection import Lasso, Selected
+from .selection import Lasso, LassoSelection
 from .tuning import Tuning, described
 
 SIGMAS = 3
@@ -20,37 +20,27 @@ _FEWEST_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Observations:
-    """`values` is float64 (fields, rows). Rows of one unit are held out together."""
+class Observations(Dataset):
+    """The rows of a table, before scaling: `features` is float64, with a row for each of `fields`."""
 
-    target_name: str
-    fields: Sequence[Field]
-    values: np.ndarray
-    target: np.ndarray
-    units: np.ndarray
-
-    def __len__(self) -> int:
-        return self.target.size
+    target_name: str = ""
+    fields: Sequence[Field] = ()
 
     @property
     def numeric(self) -> np.ndarray:
         return np.array([not field.levels for field in self.fields])
 
-    def where(self, chosen: np.ndarray) -> Observations:
-        values = self.values.compress(chosen, axis=1)
-        return replace(self, values=values, target=self.target[chosen], units=self.units[chosen])
-
     def with_fields(self, chosen: np.ndarray) -> Observations:
         fields = [field for field, kept in zip(self.fields, chosen) if kept]
-        return replace(self, fields=fields, values=self.values[chosen])
+        return replace(self, fields=fields, features=self.features[chosen])
 
     def values_for(self, regression: Regression) -> np.ndarray:
-        return self.values[[field in regression.scaling.fields for field in self.fields]]
+        return self.features[[field in regression.scaling.fields for field in self.fields]]
 
     def outliers(self) -> np.ndarray:
         """Rows with a number, or the target, over three standard deviations from its mean."""
         found = np.zeros(len(self), bool)
-        for column in (self.target, *self.values[self.numeric]):
+        for column in (self.target, *self.features[self.numeric]):
             known = column[~np.isnan(column)]
             if known.size and np.ptp(known):
                 found |= np.abs(column - known.mean()) > SIGMAS * known.std()
@@ -58,12 +48,12 @@ class Observations:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedProcedure:
     """`selected` is about the numeric fields, in order."""
 
     regression: Regression
     settings: str
-    selected: Selected | None
+    selected: LassoSelection | None
 
 
 @dataclass(frozen=True)
@@ -80,7 +70,7 @@ class Procedure:
     def title(self) -> str:
         return self.learner + ("" if self.categories else ", without categories")
 
-    def fit(self, seen: Observations, seed: int, progress: Progress) -> Fitted:
+    def fit(self, seen: Observations, seed: int, context: RunContext) -> FittedProcedure:
         if self.drop_outliers:
             seen = seen.where(~seen.outliers())
         if len(seen) < _FEWEST_ROWS:
@@ -89,11 +79,11 @@ class Procedure:
             )
         kept, selected = seen.numeric | self.categories, None
         if self.lasso and seen.numeric.any():
-            selected = self.lasso.select(_scaled(seen.with_fields(seen.numeric))[1], seed, progress)
+            selected = self.lasso.select(_scaled(seen.with_fields(seen.numeric))[1], seed, context)
             kept[seen.numeric] = selected.kept
         scaling, rows = _scaled(seen.with_fields(kept))
-        learner = self.tuning.tuned(self.learner, rows, seed, progress)
-        predictor = learner.fit(rows, seed, progress)
+        learner = self.tuning.tuned(self.learner, rows, seed, context)
+        predictor = learner.fit(rows, seed, context).predictor
         regression = Regression(
             seen.target_name,
             scaling,
@@ -101,14 +91,15 @@ class Procedure:
             *_spread(seen.target),
             bool(seen.target.min() >= 0),
         )
-        return Fitted(regression, described(learner), selected)
+        return FittedProcedure(regression, described(self.learner, learner), selected)
 
 
 def _spread(target: np.ndarray) -> tuple[float, float]:
     return float(target.mean()), float(target.std()) if np.ptp(target) else 1.0
 
 
-def _scaled(seen: Observations) -> tuple[Scaling, Rows]:
-    scaling, (mean, deviation) = Scaling.fit(seen.fields, seen.values), _spread(seen.target)
+def _scaled(seen: Observations) -> tuple[FieldScaling, Dataset]:
+    scaling, (mean, deviation) = FieldScaling.fit(seen.fields, seen.features), _spread(seen.target)
     target = (seen.target - mean) / deviation
-    return scaling, Rows(scaling.features(seen.values), target, seen.units, scaling.categories)
+    features, categories = scaling.features(seen.features), scaling.categories
+    return scaling, Dataset.of(features, target, groups=seen.groups, categories=categories)

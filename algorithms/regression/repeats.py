@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..context import RunContext
 from ..errors import counted
-from ..progress import Progress
 from .fitting import Observations
 
 # Equal rows are copies if chance explains less than this proportion of the repeats.
@@ -48,7 +48,7 @@ def first_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     )
 
 
-def joined_groups(groups: np.ndarray, copies: np.ndarray, progress: Progress) -> np.ndarray:
+def joined_groups(groups: np.ndarray, copies: np.ndarray, context: RunContext) -> np.ndarray:
     """Units that keep each group whole, and also join the groups that share a repeated row."""
     if (groups == groups[copies]).all():
         return groups
@@ -59,7 +59,7 @@ def joined_groups(groups: np.ndarray, copies: np.ndarray, progress: Progress) ->
     joined = connected_components(links, directed=False)[1][groups]
     if np.bincount(joined).max() <= max(groups.size // 2, int(np.bincount(groups).max())):
         return joined
-    progress.warn(
+    context.warn(
         "The same rows occur in many groups, so each repeated row is counted in the first group "
         "that has it. Check the group field."
     )
@@ -67,23 +67,23 @@ def joined_groups(groups: np.ndarray, copies: np.ndarray, progress: Progress) ->
 
 
 def without_training_rows(
-    validation: Observations, training: Observations, name: str, progress: Progress
+    validation: Observations, training: Observations, name: str, context: RunContext
 ) -> Observations | None:
     """The rows of the validation table `name` that the model is not trained on, if any."""
-    values = np.hstack([training.values, validation.values])
+    values = np.hstack([training.features, validation.features])
     target = np.append(training.target, validation.target)
     trained = first_copies(values, target)[len(training) :] < len(training)
     same_table = np.array_equal(training.target, validation.target) and np.array_equal(
-        training.values, validation.values, equal_nan=True
+        training.features, validation.features, equal_nan=True
     )
     if same_table or (trained.any() and np.sum(~trained) < 2):
-        progress.warn(
+        context.warn(
             f"The rows of the validation table '{name}' are also training rows, so they cannot test "
             "the model. The scores come from held-out rows of the training table instead."
         )
         return None
     if trained.any():
-        progress.warn(
+        context.warn(
             f"Left out of the validation table '{name}': {counted(int(trained.sum()), 'row')} that "
             "the model is also trained on."
         )

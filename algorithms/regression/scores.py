@@ -25,14 +25,14 @@ class Scores(NamedTuple):
 def score(observed: np.ndarray, predicted: np.ndarray) -> Scores:
     errors, mean = predicted - observed, float(observed.mean())
     mse, mae = float(np.mean(errors**2)), float(np.abs(errors).mean())
-    shares = np.abs(errors[observed != 0] / observed[observed != 0])
+    proportions = np.abs(errors[observed != 0] / observed[observed != 0])
     return Scores(
         observed.size,
         1 - mse / float(observed.var()) if np.ptp(observed) else math.nan,
         mse,
         math.sqrt(mse),
         mae,
-        float(shares.mean()) if shares.size else math.nan,
+        float(proportions.mean()) if proportions.size else math.nan,
         mse / mean if mean else math.nan,
         mae / mean if mean else math.nan,
         float(errors.mean()),

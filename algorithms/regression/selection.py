@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import limits
-from ..learners.regressor import Rows
-from ..progress import Progress
+from ..context import RunContext
+from ..estimators.ridge import centred_products
+from ..learning.cross_validation import CrossValidator
+from ..learning.dataset import Dataset
 
 _ALPHAS = (1, 0.5, 0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01, 0.005, 0.003, 0.002, 0.001)
 _FOLDS = 5
 
 
-class Selected(NamedTuple):
+class LassoSelection(NamedTuple):
     alpha: float
     coefficients: np.ndarray
     kept: np.ndarray
@@ -33,35 +35,35 @@ class Lasso:
         if self.alpha is not None:
             limits.require_range("The Lasso's α", self.alpha, 0.0001, 10)
 
-    def select(self, rows: Rows, seed: int, progress: Progress) -> Selected:
+    def select(self, rows: Dataset, seed: int, context: RunContext) -> LassoSelection:
         """If no field passes, the one most correlated with the target is kept."""
-        alpha = self.alpha or _best_alpha(rows, seed, progress)
-        coefficients = _path(rows, [*(a for a in _ALPHAS if a > alpha), alpha], progress)[0][-1]
+        alpha = self.alpha or _best_alpha(rows, seed, context)
+        coefficients = _path(rows, [*(a for a in _ALPHAS if a > alpha), alpha], context)[0][-1]
         kept = np.abs(coefficients) > self.threshold
         if not kept.any():
-            kept[np.abs(rows.values @ rows.target).argmax()] = True
-        return Selected(alpha, coefficients, kept)
+            kept[np.abs(rows.features @ rows.target).argmax()] = True
+        return LassoSelection(alpha, coefficients, kept)
 
 
-def _best_alpha(rows: Rows, seed: int, progress: Progress) -> float:
+def _best_alpha(rows: Dataset, seed: int, context: RunContext) -> float:
     errors = np.zeros(len(_ALPHAS))
-    for held in rows.folds(_FOLDS, seed):
-        coefficients, intercepts = _path(rows.where(~held), list(_ALPHAS), progress)
-        predicted = coefficients @ rows.values[:, held] + intercepts[:, None]
+    for train, held in CrossValidator.of(rows, seed, _FOLDS).split():
+        coefficients, intercepts = _path(rows.where(train), list(_ALPHAS), context)
+        predicted = coefficients @ rows.features[:, held] + intercepts[:, None]
         errors += ((predicted - rows.target[held]) ** 2).sum(axis=1)
     return _ALPHAS[errors.argmin()]
 
 
-def _path(rows: Rows, alphas: list[float], progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+def _path(rows: Dataset, alphas: list[float], context: RunContext) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients (alphas, features) and intercepts. Each fit starts from the one before."""
     from sklearn.linear_model import lasso_path
 
-    (means, gram, moments), mean = rows.centred_products(progress), rows.target.mean()
-    values, target = (rows.values - means[:, None]).T, rows.target - mean
+    (means, gram, moments), mean = centred_products(rows, context), rows.target.mean()
+    values, target = (rows.features - means[:, None]).T, rows.target - mean
     products = {"precompute": gram, "Xy": moments}
     found = [np.zeros(means.size)]
     for alpha in alphas:
-        progress.check()
+        context.check()
         start = found[-1].copy()
         step = lasso_path(
             values,

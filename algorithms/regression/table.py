@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import CanopyError, listed
-from ..options import folded
+from ..errors import CanopyError, comma_list
+from ..options import normalised_name
 
 # How R, Python, databases and spreadsheets write "no value".
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?", "#div/0!"}
@@ -28,7 +28,7 @@ _LARGEST = 1e30  # beyond it lie only nodata markers, such as float32's lowest v
 
 
 @dataclass(frozen=True)
-class Table:
+class AttributeTable:
     """`columns` hold None for a null. `places` (2, rows) is where rows lie, or NaN."""
 
     name: str
@@ -44,11 +44,11 @@ class Table:
         alike = (
             [name]
             if name in self.columns
-            else [n for n in self.columns if folded(n) == folded(name)]
+            else [n for n in self.columns if normalised_name(n) == normalised_name(name)]
         )
         if len(alike) != 1:
             raise CanopyError(
-                f"'{self.name}' has no field '{name}'. It has: {listed(self.columns, 30)}."
+                f"'{self.name}' has no field '{name}'. It has: {comma_list(self.columns, 30)}."
             )
         return alike[0]
 
@@ -136,4 +136,4 @@ def _tidy(value: object) -> str:
     text = str(value)
     if text.isascii():
         return text.strip().lower()
-    return folded(unicodedata.normalize("NFKC", text)).replace("−", "-")
+    return normalised_name(unicodedata.normalize("NFKC", text)).replace("−", "-")

@@ -6,36 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from .. import limits
+from ..context import RunContext
 from ..errors import CanopyError
-from ..learners.boosting import GradientBoosting
-from ..learners.cat_boost import CatBoost
-from ..learners.neighbour_mean import NearestRows
-from ..learners.regression_forest import ExtraRegressionTrees, RegressionForest
-from ..learners.regressor import Regressor, Rows, predict
-from ..learners.ridge import Ridge
-from ..learners.stacking import AutomaticBlend, Stack
-from ..learners.support_vector_regression import SupportVectorRegression
-from ..learners.xg_boost import XgBoost
+from ..estimators.stacking import Stack
+from ..learning.cross_validation import CrossValidator
+from ..learning.dataset import Dataset
+from ..learning.estimator import Estimator
 from ..options import choose, split_list
-from ..progress import Progress
+from ..registry import REGRESSORS
 
-REGRESSORS: dict[str, Regressor] = {
-    "automatic": AutomaticBlend(),
-    "k-NN": NearestRows(),
-    "gradient boosting": GradientBoosting(),
-    "random forest": RegressionForest(),
-    "XGBoost": XgBoost(),
-    "CatBoost": CatBoost(),
-    "stack": Stack(),
-    "ridge": Ridge(),
-    "extra trees": ExtraRegressionTrees(),
-    "SVR": SupportVectorRegression(),
-}
 _STACKED = ("CatBoost", "gradient boosting")
 # Settings whose limits are whole numbers take only whole numbers.
 _LIMITS: dict[str, tuple[float, float]] = {
@@ -60,35 +43,35 @@ class Tuning:
     search: bool = False
     typed: dict[str, Grid] = field(default_factory=dict)
 
-    def tuned(self, name: str, rows: Rows, seed: int, progress: Progress) -> Regressor:
+    def tuned(self, name: str, rows: Dataset, seed: int, context: RunContext) -> Estimator:
         """The learner with the settings that erred least, in folds of `rows` alone."""
         if name == "stack":
-            return Stack(tuple(self.tuned(member, rows, seed, progress) for member in _STACKED))
-        plain: Any = REGRESSORS[name]
-        grid = self.typed.get(name, plain.grid if self.search else {})
+            return Stack(tuple(self.tuned(member, rows, seed, context) for member in _STACKED))
+        plain = REGRESSORS[name].create()
+        grid = self.typed.get(name, plain.param_grid if self.search else {})
         trials = [replace(plain, **dict(zip(grid, values))) for values in product(*grid.values())]
         if len(trials) == 1:
             return trials[0]
-        rows, errors = rows.thinned(_SEARCH_ROWS, seed), np.zeros(len(trials))
-        for held in rows.folds(_SEARCH_FOLDS, seed):
-            training, test = rows.where(~held), rows.where(held)
-            for index, trial in enumerate(trials):
-                predicted = predict(trial.fit(training, seed, progress), test.values)
-                errors[index] += np.sum((predicted - test.target) ** 2)
-        return trials[errors.argmin()]
+        rows = rows.random_subset(_SEARCH_ROWS, seed)
+        folds = CrossValidator.of(rows, seed, _SEARCH_FOLDS)
+        predictions = (folds.predict_values(trial, rows, seed, context) for trial in trials)
+        return trials[np.argmin([np.sum((own - rows.target) ** 2) for own in predictions])]
 
 
-def described(learner: Regressor) -> str:
+def described(name: str, learner: Estimator) -> str:
+    """The hyperparameters of the regressor that is called `name`."""
     if isinstance(learner, Stack):
-        return "; ".join(
-            f"{name}: {described(own)}" for name, own in zip(_STACKED, learner.members)
-        )
-    return ", ".join(f"{name} {value:g}" for name, value in vars(learner).items())
+        return "; ".join(f"{n}: {described(n, own)}" for n, own in zip(_STACKED, learner.members))
+    return ", ".join(f"{key} {getattr(learner, key):g}" for key in _tunable(name))
+
+
+def _tunable(name: str) -> list[str]:
+    return [key for key in vars(REGRESSORS[name].create()) if key in _LIMITS]
 
 
 def read_grids(text: str) -> dict[str, Grid]:
     """From lines such as 'gradient boosting: depth = 2, 4; rate = 0.05'."""
-    tunable = [name for name, learner in REGRESSORS.items() if _LIMITS.keys() & vars(learner)]
+    tunable = [name for name in REGRESSORS if _tunable(name)]
     grids: dict[str, Grid] = {}
     for line in filter(str.strip, text.splitlines()):
         typed_name, _, settings = line.partition(":")
@@ -96,7 +79,7 @@ def read_grids(text: str) -> dict[str, Grid]:
         grid = grids.setdefault(name, {})
         for setting in filter(str.strip, settings.split(";")):
             typed_key, _, values = setting.partition("=")
-            key = choose(typed_key.strip(), vars(REGRESSORS[name]), f"Settings to try for {name}")
+            key = choose(typed_key.strip(), _tunable(name), f"Settings to try for {name}")
             grid[key] = [_setting(name, key, value) for value in split_list(values) or [""]]
         trials = prod(map(len, grid.values()))
         limits.require_range(f"The number of settings to try for {name}", trials, 1, _MOST_TRIALS)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..assessment.assessed import Assessed
-from ..assessment.stratified import Adjusted, Figure
+from ..assessment.result import Assessment
+from ..assessment.stratified import AreaAdjustedAccuracy, Proportion
 from ..errors import counted
 from . import html
 from .accuracy import class_accuracies, class_labels, confusion_matrix, worst_confusion
@@ -16,7 +16,7 @@ from .pictures import map_picture
 from .plots import ranges
 
 
-def assessment_report(found: Assessed, warnings: Sequence[str], settings: dict[str, str]) -> Html:
+def assessment_report(found: Assessment, warnings: Sequence[str], settings: dict[str, str]) -> Html:
     legend, adjusted, tally = found.legend, found.adjusted, found.tally
     if adjusted:
         body = [
@@ -44,7 +44,7 @@ def assessment_report(found: Assessed, warnings: Sequence[str], settings: dict[s
     )
 
 
-def _answer(found: Assessed) -> Html:
+def _answer(found: Assessment) -> Html:
     best, name, pixels = found.best, f"‘{found.reference_name}’", round(found.counted.total)
     overall, kappa = (percent(best.overall), "overall accuracy"), (number(best.kappa, 2), "kappa")
     mean_f1, missed = (
@@ -76,7 +76,7 @@ def _answer(found: Assessed) -> Html:
     return html.join(headline, tag("p", f"{basis} {worst}"), note(f"{caveat} {found.pairing}"))
 
 
-def _areas(found: Assessed, adjusted: Adjusted) -> Html:
+def _areas(found: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
     mapped, unit = found.mapped_areas, "hectares" if found.in_hectares else "pixels"
     total = float(mapped.sum())
     digits = 0 if total >= 1e4 else 1 if total >= 100 else 3
@@ -107,8 +107,8 @@ def _areas(found: Assessed, adjusted: Adjusted) -> Html:
     )
 
 
-def _accuracies(found: Assessed, adjusted: Adjusted) -> Html:
-    def with_reach(figure: Figure) -> str:
+def _accuracies(found: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
+    def with_reach(figure: Proportion) -> str:
         known = not math.isnan(figure.value)
         return f"{100 * figure.value:.1f} ± {percent(figure.reach)}" if known else "–"
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..assessment.estimate import Estimate
-from ..assessment.tally import MapTally
-from ..errors import counted, listed
-from ..learners.learner import Fit
+from ..assessment.estimate import AccuracyEstimate
+from ..errors import comma_list, counted
+from ..learning.dataset import FEW_SITES, Dataset
+from ..learning.estimator import Fit
 from ..legend import Legend
-from ..samples.table import FEW_SITES, Samples
+from ..raster.tally import MapTally
 from . import html
 from .accuracy import class_accuracies, confusion_matrix, worst_confusion
 from .decision_tree import tree_sections
@@ -24,18 +24,18 @@ _FEATURES_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Findings:
+class ClassificationResults:
     image_name: str
     legend: Legend
-    samples: Samples
+    samples: Dataset
     fit: Fit
-    cross_validated: Estimate | None
-    validated: Estimate | None
+    cross_validated: AccuracyEstimate | None
+    validated: AccuracyEstimate | None
     tally: MapTally | None
 
 
 def classification_report(
-    found: Findings, warnings: Sequence[str], settings: dict[str, str]
+    found: ClassificationResults, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
     accuracy, legend = found.validated or found.cross_validated, found.legend
     return html.page(
@@ -45,7 +45,7 @@ def classification_report(
         accuracy and section("Accuracy by class", class_accuracies(accuracy.confusion, legend)),
         accuracy and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend)),
         found.tally and section("Class areas", area_table(found.tally, legend)),
-        importance_section(found.samples.names, found.fit.importance),
+        importance_section(found.samples.feature_names, found.fit.feature_importances),
         _tree(found),
         _training(found),
         html.warnings_section(warnings),
@@ -53,7 +53,7 @@ def classification_report(
     )
 
 
-def accuracy_headline(accuracy: Estimate) -> Html:
+def accuracy_headline(accuracy: AccuracyEstimate) -> Html:
     low, high = accuracy.interval
     missed = accuracy.confusion.missed_classes_warning()
     return html.join(
@@ -86,7 +86,7 @@ def area_table(tally: MapTally, legend: Legend) -> Html:
     return html.join(table(header, rows), note("Counted from the map, with its errors.", unit))
 
 
-def _answer(found: Findings, accuracy: Estimate) -> Html:
+def _answer(found: ClassificationResults, accuracy: AccuracyEstimate) -> Html:
     crossed, lines = found.cross_validated, []
     if found.validated:
         lines.append(
@@ -101,10 +101,10 @@ def _answer(found: Findings, accuracy: Estimate) -> Html:
         )
     lines.append(worst_confusion(accuracy.confusion) or "No tested pixel was wrong.")
     thin = [
-        name for name, n in zip(found.legend.names, found.samples.site_counts) if 0 < n < FEW_SITES
+        name for name, n in zip(found.legend.names, found.samples.group_counts) if 0 < n < FEW_SITES
     ]
     caution = (
-        f"These classes lie in too few places to validate: {listed(thin)}. Give each class "
+        f"These classes lie in too few places to validate: {comma_list(thin)}. Give each class "
         f"{FEW_SITES} or more sites, far apart."
     )
     return html.join(
@@ -118,37 +118,42 @@ def _answer(found: Findings, accuracy: Estimate) -> Html:
     )
 
 
-def _tree(found: Findings) -> Html | None:
+def _tree(found: ClassificationResults) -> Html | None:
     fit = found.fit
     if fit.tree is None or fit.usage is None:
         return None
-    return tree_sections(fit.tree, fit.usage, found.samples.names, found.legend)
+    return tree_sections(fit.tree, fit.usage, found.samples.feature_names, found.legend)
 
 
 def importance_section(features: Sequence[str], importance: np.ndarray | None) -> Html | None:
     if importance is None:
         return None
-    shares = importance / (importance.sum() or 1)
-    order = np.argsort(-shares, kind="stable")[:_FEATURES_SHOWN]
+    proportions = importance / (importance.sum() or 1)
+    order = np.argsort(-proportions, kind="stable")[:_FEATURES_SHOWN]
     names = [features[index] for index in order]
     return section(
         "Feature importance",
-        bars("Feature importance", names, list(shares[order]), [percent(s) for s in shares[order]]),
+        bars(
+            "Feature importance",
+            names,
+            list(proportions[order]),
+            [percent(s) for s in proportions[order]],
+        ),
         note(
-            f"The first {len(order)} of {counted(shares.size, 'feature')}, by their share of the "
+            f"The first {len(order)} of {counted(proportions.size, 'feature')}, by their share of the "
             "trees' fall in impurity. Features that are alike divide their share."
         ),
     )
 
 
-def _training(found: Findings) -> Html:
+def _training(found: ClassificationResults) -> Html:
     samples, fit = found.samples, found.fit
-    pixels = np.bincount(samples.classes, samples.pixels.weights, len(found.legend))
+    pixels = np.bincount(samples.target, samples.weights, len(found.legend))
     rows = [
         [swatch(entry.colour, entry.name), number(sites), number(count)]
-        for entry, sites, count in zip(found.legend.classes, samples.site_counts, pixels)
+        for entry, sites, count in zip(found.legend.classes, samples.group_counts, pixels)
     ]
-    facts = {**fit.facts, "Features": listed(samples.names, 60)}
+    facts = {**fit.facts, "Features": comma_list(samples.feature_names, 60)}
     if fit.out_of_bag_error is not None:
         facts["Out-of-bag error"] = (
             f"{percent(fit.out_of_bag_error)}. It is too low, since the trees saw each tested "
@@ -158,6 +163,6 @@ def _training(found: Findings) -> Html:
     return section(
         "Training",
         table(["Class", "Separate places", "Pixels"], rows),
-        note(thinned) if samples.pixels.weights.max() > 1 else tag("br"),
+        note(thinned) if samples.weights.max() > 1 else tag("br"),
         table([], list(facts.items()), "settings"),
     )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..assessment.confusion import ratio
-from ..assessment.tally import MapTally
 from ..legend import Legend
+from ..raster.tally import MapTally
 from . import html
 from .classification import area_table
 from .html import Html, note, percent, section, swatch, table, tag

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..assessment.comparison import Comparison, Trial
+from ..assessment.comparison import Combination, Comparison
 from ..errors import counted
 from . import html
 from .accuracy import CROWDED, confusion_matrix
@@ -34,7 +34,7 @@ def comparison_report(found: Comparison, warnings: Sequence[str], settings: dict
     )
 
 
-def _title(trial: Trial) -> str:
+def _title(trial: Combination) -> str:
     return f"{trial.inputs} · {trial.learner}"
 
 

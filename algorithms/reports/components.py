@@ -12,13 +12,13 @@ from .plots import bars
 
 
 def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Html:
-    kept, shares = len(pca.axes), pca.shares
-    names = [f"{pca.prefix}{n}" for n in range(1, min(shares.size, max(kept, 10)) + 1)]
-    totals = np.cumsum(shares)
-    enough = min(int(np.searchsorted(totals, 0.99)) + 1, shares.size)
+    kept, proportions = len(pca.axes), pca.proportions
+    names = [f"{pca.prefix}{n}" for n in range(1, min(proportions.size, max(kept, 10)) + 1)]
+    totals = np.cumsum(proportions)
+    enough = min(int(np.searchsorted(totals, 0.99)) + 1, proportions.size)
     variances = [
         [name, f"{variance:.6g}", percent(share, 2), percent(total, 2)]
-        for name, variance, share, total in zip(names, pca.variances, shares, totals)
+        for name, variance, share, total in zip(names, pca.variances, proportions, totals)
     ]
     loadings = [
         [band, f"{mean:.6g}", *(f"{weight:.3f}" for weight in weights)]
@@ -29,11 +29,13 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
         f"Principal components of {image_name}",
         html.headline(
             (percent(totals[kept - 1]), f"of the variance is in {counted(kept, 'component')}"),
-            (f"{enough} of {shares.size}", "components would hold 99 %"),
+            (f"{enough} of {proportions.size}", "components would hold 99 %"),
         ),
         section(
             "Variance",
-            bars("Share of the variance", names, list(shares), [percent(s) for s in shares]),
+            bars(
+                "Share of the variance", names, list(proportions), [percent(s) for s in proportions]
+            ),
             table(["Component", "Variance", "Share", "Running total"], variances),
         ),
         section(

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from ..errors import counted
-from ..learners.c50_tree import Node
+from ..estimators.c50_tree import Node
 from ..legend import Legend
 from .html import Html, join, note, number, percent, section, swatch, table, tag
 from .plots import bars, shortened, svg, text_width
@@ -19,7 +19,7 @@ Bounds = dict[int, tuple[float, float]]
 
 def tree_sections(root: Node, usage: np.ndarray, features: Sequence[str], legend: Legend) -> Html:
     used = [index for index in np.argsort(-usage, kind="stable")[:30] if usage[index]]
-    shares = [float(usage[index]) for index in used]
+    proportions = [float(usage[index]) for index in used]
     return join(
         section(
             "The tree",
@@ -31,7 +31,12 @@ def tree_sections(root: Node, usage: np.ndarray, features: Sequence[str], legend
         section("Rules", _rules(root, features, legend)),
         section(
             "Attribute usage",
-            bars("Attribute usage", [features[i] for i in used], shares, [*map(percent, shares)]),
+            bars(
+                "Attribute usage",
+                [features[i] for i in used],
+                proportions,
+                [*map(percent, proportions)],
+            ),
             note("The share of training pixels whose classification reads each feature."),
         )
         if used

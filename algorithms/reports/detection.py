@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..assessment.confusion import Confusion
-from ..assessment.tally import MapTally
 from ..legend import Legend
+from ..raster.tally import MapTally
 from . import html
 from .accuracy import confusion_matrix
 from .classification import area_table, importance_section
@@ -19,7 +19,7 @@ from .pictures import map_picture
 
 
 @dataclass(frozen=True)
-class Detected:
+class Detection:
     """`confusion` has 'not found' first and the target second."""
 
     legend: Legend
@@ -44,7 +44,7 @@ class Detected:
 
 
 def detection_report(
-    image_name: str, found: Detected, warnings: Sequence[str], settings: dict[str, str]
+    image_name: str, found: Detection, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
     tally, with_others = found.tally, bool(found.confusion.reference[0])
     figures = [(percent(value), name) for name, value in found.figures().items()]

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal, gdal_array
 
-from ..assessment.tally import MapTally
 from ..legend import Legend
 from ..raster.gdal_errors import gdal_errors
+from ..raster.tally import MapTally
 from .html import Html, swatch, tag
 
 _LONGEST_SIDE = 680

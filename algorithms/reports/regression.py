@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import counted
-from ..regression.findings import Findings
-from ..regression.trials import CROSS_VALIDATION, SPLIT, VALIDATION
+from ..regression.results import RegressionResults
+from ..regression.testing import CROSS_VALIDATION, SPLIT, VALIDATION
 from . import html
 from .fit_plot import MOST_DOTS, fit_plot
 from .html import Html, note, number, percent, section, table, tag
@@ -23,7 +23,9 @@ _TITLES = {
 }
 
 
-def regression_report(found: Findings, warnings: Sequence[str], settings: dict[str, str]) -> Html:
+def regression_report(
+    found: RegressionResults, warnings: Sequence[str], settings: dict[str, str]
+) -> Html:
     return html.page(
         f"Regression of {found.seen.target_name} in {found.table_name}",
         _answer(found),
@@ -41,7 +43,7 @@ def amount(value: float) -> str:
     return number(value, html.decimals(value))
 
 
-def _answer(found: Findings) -> Html:
+def _answer(found: RegressionResults) -> Html:
     held, scores = found.quoted, found.quoted.scores
     how = {
         CROSS_VALIDATION: f"each held out in one of {np.unique(held.fold).size} folds of {found.held_out}",
@@ -72,7 +74,7 @@ def _answer(found: Findings) -> Html:
     )
 
 
-def _plots(found: Findings) -> Html:
+def _plots(found: RegressionResults) -> Html:
     held, target = found.quoted, found.seen.target_name
     predicted = f"Predicted {target}"
     return section(
@@ -92,7 +94,7 @@ def _plots(found: Findings) -> Html:
     )
 
 
-def _scores(found: Findings) -> Html:
+def _scores(found: RegressionResults) -> Html:
     parts = []
     for name in reversed(found.best.tests):
         rows = []
@@ -124,31 +126,31 @@ def _scores(found: Findings) -> Html:
     )
 
 
-def _importance(found: Findings) -> Html | None:
+def _importance(found: RegressionResults) -> Html | None:
     trial = found.best
-    shares = np.maximum(trial.losses / found.seen.target.var(), 0)
-    order = [i for i in np.argsort(-shares, kind="stable") if trial.uses[i]][:_FIELDS_SHOWN]
+    proportions = np.maximum(trial.losses / found.seen.target.var(), 0)
+    order = [i for i in np.argsort(-proportions, kind="stable") if trial.uses[i]][:_FIELDS_SHOWN]
     names = [found.seen.fields[index].name for index in order]
     return section(
         "What mattered",
         bars(
             "Importance of the fields",
             names,
-            list(shares[order]),
-            [number(s, 3) for s in shares[order]],
+            list(proportions[order]),
+            [number(s, 3) for s in proportions[order]],
         ),
         note(
             "The fall in held-out R² when a field is shuffled. Fields that are alike can stand in "
             "for each other, which lowers their figures, or offset each other, which inflates them. "
             "Read it as a ranking.",
-            f" It shows {len(order)} of the {shares.size} fields."
-            if len(order) < shares.size
+            f" It shows {len(order)} of the {proportions.size} fields."
+            if len(order) < proportions.size
             else None,
         ),
     )
 
 
-def _selection(found: Findings) -> Html | None:
+def _selection(found: RegressionResults) -> Html | None:
     selected, seen = found.final.selected, found.seen
     if selected is None:
         return None
@@ -175,7 +177,7 @@ def _selection(found: Findings) -> Html | None:
     )
 
 
-def _model(found: Findings) -> Html:
+def _model(found: RegressionResults) -> Html:
     scaling, rows = found.final.regression.scaling, []
     for field, low, high in zip(scaling.fields, scaling.lowest, scaling.highest):
         levels = (" < " if field.ordered else ", ").join(field.levels)

@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from ..assessment.separability import Signature
+from ..learning.dataset import Dataset
 from ..legend import Legend
-from ..samples.table import Samples
 from .html import Html, join, swatch, tag
 from .pictures import png_address
 from .plots import Axis, frame, points, shortened, svg, text_width
@@ -63,19 +63,19 @@ def spectra(
     return svg(950, 380, "Spectra", shapes)
 
 
-def histogram(samples: Samples, band: int, legend: Legend) -> Html:
+def histogram(samples: Dataset, band: int, legend: Legend) -> Html:
     """Each class's curve is scaled to its own peak, so that small and broad classes show."""
-    values = samples.values[band].astype(float)
+    values = samples.features[band].astype(float)
     low, high = _span(samples, band)
     step = (high - low) / _BINS or 1
     if (values == np.round(values)).all():  # bins that hold unlike numbers of integers would jag
         low, step = np.floor(low) - 0.5, np.ceil(step)
     edges = low + step * np.arange(-1, np.ceil((high - low) / step) + 2)
     x, y = Axis(edges[0], edges[-1], 14, 290), Axis(0, 1.05, 120, 4)
-    shapes = [frame(x, y, samples.names[band], None)]
+    shapes = [frame(x, y, samples.feature_names[band], None)]
     for index, entry in enumerate(legend.classes):
-        members = samples.classes == index
-        counts = np.histogram(values[members], edges, weights=samples.pixels.weights[members])[0]
+        members = samples.target == index
+        counts = np.histogram(values[members], edges, weights=samples.weights[members])[0]
         shown = np.convolve(counts > 0, [1, 1, 1], "same").nonzero()[0]
         if shown.size:
             part = slice(shown[0], shown[-1] + 1)
@@ -88,10 +88,10 @@ def histogram(samples: Samples, band: int, legend: Legend) -> Html:
                     class_="series",
                 )
             )
-    return svg(304, 160, f"Histogram of {samples.names[band]}", shapes)
+    return svg(304, 160, f"Histogram of {samples.feature_names[band]}", shapes)
 
 
-def scatter(samples: Samples, image: np.ndarray, bands: tuple[int, int], legend: Legend) -> Html:
+def scatter(samples: Dataset, image: np.ndarray, bands: tuple[int, int], legend: Legend) -> Html:
     """The classes' pixels over the density of the whole image's, in grey."""
     spans = [[*_span(samples, band), *np.percentile(image[band], [0.2, 99.8])] for band in bands]
     x, y = Axis.around(spans[0], 66, 450), Axis.around(spans[1], 350, 6)
@@ -103,14 +103,14 @@ def scatter(samples: Samples, image: np.ndarray, bands: tuple[int, int], legend:
     rgba = np.full((4, *density.shape), 40, np.uint8)
     rgba[3] = 170 * np.log1p(density) / max(np.log1p(density.max()), 1)
     box = {"x": x.start, "y": y.stop, "width": x.stop - x.start, "height": y.start - y.stop}
-    names = [samples.names[band] for band in bands]
+    names = [samples.feature_names[band] for band in bands]
     shapes = [
         frame(x, y, names[0], names[1]),
         tag("image", href=png_address(rgba), preserveAspectRatio="none", **box),
     ]
     shown = samples.thinned(max(min(_DOTS // len(legend), 300), 20))
     for index, entry in enumerate(legend.classes):
-        own = shown.values[list(bands)][:, shown.classes == index]
+        own = shown.features[list(bands)][:, shown.target == index]
         places = zip(x.place(own[0]).tolist(), y.place(own[1]).tolist())
         inside = ((a, b) for a, b in places if x.start <= a <= x.stop and y.stop <= b <= y.start)
         dots = "".join(f"M{a:.1f} {b:.1f}h0" for a, b in inside)
@@ -119,10 +119,10 @@ def scatter(samples: Samples, image: np.ndarray, bands: tuple[int, int], legend:
     return svg(466, 390, f"{names[1]} against {names[0]}", shapes)
 
 
-def telling_bands(samples: Samples, most: int) -> list[int]:
+def most_separating_bands(samples: Dataset, most: int) -> list[int]:
     """The bands that part the classes best, passing over those that repeat one already taken."""
     few = samples.thinned(500)
-    values, classes = few.values.astype(float), few.classes
+    values, classes = few.features.astype(float), few.target
     chosen: list[int] = []
     values -= values.mean(axis=1, keepdims=True)
     whole = values.var(axis=1) + 1e-300
@@ -136,14 +136,14 @@ def telling_bands(samples: Samples, most: int) -> list[int]:
     return chosen
 
 
-def scatter_plots(samples: Samples, image: np.ndarray, legend: Legend) -> Html:
-    pairs = list(combinations(telling_bands(samples, 4), 2))[:4]
+def scatter_plots(samples: Dataset, image: np.ndarray, legend: Legend) -> Html:
+    pairs = list(combinations(most_separating_bands(samples, 4), 2))[:4]
     return join(scatter(samples, image, (min(pair), max(pair)), legend) for pair in pairs)
 
 
-def _span(samples: Samples, band: int) -> tuple[float, float]:
+def _span(samples: Dataset, band: int) -> tuple[float, float]:
     """Holds nearly all of every class."""
-    own = (samples.values[band, samples.classes == index] for index in np.unique(samples.classes))
+    own = (samples.features[band, samples.target == index] for index in np.unique(samples.target))
     ends = np.array([np.percentile(values, [1, 99]) for values in own])
     return float(ends.min()), float(ends.max())
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..assessment.confusion import Confusion
 from ..assessment.separability import COMPONENTS, GOOD, MOST_BANDS, POOR, Pair, Signature
 from ..assessment.suspects import STRONG, Suspect
-from ..errors import counted, listed
+from ..errors import comma_list, counted
+from ..learning.dataset import FEW_PIXELS, FEW_SITES, Dataset
 from ..legend import Legend
 from ..samples.sites import SiteLayer
-from ..samples.table import FEW_PIXELS, FEW_SITES, Samples
 from . import html
 from . import signature_plots as plots
 from .accuracy import CROWDED
@@ -28,7 +28,7 @@ _TINTS = {"poor": "#f3b5a6", "fair": "#fbe6b0", "good": "#e3f1e7"}
 
 
 @dataclass(frozen=True)
-class SiteFindings:
+class SiteDiagnostics:
     """`wavelengths` has an entry for each feature; `plain` marks the image's own bands.
 
     `trial` is a small forest's, on held-out sites. `lost` classes have no pixel.
@@ -36,7 +36,7 @@ class SiteFindings:
 
     layer: SiteLayer
     legend: Legend
-    samples: Samples
+    samples: Dataset
     wavelengths: Sequence[float | None]
     plain: Sequence[bool]
     signatures: Sequence[Signature]
@@ -57,11 +57,11 @@ class SiteFindings:
         """
         if self.trial is None:
             return []
-        shares = self.trial.counts[:-1] / np.maximum(self.trial.reference, 1)
-        np.fill_diagonal(shares, 0)
-        large = np.argwhere(shares >= _MIXED_UP).tolist()
+        proportions = self.trial.counts[:-1] / np.maximum(self.trial.reference, 1)
+        np.fill_diagonal(proportions, 0)
+        large = np.argwhere(proportions >= _MIXED_UP).tolist()
         return sorted(
-            ((shares[mapped, real], real, mapped) for mapped, real in large), reverse=True
+            ((proportions[mapped, real], real, mapped) for mapped, real in large), reverse=True
         )
 
     @property
@@ -76,7 +76,7 @@ class SiteFindings:
         return suspect.evidence >= (2 * STRONG if confused else STRONG)
 
 
-def verdicts(found: SiteFindings) -> list[str]:
+def verdicts(found: SiteDiagnostics) -> list[str]:
     """What the analyst should know, in plain words."""
     names, lines = found.legend.names, []
 
@@ -86,7 +86,7 @@ def verdicts(found: SiteFindings) -> list[str]:
             for pair in found.pairs
             if pair.verdict == verdict
         )
-        return listed(texts, _NAMED)
+        return comma_list(texts, _NAMED)
 
     if pairs("poor"):
         lines.append(
@@ -99,7 +99,7 @@ def verdicts(found: SiteFindings) -> list[str]:
             for share, real, mapped in found.mix_ups
         )
         lines.append(
-            f"On sites that it had not seen, a quick classifier took {listed(errors, _NAMED)}. "
+            f"On sites that it had not seen, a quick classifier took {comma_list(errors, _NAMED)}. "
             "More sites of these classes would help."
         )
     if pairs("fair"):
@@ -108,14 +108,16 @@ def verdicts(found: SiteFindings) -> list[str]:
         lines.append("Every pair of classes is well apart.")
     if found.lost:
         lines.append(
-            f"No usable pixel: {listed(f'‘{name}’' for name in found.lost)}. See the warnings."
+            f"No usable pixel: {comma_list(f'‘{name}’' for name in found.lost)}. See the warnings."
         )
     few_pixels = [f"‘{s.name}’ ({s.pixels})" for s in found.thin if s.pixels < FEW_PIXELS]
     few_sites = [f"‘{s.name}’ ({s.sites})" for s in found.thin if s.sites < FEW_SITES]
     if few_pixels:
-        lines.append(f"Too few pixels: {listed(few_pixels)}. Give each {FEW_PIXELS} or more.")
+        lines.append(f"Too few pixels: {comma_list(few_pixels)}. Give each {FEW_PIXELS} or more.")
     if few_sites:
-        lines.append(f"Too few sites: {listed(few_sites)}. Draw {FEW_SITES} or more, far apart.")
+        lines.append(
+            f"Too few sites: {comma_list(few_sites)}. Draw {FEW_SITES} or more, far apart."
+        )
     for suspect in found.suspects[:3]:
         lines.append(
             f"Feature id {found.layer.sites[suspect.site].id} "
@@ -126,13 +128,13 @@ def verdicts(found: SiteFindings) -> list[str]:
 
 
 def signatures_report(
-    found: SiteFindings, image: np.ndarray, warnings: Sequence[str], settings: dict[str, str]
+    found: SiteDiagnostics, image: np.ndarray, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
     """`image` is a sample of the whole image's features."""
     legend, samples = found.legend, found.samples
     poor, lost = len(found.confused), len(found.lost)
-    bands = sorted(plots.telling_bands(samples, _HISTOGRAMS))
-    chosen = f"The {len(bands)} most telling of {len(samples.names)} bands. "
+    bands = sorted(plots.most_separating_bands(samples, _HISTOGRAMS))
+    chosen = f"The {len(bands)} most telling of {len(samples.feature_names)} bands. "
     counts = [
         [swatch(entry.colour, entry.name), number(each.sites), number(each.pixels)]
         for entry, each in zip(legend.classes, found.signatures)
@@ -157,14 +159,14 @@ def signatures_report(
                 "dot on it is a kind of ground that no site covers."
             ),
         )
-        if len(samples.names) > 1
+        if len(samples.feature_names) > 1
         else None,
         section(
             "Histograms",
             plots.key(legend),
             tag("div", (plots.histogram(samples, band, legend) for band in bands), class_="plots"),
             note(
-                chosen if len(bands) < len(samples.names) else None,
+                chosen if len(bands) < len(samples.feature_names) else None,
                 "Each class is scaled to its own peak. Two peaks suggest two classes in one.",
             ),
         ),
@@ -174,7 +176,7 @@ def signatures_report(
     )
 
 
-def _spectra(found: SiteFindings, image: np.ndarray) -> Html:
+def _spectra(found: SiteDiagnostics, image: np.ndarray) -> Html:
     """Computed features and extra layers have units of their own, so they are standardised."""
     drawn = []
     for plain in (True, False):
@@ -193,13 +195,13 @@ def _spectra(found: SiteFindings, image: np.ndarray) -> Html:
         known = [wavelength for band in bands if (wavelength := found.wavelengths[band])]
         spreads = image[bands].std(axis=1)
         scale = None if plain else (image[bands].mean(axis=1), np.where(spreads > 0, spreads, 1))
-        names = [found.samples.names[band] for band in bands]
+        names = [found.samples.feature_names[band] for band in bands]
         wavelengths = known if plain and len(known) == len(bands) else None
         drawn.append(plots.spectra(own, found.legend, names, wavelengths, scale))
     return html.join(drawn, note("Each class's mean, with one standard deviation either side."))
 
 
-def _separability(found: SiteFindings) -> Html:
+def _separability(found: SiteDiagnostics) -> Html:
     classes, count = found.legend.classes, len(found.legend)
     cells = [[tag("span", "")] * count for _ in classes]
     for pair in found.pairs:
@@ -208,7 +210,7 @@ def _separability(found: SiteFindings) -> Html:
         cells[pair.first][pair.second] = tag("span", f"{pair.transformed_divergence:.3f}")
     rows = [[swatch(entry.colour, entry.name), *row] for entry, row in zip(classes, cells)]
     header = ["JM ↙  TD ↗", *(tag("span", entry.name) for entry in classes)]
-    features = len(found.samples.names)
+    features = len(found.samples.feature_names)
     reduced = f" They are measured on the first {COMPONENTS} principal components of the {features} bands."
     return html.join(
         table(header, rows, "matrix crowded" if count > CROWDED else "matrix"),
@@ -222,7 +224,7 @@ def _separability(found: SiteFindings) -> Html:
     )
 
 
-def _suspects(found: SiteFindings) -> Html:
+def _suspects(found: SiteDiagnostics) -> Html:
     classes = [swatch(entry.colour, entry.name) for entry in found.legend.classes]
     rows = [
         [

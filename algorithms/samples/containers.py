@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from osgeo import gdal, ogr
 
-from ..errors import CanopyError, listed
+from ..errors import CanopyError, comma_list
 
 # These repeat the vertices of a GPX file's routes and tracks, or hold QGIS's own settings.
 _AUXILIARY = ("route_points", "track_points", "layer_styles", "qgis_projects")
@@ -36,7 +36,7 @@ def choose_layers(path: str, field: str, needs_geometry: bool) -> LayerChoice | 
         return LayerChoice(names, "") if filled else None
     if dataset.GetDriver().ShortName in ("KML", "LIBKML"):
         return LayerChoice(
-            names, f"All {len(names)} folders of '{file_name}' were read: {listed(names)}."
+            names, f"All {len(names)} folders of '{file_name}' were read: {comma_list(names)}."
         )
     fitting = [
         each.GetName()
@@ -46,14 +46,14 @@ def choose_layers(path: str, field: str, needs_geometry: bool) -> LayerChoice | 
     ]
     if len(fitting) != 1:
         raise CanopyError(
-            f"'{file_name}' has several layers: {listed(names, 30)}. Choose one: load it in QGIS, or "
+            f"'{file_name}' has several layers: {comma_list(names, 30)}. Choose one: load it in QGIS, or "
             f"add its name to the path, as in {file_name}|layername={(fitting or names)[0]}. To use "
             "several, join them first with 'Merge vector layers'."
         )
     lack = " or ".join(
         filter(None, ["geometry" if needs_geometry else "", field and f"field '{field}'"])
     )
-    others = listed(name for name in names if name not in fitting)
+    others = comma_list(name for name in names if name not in fitting)
     return LayerChoice(
         fitting,
         f"The layer '{fitting[0]}' of '{file_name}' was read. The other layers ({others}) have no {lack}.",

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import grouped
-from ..assessment.tally import class_amounts
-from ..progress import Progress
+from ..context import RunContext
 from ..raster import runner
 from ..raster.classmap import ClassMap
+from ..raster.tally import class_counts_and_areas
 from ..raster.window import Window
 
 # Olofsson and others (2014) advise 50 to 100 points for each rare class.
 _LEAST = 50
 
 
-class Drawn(NamedTuple):
+class SampledPoints(NamedTuple):
     """One entry a point. Strata are legend indices, with unclassified last."""
 
     rows: np.ndarray
@@ -25,16 +25,16 @@ class Drawn(NamedTuple):
     strata: np.ndarray
 
 
-class Census:
+class StratumCounts:
     """How many pixels of each stratum lie in each of a map's fixed cells."""
 
-    def __init__(self, class_map: ClassMap, progress: Progress) -> None:
+    def __init__(self, class_map: ClassMap, context: RunContext) -> None:
         self._map, self._cells = class_map, class_map.grid.window.split(256, 1024)
-        counted = np.array(list(runner.run(self._count, self._cells, progress)))
+        counted = np.array(list(runner.run(self._count, self._cells, context)))
         self._counts = counted[:, 0].astype(np.int64)
         self.pixels, self.areas = self._counts.sum(axis=0), counted[:, 1].sum(axis=0)
 
-    def draw(self, quotas: np.ndarray, seed: int, progress: Progress) -> Drawn:
+    def draw(self, quotas: np.ndarray, seed: int, context: RunContext) -> SampledPoints:
         """Without replacement, and in random order, so that any first part is a sample too."""
         generator = np.random.default_rng(seed)
         ranks = [generator.choice(size, n, replace=False) for size, n in zip(self.pixels, quotas)]
@@ -56,12 +56,12 @@ class Census:
             )
 
         shuffled = generator.permutation(order.size)
-        rows, columns = np.hstack(list(runner.run(locate, batches, progress)))[:, shuffled]
-        return Drawn(rows, columns, strata[order][shuffled])
+        rows, columns = np.hstack(list(runner.run(locate, batches, context)))[:, shuffled]
+        return SampledPoints(rows, columns, strata[order][shuffled])
 
     def _count(self, cell: Window) -> np.ndarray:
         size = len(self._map.legend) + 1
-        return np.array(class_amounts(self._map.read(cell), size, self._map.grid, cell))
+        return np.array(class_counts_and_areas(self._map.read(cell), size, self._map.grid, cell))
 
 
 def allocate(sizes: np.ndarray, count: int, allocation: str) -> np.ndarray:

@@ -12,10 +12,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import expand
-from .folds import spatial_blocks
-from .labels import first_alike
-from .rasterise import Runs
-from .thinning import pick_pixels
+from ..learning.cross_validation import spatial_blocks
+from .labels import first_equivalent
+from .rasterise import Runs, pick_pixels
 
 # Distances are measured between a few pixels of each patch.
 _POINTS_PER_PATCH, _POINTS_IN_ALL = 48, 100_000
@@ -36,7 +35,7 @@ def spatial_groups(
 
     Sites with a value in the group field keep that group, and are not joined to any other.
     """
-    groups = first_alike(typed_groups)[runs.owner]
+    groups = first_equivalent(typed_groups)[runs.owner]
     free = groups < 0
     if free.any():
         free_runs = runs.where(free)
@@ -155,7 +154,8 @@ def _is_network(own: np.ndarray, middles: np.ndarray, lengths: np.ndarray) -> bo
 def _lattice(points: np.ndarray, patch: np.ndarray) -> np.ndarray:
     """Evenly spaced positions over the area that the sites sample, without its remotest sites."""
     centres = [np.bincount(patch, along) / np.bincount(patch) for along in points.T]
-    axes = (np.linspace(*np.percentile(along, [10, 90]), 20) for along in centres)
+    low, high = np.percentile(centres, [10, 90], axis=1)
+    axes = np.linspace(low, high, 20).T
     return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
 
 

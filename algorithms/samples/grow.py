@@ -11,31 +11,31 @@ import numpy as np
 from osgeo import gdal, gdal_array, ogr
 
 from .. import limits
+from ..context import RunContext
 from ..features.builder import RecipeBuilder
 from ..options import GROWN_PIXELS, TOLERANCE
-from ..progress import Progress
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..raster.window import Window
 
 
-class Grown(NamedTuple):
+class GrownRegion(NamedTuple):
     """The pixels of a patch, on the image's grid."""
 
     rows: np.ndarray
     columns: np.ndarray
 
 
-class Grower:
+class RegionGrower:
     """Make one for an image, which surveys it, then `grow` any number of seeds, on any thread.
 
     A pixel's distance from the seed is the root mean square of their differences, with each band
     in its standard deviations over the image. So one tolerance suits any sensor and scaling.
     """
 
-    def __init__(self, scene: Scene, bands: str = "", progress: Progress | None = None) -> None:
-        builder = RecipeBuilder(scene, progress or Progress())
+    def __init__(self, scene: Scene, bands: str = "", context: RunContext | None = None) -> None:
+        builder = RecipeBuilder(scene, context or RunContext())
         self.scene, self.grid = scene, scene.grid
         own = builder.image_bands
         self._names = builder.pick(bands, "Bands") or scene.quantities(own) or own
@@ -62,7 +62,7 @@ class Grower:
         columns: Sequence[int] | np.ndarray,
         tolerance: float = TOLERANCE,
         most_pixels: int = GROWN_PIXELS,
-    ) -> Grown:
+    ) -> GrownRegion:
         """The seed's valid pixels, then their like, nearest first, until there are `most_pixels`."""
         limits.require_range("The tolerance", tolerance, 0, 100)
         limits.require_range("The size limit in pixels", most_pixels, 1, limits.GROWN_PIXELS)
@@ -84,7 +84,7 @@ class Grower:
                 alike = self._within(block, spectrum.astype(np.float32), tolerance)
             seed = _flood(seed, alike, most_pixels)
         down, across = np.nonzero(seed)
-        return Grown(down + window.top, across + window.left)
+        return GrownRegion(down + window.top, across + window.left)
 
     def _within(self, block: np.ndarray, spectrum: np.ndarray, tolerance: float) -> np.ndarray:
         squares = (block - spectrum[:, None, None]) ** 2
@@ -114,7 +114,7 @@ def _flood(seed: np.ndarray, alike: np.ndarray, most: int) -> np.ndarray:
     return taken[1:-1, 1:-1]
 
 
-def outline(grown: Grown, grid: Grid) -> bytes:
+def outline(grown: GrownRegion, grid: Grid) -> bytes:
     """WKB of the multipolygon that covers just these pixels."""
     window = Window.around(*grown)
     inside = np.zeros(window.shape, np.uint8)

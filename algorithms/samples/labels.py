@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple, Union
 import numpy as np
 
 from .. import limits
-from ..errors import CanopyError, listed
+from ..context import RunContext
+from ..errors import CanopyError, comma_list
 from ..legend import Legend, MapClass, map_colours
-from ..options import folded, whole_number
-from ..progress import Progress
+from ..options import normalised_name, whole_number
 
 if TYPE_CHECKING:
     from .sites import SiteLayer
@@ -37,7 +37,7 @@ class Labels:
     coded: bool
 
 
-class Placed(NamedTuple):
+class MatrixLayout(NamedTuple):
     """Lookups into `names`, from a map's legend indices and from a reference's.
 
     The map's own classes come first. Unclassified lies one past the last name.
@@ -66,16 +66,16 @@ def label_key(label: object) -> Key:
 @lru_cache(1024)
 def _key_of(text: str) -> Key:
     number = whole_number(text)
-    return folded(text) if number is None or abs(number) > limits.VALUE else number
+    return normalised_name(text) if number is None or abs(number) > limits.VALUE else number
 
 
-def first_alike(groups: Sequence[object]) -> np.ndarray:
+def first_equivalent(groups: Sequence[object]) -> np.ndarray:
     """For each value, the index of the first that means the same; -1 for an empty one."""
     firsts: dict[Key, int] = {"": -1}
     return np.array([firsts.setdefault(label_key(g), n) for n, g in enumerate(groups)], np.int64)
 
 
-def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
+def read_labels(layer: SiteLayer, context: RunContext) -> Labels:
     keys = [label_key(site.label) for site in layer.sites]
     spellings = _collect(zip(keys, (site.label for site in layer.sites)))
     spellings.pop("", None)
@@ -88,9 +88,11 @@ def read_labels(layer: SiteLayer, progress: Progress) -> Labels:
     for key in ordered:
         name = str(key) if coded else _commonest(spellings[key])
         if not coded and len(spellings[key]) > 1:
-            progress.warn(f"{listed(map(repr, spellings[key]))} were joined as the class '{name}'.")
-        if len({folded(text) for text in given_names[key]}) > 1:
-            progress.warn(f"Class {name} has several names: {listed(given_names[key])}.")
+            context.warn(
+                f"{comma_list(map(repr, spellings[key]))} were joined as the class '{name}'."
+            )
+        if len({normalised_name(text) for text in given_names[key]}) > 1:
+            context.warn(f"Class {name} has several names: {comma_list(given_names[key])}.")
         styled_name = styles[key][0].strip() if coded and key in styles else ""
         names.append(_commonest(given_names[key]) or styled_name or name)
     classes = [
@@ -155,24 +157,24 @@ def _namesakes(mapped: Legend, reference: Labels) -> np.ndarray:
     return np.array([*firsts, -1])
 
 
-def place_classes(
-    mapped: Legend, reference: Labels, used: np.ndarray, progress: Progress
-) -> Placed:
+def lay_out_matrix(
+    mapped: Legend, reference: Labels, used: np.ndarray, context: RunContext
+) -> MatrixLayout:
     """The rows and columns of a confusion matrix. Only the reference's `used` classes get one."""
     places = _match_classes(mapped, reference)
     unknown = used[places[used] < 0]
     unknown_names = [reference.legend.names[index] for index in unknown]
     if unknown.size == used.size:
         raise CanopyError(
-            f"The reference classes ({listed(unknown_names)}) match none of the map's "
-            f"({listed(mapped.names)}). Check the class field, or give the map the reference's "
+            f"The reference classes ({comma_list(unknown_names)}) match none of the map's "
+            f"({comma_list(mapped.names)}). Check the class field, or give the map the reference's "
             "class names with 'Recode classes'."
         )
     if unknown.size:
-        progress.warn(f"The map lacks {listed(unknown_names)}; those pixels count as errors.")
+        context.warn(f"The map lacks {comma_list(unknown_names)}; those pixels count as errors.")
     places[unknown] = len(mapped) + np.arange(unknown.size)
     names = [*mapped.names, *unknown_names]
-    return Placed(names, np.append(_namesakes(mapped, reference)[:-1], len(names)), places)
+    return MatrixLayout(names, np.append(_namesakes(mapped, reference)[:-1], len(names)), places)
 
 
 def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:

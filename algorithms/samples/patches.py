@@ -8,8 +8,8 @@ from typing import Callable, NamedTuple, TypeVar
 import numpy as np
 
 from ..arrays import by_cell
+from ..context import RunContext, current_context
 from ..features.reader import FeatureReader
-from ..progress import Progress
 from ..raster import runner
 from ..raster.blocks import BlockCache
 from ..raster.cells import CellCache
@@ -35,17 +35,17 @@ class PatchReader:
         bounds = reader.scene.grid.window
         self.cells = CellCache(lambda cell: reader.read(names, cell), len(names), _CELL, bounds)
         # Patches are far smaller than cells, so retraining finds many more of them kept.
-        self._kept = BlockCache(self.cells.read, runner.resources.memory_bytes // 16)
+        self._kept = BlockCache(self.cells.read, current_context().memory_bytes // 16)
 
     def visit(
         self,
-        rows: np.ndarray,
-        columns: np.ndarray,
+        positions: np.ndarray,
         margin: int,
         work: Callable[[Patch], Result],
-        progress: Progress,
+        context: RunContext,
     ) -> Iterator[tuple[np.ndarray, Result]]:
         """The members of each patch, and what `work` made of it."""
+        rows, columns = positions
 
         def visit_one(members: np.ndarray) -> tuple[np.ndarray, Result]:
             down, across = rows[members], columns[members]
@@ -53,4 +53,4 @@ class PatchReader:
             patch = Patch(self._kept.read(window), members, down - window.top, across - window.left)
             return members, work(patch)
 
-        return runner.run(visit_one, by_cell(rows, columns, _CELL), progress)
+        return runner.run(visit_one, by_cell(rows, columns, _CELL), context)

@@ -7,18 +7,18 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..arrays import expand
-from ..errors import counted, listed
-from ..progress import Progress
+from ..context import RunContext
+from ..errors import comma_list, counted
+from ..learning.thinning import site_quotas
 from ..raster.grid import Grid
 from .groups import spatial_groups
 from .labels import Labels
-from .rasterise import Coverage, Runs, rasterise
+from .rasterise import Coverage, Runs, pick_pixels, rasterise
 from .sites import SiteLayer
-from .thinning import fair_quotas, pick_pixels
 
 
 @dataclass(frozen=True)
-class Pixels:
+class LabelledPixels:
     """One entry a pixel. `weights` is how many of its site's pixels each stands for.
 
     A group is a set of pixels that lie together, and that validation holds out together.
@@ -34,15 +34,19 @@ class Pixels:
     def __len__(self) -> int:
         return self.rows.size
 
-    def where(self, chosen: np.ndarray) -> Pixels:
-        return Pixels(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    @property
+    def positions(self) -> np.ndarray:
+        return np.stack([self.rows, self.columns])
+
+    def where(self, chosen: np.ndarray) -> LabelledPixels:
+        return LabelledPixels(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
-class LeftOut:
+class Exclusions:
     """Why each site of a layer gave no pixel."""
 
-    def __init__(self, layer: SiteLayer, labels: Labels, progress: Progress) -> None:
-        self._layer, self._labels, self._progress = layer, labels, progress
+    def __init__(self, layer: SiteLayer, labels: Labels, context: RunContext) -> None:
+        self._layer, self._labels, self._progress = layer, labels, context
         self._reasons = np.full(len(layer.sites), "", object)
 
     def keep_only(self, kept_sites: np.ndarray, reason: str) -> None:
@@ -51,7 +55,7 @@ class LeftOut:
         lost[kept_sites] = False
         self._reasons[lost] = reason
         if lost.any():
-            named = listed(map(self._site_name, np.flatnonzero(lost).tolist()), 20)
+            named = comma_list(map(self._site_name, np.flatnonzero(lost).tolist()), 20)
             count = counted(int(lost.sum()), "feature")
             self._progress.warn(f"Left out of '{self._layer.name}': {count} {reason}: {named}.")
 
@@ -64,7 +68,7 @@ class LeftOut:
         """Why a class has no pixel."""
         reasons = self._reasons[self._labels.indices == class_index]
         kinds, counts = np.unique(reasons.astype(str), return_counts=True)
-        return listed(f"{counted(int(n), 'feature')} {kind}" for kind, n in zip(kinds, counts))
+        return comma_list(f"{counted(int(n), 'feature')} {kind}" for kind, n in zip(kinds, counts))
 
     def _site_name(self, site: int) -> str:
         index = self._labels.indices[site]
@@ -73,11 +77,11 @@ class LeftOut:
 
 
 def labelled_runs(
-    layer: SiteLayer, labels: Labels, grid: Grid, left_out: LeftOut, progress: Progress
+    layer: SiteLayer, labels: Labels, grid: Grid, left_out: Exclusions, context: RunContext
 ) -> Coverage:
     """What the sites that have a class cover."""
     left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
-    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, progress)
+    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, context)
     left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
     runs = runs.where(labels.indices[runs.owner] >= 0)
     left_out.keep_only(runs.owner, "off the image")
@@ -89,17 +93,17 @@ def labelled_pixels(
     labels: Labels,
     grid: Grid,
     most_per_class: int,
-    left_out: LeftOut,
-    progress: Progress,
+    left_out: Exclusions,
+    context: RunContext,
     every_point: bool = False,
-) -> Pixels:
+) -> LabelledPixels:
     """Each pixel under the sites, once. A class with too many is thinned, largest sites first.
 
     With `every_point`, points that share a pixel all count, as observations of a map should.
     """
-    runs, dimensions = labelled_runs(layer, labels, grid, left_out, progress)
+    runs, dimensions = labelled_runs(layer, labels, grid, left_out, context)
     exempt = every_point & (dimensions[runs.owner] == 0)
-    rivals, count = rasterise(layer.rivals, grid, progress.part(1, 1)).runs, len(layer.sites)
+    rivals, count = rasterise(layer.rivals, grid, context.part(1, 1)).runs, len(layer.sites)
     rivals = rivals._replace(owner=np.full_like(rivals.owner, count))
     claims = Runs(*map(np.concatenate, zip(runs.where(~exempt), rivals)))
     disjoint, disputed = _undisputed(claims, np.append(labels.indices, 0))
@@ -110,12 +114,14 @@ def labelled_pixels(
 
     runs = runs.where(np.argsort(runs.owner, kind="stable"))
     sizes = np.bincount(runs.owner, runs.stop - runs.start, len(layer.sites)).astype(np.int64)
-    quotas = fair_quotas(sizes, labels.indices, most_per_class, at_least=1)
+    quotas = site_quotas(sizes, labels.indices, most_per_class, at_least=1)
     run, pixel = pick_pixels(runs, sizes, quotas)
     site, (rows, columns) = runs.owner[run], np.divmod(pixel, grid.width)
     typed_groups = [each.group for each in layer.sites]
     groups = spatial_groups(runs, labels.indices, typed_groups, grid.width)[run]
-    return Pixels(rows, columns, labels.indices[site], site, groups, sizes[site] / quotas[site])
+    return LabelledPixels(
+        rows, columns, labels.indices[site], site, groups, sizes[site] / quotas[site]
+    )
 
 
 def _undisputed(runs: Runs, classes: np.ndarray) -> tuple[Runs, int]:

@@ -13,7 +13,8 @@ import numpy as np
 from osgeo import ogr
 
 from ..arrays import expand
-from ..progress import Progress
+from ..context import RunContext
+from ..learning.thinning import evenly_spread
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import Grid
 from ..raster.window import Window
@@ -39,6 +40,11 @@ class Runs(NamedTuple):
         """Each covered pixel's owner and number."""
         run, pixel = expand(self.start, self.stop)
         return self.owner[run], pixel
+
+    def contain(self, pixels: np.ndarray) -> np.ndarray:
+        """Whether each pixel number lies in a run. The runs must be sorted by start."""
+        furthest_stop = np.append(0, np.maximum.accumulate(self.stop))
+        return furthest_stop[np.searchsorted(self.start, pixels, "right")] > pixels
 
     def box(self, grid_width: int) -> Window:
         """The smallest window that holds them. There must be some."""
@@ -67,18 +73,18 @@ def point_shapes(x: np.ndarray, y: np.ndarray) -> list[bytes]:
     return [struct.pack("<BIdd", 1, 1, *place) for place in zip(x.tolist(), y.tolist())]
 
 
-def rasterise(shapes: Sequence[bytes], grid: Grid, progress: Progress) -> Coverage:
+def rasterise(shapes: Sequence[bytes], grid: Grid, context: RunContext) -> Coverage:
     """An area covers the pixels whose centres it holds, or else the one under it."""
-    return rasterise_with_areas(shapes, grid, progress)[0]
+    return rasterise_with_areas(shapes, grid, context)[0]
 
 
 def rasterise_with_areas(
-    shapes: Sequence[bytes], grid: Grid, progress: Progress
+    shapes: Sequence[bytes], grid: Grid, context: RunContext
 ) -> tuple[Coverage, np.ndarray]:
     """Also the whole area, in pixels, of each shape that reaches off the grid; 0 for the rest."""
     batches = []
     for first in range(0, len(shapes), 2000):
-        progress.advance(first / len(shapes))
+        context.advance(first / len(shapes))
         with gdal_errors("read a geometry"):
             (runs, dimensions), areas = _rasterise_batch(shapes[first : first + 2000], grid)
         batches.append((runs.owner + first, runs.start, runs.stop, dimensions, areas))
@@ -267,3 +273,14 @@ def _merged(runs: Runs, grid: Grid) -> Runs:
     last = np.append(first[1:], start.size) - 1
     shift = shift[order][first]
     return Runs(runs.owner[order][first], start[first] - shift, reach[last] - shift)
+
+
+def pick_pixels(runs: Runs, sizes: np.ndarray, quotas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The run and the pixel number of `quotas[i]` evenly spread pixels of each owner i.
+
+    The runs must be sorted by owner, and `sizes` must count each owner's pixels.
+    """
+    position = evenly_spread(sizes, quotas)[1]
+    ends = np.cumsum(runs.stop - runs.start)
+    run = np.searchsorted(ends, position, "right")
+    return run, runs.stop[run] - (ends[run] - position)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..context import RunContext
 from ..errors import CanopyError
-from ..progress import Progress
 from ..raster.grid import Grid
 from ..raster.window import Window
 from .rasterise import Runs, rasterise
@@ -25,7 +25,7 @@ class Region:
     area: Sequence[bytes] | None = None
     files: Sequence[str] = field(default_factory=list)
 
-    def on(self, grid: Grid, progress: Progress) -> Crop:
+    def on(self, grid: Grid, context: RunContext) -> Crop:
         window, runs = grid.window, None
         if self.extent:
             x, y = np.meshgrid(self.extent[::2], self.extent[1::2])
@@ -34,7 +34,7 @@ class Region:
             if not window.pixels:
                 raise CanopyError("The extent does not overlap the image. Check its CRS.")
         if self.area is not None:
-            runs = rasterise(self.area, grid, progress.part(0, 0)).runs
+            runs = rasterise(self.area, grid, context.part(0, 0)).runs
             if runs.owner.size:
                 window = window.clipped(runs.box(grid.width))
             if not runs.owner.size or not window.pixels:

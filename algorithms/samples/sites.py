@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from osgeo import gdal, osr
 
-from ..errors import CanopyError, listed
+from ..errors import CanopyError, comma_list
 from ..raster.gdal_errors import gdal_errors
 from ..raster.grid import spatial_reference
 from .containers import choose_layers, union_of_layers
@@ -123,7 +123,9 @@ def site_fields(chosen: Sequence[str], found: Sequence[str], layer_name: str) ->
     for name in chosen:
         if name and name not in found:
             require_readable(found, layer_name)
-            raise CanopyError(f"'{layer_name}' has no field '{name}'. It has: {listed(found, 30)}.")
+            raise CanopyError(
+                f"'{layer_name}' has no field '{name}'. It has: {comma_list(found, 30)}."
+            )
     own = {name.lower(): name for name in found}
     # Grown and stratified samples say which of them are near copies; ignoring that would leak.
     made = own.get("group", "") if "pixels" in own or "stratum" in own else ""

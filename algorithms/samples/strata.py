@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import CanopyError, listed
-from ..progress import Progress
+from ..context import RunContext
+from ..errors import CanopyError, comma_list
 from .labels import Labels, label_key, label_text
-from .pixels import Pixels
+from .pixels import LabelledPixels
 from .sites import Site, SiteLayer
 
 
@@ -91,7 +91,7 @@ def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
     if bad.size:
         raise CanopyError(
             f"'{layer.name}' has points with no stratum, or whose weight is not a positive number: "
-            f"{listed(f'id {sites[index].id}' for index in bad.tolist())}. Points added by hand "
+            f"{comma_list(f'id {sites[index].id}' for index in bad.tolist())}. Points added by hand "
             "are not part of a random sample; remove them."
         )
     sizes = np.bincount(of_site, amounts) / (np.bincount(of_site) if by_share else 1)
@@ -99,8 +99,8 @@ def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
 
 
 def weighted_by_strata(
-    pixels: Pixels, layer: SiteLayer, labels: Labels, progress: Progress
-) -> Pixels:
+    pixels: LabelledPixels, layer: SiteLayer, labels: Labels, context: RunContext
+) -> LabelledPixels:
     """If the sites are a stratified sample, each counts by the area that it stands for."""
     if as_reference(layer).class_field.lower() != layer.class_field.lower():
         raise CanopyError(
@@ -112,11 +112,11 @@ def weighted_by_strata(
         if strata and np.bincount(pixels.sites, pixels.weights, 1).max() > 1:
             raise CanopyError(f"The sites of '{layer.name}' are no longer single points.")
     except CanopyError as error:
-        progress.warn(f"{error} Its pixels are counted plainly, not by their strata's areas.")
+        context.warn(f"{error} Its pixels are counted plainly, not by their strata's areas.")
         return pixels
     if not strata or not len(pixels):
         return pixels
-    progress.warn(
+    context.warn(
         f"'{layer.name}' is a stratified sample, so each point counts by the area that it stands "
         "for. 'Accuracy assessment' also gives plain counts, and areas with intervals."
     )

@@ -12,7 +12,7 @@ from ..families import ACCURACY_FIGURES, name_field_parameter
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class AccuracyTool(Tool):
@@ -64,18 +64,18 @@ class AccuracyTool(Tool):
             p.report_output("The matrix, accuracies by class, and areas."),
         ]
 
-    def run_job(self, given: Given) -> dict[str, Any]:
+    def run_job(self, call: ToolCall) -> dict[str, Any]:
         from ...algorithms.jobs.accuracy import assess
 
-        if given.has("VALIDATION") == given.has("REFERENCE"):
+        if call.has("VALIDATION") == call.has("REFERENCE"):
             raise CanopyError("Give either reference sites or a reference raster.")
-        if given.has("VALIDATION") and not given.sites("VALIDATION").class_field:
+        if call.has("VALIDATION") and not call.sites("VALIDATION").class_field:
             raise CanopyError("Choose the class field of the reference sites.")
-        reference = given.raster("REFERENCE") or given.sites("VALIDATION")
-        stratified = given.flag("STRATIFIED")
-        with sinks.outputs(given) as out:
-            source, report = given.rasters("INPUT")[0], out.path("REPORT")
-            found = assess(source, reference, stratified, report, given.progress, given.settings)
+        reference = call.raster("REFERENCE") or call.sites("VALIDATION")
+        stratified = call.flag("STRATIFIED")
+        with sinks.outputs(call) as out:
+            source, report = call.rasters("INPUT")[0], out.path("REPORT")
+            found = assess(source, reference, stratified, report, call.run_context, call.settings)
             out.write_table("OUTPUT", *found.table())
         best = found.best
         return {"OVERALL_ACCURACY": best.overall, "KAPPA": best.kappa, "MEAN_F1": best.mean_f1}

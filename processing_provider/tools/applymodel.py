@@ -10,7 +10,7 @@ from ..families import score_outputs
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class ApplyModelTool(Tool):
@@ -52,20 +52,16 @@ class ApplyModelTool(Tool):
             ),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.apply import apply_model
-        from ...algorithms.jobs.mapping import MapPaths
+        from ...algorithms.mapping.writing import MapPaths
+        from ...algorithms.model.file import load_model
 
-        paths = MapPaths(
-            *map(given.output, ("OUTPUT", "CONFIDENCE", "PROBABILITIES")),
-            applicability=given.output("APPLICABILITY"),
-        )
-        apply_model(
-            given.scene(),
-            given.file("MODEL"),
-            paths,
-            given.region,
-            given.flag("BY_POSITION"),
-            given.progress,
-            given.flag("ALLOW_UNLIKE"),
-        )
+        path = call.file("MODEL")
+        model = load_model(path)
+        # A regression has no confidence, so that output holds its prediction interval.
+        names = {"map": "OUTPUT", "interval" if model.regression else "confidence": "CONFIDENCE"}
+        names.update(probabilities="PROBABILITIES", applicability="APPLICABILITY")
+        paths = MapPaths(**{name: call.output(parameter) for name, parameter in names.items()})
+        flags = call.flag("BY_POSITION"), call.run_context, call.flag("ALLOW_UNLIKE")
+        apply_model(call.scene(), model, paths, call.region, *flags, path)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.errors import CanopyError, listed
-from ...algorithms.options import folded
+from ...algorithms.errors import CanopyError, comma_list
+from ...algorithms.options import normalised_name
 from .. import parameters as p
 from .. import sinks, stand_parameters
 from ..tables import LayerRows, TableTool
@@ -14,8 +14,8 @@ from ..tables import LayerRows, TableTool
 if TYPE_CHECKING:
     import numpy as np
 
-    from ...algorithms.model.stands import StandModel
-    from ..given import Given
+    from ...algorithms.model.model import Model
+    from ..call import ToolCall
 
 
 class ApplyRegressionTool(TableTool):
@@ -56,34 +56,38 @@ class ApplyRegressionTool(TableTool):
             ),
         ]
 
-    def run_on(self, rows: dict[str, LayerRows], out: sinks.Outputs, given: Given) -> None:
+    def run_on(self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall) -> None:
         from ...algorithms.jobs.regress import apply_regression
-        from ...algorithms.jobs.stands import load_stand_model, require_regression
+        from ...algorithms.stands.models import load_stand_model, require_regression
         from ..graduated import by_prediction
 
-        layer, model = rows["INPUT"], load_stand_model(given.file("MODEL"))
+        layer, model = rows["INPUT"], load_stand_model(call.file("MODEL"))
         require_regression(model)
-        measured = _measure(layer, model, given)
-        table = layer.table(given.choice("DECIMAL_MARK"), measured)
-        columns = apply_regression(table, model, given.progress)
+        measured = _measure(layer, model, call)
+        table = layer.table(call.choice("DECIMAL_MARK"), measured)
+        columns = apply_regression(table, model, call.run_context)
         layer.write(out, {**measured, **columns}, by_prediction(columns["predicted"]))
 
 
-def _measure(layer: LayerRows, model: StandModel, given: Given) -> dict[str, np.ndarray]:
-    from ...algorithms.jobs.stands import repeat_stand_features
+def _measure(layer: LayerRows, model: Model, call: ToolCall) -> dict[str, np.ndarray]:
+    from ...algorithms.stands.measuring import repeat_stand_features
 
-    present = set(map(folded, layer.fields.names()))
-    if not given.has("IMAGE"):
-        if absent := [field.name for field in model.fields if folded(field.name) not in present]:
+    present = set(map(normalised_name, layer.fields.names()))
+    if not call.has("IMAGE"):
+        if absent := [
+            field.name
+            for field in model.polygon_fields
+            if normalised_name(field.name) not in present
+        ]:
             raise CanopyError(
-                f"'{layer.name}' lacks {listed(absent, 6)}. Give the Image to compute them from."
+                f"'{layer.name}' lacks {comma_list(absent, 6)}. Give the Image to compute them from."
             )
-        if any(map(given.has, ("DEM", "EXTRA", "MASK"))):
+        if any(map(call.has, ("DEM", "EXTRA", "MASK"))):
             raise CanopyError("An elevation model, extra layers or a mask need the Image too.")
         return {}
-    scene = given.scene("IMAGE")
-    shapes = layer.shapes(given.crs)
-    progress = given.progress.part(0, 0.7)
+    scene = call.scene("IMAGE")
+    shapes = layer.shapes(call.crs)
+    run_context = call.run_context.part(0, 0.7)
     return repeat_stand_features(
-        scene, shapes, model, given.flag("BY_POSITION"), 0, progress, given.flag("ALLOW_UNLIKE")
+        scene, shapes, model, call.flag("BY_POSITION"), 0, run_context, call.flag("ALLOW_UNLIKE")
     ).with_counts

@@ -10,7 +10,7 @@ from .. import sinks
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class ClassAreasTool(Tool):
@@ -38,11 +38,11 @@ class ClassAreasTool(Tool):
             sinks.table_output("OUTPUT", "Class areas", "Pixels, hectares and percent."),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.areas import class_areas
 
-        with sinks.outputs(given) as out:
-            zones = given.optional_sites("ZONES")
+        with sinks.outputs(call) as out:
+            zones = call.optional_sites("ZONES")
             out.write_table(
-                "OUTPUT", *class_areas(given.rasters("INPUT")[0], zones, given.progress)
+                "OUTPUT", *class_areas(call.rasters("INPUT")[0], zones, call.run_context)
             )

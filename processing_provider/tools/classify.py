@@ -10,8 +10,8 @@ from .. import parameters as p
 from ..families import ClassifierTool
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.methods import Method
-    from ..given import Given
+    from ...algorithms.training.pipelines import ClassificationMethod
+    from ..call import ToolCall
 
 
 class ClassifyTool(ClassifierTool):
@@ -30,7 +30,7 @@ class ClassifyTool(ClassifierTool):
     def settings(self) -> Sequence[p.Parameter]:
         return [p.choice("PRESET", "Preset", PRESETS_HELP, PRESETS)]
 
-    def method(self, given: Given) -> Method:
-        from ...algorithms.jobs.methods import Automatic
+    def method(self, call: ToolCall) -> ClassificationMethod:
+        from ...algorithms.training.pipelines import Automatic
 
-        return Automatic(given.choice("PRESET"), given.text("BANDS"))
+        return Automatic(call.choice("PRESET"), call.text("BANDS"))

@@ -9,7 +9,7 @@ from .. import parameters as p
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class CleanMapTool(Tool):
@@ -36,9 +36,9 @@ class CleanMapTool(Tool):
             *p.class_map_output("Clean map"),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.clean import clean_map
 
-        least = given.optional_number("MIN_AREA") or 0, given.integer("MIN_PIXELS")
-        source, window = given.rasters("INPUT")[0], given.integer("WINDOW")
-        clean_map(source, given.path("OUTPUT"), window, *least, given.region, given.progress)
+        least = call.optional_number("MIN_AREA") or 0, call.integer("MIN_PIXELS")
+        source, window = call.rasters("INPUT")[0], call.integer("WINDOW")
+        clean_map(source, call.path("OUTPUT"), window, *least, call.region, call.run_context)

@@ -10,7 +10,7 @@ from ..families import FeatureTool
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class CleanSpectraTool(FeatureTool):
@@ -48,8 +48,9 @@ class CleanSpectraTool(FeatureTool):
             p.integer("SMOOTHING", "Smoothing window", smoothing_help, 0),
         ]
 
-    def write(self, run: FeatureRun, given: Given) -> None:
-        from ...algorithms.jobs.spectra import write_clean_spectra
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
+        from ...algorithms.features.hyperspectral import add_clean_spectra
 
-        repair, destripe = given.flag("REPAIR"), given.flag("DESTRIPE")
-        write_clean_spectra(run, given.text("KEEP"), repair, destripe, given.integer("SMOOTHING"))
+        repair, destripe = call.flag("REPAIR"), call.flag("DESTRIPE")
+        settings = call.text("KEEP"), repair, destripe, call.integer("SMOOTHING")
+        run.write(lambda builder: add_clean_spectra(builder, *settings))

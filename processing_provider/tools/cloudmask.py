@@ -10,8 +10,8 @@ from .. import parameters as p
 from ..families import MaskTool
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ...algorithms.features.builder import RecipeBuilder
+    from ..call import ToolCall
 
 
 class CloudMaskTool(MaskTool):
@@ -24,6 +24,7 @@ class CloudMaskTool(MaskTool):
     key = "cloudmask"
     title = "Cloud mask"
     product = "Cloud mask"
+    masked = ("Cloud or its shadow", "#d81b9a")
     keywords = "cloud, scl, qa_pixel, sentinel-2, landsat, quality, mask, cirrus"
 
     def inputs(self) -> Sequence[p.Parameter]:
@@ -40,8 +41,8 @@ class CloudMaskTool(MaskTool):
             ),
         ]
 
-    def write_mask(self, run: FeatureRun, given: Given) -> float:
-        from ...algorithms.jobs.masks import write_cloud_mask
+    def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
+        from ...algorithms.features.masks import add_cloud_mask
 
-        band, kind = given.band("BAND"), given.choice("KIND")
-        return write_cloud_mask(run, band, kind, given.integer("BUFFER"), given.flag("SNOW"))
+        band, kind = call.band("BAND"), call.choice("KIND")
+        return add_cloud_mask(builder, band, kind, call.integer("BUFFER"), call.flag("SNOW"))

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.options import FEATURES, LEARNERS
+from ...algorithms.options import DEFAULT_METHOD
+from ...algorithms.registry import CLASSIFIERS, FEATURES
 from .. import parameters as p
 from .. import sinks
 from ..families import (
@@ -18,7 +19,7 @@ from ..families import (
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 _SETS = ("bands", "bands + window statistics", "bands + GLCM", "bands + morphological profile")
 _LEARNERS = ("random forest", "SVM", "maximum likelihood")
@@ -60,7 +61,12 @@ class CompareTool(Tool):
             p.text("FEATURE_SETS", "Feature sets", sets_help, "\n".join(_SETS), lines=True),
             p.text("WINDOWS", "Window sizes", windows_help),
             p.choices(
-                "LEARNERS", "Learners", "Each with its default settings.", LEARNERS, _LEARNERS
+                "LEARNERS",
+                "Classifiers",
+                "Each has its default settings. The default method is that of 'Classify image', "
+                "which chooses its own features and is tested once.",
+                [*CLASSIFIERS, DEFAULT_METHOD],
+                _LEARNERS,
             ),
             p.flag("RANDOM_SPLIT", "Also show a random pixel split (inflated)", random_help),
             p.mask(),
@@ -78,27 +84,32 @@ class CompareTool(Tool):
             p.report_output("The tables by class and overall, and the ranking."),
         ]
 
-    def run_job(self, given: Given) -> None:
-        from ...algorithms.jobs.compare import Plan, compare
-        from ...algorithms.learners.catalogue import learner_named
-        from ...algorithms.learners.forest import RandomForest
+    def run_job(self, call: ToolCall) -> None:
+        from ...algorithms.jobs.compare import ComparisonPlan, compare
 
         # A script's list of sets arrives parted by commas.
-        sets = [text for text in re.split("[;,\n]", given.text("FEATURE_SETS")) if text.strip()]
-        features = feature_choice(given)
-        learners = {name: learner_named(name) for name in given.choices("LEARNERS")}
-        if "random forest" in learners:
-            learners["random forest"] = RandomForest(given.integer("TREES"))
-        plan = Plan(
+        sets = [text for text in re.split("[;,\n]", call.text("FEATURE_SETS")) if text.strip()]
+        features = feature_choice(call)
+        chosen, trees = (
+            call.choices("LEARNERS"),
+            {"random forest": {"trees": call.integer("TREES")}},
+        )
+        learners = {
+            name: CLASSIFIERS[name].create(**trees.get(name, {}))
+            for name in chosen
+            if name in CLASSIFIERS
+        }
+        plan = ComparisonPlan(
             sets,
             learners,
             features,
-            given.number("RANDOM_SHARE") if given.flag("RANDOM_SPLIT") else None,
-            given.integer("PER_SITE"),
+            call.number("RANDOM_SHARE") if call.flag("RANDOM_SPLIT") else None,
+            call.integer("PER_SITE"),
+            DEFAULT_METHOD in chosen,
         )
-        with sinks.outputs(given) as out:
-            sites, report, seed = given.sites("TRAINING"), out.path("REPORT"), given.integer("SEED")
+        with sinks.outputs(call) as out:
+            sites, report, seed = call.sites("TRAINING"), out.path("REPORT"), call.integer("SEED")
             found = compare(
-                given.scene(), sites, plan, report, seed, given.progress, given.settings
+                call.scene(), sites, plan, report, seed, call.run_context, call.settings
             )
             out.write_table("OUTPUT", *found.table())

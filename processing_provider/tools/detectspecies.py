@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ...algorithms.options import DETECTION_FEATURES, DETECTORS
+from ...algorithms.options import DETECTION_FEATURES
+from ...algorithms.registry import DETECTORS
 from .. import parameters as p
 from ..families import FeatureTool, feature_choice, feature_parameters
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class DetectSpeciesTool(FeatureTool):
@@ -61,23 +62,23 @@ class DetectSpeciesTool(FeatureTool):
         )
         return [*super().parameters(), p.raster_output("SCORE", "Score", score_help, optional=True)]
 
-    def write(self, run: FeatureRun, given: Given) -> dict[str, Any]:
-        from ...algorithms.jobs.detect import Search, detect
+    def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
+        from ...algorithms.jobs.detect import DetectionSettings, detect
         from ...algorithms.samples.labels import label_key
 
-        search = Search(
-            given.text("TARGET"),
-            given.choice("METHOD"),
-            feature_choice(given),
-            given.number("OUTLIERS"),
+        search = DetectionSettings(
+            call.text("TARGET"),
+            call.choice("METHOD"),
+            feature_choice(call),
+            call.number("OUTLIERS"),
         )
-        sites, validation = given.sites("TRAINING"), given.optional_sites("VALIDATION")
+        sites, validation = call.sites("TRAINING"), call.optional_sites("VALIDATION")
         classes = {label_key(site.label) for site in sites.sites} - {""}
         tested = {label_key(site.label) for site in validation.sites} if validation else set()
         # A field that nobody chose is needed only to tell the target from other classes.
         needed = search.target or (classes and len((classes | tested) - {""}) > 1)
-        if not given.has("FIELD") and not needed:
+        if not call.has("FIELD") and not needed:
             unlabelled = [site._replace(label=None) for site in sites.sites]
             sites = replace(sites, sites=unlabelled, class_field="")
-        found = detect(run, sites, search, validation, given.output("SCORE"), given.integer("SEED"))
+        found = detect(run, sites, search, validation, call.output("SCORE"), call.integer("SEED"))
         return {**dict.fromkeys(self.figures), **{k.upper(): v for k, v in found.figures().items()}}

@@ -10,7 +10,7 @@ from .. import parameters as p
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class FuseTool(Tool):
@@ -35,9 +35,9 @@ class FuseTool(Tool):
             *p.class_map_output("Fused map"),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.fuse import fuse
 
-        layers, confidences = given.rasters("LAYERS"), given.rasters("CONFIDENCES")
-        method = given.choice("METHOD")
-        fuse(layers, given.path("OUTPUT"), method, confidences, given.region, given.progress)
+        layers, confidences = call.rasters("LAYERS"), call.rasters("CONFIDENCES")
+        method = call.choice("METHOD")
+        fuse(layers, call.path("OUTPUT"), method, confidences, call.region, call.run_context)

@@ -16,7 +16,7 @@ from ..tables import renamed_for
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class GrowSamplesTool(Tool):
@@ -56,20 +56,20 @@ class GrowSamplesTool(Tool):
             sinks.vector_output("OUTPUT", "Grown samples", "In the image's CRS.", p.POLYGONS),
         ]
 
-    def run_job(self, given: Given) -> None:
-        from ...algorithms.jobs.grow import grow_samples
+    def run_job(self, call: ToolCall) -> None:
+        from ...algorithms.samples.plots import grow_samples
         from ..site_features import SiteFeatures
 
-        sites = SiteFeatures(given, "TRAINING")
-        with sinks.outputs(given) as out:
+        sites = SiteFeatures(call, "TRAINING")
+        with sinks.outputs(call) as out:
             samples, labels = grow_samples(
-                given.scene(),
+                call.scene(),
                 sites.layer,
-                given.number("RADIUS"),
-                given.number("TOLERANCE"),
-                given.integer("MAX_PIXELS") if given.has("MAX_PIXELS") else None,
-                given.text("BANDS"),
-                given.progress,
+                call.number("RADIUS"),
+                call.number("TOLERANCE"),
+                call.integer("MAX_PIXELS") if call.has("MAX_PIXELS") else None,
+                call.text("BANDS"),
+                call.run_context,
             )
             # The field that grouped the sites is part of the new group.
             carried = [
@@ -81,6 +81,8 @@ class GrowSamplesTool(Tool):
                 (wkb, [*(sites.features[site][field.name()] for field in carried), group, pixels])
                 for site, wkb, pixels, group in samples
             )
-            kept = renamed_for(carried, {"group", "pixels"} - {given.text("FIELD")}, given.progress)
+            kept = renamed_for(
+                carried, {"group", "pixels"} - {call.text("FIELD")}, call.run_context
+            )
             columns: list[sinks.Column] = [*kept, ("group", int), ("pixels", int)]
             out.write("OUTPUT", columns, features, "MultiPolygon", style=sites.style(labels))

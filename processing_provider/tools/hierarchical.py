@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.options import LEARNERS
+from ...algorithms.registry import CLASSIFIERS
 from .. import parameters as p
 from ..families import ClassifierTool, feature_choice, feature_parameters
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.methods import Method
-    from ..given import Given
+    from ...algorithms.training.pipelines import ClassificationMethod
+    from ..call import ToolCall
 
 
 class HierarchicalTool(ClassifierTool):
@@ -38,14 +38,13 @@ class HierarchicalTool(ClassifierTool):
         return [
             p.text("RULES", "Rules", rules_help, lines=True, required=True),
             p.choice(
-                "LEARNER", "Learner", "Splits each group, with its default settings.", LEARNERS
+                "LEARNER", "Learner", "Splits each group, with its default settings.", CLASSIFIERS
             ),
             *feature_parameters(),
         ]
 
-    def method(self, given: Given) -> Method:
-        from ...algorithms.jobs.methods import Hierarchical
-        from ...algorithms.learners.catalogue import learner_named
+    def method(self, call: ToolCall) -> ClassificationMethod:
+        from ...algorithms.training.pipelines import Hierarchical
 
-        learner = learner_named(given.choice("LEARNER"))
-        return Hierarchical(given.text("RULES"), learner, feature_choice(given))
+        learner = CLASSIFIERS[call.choice("LEARNER")].create()
+        return Hierarchical(call.text("RULES"), learner, feature_choice(call))

@@ -11,7 +11,7 @@ from ..families import FeatureTool, radiometry, role_parameters, scale_parameter
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class IndicesTool(FeatureTool):
@@ -55,7 +55,7 @@ class IndicesTool(FeatureTool):
             *p.advanced(*scale_parameters(), *role_parameters(*roles)),
         ]
 
-    def write(self, run: FeatureRun, given: Given) -> None:
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ...algorithms.jobs.features import write_indices
 
-        write_indices(run, given.choices("INDICES"), given.text("FORMULAS"), radiometry(given))
+        write_indices(run, call.choices("INDICES"), call.text("FORMULAS"), radiometry(call))

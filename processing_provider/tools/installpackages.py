@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ...algorithms.context import RunContext
 from ...algorithms.options import choose, split_list
-from ...algorithms.progress import Progress
 from .. import packages
 from .. import parameters as p
 from ..tool import Tool
 
 
 class _Asked:
-    """Stands in for `Given`, which imports the engine, and so the packages that are missing."""
+    """Stands in for `ToolCall`, which imports the engine, and so the packages that are missing."""
 
     def __init__(self, optional: object) -> None:
         self.optional = (
@@ -21,8 +21,8 @@ class _Asked:
         )
         self.written: dict[str, str] = {}
 
-    def attach(self, _context: object, progress: Progress) -> None:
-        self.progress = progress
+    def attach(self, _context: object, run_context: RunContext) -> None:
+        self.run_context = run_context
 
     def finish(self) -> None:
         """It has no results."""
@@ -49,14 +49,14 @@ class InstallPackagesTool(Tool):
         return [p.choices("OPTIONAL", "Optional packages", help_text, packages.OPTIONAL, ())]
 
     def prepareAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> bool:
-        self._given: Any = _Asked(parameters.get("OPTIONAL"))
+        self._call: Any = _Asked(parameters.get("OPTIONAL"))
         return True
 
-    def run_job(self, given: Any) -> None:
+    def run_job(self, call: Any) -> None:
         from .. import installer
 
         names = (
             choose(name, packages.OPTIONAL, "Optional packages")
-            for name in split_list(given.optional)
+            for name in split_list(call.optional)
         )
-        installer.install(packages.with_optional(names), given.progress)
+        installer.install(packages.with_optional(names), call.run_context)

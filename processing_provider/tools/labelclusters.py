@@ -10,7 +10,7 @@ from ..families import name_field_parameter, training_parameters
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class LabelClustersTool(Tool):
@@ -32,8 +32,8 @@ class LabelClustersTool(Tool):
             *p.class_map_output("Class map"),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.recode import label_clusters
 
-        clusters, sites = given.rasters("INPUT")[0], given.sites("TRAINING")
-        label_clusters(clusters, sites, given.path("OUTPUT"), given.region, given.progress)
+        clusters, sites = call.rasters("INPUT")[0], call.sites("TRAINING")
+        label_clusters(clusters, sites, call.path("OUTPUT"), call.region, call.run_context)

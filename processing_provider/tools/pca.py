@@ -10,7 +10,7 @@ from ..families import FeatureTool
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class PcaTool(FeatureTool):
@@ -34,8 +34,8 @@ class PcaTool(FeatureTool):
             *p.advanced(p.flag("STANDARDISE", "Standardise the bands", standardise_help)),
         ]
 
-    def write(self, run: FeatureRun, given: Given) -> None:
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ...algorithms.jobs.features import write_components
 
-        count = given.integer("COMPONENTS")
-        write_components(run, given.text("BANDS"), count, given.flag("STANDARDISE"))
+        count = call.integer("COMPONENTS")
+        write_components(run, call.text("BANDS"), count, call.flag("STANDARDISE"))

@@ -10,7 +10,7 @@ from .. import sinks
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class PolygonizeTool(Tool):
@@ -36,14 +36,14 @@ class PolygonizeTool(Tool):
             ),
         ]
 
-    def run_job(self, given: Given) -> None:
-        from ...algorithms.jobs.polygonize import polygons
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.raster.classmap import ClassMap
+        from ...algorithms.refining.polygons import polygons
         from ..vector_styles import by_class
 
-        with sinks.outputs(given) as out:
-            class_map = ClassMap(given.rasters("INPUT")[0], given.progress.part(0, 0.05))
-            patches = polygons(class_map, given.text("CLASSES"), given.region, given.progress)
+        with sinks.outputs(call) as out:
+            class_map = ClassMap(call.rasters("INPUT")[0], call.run_context.part(0, 0.05))
+            patches = polygons(class_map, call.text("CLASSES"), call.region, call.run_context)
             features = (
                 (wkb, (entry.name, entry.value, hectares)) for wkb, entry, hectares in patches
             )

@@ -9,7 +9,7 @@ from .. import parameters as p
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class RecodeTool(Tool):
@@ -31,8 +31,9 @@ class RecodeTool(Tool):
         table = p.table("TABLE", "Classes", table_help, ["From", "To"])
         return [p.class_map(), table, *p.class_map_output("Recoded map")]
 
-    def run_job(self, given: Given) -> None:
-        from ...algorithms.jobs.recode import recode, table_rows
+    def run_job(self, call: ToolCall) -> None:
+        from ...algorithms.jobs.recode import recode
+        from ...algorithms.refining.recoding import table_rows
 
-        rows = table_rows(given.cells("TABLE"))
-        recode(given.rasters("INPUT")[0], rows, given.path("OUTPUT"), given.region, given.progress)
+        rows = table_rows(call.cells("TABLE"))
+        recode(call.rasters("INPUT")[0], rows, call.path("OUTPUT"), call.region, call.run_context)

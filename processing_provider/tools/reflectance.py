@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -10,7 +11,7 @@ from ..families import FeatureTool
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class ReflectanceTool(FeatureTool):
@@ -58,14 +59,16 @@ class ReflectanceTool(FeatureTool):
             ),
         ]
 
-    def write(self, run: FeatureRun, given: Given) -> None:
-        from ...algorithms.jobs.reflectance import Gains, write_reflectance
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
+        from ...algorithms.features.reflectance import Gains, add_reflectance
 
         typed = Gains(
-            given.decimals("GAINS"),
-            given.decimals("OFFSETS"),
-            given.optional_number("SUN_ELEVATION"),
-            given.decimals("IRRADIANCES"),
-            given.text("DATE"),
+            call.decimals("GAINS"),
+            call.decimals("OFFSETS"),
+            call.optional_number("SUN_ELEVATION"),
+            call.decimals("IRRADIANCES"),
+            call.text("DATE"),
         )
-        write_reflectance(run, typed, given.file("METADATA"), given.flag("DARK_OBJECT"))
+        metadata, dark_object = call.file("METADATA"), call.flag("DARK_OBJECT")
+        run = replace(run, other_inputs=[metadata])
+        run.write(lambda builder: add_reflectance(builder, typed, metadata, dark_object))

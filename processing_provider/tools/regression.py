@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...algorithms import options, registry
 from ...algorithms.options import split_list
-from ...algorithms.regression import options
 from .. import parameters as p
 from .. import sinks, stand_parameters
 from ..tables import LayerRows, TableTool
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.regress import Request
-    from ...algorithms.model.stands import StandModel
-    from ..given import Given
+    from ...algorithms.jobs.regress import RegressionSettings
+    from ...algorithms.model.model import Model
+    from ..call import ToolCall
 
 
 class RegressionTool(TableTool):
@@ -63,7 +63,7 @@ class RegressionTool(TableTool):
                 "Learners",
                 "Automatic blends four learners. XGBoost, CatBoost and the stack (CatBoost and "
                 "gradient boosting under XGBoost) need optional packages.",
-                options.LEARNERS,
+                registry.REGRESSORS,
                 ["automatic"],
             ),
             stand_parameters.table(
@@ -86,32 +86,33 @@ class RegressionTool(TableTool):
         ]
 
     def run_on(
-        self, rows: dict[str, LayerRows], out: sinks.Outputs, given: Given
+        self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall
     ) -> dict[str, Any]:
         from ...algorithms.jobs.regress import regress
-        from ...algorithms.jobs.stands import load_stand_model
         from ...algorithms.model.file import save_model
         from ...algorithms.reports.html import save_page
         from ...algorithms.reports.regression import regression_report
+        from ...algorithms.stands.models import load_stand_model
         from ..graduated import by_prediction
 
-        features = load_stand_model(given.file("RECIPE")) if given.has("RECIPE") else None
+        features = load_stand_model(call.file("RECIPE")) if call.has("RECIPE") else None
         request, mark, report = (
-            _request(given, features, rows["INPUT"].fields.names()),
-            given.choice("DECIMAL_MARK"),
+            _request(call, features, rows["INPUT"].fields.names()),
+            call.choice("DECIMAL_MARK"),
             out.path("REPORT"),
         )
         table = rows["INPUT"].table(mark, places=request.spatial)
         validation = rows["VALIDATION"].table(mark) if "VALIDATION" in rows else None
         trained = regress(
-            table, request, validation, features, bool(report), given.progress.part(0, 0.95)
+            table, request, validation, features, bool(report), call.run_context.part(0, 0.95)
         )
         rows["INPUT"].write(out, trained.columns, by_prediction(trained.columns["predicted"]))
         if path := out.path("MODEL"):
             save_model(trained.model, path)
         if report:
             save_page(
-                regression_report(trained.findings, given.progress.warnings, given.settings), report
+                regression_report(trained.findings, call.run_context.warnings, call.settings),
+                report,
             )
         scores = trained.findings.quoted.scores
         return {"R2": scores.r2, "RMSE": scores.rmse}
@@ -206,53 +207,54 @@ def _test_settings() -> list[p.Parameter]:
     ]
 
 
-def _field_names(given: Given, name: str, present: Sequence[str]) -> list[str]:
+def _field_names(call: ToolCall, name: str, present: Sequence[str]) -> list[str]:
     """From a list, or from names typed with commas or semicolons."""
-    value = given.parameters.get(name)
-    items = map(str, value) if isinstance(value, (list, tuple)) else given.text(name).split(";")
+    value = call.parameters.get(name)
+    items = map(str, value) if isinstance(value, (list, tuple)) else call.text(name).split(";")
     return [field for item in items for field in ([item] if item in present else split_list(item))]
 
 
-def _request(given: Given, features: StandModel | None, present: Sequence[str]) -> Request:
+def _request(call: ToolCall, features: Model | None, present: Sequence[str]) -> RegressionSettings:
     from ...algorithms.errors import CanopyError
-    from ...algorithms.jobs.regress import Request
+    from ...algorithms.jobs.regress import RegressionSettings
     from ...algorithms.regression.fitting import Procedure
     from ...algorithms.regression.selection import Lasso
-    from ...algorithms.regression.trials import Testing
+    from ...algorithms.regression.testing import TestDesign
     from ...algorithms.regression.tuning import Tuning, read_grids
+    from ...algorithms.stands.models import predictors_for
 
-    target, testing = given.text("TARGET"), given.choice("TESTING")
+    target, testing = call.text("TARGET"), call.choice("TESTING")
     predictors, categories = (
-        _field_names(given, "PREDICTORS", present),
-        _field_names(given, "CATEGORIES", present),
+        _field_names(call, "PREDICTORS", present),
+        _field_names(call, "CATEGORIES", present),
     )
-    if features and (given.flag("ALL_FEATURES") or not predictors):
-        predictors += features.predictors_for(target)
-    elif given.flag("ALL_FEATURES"):
+    if features and (call.flag("ALL_FEATURES") or not predictors):
+        predictors += predictors_for(features, target)
+    elif call.flag("ALL_FEATURES"):
         raise CanopyError(
             "To add the recipe's fields, give a Recipe: the Model of 'Stand features'."
         )
-    selects = given.choice("SELECTION") == "Lasso"
-    return Request(
+    selects = call.choice("SELECTION") == "Lasso"
+    return RegressionSettings(
         target,
         predictors,
         categories,
-        given.text("ORDERS"),
-        given.choices("LEARNER"),
-        given.flag("WITHOUT_CATEGORIES"),
+        call.text("ORDERS"),
+        call.choices("LEARNER"),
+        call.flag("WITHOUT_CATEGORIES"),
         Procedure(
-            drop_outliers=given.choice("OUTLIERS") == "drop rows",
-            lasso=Lasso(given.optional_number("ALPHA"), given.number("THRESHOLD"))
+            drop_outliers=call.choice("OUTLIERS") == "drop rows",
+            lasso=Lasso(call.optional_number("ALPHA"), call.number("THRESHOLD"))
             if selects
             else None,
-            tuning=Tuning(given.choice("TUNING") == "grid search", read_grids(given.text("GRID"))),
+            tuning=Tuning(call.choice("TUNING") == "grid search", read_grids(call.text("GRID"))),
         ),
-        given.choice("GAPS") == "drop rows",
-        Testing(
-            given.integer("FOLDS") if "cross-validation" in testing else None,
-            given.number("TEST_SHARE") / 100 if "split" in testing else None,
+        call.choice("GAPS") == "drop rows",
+        TestDesign(
+            call.integer("FOLDS") if "cross-validation" in testing else None,
+            call.number("TEST_SHARE") / 100 if "split" in testing else None,
         ),
-        given.text("GROUP"),
-        given.flag("SPATIAL"),
-        given.integer("SEED"),
+        call.text("GROUP"),
+        call.flag("SPATIAL"),
+        call.integer("SEED"),
     )

@@ -9,8 +9,8 @@ from .. import parameters as p
 from ..families import MaskTool, radiometry, role_parameters, scale_parameters, sensor_parameter
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ...algorithms.features.builder import RecipeBuilder
+    from ..call import ToolCall
 
 
 class ShadowMaskTool(MaskTool):
@@ -24,6 +24,7 @@ class ShadowMaskTool(MaskTool):
     key = "shadowmask"
     title = "Shadow mask"
     product = "Shadow mask"
+    masked = ("Shadow", "#d81b9a")
     keywords = "shadow, shade, c3, mask, drone, aerial"
 
     def settings(self) -> Sequence[p.Parameter]:
@@ -37,7 +38,7 @@ class ShadowMaskTool(MaskTool):
             *p.advanced(sensor_parameter(), *scale_parameters()),
         ]
 
-    def write_mask(self, run: FeatureRun, given: Given) -> float:
-        from ...algorithms.jobs.masks import write_shadow_mask
+    def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
+        from ...algorithms.features.masks import add_shadow_mask
 
-        return write_shadow_mask(run, radiometry(given), given.optional_number("THRESHOLD"))
+        return add_shadow_mask(builder, radiometry(call), call.optional_number("THRESHOLD"))

@@ -16,7 +16,7 @@ from ..families import (
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class SignaturesTool(Tool):
@@ -57,15 +57,15 @@ class SignaturesTool(Tool):
             p.report_output("The findings in plain words, with plots."),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.signatures import examine_sites, separability_table, signature_table
         from ..site_features import SiteFeatures
 
-        sites = SiteFeatures(given, "TRAINING")
-        with sinks.outputs(given) as out:
-            choice, report = feature_choice(given), out.path("REPORT")
+        sites = SiteFeatures(call, "TRAINING")
+        with sinks.outputs(call) as out:
+            choice, report = feature_choice(call), out.path("REPORT")
             found = examine_sites(
-                given.scene(), sites.layer, choice, report, given.progress, given.settings
+                call.scene(), sites.layer, choice, report, call.run_context, call.settings
             )
             out.write_table("OUTPUT", *signature_table(found))
             out.write_table("SEPARABILITY", *separability_table(found))

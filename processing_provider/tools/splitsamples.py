@@ -14,7 +14,7 @@ from ..families import (
 from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class SplitSamplesTool(Tool):
@@ -42,14 +42,14 @@ class SplitSamplesTool(Tool):
             ),
         ]
 
-    def run_job(self, given: Given) -> None:
-        from ...algorithms.jobs.split import split_sites
+    def run_job(self, call: ToolCall) -> None:
+        from ...algorithms.samples.split import split_sites
         from ..site_features import SiteFeatures
 
-        sites = SiteFeatures(given, "TRAINING")
-        with sinks.outputs(given) as out:
+        sites = SiteFeatures(call, "TRAINING")
+        with sinks.outputs(call) as out:
             split = split_sites(
-                sites.layer, given.number("SHARE"), given.integer("SEED"), given.progress
+                sites.layer, call.number("SHARE"), call.integer("SEED"), call.run_context
             )
             for name, side in (("OUTPUT", split.training), ("VALIDATION", split.validation)):
                 chosen = (sites.features[index] for index in side)

@@ -11,7 +11,7 @@ from ..families import FeatureTool
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
     from ...algorithms.raster.scene import Scene
-    from ..given import Given
+    from ..call import ToolCall
 
 RESAMPLINGS = ("automatic", "nearest neighbour", "bilinear", "cubic", "average")
 
@@ -46,13 +46,13 @@ class StackTool(FeatureTool):
             p.optional(p.choice("RESAMPLING", "Resampling", resampling_help, RESAMPLINGS)),
         ]
 
-    def scene(self, given: Given) -> Scene:
-        from ...algorithms.jobs.stack import stacked
+    def scene(self, call: ToolCall) -> Scene:
+        from ...algorithms.raster.stack import stacked
 
-        resampling = given.choice("RESAMPLING") if given.has("RESAMPLING") else "automatic"
-        return stacked(given.rasters("LAYERS"), given.raster("REFERENCE"), resampling)
+        resampling = call.choice("RESAMPLING") if call.has("RESAMPLING") else "automatic"
+        return stacked(call.rasters("LAYERS"), call.raster("REFERENCE"), resampling)
 
-    def write(self, run: FeatureRun, given: Given) -> None:
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ...algorithms.jobs.features import write_bands
 
         write_bands(run)

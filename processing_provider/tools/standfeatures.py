@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ...algorithms.regression.options import STATISTICS
+from ...algorithms.options import STATISTICS
 from .. import families, sinks
 from .. import parameters as p
 from ..destinations import find_destination
 from ..tables import LayerRows, TableTool
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class StandFeaturesTool(TableTool):
@@ -65,32 +65,37 @@ class StandFeaturesTool(TableTool):
             p.model_output("How the fields were made: the Recipe for 'Train regression'."),
         ]
 
-    def run_on(self, rows: dict[str, LayerRows], out: sinks.Outputs, given: Given) -> None:
-        from ...algorithms.jobs import stands
+    def run_on(self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall) -> None:
         from ...algorithms.model.file import save_model
+        from ...algorithms.stands.measuring import (
+            StandChoice,
+            fit_stand_features,
+            repeat_stand_features,
+        )
+        from ...algorithms.stands.models import load_stand_model
 
-        layer, scene, progress = rows["STANDS"], given.scene(), given.progress.part(0, 0.7)
-        cover = given.number("LEAST_COVER") / 100
-        if given.has("RECIPE"):
-            model = stands.load_stand_model(given.file("RECIPE"))
-            found = stands.repeat_stand_features(
+        layer, scene, run_context = rows["STANDS"], call.scene(), call.run_context.part(0, 0.7)
+        cover = call.number("LEAST_COVER") / 100
+        if call.has("RECIPE"):
+            model = load_stand_model(call.file("RECIPE"))
+            found = repeat_stand_features(
                 scene,
-                layer.shapes(given.crs),
+                layer.shapes(call.crs),
                 model,
-                given.flag("BY_POSITION"),
+                call.flag("BY_POSITION"),
                 cover,
-                progress,
-                given.flag("ALLOW_UNLIKE"),
+                run_context,
+                call.flag("ALLOW_UNLIKE"),
             )
         else:
-            usual, statistics = vars(families.feature_choice(given)), given.choices("STATISTICS")
-            choice = stands.StandChoice(**usual, component_bands=given.text("COMPONENT_BANDS"))
-            model, found = stands.fit_stand_features(
-                scene, layer.shapes(given.crs), choice, statistics, cover, progress
+            usual, statistics = vars(families.feature_choice(call)), call.choices("STATISTICS")
+            choice = StandChoice(**usual, component_bands=call.text("COMPONENT_BANDS"))
+            model, found = fit_stand_features(
+                scene, layer.shapes(call.crs), choice, statistics, cover, run_context
             )
-        destination = find_destination(given.parameters.get("OUTPUT"), given.context)
+        destination = find_destination(call.parameters.get("OUTPUT"), call.context)
         if destination.driver == "ESRI Shapefile" and max(map(len, found.columns)) > 10:
-            progress.warn(
+            run_context.warn(
                 "A shapefile cuts the fields' names to 10 letters, so that they no longer match "
                 "the Model. Save the stands as a GeoPackage."
             )

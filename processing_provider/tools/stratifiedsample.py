@@ -12,7 +12,7 @@ from ..tool import Tool
 from ..vector_styles import by_class
 
 if TYPE_CHECKING:
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class StratifiedSampleTool(Tool):
@@ -56,18 +56,18 @@ class StratifiedSampleTool(Tool):
             ),
         ]
 
-    def run_job(self, given: Given) -> None:
+    def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.stratified import stratified_sample
 
-        with sinks.outputs(given) as out:
+        with sinks.outputs(call) as out:
             shapes, table, legend = stratified_sample(
-                given.rasters("INPUT")[0],
-                given.integer("COUNT"),
-                given.optional_number("SHARE"),
-                given.choice("ALLOCATION"),
-                given.raster("IMAGE"),
-                given.integer("SEED"),
-                given.progress,
+                call.rasters("INPUT")[0],
+                call.integer("COUNT"),
+                call.optional_number("SHARE"),
+                call.choice("ALLOCATION"),
+                call.raster("IMAGE"),
+                call.integer("SEED"),
+                call.run_context,
             )
             style = by_class("stratum", legend.entries)
             out.write("OUTPUT", table.columns, zip(shapes, table.rows), "Point", style=style)

@@ -11,7 +11,7 @@ from ..families import FeatureTool
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
     from ...algorithms.raster.scene import Scene
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class TerrainTool(FeatureTool):
@@ -39,15 +39,15 @@ class TerrainTool(FeatureTool):
             *p.advanced(p.number("Z_FACTOR", "Metres per unit of height", unit_help)),
         ]
 
-    def scene(self, given: Given) -> Scene:
+    def scene(self, call: ToolCall) -> Scene:
         from ...algorithms.raster.scene import Scene, for_grid
 
-        dem, unit = given.rasters("INPUT")[0], given.optional_number("Z_FACTOR")
+        dem, unit = call.rasters("INPUT")[0], call.optional_number("Z_FACTOR")
         return Scene(
-            for_grid(given.raster("REFERENCE") or dem), dem=dem, metres_per_height_unit=unit
+            for_grid(call.raster("REFERENCE") or dem), dem=dem, metres_per_height_unit=unit
         )
 
-    def write(self, run: FeatureRun, given: Given) -> None:
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ...algorithms.jobs.features import write_bands
         from ...algorithms.raster.scene import DEM
 

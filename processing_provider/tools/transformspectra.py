@@ -11,7 +11,7 @@ from ..families import FeatureTool
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ..call import ToolCall
 
 
 class TransformSpectraTool(FeatureTool):
@@ -33,7 +33,8 @@ class TransformSpectraTool(FeatureTool):
         )
         return [p.choice("TRANSFORM", "Transform", transform_help, TRANSFORMS), p.bands()]
 
-    def write(self, run: FeatureRun, given: Given) -> None:
-        from ...algorithms.jobs.spectra import write_transformed_spectra
+    def write(self, run: FeatureRun, call: ToolCall) -> None:
+        from ...algorithms.features.hyperspectral import add_transformed_spectra
 
-        write_transformed_spectra(run, given.choice("TRANSFORM"), given.text("BANDS"))
+        transform, bands = call.choice("TRANSFORM"), call.text("BANDS")
+        run.write(lambda builder: add_transformed_spectra(builder, transform, bands))

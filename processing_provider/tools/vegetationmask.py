@@ -9,8 +9,8 @@ from .. import parameters as p
 from ..families import MaskTool, radiometry, role_parameters, scale_parameters, sensor_parameter
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.features import FeatureRun
-    from ..given import Given
+    from ...algorithms.features.builder import RecipeBuilder
+    from ..call import ToolCall
 
 
 class VegetationMaskTool(MaskTool):
@@ -22,6 +22,7 @@ class VegetationMaskTool(MaskTool):
     key = "vegetationmask"
     title = "Vegetation mask"
     product = "Vegetation mask"
+    masked = ("Not vegetation", "#b5651d")
     keywords = "ndvi, threshold, green, mask, non-vegetation"
 
     def settings(self) -> Sequence[p.Parameter]:
@@ -31,7 +32,7 @@ class VegetationMaskTool(MaskTool):
             *p.advanced(sensor_parameter(), *scale_parameters()),
         ]
 
-    def write_mask(self, run: FeatureRun, given: Given) -> float:
-        from ...algorithms.jobs.masks import write_vegetation_mask
+    def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
+        from ...algorithms.features.masks import add_vegetation_mask
 
-        return write_vegetation_mask(run, radiometry(given), given.number("THRESHOLD"))
+        return add_vegetation_mask(builder, radiometry(call), call.number("THRESHOLD"))

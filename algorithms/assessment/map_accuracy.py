@@ -1,0 +1,130 @@
+"""A class map's accuracy against reference sites or a reference raster."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..context import RunContext
+from ..errors import CanopyError, comma_list, counted
+from ..raster import runner
+from ..raster.classmap import ClassMap
+from ..raster.tally import MapTally
+from ..raster.window import Window
+from ..samples.labels import Labels, lay_out_matrix, read_labels
+from ..samples.pixels import Exclusions, LabelledPixels, labelled_pixels
+from ..samples.rasterise import rasterise
+from ..samples.sites import SiteLayer
+from ..samples.strata import Strata
+from .confusion import Confusion
+from .pairing import describe_pairing
+from .reference import compare_with_reference
+from .result import Assessment
+from .stratified import AreaAdjustedAccuracy, adjust
+
+# Past this many reference pixels, an even sample stands for the rest.
+_MOST_PIXELS = 8_000_000
+_FEW_POINTS = 20
+
+
+def against_raster(class_map: ClassMap, truth: ClassMap, context: RunContext) -> Assessment:
+    """Every pixel of the map that the reference covers."""
+    legend, aligned = class_map.legend, truth.on(class_map.grid)
+    shape = len(legend) + 2, len(truth.legend) + 2
+    covered = truth.grid.footprint(truth.grid.window, class_map.grid)
+    # A footprint is found from a few points, which is only safe without reprojection.
+    window = class_map.grid.window
+    window = covered.clipped(window) if truth.grid.same_crs(class_map.grid) else window
+
+    def count(tile: Window) -> np.ndarray:
+        cells = (class_map.read(tile).astype(np.intp) + 1) * shape[1] + aligned.read(tile) + 1
+        return np.bincount(cells.ravel(), minlength=shape[0] * shape[1]).reshape(shape)
+
+    counts = np.sum([*runner.run(count, runner.tiles(window, 64), context)], axis=0)
+    if counts[0, 1:-1].any():
+        lost = counted(int(counts[0, 1:-1].sum()), "pixel")
+        context.warn(f"Left out of '{truth.name}': {lost} on the map's nodata.")
+    counts = counts[1:, 1:-1]
+    if not counts.any():
+        raise CanopyError(f"'{truth.name}' has no class on any valid pixel of the map.")
+    labels = Labels(truth.legend, np.zeros(0, int), True)
+    placed = lay_out_matrix(legend, labels, np.flatnonzero(counts.any(axis=0)), context)
+    pairing = describe_pairing(legend, labels, placed, counts, context)
+    rows, columns = np.nonzero(counts)
+    confusion = Confusion.tally(
+        placed.names, placed.mapped[rows], placed.reference[columns], counts[rows, columns]
+    )
+    return Assessment(class_map.name, truth.name, legend, confusion, pairing)
+
+
+def against_sites(
+    class_map: ClassMap,
+    layer: SiteLayer,
+    strata: Strata | None,
+    tally: MapTally | None,
+    context: RunContext,
+) -> Assessment:
+    """With a `tally`, points are weighted: by `strata`, or else by the map's own classes."""
+    labels, legend = read_labels(layer, context), class_map.legend
+    left_out = Exclusions(layer, labels, context)
+    most = _MOST_PIXELS // len(labels.legend)
+    pixels = labelled_pixels(
+        layer, labels, class_map.grid, most, left_out, context.part(0, 0.3), every_point=True
+    )
+    shown = class_map.at(pixels.rows, pixels.columns, context.part(0.3, 1))
+    found, pairing = compare_with_reference(legend, shown, pixels, labels, left_out, context)
+    adjusted = None
+    if tally:
+        adjusted = _adjust(class_map, layer, labels, pixels, shown, strata, tally, context)
+    if adjusted and strata and found.confusion.overall == 1:
+        context.warn(
+            f"Every point agrees with the map. Does the field '{layer.class_field}' hold what was "
+            "found at each point, or still the map's own class?"
+        )
+    return Assessment(class_map.name, layer.name, legend, found.confusion, pairing, found, adjusted)
+
+
+def _adjust(
+    class_map: ClassMap,
+    layer: SiteLayer,
+    labels: Labels,
+    pixels: LabelledPixels,
+    shown: np.ndarray,
+    strata: Strata | None,
+    tally: MapTally,
+    context: RunContext,
+) -> AreaAdjustedAccuracy | None:
+    legend, grid = class_map.legend, class_map.grid
+    runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, context.part(1, 1))
+    if (dimensions > 0).any():
+        context.warn(
+            "Drawn polygons and lines are not a stratified random sample, so areas get no "
+            "intervals. 'Stratified random sample' makes one."
+        )
+        return None
+    classes = pixels.classes[shown >= 0]
+    names, rows, columns = lay_out_matrix(legend, labels, np.unique(classes), context)
+    mapped, truth = rows[shown[shown >= 0]], columns[classes]
+    if strata:
+        titles, of_site, sizes = strata
+        # Points off the map, labelled or not, show how much of their stratum the map lacks.
+        owner, pixel = runs.pixels()
+        on_map = owner[class_map.at(*np.divmod(pixel, grid.width), context.part(1, 1)) >= 0]
+        off_map = np.setdiff1d(np.flatnonzero(dimensions == 0), on_map)
+        stratum = of_site[np.append(pixels.sites[shown >= 0], off_map)]
+        mapped, truth = (np.append(each, np.full(off_map.size, -1)) for each in (mapped, truth))
+    else:
+        titles, stratum = [*legend.names, "Unclassified"], shown[shown >= 0]
+        sizes = (tally.pixels if tally.square_metres is None else tally.square_metres).astype(float)
+    counts = np.bincount(stratum, minlength=sizes.size)
+    missed = np.flatnonzero((counts == 0) & (sizes > 0))
+    if missed.size:
+        context.warn(
+            f"No labelled point lies in {comma_list(titles[index] for index in missed)}, so the "
+            f"estimates leave out {sizes[missed].sum() / sizes.sum():.2%} of the area."
+        )
+    thin = [title for title, count in zip(titles, counts) if 0 < count < _FEW_POINTS]
+    if thin:
+        context.warn(
+            f"Under {_FEW_POINTS} points lie in {comma_list(thin)}, so intervals are rough."
+        )
+    return adjust(names, mapped, truth, stratum, sizes)

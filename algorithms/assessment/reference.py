@@ -1,0 +1,52 @@
+"""A map's classes beside reference sites' classes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..context import RunContext
+from ..errors import CanopyError
+from ..legend import Legend
+from ..samples.labels import Labels, lay_out_matrix
+from ..samples.pixels import Exclusions, LabelledPixels
+from .estimate import AccuracyEstimate, estimate
+from .pairing import describe_pairing
+
+# Of a reference class with more pixels than these, an even sample stands for the rest.
+REFERENCE_PIXELS = 500_000
+ON_NODATA = "on nodata or cut by the mask"
+
+
+def compare_with_reference(
+    legend: Legend,
+    mapped: np.ndarray,
+    pixels: LabelledPixels,
+    labels: Labels,
+    left_out: Exclusions,
+    context: RunContext,
+) -> tuple[AccuracyEstimate, str]:
+    """The accuracy, and a sentence that says how the classes were paired.
+
+    `mapped` holds indices into `legend` for the reference `pixels`.
+    """
+    pixels, mapped = drop_nodata(pixels, mapped >= 0, left_out), mapped[mapped >= 0]
+    if not len(pixels):
+        raise CanopyError("No validation site lies on the map. Check the layer's CRS and extent.")
+    placed = lay_out_matrix(legend, labels, np.unique(pixels.classes), context)
+    shape = len(legend) + 1, len(labels.legend)
+    cells = mapped.astype(np.intp) * shape[1] + pixels.classes
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    site_classes = labels.indices[np.flatnonzero(np.bincount(pixels.sites))]
+    sites = np.bincount(site_classes, minlength=shape[1])
+    pairing = describe_pairing(legend, labels, placed, counts, context, sites)
+    names, rows, columns = placed
+    found = estimate(names, rows[mapped], columns[pixels.classes], pixels.weights, pixels.groups)
+    return found, pairing
+
+
+def drop_nodata(pixels: LabelledPixels, valid: np.ndarray, left_out: Exclusions) -> LabelledPixels:
+    left_out.keep_only(pixels.sites[valid], ON_NODATA)
+    # A lost site of one pixel has just been counted.
+    if not valid.all() and np.bincount(pixels.sites)[pixels.sites[~valid]].max() > 1:
+        left_out.pixels(pixels.weights[~valid].sum(), ON_NODATA)
+    return pixels.where(valid)

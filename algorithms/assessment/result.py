@@ -1,0 +1,80 @@
+"""All that is known of one map's accuracy."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..legend import Legend
+from ..raster.tally import MapTally
+from ..tables import ResultTable
+from .confusion import Confusion
+from .estimate import AccuracyEstimate
+from .stratified import AreaAdjustedAccuracy
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`counted` holds plain counts. There is no `estimate` against a raster, which is no sample.
+
+    `pairing` is a sentence that says how the reference's classes were matched to the map's.
+    """
+
+    map_name: str
+    reference_name: str
+    legend: Legend
+    counted: Confusion
+    pairing: str
+    estimate: AccuracyEstimate | None = None
+    adjusted: AreaAdjustedAccuracy | None = None
+    tally: MapTally | None = None
+
+    @property
+    def best(self) -> Confusion:
+        """Weighted by area, where the sample allows."""
+        return self.adjusted.confusion if self.adjusted else self.counted
+
+    @property
+    def in_hectares(self) -> bool:
+        return self.tally is not None and self.tally.square_metres is not None
+
+    @property
+    def mapped_areas(self) -> np.ndarray:
+        """Hectares or pixels for each row of the matrix."""
+        areas = np.zeros(len(self.counted.counts))
+        if self.tally:
+            ground = self.tally.square_metres
+            amounts = self.tally.pixels if ground is None else ground / 1e4
+            areas[: len(self.legend)], areas[-1] = amounts[:-1], amounts[-1]
+        return areas
+
+    def table(self) -> ResultTable:
+        """The counts, with the map in rows and the reference in columns, then each row's figures."""
+        names, best = self.counted.names, self.best
+        figures = {
+            "users_accuracy": best.users,
+            "producers_accuracy": best.producers,
+            "f1": best.f1,
+        }
+        if self.adjusted:
+            unit, mapped = "ha" if self.in_hectares else "pixels", self.mapped_areas
+            figures["users_ci95"] = np.array(self.adjusted.users)[:, 1]
+            figures["producers_ci95"] = np.array(self.adjusted.producers)[:, 1]
+            figures[f"mapped_{unit}"] = mapped
+            areas = np.array(self.adjusted.areas).T * mapped.sum()
+            figures[f"adjusted_{unit}"], figures[f"adjusted_ci95_{unit}"] = areas
+        titles = [*names, *["Unclassified"] * bool(self.counted.counts[-1].any())]
+        rows = [
+            [
+                title,
+                *(round(count) for count in self.counted.counts[row].tolist()),
+                *(float(each[row]) if row < each.size else None for each in figures.values()),
+            ]
+            for row, title in enumerate(titles)
+        ]
+        # GDAL would take a CSV's header for data if it held a number.
+        heads = [f"ref_{name}" if re.fullmatch(r"[-+\d.]+", name) else name for name in names]
+        columns: list[tuple[str, type]] = [("map_class", str), *((head, int) for head in heads)]
+        return ResultTable([*columns, *((name, float) for name in figures)], rows)

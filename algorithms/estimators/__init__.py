@@ -1,0 +1,1 @@
+"""Classifiers, regressors and clusterers, one in each file, with what they learn."""

@@ -1,0 +1,122 @@
+"""The default learner: two views of the pixel itself, and one of its surroundings.
+
+Wide context tells stands apart but erases small objects, and with few polygons it learns to
+recognise those polygons. The pixel's own views make up for both, so they keep most of the vote.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Optional, cast
+
+import numpy as np
+
+from ..context import RunContext
+from ..learning.dataset import Dataset
+from ..learning.estimator import Estimator, Fit, Predictor
+from ..learning.scaling import spreads
+from ..stored import expect
+from .discriminant import Discriminants
+from .forest import RandomForest
+from .trees import Trees
+
+_FOREST = RandomForest(64, balanced=True, extra=True)
+_PIXELS_PER_CLASS = 1200
+_PIXEL_WEIGHT, _LINEAR_WEIGHT = 0.4, 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Views(Predictor):
+    """`linear` reads the first features, which are bands. Its places follow the features, for the trees."""
+
+    kind = "views"
+    linear: Discriminants
+    pixel: Trees
+    context: Optional[Trees]
+    linear_weight: float
+    pixel_weight: float
+    context_weight: float
+
+    def __post_init__(self) -> None:
+        expect(
+            self.shape[0] >= self.linear.means.size and self.shape[1] == len(self.linear.centres),
+            "views",
+        )
+        expect(self.context is None or self.context.shape == self.pixel.shape, "views")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixel.shape[0] - len(self.linear.axes), self.pixel.shape[1]
+
+    def decision_function(self, values: np.ndarray) -> np.ndarray:
+        return self.guided_scores(values)[0]
+
+    def guided_scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        discriminants = self.linear.transform(values[: self.linear.means.size])
+        values = np.concatenate([values, discriminants])
+        own = self.pixel.decision_function(values)
+        scores = np.float32(self.linear_weight) * self.linear.decision_function(discriminants)
+        scores += np.float32(self.pixel_weight) * own
+        if self.context:
+            scores += np.float32(self.context_weight) * self.context.decision_function(values)
+        return scores, own
+
+
+@dataclass(frozen=True)
+class ViewsClassifier(Estimator):
+    """The first `bands` features are bands. `pixel` and `context` are the columns that each forest reads."""
+
+    bands: int
+    pixel: Sequence[int]
+    context: Sequence[int] = ()
+
+    def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
+        samples, count = samples.thinned(_PIXELS_PER_CLASS), len(samples.feature_names)
+        bands = samples.with_features(range(self.bands))
+        linear = Discriminants.fit(bands)
+        axes = range(count, count + len(linear.axes))
+        values = np.concatenate([samples.features, linear.transform(bands.features)])
+        extended = replace(
+            samples, features=values, feature_names=[*samples.feature_names, *map(str, axes)]
+        )
+        # Larger leaves make the pixel's scores flat where colour says little, so that smoothing
+        # runs freely there and stops only at real edges.
+        leaf = int(np.clip(np.median(samples.class_counts) // 20, 1, 4))
+        forests, importance, error = [], np.zeros(len(values)), None
+        for number, own in enumerate(filter(None, (self.pixel, self.context))):
+            columns, part = [*own, *axes], context.part(number / 2, (number + 1) / 2)
+            forest = _FOREST if number else replace(_FOREST, min_samples_leaf=leaf)
+            fit = forest.fit(extended.with_features(columns), seed + number, part, explain)
+            trees = cast(Trees, fit.predictor)
+            forests.append(
+                replace(
+                    trees, features=len(values), feature=np.array(columns, np.int32)[trees.feature]
+                )
+            )
+            importance[columns] += 0 if fit.feature_importances is None else fit.feature_importances
+            error = fit.out_of_bag_error
+        weights = np.array(
+            [
+                _LINEAR_WEIGHT,
+                _PIXEL_WEIGHT,
+                (1 - _LINEAR_WEIGHT - _PIXEL_WEIGHT) * bool(self.context),
+            ]
+        )
+        views = Views(
+            linear,
+            forests[0],
+            forests[1] if self.context else None,
+            *(weights / weights.sum()).tolist(),
+        )
+        # An axis hands its importance on to the bands that it is made of.
+        loadings = np.abs(linear.axes * spreads(bands.features)) + 1e-300
+        importance[: self.bands] += importance[count:] @ (
+            loadings / loadings.sum(axis=1, keepdims=True)
+        )
+        facts = {
+            "Learner": f"Linear discriminants, and {_FOREST.trees} extra trees on the pixel"
+            + " and as many on its surroundings" * bool(self.context),
+            "Pixels trained on": f"{len(samples):,}",
+        }
+        return Fit(views, importance[:count], error, facts)

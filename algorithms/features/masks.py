@@ -1,0 +1,111 @@
+"""Vegetation, shadow and cloud masks. Each function adds one, and returns the name of its band."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import replace
+from typing import Callable
+
+import numpy as np
+
+from .. import limits
+from ..errors import CanopyError
+from ..options import CLOUD_BANDS, choose
+from .builder import RecipeBuilder
+from .code_mask import CodeMask
+from .formula import Formula
+from .indices import Vocabulary
+from .radiometry import Radiometry
+
+# Sentinel-2's scene classes: saturated, cloud shadow, cloud of medium and high probability, cirrus.
+_SCL_CUT, _SCL_SNOW = (1, 3, 8, 9, 10), 11
+# Landsat's bits: dilated cloud, cirrus, cloud and cloud shadow.
+_QA_CUT, _QA_SNOW = 0b11110, 0b100000
+
+
+def add_vegetation_mask(
+    builder: RecipeBuilder, radiometry: Radiometry | None = None, threshold: float = 0.2
+) -> str:
+    """Keeps pixels whose NDVI is above `threshold`."""
+    limits.require_range("The NDVI threshold", threshold, -1, 1)
+    role = Vocabulary(builder, radiometry).role
+    rule = f"(nir - red) / (nir + red) > {threshold!r}"
+    step = Formula.read("vegetation mask", rule, role)
+    return builder.add(replace(step, non_negative=True))[0]
+
+
+def add_shadow_mask(
+    builder: RecipeBuilder, radiometry: Radiometry | None = None, threshold: float | None = None
+) -> str:
+    """Cuts pixels where c3 = atan(blue / max(red, green)) is above `threshold`, in radians.
+
+    With no threshold, it cuts pixels that are both bluish and dark.
+    """
+    role = Vocabulary(builder, radiometry).role
+    if threshold is not None:
+        limits.require_range("The c3 threshold, in radians,", threshold, 0, 1.57)
+        rule = f"blue > {math.tan(threshold)!r} * max(red, green)"
+    else:
+        rule = _shadow_rule(builder, role)
+    return builder.add(Formula.read("shadow mask", f"not ({rule})", role))[0]
+
+
+def add_cloud_mask(
+    builder: RecipeBuilder,
+    band: str = "",
+    kind: str = "automatic",
+    buffer: int = 0,
+    snow: bool = False,
+) -> str:
+    """Cuts cloud, cirrus and cloud shadow, and `buffer` pixels around them."""
+    limits.require_range("The buffer", buffer, 0, limits.RADIUS)
+    name = _quality_band(builder, band)
+    values = builder.sample(name)
+    if (values % 1).any() or values[0] < 0 or values[-1] > 65535:
+        raise CanopyError(f"'{name}' does not hold the codes of an SCL or QA_PIXEL band.")
+    chosen = choose(kind, CLOUD_BANDS, "Kind of band")
+    if chosen == "automatic":
+        chosen = _kind_of(name, values)
+    builder.context.info(f"Reading '{name}' as {chosen}.")
+    codes = np.arange(65536)
+    if chosen == "SCL":
+        cut, fill = np.isin(codes, (*_SCL_CUT, *[_SCL_SNOW] * snow)), codes == 0
+    else:
+        cut, fill = codes & (_QA_CUT | _QA_SNOW * snow) > 0, codes & 1 > 0
+    return builder.add(CodeMask((name,), np.where(fill, -1, ~cut).astype(np.int8), buffer))[0]
+
+
+def _shadow_rule(builder: RecipeBuilder, role: Callable[[str], str]) -> str:
+    from skimage.filters import threshold_multiotsu
+
+    (brightness,) = builder.add(Formula.read("brightness", "(red + green + blue) / 3", role))
+    values = builder.sample(brightness)
+    # Glints and clouds would otherwise take a class of their own.
+    counts, edges = np.histogram(values[: math.ceil(0.995 * values.size)], 128)
+    if np.count_nonzero(counts) < 3:
+        raise CanopyError("The image is too uniform to find shadows in. Give a threshold.")
+    dark = float(threshold_multiotsu(hist=(counts, edges[1:]))[0])
+    builder.context.info(f"Shadow: bluish (c3 above π/4), with a mean brightness under {dark:.4g}.")
+    return f"blue > max(red, green) and (red + green + blue) / 3 < {dark!r}"
+
+
+def _quality_band(builder: RecipeBuilder, typed: str) -> str:
+    bands = builder.image_bands
+    named = [name for name in bands if re.search(r"(?i)scl|qa_?pixel|pixel_?qa", name)]
+    found = builder.pick(typed, "Band") or named or bands
+    if len(found) != 1:
+        raise CanopyError("The image has several bands. Choose its SCL or QA_PIXEL band.")
+    return found[0]
+
+
+def _kind_of(name: str, values: np.ndarray) -> str:
+    if values[-1] <= _SCL_SNOW and not re.search("(?i)qa", name):
+        return "SCL"
+    # Real quality words are few, and all but fill have confidence bits set.
+    distinct = np.unique(values)
+    if distinct.size < 200 and (distinct[distinct > 1] > 255).all():
+        return "QA_PIXEL"
+    raise CanopyError(
+        f"'{name}' looks like neither SCL nor QA_PIXEL. If it is one, choose its kind."
+    )

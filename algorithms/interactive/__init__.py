@@ -1,0 +1,1 @@
+"""Retraining, previews and advice while the analyst draws in the panel."""

@@ -1,1 +1,0 @@
-"""Learners, one a file, and the predictors they leave behind."""

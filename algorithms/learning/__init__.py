@@ -1,0 +1,1 @@
+"""The learning core: one dataset, one estimator protocol and one cross-validator."""

@@ -1,0 +1,49 @@
+"""What a class map adds up to while it is written: areas, and a small picture."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..arrays import value_counts
+from .grid import Grid
+from .window import Window
+
+_PICTURE_SIDE = 1000
+
+
+class MapTally:
+    """Counts by legend index, with unclassified last. `square_metres` is None without a CRS."""
+
+    def __init__(self, grid: Grid, classes: int) -> None:
+        self.grid = grid
+        self.pixels = np.zeros(classes + 1, np.int64)
+        self._square_metres = np.zeros(classes + 1)
+        self._step = math.ceil(max(grid.height, grid.width) / _PICTURE_SIDE)
+        shape = [math.ceil(side / self._step) for side in (grid.height, grid.width)]
+        self.picture = np.full(shape, -1, np.int16)
+
+    @property
+    def square_metres(self) -> np.ndarray | None:
+        return self._square_metres if self.grid.crs else None
+
+    def add(self, window: Window, classes: np.ndarray) -> None:
+        """`classes` holds legend indices, and -1 for nodata."""
+        counts, square_metres = class_counts_and_areas(classes, self.pixels.size, self.grid, window)
+        self.pixels += counts
+        self._square_metres += square_metres
+        step = self._step
+        shown = classes[-window.top % step :: step, -window.left % step :: step]
+        top, left = math.ceil(window.top / step), math.ceil(window.left / step)
+        self.picture[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
+
+
+def class_counts_and_areas(
+    classes: np.ndarray, size: int, grid: Grid, window: Window
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels and square metres for each of `size` legend indices. With no CRS, both are pixels."""
+    counts, areas = value_counts(classes, size), grid.pixel_areas(window)
+    if isinstance(areas, np.ndarray):
+        return counts, np.bincount(classes.ravel() + 1, areas.ravel(), size + 1)[1:]
+    return counts, counts * (areas or 1.0)

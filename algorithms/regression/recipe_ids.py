@@ -1,0 +1,38 @@
+"""Catches stands whose fields have the right names, but other axes or grey levels behind them."""
+
+from __future__ import annotations
+
+from ..context import RunContext
+from ..errors import CanopyError
+from ..model.aggregation import RECIPE_ID_FIELD
+from .table import AttributeTable
+
+
+def table_recipe_id(table: AttributeTable) -> str:
+    found = _recipe_ids(table)
+    return next(iter(found[-1])) if found and len(found[-1]) == 1 else ""
+
+
+def check_recipe_id(
+    table: AttributeTable, recipe_id: str, matters: bool, context: RunContext
+) -> None:
+    """Without a recipe, nobody knows whether it `matters` to the fields that are used."""
+    found = _recipe_ids(table)
+    if not recipe_id or not found or {recipe_id} in found:
+        return
+    message = (
+        f"Rows of '{table.name}' were measured with another recipe (see the field {RECIPE_ID_FIELD}), so "
+        "their components and textures may not compare. Run 'Stand features' on them with the "
+        "first run's Model as its Recipe."
+    )
+    if matters:
+        raise CanopyError(message)
+    context.warn(message)
+
+
+def _recipe_ids(table: AttributeTable) -> list[set[str]]:
+    """Each run of 'Stand features' on a layer leaves a column. The latest is last."""
+    columns = (
+        column for name, column in table.columns.items() if name.lower().endswith(RECIPE_ID_FIELD)
+    )
+    return list(filter(None, ({str(value) for value in column if value} for column in columns)))

@@ -1,0 +1,1 @@
+"""Statistics of an image under polygons, and maps from a regression on them."""

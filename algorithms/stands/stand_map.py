@@ -1,0 +1,92 @@
+"""A regression's wall-to-wall map: each cell is measured, and predicted, as a stand would be."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..context import RunContext
+from ..errors import CanopyError, comma_list
+from ..mapping.writing import APPLICABILITY, MapPaths, write_tiles
+from ..model.domain_check import pixel_size
+from ..model.model import Model
+from ..raster.grid import Grid
+from ..raster.scene import Scene
+from ..raster.window import Window
+from ..raster.writer import Layout
+from ..samples.rasterise import Runs
+from ..samples.region import Region
+from .measuring import stand_reader
+from .models import require_regression
+from .zonal import summarise
+
+
+def write_stand_map(
+    model: Model,
+    scene: Scene,
+    paths: MapPaths,
+    region: Region,
+    by_position: bool,
+    allow_unlike: bool,
+    context: RunContext,
+) -> None:
+    """The interval has a third band, which is a flag on cells unlike the training stands."""
+    regression = require_regression(model)
+    measured = {own.name: own for own in model.polygon_fields}
+    if measured and (unmeasured := [name for name in regression.names if name not in measured]):
+        raise CanopyError(
+            f"The model also reads {comma_list(unmeasured)}, which no raster gives, so it "
+            "cannot make a map. Use 'Apply regression' on stands, or train without those fields."
+        )
+    reader = stand_reader(model, scene, by_position, allow_unlike, context)
+    side = _cell_side(model, scene.grid)
+    context.info(f"Each cell is {side} × {side} pixels, about the size of the median stand.")
+    fields = [measured[name] for name in regression.names]
+    # A cell that lacks an extra layer is predicted without it, and flagged as outside.
+    first_layer = model.recipe.inputs[0].layer
+    inputs, mapped = [b.name for b in model.recipe.inputs if b.layer == first_layer], []
+
+    def compute(tile: Window) -> list[np.ndarray]:
+        runs = _cell_runs(tile, side, scene.grid)
+        summary = summarise(reader, fields, inputs, runs, tile.pixels, context.part(0, 0))
+        found = regression.estimate(np.where(summary.pixels > 0, summary.values, np.nan))
+        outside = np.where(summary.pixels > 0, found.outside.any(axis=0), np.nan)
+        bands = np.array([found.predicted, found.low, found.high, outside], np.float32)
+        mapped.append((np.count_nonzero(summary.pixels), np.nansum(outside)))
+        inside = np.nan_to_num(1 - outside, nan=-1).astype(np.int16).reshape(1, *tile.shape)
+        return [*np.split(bands.reshape(4, *tile.shape), [1]), inside]
+
+    crop = region.on(_coarsened(scene.grid, side), context)
+    outputs = [
+        (paths.map, Layout.named([f"predicted {regression.target}"])),
+        (paths.interval, Layout.named(["90 % low", "90 % high", "outside"])),
+        (paths.applicability, APPLICABILITY),
+    ]
+    cells = min(max(512 // side // 16 * 16, 16), 128)
+    for _ in write_tiles(compute, crop.window.split(cells, cells), outputs, crop, context):
+        pass
+    total, unlike = np.sum([(0, 0), *mapped], axis=0)
+    if not total:
+        context.warn("The map is empty: every pixel is nodata or cut by the mask.")
+    elif unlike:
+        context.warn(f"{unlike / total:.1%} of the cells lie outside what the model has seen.")
+
+
+def _cell_side(model: Model, grid: Grid) -> int:
+    trained, given = model.domain.pixel_size if model.domain else 0, pixel_size(grid)
+    side = (model.aggregation.polygon_pixels if model.aggregation else 1) ** 0.5
+    return max(round(side * (trained / given if trained and given else 1)), 1)
+
+
+def _coarsened(grid: Grid, side: int) -> Grid:
+    transform = tuple(t * (side if place % 3 else 1) for place, t in enumerate(grid.transform))
+    return Grid(-(-grid.height // side), -(-grid.width // side), transform, grid.crs)
+
+
+def _cell_runs(tile: Window, side: int, grid: Grid) -> Runs:
+    rows = np.arange(tile.top * side, min(tile.bottom * side, grid.height))[:, None]
+    columns = np.arange(tile.left, tile.right)
+    owner = (rows // side - tile.top) * tile.width + columns - tile.left
+    ends = (
+        rows * grid.width + np.minimum(edge * side, grid.width) for edge in (columns, columns + 1)
+    )
+    return Runs(owner.ravel(), *(end.ravel() for end in ends))

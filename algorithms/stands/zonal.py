@@ -1,0 +1,145 @@
+"""Statistics of features under shapes, in one pass over the image. Shapes may overlap."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..context import RunContext
+from ..features.reader import FeatureReader
+from ..kernels import kernel
+from ..model.aggregation import ANGLE, MAJORITY, StandField, bands_of
+from ..raster import runner
+from ..raster.window import Window
+from ..samples.rasterise import Runs
+
+_COUNT, _SUM, _SQUARES, _LOWEST, _HIGHEST = range(5)
+# How many of those totals a statistic needs.
+_TOTALS = {"mean": 2, ANGLE: 2, MAJORITY: 2, "standard deviation": 3, "minimum": 5, "maximum": 5}
+
+
+class Summary(NamedTuple):
+    """`values` is (fields, shapes). `pixels` counts those with a value in every input band."""
+
+    values: np.ndarray
+    pixels: np.ndarray
+
+
+def summarise(
+    reader: FeatureReader,
+    fields: Sequence[StandField],
+    inputs: Sequence[str],
+    runs: Runs,
+    shapes: int,
+    context: RunContext,
+) -> Summary:
+    """`runs` are sorted by start. Each band leaves out only its own nodata."""
+    names, width = bands_of(fields), reader.scene.grid.width
+    read = list(dict.fromkeys([*names, *inputs]))
+    checked = np.array([read.index(name) for name in inputs])
+    depth = max(_TOTALS[field.statistic] for field in fields)
+
+    def total(cell: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        found = runs.in_window(cell, width)
+        if not found.owner.size:
+            return None
+        rows, left = np.divmod(found.start, cell.width)
+        right = left + found.stop - found.start
+        box = found.box(cell.width)
+        block = reader.read(read, box.shifted(cell.top, cell.left))
+        owners, owner = np.unique(found.owner, return_inverse=True)
+        spans = np.column_stack([owner, rows - box.top, left - box.left, right - box.left])
+        totals, whole = _empty(owners.size, len(names), depth), np.zeros(owners.size, np.int64)
+        _add_runs(np.ascontiguousarray(block), checked, spans, totals, whole)
+        return owners, totals, whole
+
+    totals, pixels = _empty(shapes, len(names), depth), np.zeros(shapes, np.int64)
+    for found in filter(None, runner.run(total, _cells(reader, runs, len(read)), context)):
+        _merge(found[0], found[1], totals)
+        pixels[found[0]] += found[2]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        values = [_statistic(f, [totals[:, names.index(b)].T for b in f.bands]) for f in fields]
+    return Summary(np.array(values), pixels)
+
+
+def _cells(reader: FeatureReader, runs: Runs, bands: int) -> list[Window]:
+    """Fixed by the grid and the recipe, so that sums are added in the same order on any machine."""
+    if not runs.owner.size:
+        return []
+    bands += sum(len(step.names) for step in reader.steps)
+    box = runs.box(reader.scene.grid.width)
+    return box.cells(512 if bands <= 48 else 256 if bands <= 200 else 128 if bands <= 800 else 64)
+
+
+def _empty(shapes: int, bands: int, depth: int) -> np.ndarray:
+    return np.tile([0, 0, 0, np.inf, -np.inf][:depth], (shapes, bands, 1)).astype(float, copy=False)
+
+
+def _statistic(field: StandField, totals: Sequence[np.ndarray]) -> np.ndarray:
+    own, statistic = totals[0], field.statistic
+    if statistic == MAJORITY:
+        counts = np.array([each[_SUM] for each in totals])
+        # On another image, codes that the model does not know may be the most frequent.
+        is_known = counts.max(axis=0) >= np.maximum(own[_COUNT] - counts.sum(axis=0), 1)
+        return np.where(is_known, np.take(field.codes, counts.argmax(axis=0)), np.nan)
+    mean = own[_SUM] / own[_COUNT]
+    if statistic == ANGLE:
+        cosine = totals[1][_SUM] / totals[1][_COUNT]
+        # Level ground, and slopes that cancel, face no way.
+        return np.where(
+            np.hypot(mean, cosine) > 1e-6,
+            np.degrees(np.arctan2(mean, cosine)).round(4) % 360,
+            np.nan,
+        )
+    if statistic == "standard deviation":
+        return np.sqrt(np.maximum(own[_SQUARES] / own[_COUNT] - mean**2, 0))
+    if statistic == "mean":
+        return mean
+    return np.where(own[_COUNT] > 0, own[_LOWEST if statistic == "minimum" else _HIGHEST], np.nan)
+
+
+@kernel
+def _add_runs(
+    block: np.ndarray, checked: np.ndarray, spans: np.ndarray, totals: np.ndarray, whole: np.ndarray
+) -> None:
+    """`spans` holds (owner, row, left, right)."""
+    depth = totals.shape[2]
+    for band in range(totals.shape[1]):
+        for run in range(len(spans)):
+            owner, row = spans[run, 0], spans[run, 1]
+            count, total, squares, lowest, highest = 0, 0.0, 0.0, np.inf, -np.inf
+            for column in range(spans[run, 2], spans[run, 3]):
+                value = np.float64(block[band, row, column])
+                if np.isfinite(value):
+                    count, total, squares = count + 1, total + value, squares + value * value
+                    lowest, highest = min(lowest, value), max(highest, value)
+            totals[owner, band, _COUNT] += count
+            totals[owner, band, _SUM] += total
+            if depth > _SQUARES:
+                totals[owner, band, _SQUARES] += squares
+            if depth > _LOWEST:
+                totals[owner, band, _LOWEST] = min(totals[owner, band, _LOWEST], lowest)
+                totals[owner, band, _HIGHEST] = max(totals[owner, band, _HIGHEST], highest)
+    for run in range(len(spans)):
+        for column in range(spans[run, 2], spans[run, 3]):
+            valid = True
+            for band in checked:
+                valid &= not np.isnan(block[band, spans[run, 1], column])
+            whole[spans[run, 0]] += valid
+
+
+@kernel
+def _merge(owners: np.ndarray, part: np.ndarray, totals: np.ndarray) -> None:
+    for index, owner in enumerate(owners):
+        for band in range(totals.shape[1]):
+            for which in range(totals.shape[2]):
+                old, new = totals[owner, band, which], part[index, band, which]
+                totals[owner, band, which] = (
+                    min(old, new)
+                    if which == _LOWEST
+                    else max(old, new)
+                    if which == _HIGHEST
+                    else old + new
+                )

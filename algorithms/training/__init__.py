@@ -1,0 +1,1 @@
+"""From training sites on an image to a validated classifier."""

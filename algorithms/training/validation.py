@@ -1,0 +1,85 @@
+"""A classifier's accuracy on sites that it was not trained on."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import numpy as np
+
+from ..assessment.estimate import AccuracyEstimate, estimate
+from ..assessment.reference import REFERENCE_PIXELS, compare_with_reference
+from ..context import RunContext
+from ..errors import counted
+from ..learning.cross_validation import CrossValidator
+from ..learning.dataset import FEW_PIXELS, FEW_SITES, Dataset
+from ..model.model import Classifier, Model
+from ..samples.labels import read_labels
+from ..samples.pixels import Exclusions, labelled_pixels
+from ..samples.rasterise import rasterise
+from ..samples.sites import SiteLayer
+from ..samples.strata import weighted_by_strata
+from .trainer import Trainer
+
+
+def cross_validated(
+    samples: Dataset, folds: CrossValidator, mapped: np.ndarray
+) -> AccuracyEstimate | None:
+    """The accuracy of the held-out classes `mapped`. None if every class has a single pixel."""
+    if not folds.tested.any():
+        return None
+    own, tested = samples.where(folds.tested), folds.tested
+    held_out = folds.groups[tested], folds.fold[tested], folds.single_place_classes
+    return estimate(own.class_names, mapped[tested], own.target, own.weights, *held_out)
+
+
+def validated(
+    trainer: Trainer, model: Model, layer: SiteLayer, trained_on: SiteLayer, context: RunContext
+) -> AccuracyEstimate | None:
+    """The accuracy on a validation layer. None if all its pixels lie in the training sites."""
+    labels, grid, part = read_labels(layer, context), trainer.grid, context.part(0, 0.1)
+    left_out = Exclusions(layer, labels, context)
+    pixels = labelled_pixels(
+        layer, labels, grid, REFERENCE_PIXELS, left_out, part, every_point=True
+    )
+    # A random sample estimates the accuracy of the whole map, which includes the training sites.
+    if len(pixels) and all(site.stratum is None for site in layer.sites):
+        runs = rasterise([site.wkb for site in trained_on.sites], grid, part).runs
+        trained = runs.contain(pixels.rows * grid.width + pixels.columns)
+        if trained.all():
+            context.warn(
+                f"All pixels of '{layer.name}' were also trained on, so they cannot test the model. "
+                "The accuracy is cross-validated instead."
+            )
+            return None
+        left_out.pixels(pixels.weights[trained].sum(), "that were also trained on")
+        left_out.keep_only(pixels.sites[~trained], "inside the training sites")
+        pixels = pixels.where(~trained)
+    mapped = trainer.classes_at(
+        pixels.positions, {0: model}, pixels.sites * 0, context.part(0.1, 1)
+    )
+    pixels = weighted_by_strata(pixels, layer, labels, context)
+    legend = cast(Classifier, model.estimator).legend
+    return compare_with_reference(legend, mapped, pixels, labels, left_out, context)[0]
+
+
+def warn_of_small_classes(samples: Dataset, folds: CrossValidator, context: RunContext) -> None:
+    sites = samples.group_counts
+    for index, (name, pixels) in enumerate(zip(samples.class_names, samples.class_counts)):
+        if not pixels:  # a class that a rule alone maps
+            continue
+        if pixels < FEW_PIXELS:
+            context.warn(
+                f"Class '{name}' has only {counted(int(pixels), 'pixel')}; {FEW_PIXELS} or more are advised."
+            )
+        if pixels == 1:
+            context.warn(f"Class '{name}' cannot be validated with one pixel.")
+        elif index in folds.single_place_classes:
+            context.warn(
+                f"All sites of class '{name}' lie together in one place. The class was tested on "
+                "other parts of that place, so its accuracy is too high. Add sites far apart."
+            )
+        elif sites[index] < FEW_SITES:
+            context.warn(
+                f"The sites of class '{name}' lie in only {sites[index]} separate places, which is "
+                "too few to validate well. Add sites far apart."
+            )
