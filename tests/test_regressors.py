@@ -121,7 +121,7 @@ def test_a_large_blend_drops_a_member_that_cannot_fit():
         metrics.r2_score(new.target, predict(own, new.features)) for own in blend.predictor.members
     )
     assert metrics.r2_score(new.target, predict(blend, new.features)) > max(best - 0.01, 0.85)
-    assert blend.top.weights.sum() == pytest.approx(1)
+    assert blend.predictor.top.weights.sum() == pytest.approx(1)
 
 
 @given(SEEDS, st.sampled_from([0.003, 0.04, 0.2]))

@@ -129,7 +129,6 @@ def test_forests_are_as_accurate_as_scikit_learns_on_statlog(data, extra):
     trained, tested = np.s_[:4435], np.s_[4435:]
     kind = ExtraTreesClassifier if extra else RandomForestClassifier
     theirs = kind(100, bootstrap=True, random_state=0).fit(values.T[trained], classes[trained])
-    numbers = np.arange(4435)
     samples = Dataset.of(
         values[:, trained],
         classes[trained],
