@@ -14,6 +14,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProperty,
     QgsRectangle,
+    QgsVectorLayer,
 )
 
 from ..algorithms.context import RunContext
@@ -251,7 +252,8 @@ class ToolCall:
             else [self.tool.parameterAsRasterLayer(*arguments)]
         )
         values = list(raw) if isinstance(raw, (list, tuple)) else [raw]
-        if len(found) < len(values):  # QGIS drops from a list what it cannot open
+        # QGIS drops from a list what it cannot open, and opens a netCDF variable as a vector layer.
+        if len(found) < len(values) or any(isinstance(each, QgsVectorLayer) for each in found):
             found = [layers.any_layer(value, self.context) for value in values]
         for value, layer in zip_longest(values, found):
             require_raster(self.tool, name, value, layer or layers.any_layer(value, self.context))

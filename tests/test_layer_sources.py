@@ -408,6 +408,12 @@ def test_messages_lose_their_secrets_and_nothing_else(text, expected):
     assert without_secrets(text) == str(CanopyError(text)) == expected
 
 
+def test_netcdf_variables_are_stacked_by_their_full_names(data):
+    cube = gdal.Open(str(data / "products/openeo_s2_composite.nc"))
+    result = run("stack", LAYERS=[name for name, _ in cube.GetSubDatasets()])
+    assert [band.label for band in Raster(result["OUTPUT"]).bands] == ["B02", "B03", "B04"]
+
+
 def test_open_options_are_honoured(tmp_path):
     path = write_raster(stripes(), tmp_path / "image.tif")
     gdal.Open(path, gdal.GA_Update).BuildOverviews("NEAREST", [2])

@@ -72,6 +72,10 @@ def _describe(band: gdal.Band, metadata: dict[str, str]) -> Band:
     label = re.sub(r" \([\d.]+ (Nano|Micro)meters\)$", "", band.GetDescription().strip())
     if re.fullmatch(rf"(?i)(band|layer)[ _]{band.GetBand()}", label):
         label = ""
+    # GDAL calls the variables of its own netCDF files Band1, Band2...
+    variable = metadata.get("NETCDF_VARNAME", "")
+    if not label and band.GetDataset().RasterCount == 1 and not re.fullmatch(r"Band\d+", variable):
+        label = variable
     ours = {key[10:]: text for key, text in metadata.items() if key.startswith("CANOPYMAP_")}
     is_byte = band.DataType == gdal.GDT_Byte
     return Band(
