@@ -211,6 +211,12 @@ def test_a_file_of_subdatasets_says_how_to_pick_one():
         Raster(path)
 
 
+def test_a_damaged_geotransform_is_named():
+    path = write_raster(stripes(), transform=(500000, 10, 10, 5000000, 10, 10))
+    with pytest.raises(Exception, match="pixels have no area"):
+        Raster(path)
+
+
 @needs_data
 def test_only_the_real_scene_with_a_collar_has_fill():
     progress = RunContext()

@@ -301,6 +301,11 @@ class Raster:
         limits.require_range("The number of bands", dataset.RasterCount, 1, limits.BANDS)
         if gdal.DataTypeIsComplex(dataset.GetRasterBand(1).DataType):
             raise CanopyError(f"'{self.name}' holds complex numbers. Convert it to amplitude.")
+        if not 0 < Grid(1, 1, _geotransform(dataset) or PIXEL_SPACE).map_pixel_area < np.inf:
+            raise CanopyError(
+                f"The georeferencing of '{self.name}' is damaged: its pixels have no area. Save a "
+                "copy with the right extent, for example with gdal_translate -a_ullr."
+            )
         if not _geotransform(dataset) and (dataset.GetGCPCount() or dataset.GetMetadata("RPC")):
             raise CanopyError(
                 f"'{self.name}' is placed by control points or RPCs, not on a grid. "
