@@ -54,6 +54,12 @@ def coded(sign, codes=CODES):
     return path
 
 
+@pytest.mark.parametrize("name", ["landuse2020", "U2018_CLC2018_V2020", "LC_Type1", "aspect30m"])
+def test_a_number_in_the_name_does_not_hide_codes_or_angles(name):
+    raster = Raster(write_raster(CODES, temporary(f"{name}.tif")))
+    assert raster.angles if "aspect" in name else raster.bands[0].categories
+
+
 @pytest.mark.parametrize(
     "sign", ["attribute table", "category names", "palette", "file name", "QA_PIXEL", "Land cover"]
 )

@@ -15,7 +15,7 @@ from .storage import Storage
 _QUALITY = r"scl|qa\d*|pixelqa|qapixel|c?fmask|scene classification"
 _THEMATIC = (
     r"land ?(cover|use)|lulc|worldcover|corine|nlcd|class(es|ification)?|soils?|geology|"
-    r"lithology|(forest|soil|vegetation|crop) ?types?|species"
+    r"clc|cdl|lc type|lithology|(forest|soil|vegetation|crop) ?types?|species"
 )
 _QUANTITY = r"depth|moisture|richness|count|percent|pct|prob(ability)?|age|height|ph|masked|ndvi"
 _FROM_ASPECT = r"sine?|cos(ine)?|northness|eastness|ratio|sd|std|variance|contrast|entropy"
@@ -98,6 +98,7 @@ def category_codes(band: gdal.Band, title: str) -> tuple[int, ...]:
 
     `title` is the band's name, with the layer's name if this is its only band.
     """
+    title = re.sub(r"\d+", " ", title)  # a year or a pixel size, as in landuse2020
     title = "" if _mentions(title, _QUANTITY) else title
     if _names_classes(band):
         most = limits.BANDS
@@ -123,7 +124,7 @@ def is_aspect(band: gdal.Band, title: str) -> bool:
     """Whether the band holds the direction of a slope, in degrees."""
     if title.lower() == "aspect":
         return True
-    if not _mentions(title, "aspect") or _mentions(title, _FROM_ASPECT):
+    if not _mentions(title, r"aspect(\d+m?)?") or _mentions(title, _FROM_ASPECT):
         return False
     return bool(2 * np.pi < _sampled_values(band).max(initial=0) * (band.GetScale() or 1) <= 360)
 
