@@ -121,6 +121,8 @@ def test_roles(bands, sensor, expected):
         ),
         ("Green I,Green II,Narrow NIR,NIR,thermal infra-red", {"green": 2, "nir": 4}),
         ("nir08,nir09,nir,Blue-444,Blue-475", {"nir": 3, "blue": 5}),
+        ("Infra-red,Red,Near infra-red", {"red": 2, "nir": 3}),
+        ("red_stdDev,red_mean,nir_sd,nir_mean", {"red": 2, "nir": 4}),
         ("B8A,B4,B3", {"nir": 1, "red": 2, "green": 3}),
         ("Red River: green,Red River: nir", {"green": 1, "nir": 2}),
     ],

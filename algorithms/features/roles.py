@@ -15,11 +15,11 @@ from ..sensors import FROM_THE_FILE, ROLES, SENSORS, SENTINEL_2, SUPERDOVE, Sens
 # Names that hold a role's word, but mean another part of the spectrum.
 _OTHER_BAND = re.compile(
     r"\b(coastal|aerosol|yellow|(deep|ultra) blue|green i|far red|nir 09"
-    r"|(short ?wave|mid|middle|thermal) infra red)\b"
+    r"|(?<!near )infra red)\b"
 )
 _LAYER = re.compile(r"^.*: (?=.*[a-zA-Z])(?!Band \d+$|[\d.]+ ?nm$)")
 # These serve only where the image has no other band for the role.
-_SECOND_CHOICE = re.compile(r"\b(narrow|nir ?08|nir 2|green 1|b8a)\b")
+_SECOND_CHOICE = re.compile(r"\b(narrow|nir ?08|nir 2|green 1|b8a|std ?dev|std|sd|variance)\b")
 _MONTHS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?"
