@@ -120,6 +120,12 @@ def test_other_files_in_a_product_are_not_calibrated(tmp_path):
     assert_forest(unscaled)
 
 
+def test_the_scene_classification_has_no_data_where_it_is_zero():
+    codes = np.array([[0, 4], [0, 9]], np.uint8)
+    path = write_raster(codes, temporary("T29UNU_20221005T115411_SCL_20m.tif"))
+    np.testing.assert_array_equal(np.isnan(read_valid(stack(path))).squeeze(), codes == 0)
+
+
 def test_a_mosaic_of_products_that_disagree_is_refused(tmp_path):
     pairs = zip(safe(tmp_path), safe(tmp_path, "20210101", 0))
     with pytest.raises(QgsProcessingException, match="mosaic of products"):

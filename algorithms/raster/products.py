@@ -36,6 +36,8 @@ def from_product_file(band: Band, path: str, data_type: int) -> Band:
             band = replace(band, calibration=LANDSAT_SURFACE, product_nodata=0)
         if data_type == gdal.GDT_UInt16 or not (is_surface or sensor == "Landsat 8-9"):
             found = _landsat_metadata(folder + match["id"])
+    elif data_type == gdal.GDT_Byte and re.fullmatch(r"(?i)\w+t\d{6}_scl_\d0m\.(jp2|tiff?)", name):
+        band = replace(band, product_nodata=0)  # the scene classification's NO_DATA
     if found and code in found.bands:
         gain, offset, _ = found.bands[code]
         band = replace(band, calibration=Scaling(gain, offset), product_nodata=0)
