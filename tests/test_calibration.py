@@ -201,6 +201,15 @@ def test_an_offset_that_was_left_in_is_asked_for(data):
         np.testing.assert_allclose(found, ndvi_of(red - 0.1, nir - 0.1), atol=1e-4)
 
 
+@pytest.mark.parametrize(("size", "gain", "shift"), [(10, 1, 1000), (30, 3.636, 7273)])
+def test_an_offset_in_merged_bands_without_names_is_asked_for(size, gain, shift):
+    grid, values = (500000, size, 0, 5000000, 0, -size), np.array(FOREST, np.float32)
+    merged = write_raster(values * gain + shift, transform=grid)
+    with pytest.raises(QgsProcessingException, match="seem to include the offset"):
+        ndvi(merged, RED=1, NIR=2)
+    assert_forest(write_raster(values, transform=grid), RED=1, NIR=2)
+
+
 def test_bright_ground_is_not_taken_for_an_offset():
     desert = (np.array([2500, 3200])[:, None, None] + NOISE).astype(np.uint16)
     found = ndvi(export(desert), SENSOR="Sentinel-2")

@@ -134,6 +134,13 @@ class Calibrator:
             or "8A" in map(band_code, labels)
         ):
             return {SENTINEL_2: SENTINEL_SHIFTED}
+        # Raster ▸ Miscellaneous ▸ Merge drops all names and metadata, but keeps the pixel size.
+        if sensor == FROM_THE_FILE.lower() and not bands["red"].label:
+            size = abs(self._builder.scene.grid.transform[1])
+            if size == 30:
+                return {"Landsat Level 2": LANDSAT_SURFACE, "Landsat Level 1": LANDSAT_TOP}
+            if size in (10, 20, 60):
+                return {SENTINEL_2: SENTINEL_SHIFTED}
         return {}
 
     def _with_product(
