@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _IMPOSSIBLE = (-9999, -32767, -32768, -99999, -999999, -(2**31), 1 - 2**31, 2**31 - 1, 2**32 - 1)
 _HUGE = 1e19
 # These can be data too, so only a collar of them is fill.
-_AMBIGUOUS = (0, 255, 65535, 32767, 9999, -99, -999, -10000)
+_AMBIGUOUS = (0, 255, 65535, 32767, 9999, -99, -999, -10000, 256, -3000)
 _HEIGHTS = r"(?<![a-z])(chm|ndsm|canopy.?height|heights?|depth)(?![a-z])"
 # A larger image is judged on a thinned copy of about this size.
 OVERVIEW_PIXELS = 1 << 22
@@ -132,9 +132,12 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
     tolerance = _tolerance(raster, edge.dtype)
     titles = " ".join([raster.layer_name, *(band.label for band in raster.bands)]).lower()
     zero_is_data = len(bands) < 3 and (declared - {0} or re.search(_HEIGHTS, titles))
+    # Any other value is suspect if three or more bands all hold it in a corner.
+    corners = edge[0, is_corner].tolist() if len(bands) >= 3 and edge.itemsize > 1 else []
+    others = [value for value in corners if math.isfinite(value) and value not in values]
     candidates: dict[float, bool] = {
         value: value in declared
-        for value in ((0, 255) if tolerance else _AMBIGUOUS)
+        for value in ((0, 255) if tolerance else (*_AMBIGUOUS, *others))
         if value not in switched_off
         and (tolerance or value not in declared)
         and not (value == 0 and zero_is_data)
