@@ -90,6 +90,18 @@ def test_a_white_roof_is_data_even_at_the_edge(top, left, collar):
     np.testing.assert_array_equal(gaps(painted(roof | collar, 255)), collar)
 
 
+@pytest.mark.parametrize("options", [{}, {"dstNodata": 0}, {"dstAlpha": True}])
+@pytest.mark.parametrize("kind", ["strip", "rotated", "ragged", "roof", "cloud"])
+def test_a_white_collar_is_found_after_a_reprojection(kind, options):
+    white = COLLARS.get(kind, (ROWS < 40) & (COLUMNS < 40))
+    cloudy = np.minimum(SMOOTH[:3] + np.maximum(70 - COLUMNS, 0) * 5, 255).astype(np.uint8)
+    image = write_raster(cloudy) if kind == "cloud" else painted(white, 255)
+    path = temporary("warped.tif")
+    gdal.Warp(path, image, dstSRS="EPSG:32635", **options)
+    found = gaps(path)[(read(path)[:3] == 255).all(axis=0)]
+    assert found.mean() > 0.99 if kind in COLLARS else not found.any()
+
+
 def test_a_saturated_cloud_along_the_edge_is_data():
     cloudy = np.minimum(SMOOTH[:3] + np.maximum(70 - COLUMNS, 0) * 5, 255)
     assert (cloudy[:, :, :30] == 255).all()

@@ -7,7 +7,7 @@ canopy height model are all constant too. A collar differs in its outline and in
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Callable
 
@@ -57,6 +57,7 @@ class Candidate:
     nodata: Sequence[float]
     read: ReadStored
     image: Window
+    border: np.ndarray | None = None
 
     def collar(self, is_certain: bool) -> np.ndarray | None:
         """The collar's pixels in the overview, or None. `is_certain` if the value is known."""
@@ -69,6 +70,25 @@ class Candidate:
             return found if found is not None and self._abruptness(found) > 0.4 else None
         is_fill = self._is_black_collar() if len(self.overview) >= 3 else self._is_zero_collar()
         return self._at_edge if is_fill else None
+
+    def inside_black_border(self) -> Candidate:
+        """Warping or clipping an image puts a black border around the collar that it had."""
+        border = replace(self, value=0)._at_edge
+        return replace(self, nodata=[*self.nodata, 0], border=dilated(border))
+
+    def along_border(self) -> np.ndarray | None:
+        """The regions that run along `border`, as `_along_edge` finds them along the edge."""
+        if self.border is None or not self.border[[0, 0, -1, -1], [0, -1, 0, -1]].any():
+            return None
+        labels, area = self._regions[0], np.bincount(self._regions[0].ravel())
+        contact = np.bincount(labels[dilated(self.border) & ~self.border], minlength=area.size)
+        shares = contact / max(int(contact.sum()), 1)
+        most = 0.6 if shares[0] < 0.5 else 0.17
+        chosen = (area < most * contact**2) | (shares >= 0.24)
+        chosen[0] = False
+        if shares[chosen].sum() < 0.1 or not self._is_outside_data():
+            return None
+        return chosen[labels] if self._abruptness(chosen[labels]) > 0.3 else None
 
     def has_fringe(self, collar: np.ndarray) -> bool:
         """Whether almost the same value follows the collar, as in an image that was once a JPEG."""
@@ -184,6 +204,8 @@ class Candidate:
             rows, columns = np.divmod(np.flatnonzero(changes), changes.shape[1])
             crossings.append(np.column_stack([rows, columns, np.full(rows.size, vertical)]))
         places, profiles = np.vstack(crossings), []
+        if self.border is not None:
+            places = places[~self.border[places[:, 0], places[:, 1]]]
         for row, column, vertical in places[:: len(places) // _PROFILES + 1].tolist():
             forwards = collar[row, column]
             if not forwards:

@@ -143,6 +143,10 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
         and not (value == 0 and zero_is_data)
         and _may_be_collar(edge, is_corner, value, tolerance)
     }
+    is_rgb = len(bands) >= 3 and edge.dtype == np.uint8 and 255 not in declared | switched_off
+    has_black_corner = is_corner.sum() < 4 or holds(edge[:, is_corner], 0).any()  # or a hidden one
+    if is_rgb and has_black_corner and _is_white_inside_black(raster, bands):
+        candidates.setdefault(255, False)
     collars = _collars(raster, bands, candidates, [*declared, *values])
     for collar in collars:
         if collar.value not in declared:
@@ -219,6 +223,18 @@ def _may_be_collar(edge: np.ndarray, is_corner: np.ndarray, value: float, tolera
     return not (is_canopy or is_mask)
 
 
+def _is_white_inside_black(raster: Raster, bands: tuple[int, ...]) -> bool:
+    """Whether white follows the black border in a few rows. Saves reading the whole image."""
+    height, width = raster.grid.window.shape
+    count = 0
+    for row in {height * tenth // 10 for tenth in (1, 3, 5, 7, 9)}:
+        line = raster.stored(bands, Window(row, 0, row + 1, width))[:, 0]
+        inside = line[:, line.any(axis=0)]
+        if 4 < inside.shape[1] < width:
+            count += int(holds(inside[:, [1, -2]], 255, LOSSY_LEVELS).sum())
+    return count >= 2
+
+
 def _impossible_values(edge: np.ndarray, known: set[float | None]) -> list[float]:
     values = edge.astype(float)
     values = values[np.isfinite(values) & ((values <= -9999) | (values >= 2**31 - 1))]
@@ -248,6 +264,9 @@ def _collars(
         tolerance = min(max(spread // 3, 2), LOSSY_LEVELS) if is_lossy else 0
         candidate = replace(candidate, tolerance=tolerance) if is_lossy else candidate
         found = candidate.collar(is_certain)
+        if found is None and value == 255 and len(bands) >= 3:
+            candidate = candidate.inside_black_border()
+            found = candidate.along_border()
         if found is not None:
             fringe = FRINGE_PIXELS if is_lossy or candidate.has_fringe(found) else 0
             zone = found if step == 1 else dilated(found, 2)
