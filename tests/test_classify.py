@@ -238,3 +238,17 @@ def test_the_map_joins_the_project_in_the_training_layers_colours(tmp_path):
     assert dataset.GetRasterBand(1).GetDefaultRAT().GetValueAsString(2, 1) == "ash"
     (tmp_path / "map.tif.aux.xml").unlink()
     assert classes_of(tmp_path / "map.tif") == {10: "oak", 20: "pine", 30: "ash"}
+
+
+def test_validation_pixels_that_were_trained_on_do_not_count():
+    """The image is noise, so only the pixels that a model has seen can be right every time."""
+    image = write_raster(np.random.default_rng(0).random((3, 60, 90)))
+    sites = stripe_sites()
+    others = [(box(15, 30 * n + 5, 20, 30 * n + 25), label) for n, label in enumerate("abc")]
+    given = {"INPUT": image, "TRAINING": scratch_layer(sites), "NEIGHBOURS": 1}
+    apart = run("knn", **given, VALIDATION=scratch_layer(others))["OVERALL_ACCURACY"]
+    mixed = run("knn", **given, VALIDATION=scratch_layer(sites + others))
+    assert mixed["OVERALL_ACCURACY"] == apart < 0.5
+    assert "540 pixels that were also trained on" in mixed["log"]
+    same = run("knn", **given, VALIDATION=scratch_layer(sites))
+    assert same["OVERALL_ACCURACY"] == run("knn", **given)["OVERALL_ACCURACY"] < 0.5

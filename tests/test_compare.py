@@ -96,3 +96,13 @@ def test_a_row_is_what_the_learners_own_tool_reports_and_the_random_split_is_lab
 def test_refusals(settings, message):
     with pytest.raises(QgsProcessingException, match=message):
         run("compare", **textured(), **settings)
+
+
+def test_the_default_method_scores_as_its_own_tool_does():
+    given = {"INPUT": IMAGE, "TRAINING": POLYGONS, "FIELD": "class"}
+    learners = ["minimum distance", "gradient boosting", "default method"]
+    rows = records(run("compare", **given, FEATURE_SETS="bands", LEARNERS=learners)["OUTPUT"])
+    accuracies = {row["learner"]: row["overall_accuracy"] for row in rows}
+    assert set(accuracies) == set(learners)
+    own = run("classify", **given, OUTPUT=None)["OVERALL_ACCURACY"]
+    assert accuracies["default method"] == pytest.approx(own)

@@ -6,6 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from canopymap.algorithms.assessment.estimate import estimate
+from canopymap.algorithms.context import RunContext
+from canopymap.algorithms.estimators.centres import MinimumDistance
+from canopymap.algorithms.learning.cross_validation import CrossValidator
+from canopymap.algorithms.learning.dataset import Dataset
+from canopymap.algorithms.training.validation import cross_validated
 
 
 def crossed(right_by_polygon, cut=()):
@@ -50,3 +55,30 @@ def test_only_a_steady_lead_is_clear():
     base = crossed([[70, 90, 50, 80]] * 2)
     assert crossed([[76, 95, 55, 86]] * 2).clearly_beats(base)
     assert not crossed([[70, 90, 100, 80], [70, 90, 50, 80]]).clearly_beats(base)
+
+
+def test_cross_validated_intervals_cover_the_accuracy_on_new_polygons():
+    """Polygons differ around their class's mean, so a model's true accuracy can be simulated."""
+    random, classifier, covered = np.random.default_rng(0), MinimumDistance(False), []
+
+    def polygons(count, size):
+        groups = np.repeat(np.arange(count), size)
+        classes = groups % 2
+        features = random.normal(size=(3, count))[:, groups] + classes
+        features += 0.4 * random.normal(size=features.shape)
+        return Dataset.of(features.astype("f4"), classes, groups=groups, class_names="ab")
+
+    population = polygons(4000, 1)
+    for seed in range(150):
+        samples = polygons(16, 30)
+        folds, mapped = CrossValidator.of(samples, seed), np.zeros(len(samples), int)
+        for train, test in folds.split():
+            predictor = classifier.fit(samples.where(train), 0, RunContext()).predictor
+            mapped[test] = predictor.predict(samples.features[:, test])
+        final = classifier.fit(samples, 0, RunContext()).predictor
+        truth = np.mean(final.predict(population.features) == population.target)
+        low, high = cross_validated(samples, folds, mapped).interval
+        covered.append((low <= truth <= high, high - low))
+    coverage, width = np.mean(covered, axis=0)
+    assert coverage >= 0.93
+    assert width < 0.6

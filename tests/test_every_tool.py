@@ -48,6 +48,8 @@ from tool_calls import (
     uses,
 )
 
+from canopymap.algorithms import registry
+
 CLEAN, HOLED = Kit(), Kit(a.with_hole(65535, np.uint16, 65535))
 ON_RASTERS, ON_VECTORS, ON_IMAGES = taking(*RASTERS), taking(*VECTORS), taking("image")
 # These read the sites' pixels. The rest of ON_VECTORS copy or measure whatever they are given.
@@ -522,26 +524,35 @@ def test_a_missing_field_and_a_layer_elsewhere_are_named():
     )
 
 
+UNTRAINED = {"stack", "terrain", "indices", "pca", *(own.id for own in registry.TEXTURES.values())}
+
+
 @pytest.mark.parametrize(
-    "store",
+    ("store", "expected"),
     [
-        a.changed(lambda v: v[:, :1, :1]),
-        a.changed(lambda v: v[:, :2, :3]),
-        a.changed(np.zeros_like, nodata=0),
-        a.changed(np.ones_like),
+        (a.changed(lambda v: v[:, :1, :1]), UNTRAINED),
+        (a.changed(lambda v: v[:, :2, :3]), UNTRAINED),
+        (a.changed(np.zeros_like, nodata=0), set()),
+        (a.changed(np.ones_like), {*UNTRAINED, "classify"}),
     ],
     ids=["one pixel", "smaller than a window", "all nodata", "one value"],
 )
-def test_a_bare_image_gives_a_result_or_a_message(store):
+def test_a_bare_image_gives_a_result_or_a_message(store, expected):
     kit = Kit(store)
+
+    succeeded = set()
 
     def check(tool):
         try:
             assert call(tool, kit)["OUTPUT"]
+            succeeded.add(tool)
         except QgsProcessingException as error:
             assert "Traceback" not in str(error)
 
     for_each(ON_RASTERS, check)
+    # Classifiers need two classes on the image. Tools that learn nothing need only a valid pixel.
+    assert ("classify" in succeeded) == ("classify" in expected)
+    assert succeeded >= expected
 
 
 def paths_in(folder, tool):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import subprocess
 import zipfile
 
@@ -155,3 +156,8 @@ def test_the_model_file_has_the_parts_that_its_page_lists():
     assert {**stored, "model": set(stored["model"])} == {**shown, "model": set(shown["model"])}
     for part, field in re.findall(r"(?m)^\| `(\w+)\.(\w+)`", page):
         assert field in stored["model"][part]
+
+
+def test_the_tool_reference_is_current():
+    generate = runpy.run_path(str(ROOT / "docs" / "generate.py"))
+    assert generate["tool_reference"]() == TEXTS["tools.md"], "Run ./dev docs."

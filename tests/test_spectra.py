@@ -20,8 +20,8 @@ from support import (
 )
 
 from canopymap.algorithms.errors import CanopyError
-from canopymap.algorithms.features.calibration import read_calibration
 from canopymap.algorithms.options import decimal_numbers, whole_numbers
+from canopymap.algorithms.raster.calibration import read_calibration
 from canopymap.algorithms.raster.source import Raster
 
 LEVEL_2 = """GROUP = IMAGE_ATTRIBUTES

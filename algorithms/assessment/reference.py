@@ -8,13 +8,12 @@ from ..context import RunContext
 from ..errors import CanopyError
 from ..legend import Legend
 from ..samples.labels import Labels, lay_out_matrix
-from ..samples.pixels import Exclusions, LabelledPixels
+from ..samples.pixels import ON_NODATA, Exclusions, LabelledPixels
 from .estimate import AccuracyEstimate, estimate
 from .pairing import describe_pairing
 
 # Of a reference class with more pixels than these, an even sample stands for the rest.
 REFERENCE_PIXELS = 500_000
-ON_NODATA = "on nodata or cut by the mask"
 
 
 def compare_with_reference(

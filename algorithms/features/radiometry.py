@@ -12,11 +12,11 @@ import numpy as np
 
 from ..errors import CanopyError
 from ..raster.bands import Band, Scaling, band_code
+from ..raster.calibration import LANDSAT_SURFACE, LANDSAT_TOP, SENTINEL_SHIFTED
 from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
 from ..sensors import FROM_THE_FILE, SENTINEL_2
 from .builder import RecipeBuilder
-from .calibration import LANDSAT_SURFACE, LANDSAT_TOP, SENTINEL_SHIFTED
 from .roles import identity
 from .spectra import mixed_products
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import CanopyError, comma_list
 from ..raster.bands import Band, Scaling, date_in
+from ..raster.calibration import radiance_factor, read_calibration, sun_factor, usual_wavelength
 from ..sensors import FROM_THE_FILE
 from .builder import RecipeBuilder
-from .calibration import radiance_factor, read_calibration, sun_factor, usual_wavelength
 from .radiometry import UNCHANGED, Calibrator, Radiometry, is_usual_offset
 from .roles import band_codes, roles_by_date
 from .spectra import Describe, Rescale, described

@@ -8,8 +8,8 @@ from typing import Any
 
 from osgeo import gdal, ogr
 
-# A metadata item that says what a raster shows, so that a later run can recognise its own layer.
-CONTENT_KEY = "CANOPYMAP_CONTENT"
+from ..raster.writer import CONTENT_KEY
+
 # The tables that describe a raster, each with the column that names it.
 _DESCRIPTIONS = {
     "gpkg_contents": "table_name",

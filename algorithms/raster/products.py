@@ -10,9 +10,9 @@ from osgeo import gdal
 
 from .. import limits
 from ..errors import CanopyError
-from ..features.calibration import LANDSAT_SURFACE, Calibration, parse_calibration
 from ..sensors import SENTINEL_2, sensor_in_name
 from .bands import Band, Scaling, band_code, date_in
+from .calibration import LANDSAT_SURFACE, Calibration, parse_calibration
 
 # Only a file that still has its delivered name is known to hold the delivered numbers.
 _SENTINEL_FILE = re.compile(

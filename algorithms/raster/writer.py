@@ -20,13 +20,14 @@ from osgeo import gdal, gdal_array
 from ..context import RunContext, current_context
 from ..errors import CanopyError
 from ..legend import METADATA_KEY, Legend
-from ..outputs.raster_tables import CONTENT_KEY
 from .band_metadata import write_description
 from .bands import Band
 from .gdal_errors import gdal_errors
 from .grid import PIXEL_SPACE, Grid
 from .window import Window
 
+# A metadata item that says what a raster shows, so that a later run can recognise its own layer.
+CONTENT_KEY = "CANOPYMAP_CONTENT"
 _DRIVERS = {"tif": "GTiff", "tiff": "GTiff", "img": "HFA", "jp2": "JP2OpenJPEG", "gpkg": "GPKG"}
 _DRIVERS.update(dict.fromkeys(("dat", "bsq", "envi"), "ENVI"))
 _COPY_OPTIONS = {"JP2OpenJPEG": ["REVERSIBLE=YES", "QUALITY=100"], "HFA": ["COMPRESSED=YES"]}

@@ -16,6 +16,8 @@ from .labels import Labels
 from .rasterise import Coverage, Runs, pick_pixels, rasterise
 from .sites import SiteLayer
 
+ON_NODATA = "on nodata or cut by the mask"
+
 
 @dataclass(frozen=True)
 class LabelledPixels:

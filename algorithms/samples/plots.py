@@ -10,7 +10,6 @@ from osgeo import ogr
 
 from .. import limits
 from ..arrays import grouped
-from ..assessment.reference import ON_NODATA
 from ..context import RunContext
 from ..errors import CanopyError, counted
 from ..options import GROWN_PIXELS, TOLERANCE
@@ -21,7 +20,7 @@ from ..raster.window import Window
 from .groups import whole_site_groups
 from .grow import GrownRegion, RegionGrower, outline
 from .labels import Labels, read_labels
-from .pixels import Exclusions, labelled_runs
+from .pixels import ON_NODATA, Exclusions, labelled_runs
 from .rasterise import Runs
 from .sites import SiteLayer
 

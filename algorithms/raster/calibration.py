@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import CanopyError
-from ..raster.bands import Scaling
+from .bands import Scaling
 
 # How the agencies store reflectance. Whether a Sentinel-2 image has the offset depends on who
 # processed it, and not on its date.
