@@ -47,6 +47,10 @@ def test_validation_scores_the_map_that_the_user_gets(main_run):
     mapped, names = read(main_run["OUTPUT"]), classes_of(main_run["OUTPUT"])
     inverse = gdal.InvGeoTransform(gdal.Open(IMAGE).GetGeoTransform())
     pairs, points = [], QgsVectorLayer(POINTS)
+    # The few points on pixels of the training polygons do not count.
+    trained = gdal.GetDriverByName("MEM").CreateCopy("", gdal.Open(main_run["OUTPUT"]))
+    gdal.Rasterize(trained, POLYGONS, bands=[1], burnValues=[0])
+    mapped = np.where(trained.ReadAsArray() == 0, 0, mapped)
     for point in points.getFeatures():
         column, row = np.floor(gdal.ApplyGeoTransform(inverse, *point.geometry().asPoint())).astype(
             int

@@ -91,7 +91,16 @@ def test_tools_parameters_and_menus_exist(name):
         "algorithms/**/*.py", "processing_provider/**/*.py", "ui/*.py", "dev", "metadata.txt"
     )
     settings = set(re.findall(r"CANOPYMAP_\w+", source))
-    others = {"PATH", "TEMPORARY_OUTPUT", "NUMBA_CACHE_DIR", "NA", "B4", "PC1", "NDVI"}
+    others = {
+        "PATH",
+        "TEMPORARY_OUTPUT",
+        "NUMBA_CACHE_DIR",
+        "NA",
+        "B4",
+        "PC1",
+        "NDVI",
+        *vars(registry),
+    }
     assert set(re.findall(r"`([A-Z][A-Z0-9_]+)`", prose)) <= parameters | settings | others
     entries = re.findall(r'(?:_add\(|icon\(\), )"([^"…]+)', code_in("ui/menu.py"))
     for mention in re.findall(r"Raster ▸ CanopyMap ▸ (.*?)(?:\*|$)", prose):
