@@ -201,7 +201,7 @@ def swatch(colour: str, number: str = "") -> QIcon:
     painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, number)
     painter.end()
     icon = QIcon(picture)
-    icon.addPixmap(picture, QIcon.Mode.LassoSelection)
+    icon.addPixmap(picture, QIcon.Mode.Selected)
     return icon
 
 
