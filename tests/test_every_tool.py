@@ -524,7 +524,7 @@ def test_a_missing_field_and_a_layer_elsewhere_are_named():
     )
 
 
-UNTRAINED = {"stack", "terrain", "indices", "pca", *(own.id for own in registry.TEXTURES.values())}
+UNTRAINED = {"stack", "terrain", "pca", *(own.id for own in registry.TEXTURES.values())}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import zipfile
 import pytest
 from qgis.core import QgsApplication
 from support import (
+
+from canopymap.algorithms import registry
     IMAGE,
     POLYGONS,
     ROOT,
