@@ -219,7 +219,7 @@ def test_own_formulas():
     [
         ("nir * 0,5", "decimals with a point"),
         ("nir red", "no operator is missing"),
-        ("purple + 1", "'purple' is no band"),
+        ("purple + 1", "'purple' is not a band"),
         ("open(nir)", "'open' is not one of"),
         ("nir.real", "no band"),
         ("nir[0]", "only numbers"),
