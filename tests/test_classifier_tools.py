@@ -149,7 +149,7 @@ def test_pixels_that_no_rule_takes_are_unclassified():
         ("-> a\nred > 1 -> b", "only the last"),
         ("-> a; oak", "no class 'oak'"),
         ("-> a, b", "semicolons"),
-        ("slope > 5 -> a", "'slope' is no band"),
+        ("slope > 5 -> a", "'slope' is not a band"),
     ],
 )
 def test_bad_rules(rules, message):
