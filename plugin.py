@@ -1,4 +1,4 @@
-"""Joins the toolbox, and in the desktop the menu, to QGIS."""
+"""Adds the Processing provider to QGIS, and the menu to QGIS Desktop."""
 
 from __future__ import annotations
 

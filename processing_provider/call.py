@@ -1,4 +1,4 @@
-"""What a tool was given, as plain inputs for a job."""
+"""Converts a tool's parameter values to plain inputs for a job."""
 
 from __future__ import annotations
 
@@ -37,20 +37,22 @@ from ..algorithms.samples.region import Region
 from ..algorithms.samples.sites import SiteLayer, is_sample
 from ..algorithms.samples.strata import as_reference
 from . import layers
-from .raster_inputs import require_raster
+from .refusals import require_raster
 from .styling import style_when_loaded
 from .vector_inputs import VectorInput
 
-_LARGEST = 1e30
+_MAXIMUM_NUMBER = 1e30
 _FILES = ("raster", "multilayer", "source", "file")
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
 
 
 class ToolCall:
-    """Made on the main thread, where it copies all layers. Closing the project cannot touch it.
+    """The parameter values of one run of a tool.
 
-    `crs` is the image's, and `files` are the input layers'. `written` maps outputs to their paths
-    or layer ids, and `styles` to what styles the loaded layer, where its file does not say.
+    It is created on the main thread and copies the layers there, so closing the project does not
+    affect the run. `crs` is the image's CRS, and `files` lists the input layers' files. `written`
+    maps each output to its path or layer id. `styles` maps an output to a function that styles its
+    layer.
     """
 
     def __init__(
@@ -84,22 +86,20 @@ class ToolCall:
         order = sorted(kinds, key=lambda name: kinds[name] == "source")
         shown = {name: self._copy(name, kinds[name]) for name in order}
         for definition in inputs:
-            if shown.get(definition.name()) and not self._is_untouched(definition):
+            if shown.get(definition.name()) and not self._is_advanced_default(definition):
                 title = f"{definition.description()} ({definition.name()})"
                 self.settings[title] = shown[definition.name()]
         self.region = self._region()
 
     def attach(self, context: QgsProcessingContext, run_context: RunContext) -> None:
-        """The worker thread has a context of its own, which collects the layers to load."""
+        """Switches to the worker thread's context, which collects the layers to load."""
         self.context, self.run_context = context, run_context
         for note in filter(None, self._notes):
             run_context.warn(note)
 
     def finish(self) -> None:
-        """Readies the results for the project, and for a model's later steps."""
-        names = [
-            source.title or source.name for found in self._rasters.values() for source in found
-        ]
+        """Names and styles the results, for the project and for later steps of a model."""
+        names = [each.title or each.name for found in self._rasters.values() for each in found]
         names += [vector.title for vector in self.vectors.values()]
         origin = re.sub(r" \(.*\)$", "", next(iter(names), ""))
         for name, path in self.written.items():
@@ -110,7 +110,7 @@ class ToolCall:
         return self._raw(name) not in (None, "", [])
 
     def text(self, name: str) -> str:
-        """A list, as scripts pass it, reads like the same list typed."""
+        """The value as text. A list from a script is joined with commas."""
         value = self._raw(name)
         if isinstance(value, (list, tuple)):
             return ", ".join(map(str, value))
@@ -120,7 +120,7 @@ class ToolCall:
         return whole_numbers(self.text(name), self._title(name))
 
     def cells(self, name: str) -> list[str]:
-        """A table's cells, row by row. Text with arrows stays whole."""
+        """A table's cells, row by row. Text that contains arrows is not split."""
         value = self._raw(name) or []
         if isinstance(value, str):
             value = [value] if ARROW.search(value) else value.split(",")
@@ -140,7 +140,7 @@ class ToolCall:
         return decimal_numbers(self.text(name), self._title(name))
 
     def band(self, name: str) -> str:
-        """QGIS reads an unset band as 0, and lets a band past the last one through."""
+        """A band number, or '' if it is unset. QGIS would give 0 or -1 for an unset band."""
         return self.text(name) if self.text(name) not in ("0", "-1") else ""
 
     def integer(self, name: str) -> int:
@@ -148,8 +148,10 @@ class ToolCall:
 
     def number(self, name: str) -> float:
         value = self.tool.parameterAsDouble(self.parameters, name, self.context)
-        if not abs(value) <= _LARGEST:  # QGIS lets NaN through
-            raise CanopyError(f"{self._title(name)} is {value}. Give a number within ±{_LARGEST}.")
+        if not abs(value) <= _MAXIMUM_NUMBER:  # QGIS lets NaN through
+            raise CanopyError(
+                f"{self._title(name)} is {value}. Give a number within ±{_MAXIMUM_NUMBER}."
+            )
         return value
 
     def optional_number(self, name: str) -> float | None:
@@ -159,7 +161,7 @@ class ToolCall:
         return self.tool.parameterAsBoolean(self.parameters, name, self.context)
 
     def choices(self, name: str) -> list[str]:
-        """QGIS's own reader would turn a misspelt choice into the default."""
+        """The selected options. QGIS's own reader would replace a misspelt one with the default."""
         options = self._definition(name).options() if self._definition(name) else ()
         picked = (choose(item, options, self._title(name)) for item in split_list(self.text(name)))
         return list(dict.fromkeys(picked))
@@ -229,8 +231,8 @@ class ToolCall:
         value = layers.plain(value)
         return layers.plain(definition.defaultValue()) if value is None else value
 
-    def _is_untouched(self, definition: Any) -> bool:
-        """An advanced setting at its default, which most runs do not even use."""
+    def _is_advanced_default(self, definition: Any) -> bool:
+        """Whether this is an advanced parameter at its default value, which reports omit."""
         advanced = definition.flags() & definition.Flag.FlagAdvanced and definition.name() != "SEED"
         return bool(advanced) and self._raw(definition.name()) == definition.defaultValue()
 
@@ -246,25 +248,25 @@ class ToolCall:
 
     def _copy_rasters(self, name: str, several: bool) -> str:
         arguments, raw = (self.parameters, name, self.context), self._raw(name)
-        found: list[Any] = (
+        opened: list[Any] = (
             self.tool.parameterAsLayerList(*arguments)
             if several
             else [self.tool.parameterAsRasterLayer(*arguments)]
         )
         values = list(raw) if isinstance(raw, (list, tuple)) else [raw]
         # QGIS drops from a list what it cannot open, and opens a netCDF variable as a vector layer.
-        if len(found) < len(values) or any(isinstance(each, QgsVectorLayer) for each in found):
-            found = [layers.any_layer(value, self.context) for value in values]
-        for value, layer in zip_longest(values, found):
+        if len(opened) < len(values) or any(isinstance(each, QgsVectorLayer) for each in opened):
+            opened = [layers.any_layer(value, self.context) for value in values]
+        for value, layer in zip_longest(values, opened):
             require_raster(self.tool, name, value, layer or layers.any_layer(value, self.context))
-        self._rasters[name] = [layers.raster_source(layer, self._fill(name)) for layer in found]
-        self.files += [path for layer in found for path in layers.layer_files(layer)]
+        self._rasters[name] = [layers.raster_source(layer, self._fill(name)) for layer in opened]
+        self.files += [path for layer in opened for path in layers.layer_files(layer)]
         if name == next((each for each in self.tool.grid_inputs if self.has(each)), None):
-            self.crs, self._extent = found[0].crs(), found[0].extent()
+            self.crs, self._extent = opened[0].crs(), opened[0].extent()
         return ", ".join(source.title or source.name for source in self._rasters[name])
 
     def _fill(self, name: str) -> str:
-        """FILL describes the image. Other rasters have their fill detected, unless it is 'none'."""
+        """The fill setting of a raster. A typed value applies only to the image, and 'none' to all."""
         typed = self.text("FILL").strip() or "automatic"
         is_image = name in ("INPUT", "IMAGE", "LAYERS")
         return typed if is_image or typed.lower() == "none" else "automatic"
@@ -273,8 +275,8 @@ class ToolCall:
         is_table = name in self.tool.tables
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
         needed = self.text("TARGET") if is_table else fields[0]
-        placed = self._extent is not None
-        vector = VectorInput(self.tool, name, self._raw(name), self.context, needed, placed)
+        needs_geometry = self._extent is not None
+        vector = VectorInput(self.tool, name, self._raw(name), self.context, needed, needs_geometry)
         self.vectors[name] = vector
         self.files += vector.files
         self._notes.append(vector.note)
@@ -285,15 +287,15 @@ class ToolCall:
             return vector.title
         if name != "TRAINING":
             fields[1:] = [field if field in vector.fields else "" for field in fields[1:]]
-        own = {field.lower(): field for field in vector.fields}
-        if name == "VALIDATION" and is_sample(own) and fields[0] not in vector.fields:
-            fields[0] = own["reference"]
+        by_lower_name = {field.lower(): field for field in vector.fields}
+        if name == "VALIDATION" and is_sample(by_lower_name) and fields[0] not in vector.fields:
+            fields[0] = by_lower_name["reference"]
         if name != "AREA" and not fields[0] and self.tool.implies_class_field:
-            fields[0] = own.get("class", "")
+            fields[0] = by_lower_name.get("class", "")
         sites = vector.sites(fields, self.crs, styled=name == "TRAINING")
         if name == "VALIDATION":
             sites = as_reference(sites, self._sites.get("TRAINING"))
-            if is_sample(own) and sites.class_field != fields[0]:
+            if is_sample(by_lower_name) and sites.class_field != fields[0]:
                 self._notes.append(
                     f"'{sites.name}' is a stratified sample, so its field 'reference' is used. Its "
                     f"field '{fields[0]}' holds the class on the map that was sampled."

@@ -34,11 +34,11 @@ class _SingleClassifierTool(ClassifierTool):
 class _ClusterTool(FeatureTool):
     declared: ClassVar[Method]
     section, product, keywords = "Cluster", "Clusters", "unsupervised, clustering"
-    report_help = "The report has the map, and each cluster's area and mean values."
+    report_help = "It shows the map, and each cluster's area and mean values."
 
     def settings(self) -> Sequence[p.Parameter]:
-        more = p.advanced(p.bands(), p.extra(), p.dem(), p.seed())
-        return [*map(p.declared, self.declared.settings), *feature_parameters(), *more]
+        advanced = p.advanced(p.bands(), p.extra(), p.dem(), p.seed())
+        return [*map(p.declared, self.declared.settings), *feature_parameters(), *advanced]
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ..algorithms.jobs.cluster import cluster
@@ -52,7 +52,8 @@ class _TextureTool(FeatureTool):
     section, keywords = "Textures", "texture"
 
     def settings(self) -> Sequence[p.Parameter]:
-        return [p.texture_bands(), *map(p.declared, self.declared.settings)]
+        bands = p.bands("Textures use these bands. PC1, PC2... are the principal components.")
+        return [bands, *map(p.declared, self.declared.settings)]
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:
         write = imported(self.declared.writer or "jobs.features:write_texture")
@@ -60,15 +61,19 @@ class _TextureTool(FeatureTool):
 
 
 def declared_tools() -> Iterator[Tool]:
-    """QGIS makes a new instance of a tool for each run, so each method gets a class of its own."""
+    """Yields a tool for each method. Each needs its own class, as QGIS instantiates it for a run."""
     for base, methods in (
         (_SingleClassifierTool, registry.CLASSIFIERS),
         (_ClusterTool, registry.CLUSTERERS),
         (_TextureTool, registry.TEXTURES),
     ):
         for method in methods.values():
-            own: dict[str, Any] = {"__doc__": method.help, "declared": method, "key": method.id}
-            own.update(title=method.title, keywords=f"{method.keywords}, {base.keywords}")
+            attributes: dict[str, Any] = {
+                "__doc__": method.help,
+                "declared": method,
+                "key": method.id,
+            }
+            attributes.update(title=method.title, keywords=f"{method.keywords}, {base.keywords}")
             if base is _TextureTool:
-                own.update(product=method.title, saves_model=not method.writer)
-            yield type(method.id, (base,), own)()
+                attributes.update(product=method.title, saves_model=not method.writer)
+            yield type(method.id, (base,), attributes)()

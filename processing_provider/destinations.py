@@ -28,9 +28,11 @@ _DATABASES = ("GPKG", "SQLite")
 
 @dataclass(frozen=True)
 class Destination:
-    """`path` is empty for a scratch layer, a database server, or the file `appended` to.
+    """The destination of a vector output.
 
-    `named` means that the user chose the `layer`, and not just the file.
+    `path` is empty for a scratch layer or a database server. It is also empty when features are
+    appended to a file, which is then `appended`. `named` is true if the user chose the `layer` as
+    well as the file.
     """
 
     path: str = ""
@@ -44,7 +46,7 @@ class Destination:
         return Target.of(self.path or self.appended, self.layer if self.named else "", vector=True)
 
     def verify(self, draft: str, count: int) -> None:
-        """QGIS's writer does not tell of a failure as it closes the file, as on a full disk."""
+        """Checks that the file is complete. QGIS's writer does not report errors on closing it."""
         if not os.path.exists(draft):
             raise CanopyError(f"'{self.path}' cannot hold this result. Save it as .gpkg or .csv.")
         if self.driver not in (*_DATABASES, "CSV", "ESRI Shapefile", "GeoJSON") or not count:
@@ -77,6 +79,7 @@ def typed_output(value: Any, context: QgsProcessingContext) -> str:
 
 
 def find_destination(value: Any, context: QgsProcessingContext) -> Destination:
+    """Interprets the value of a vector output parameter."""
     layer, appends = "", False
     if isinstance(value, QgsProcessingOutputLayerDefinition):
         layer, appends = value.createOptions.get("layerName", ""), value.useRemapping()

@@ -1,4 +1,4 @@
-"""The parameters and the job that a whole family of tools shares."""
+"""Base classes and parameters that families of tools share."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa", "M
 
 
 class FeatureTool(Tool):
-    """Writes a recipe's bands. `product` is the output's title, and so the new layer's name."""
+    """A tool that writes computed bands. `product` is the label of its output layer."""
 
     product: ClassVar[str]
     report_help: ClassVar[str] = ""
-    # Off for tools whose result belongs to one image alone.
+    # False for tools whose result is valid for only one image.
     saves_model: ClassVar[bool] = True
 
     def inputs(self) -> Sequence[p.Parameter]:
@@ -45,12 +45,12 @@ class FeatureTool(Tool):
         raise NotImplementedError
 
     def parameters(self) -> Sequence[p.Parameter]:
-        model_help = "Lets 'Apply model' do the same, as fitted here, on another image."
+        model_help = "With it, 'Apply model' computes the same features on another image."
         return [
             *self.inputs(),
             p.fill(),
             *p.region(),
-            p.raster_output("OUTPUT", self.product, "A raster with named bands."),
+            p.raster_output("OUTPUT", self.product, "The result is a raster with named bands."),
             *([p.model_output(model_help, by_default=False)] if self.saves_model else []),
             *([p.report_output(self.report_help)] if self.report_help else []),
         ]
@@ -64,11 +64,11 @@ class FeatureTool(Tool):
 
 
 class MaskTool(FeatureTool):
-    """Its layer shows what was cut, and lets the image through where it is kept."""
+    """A tool that writes a mask. Its layer colours the masked pixels, and is transparent elsewhere."""
 
     section = "Masks"
     saves_model = False
-    figures = {"KEPT": "Share of the image kept"}  # noqa: RUF012
+    figures = {"KEPT": "Proportion of the image kept"}  # noqa: RUF012
 
     # The name and the colour of the masked pixels.
     masked: ClassVar[tuple[str, str]]
@@ -83,7 +83,7 @@ class MaskTool(FeatureTool):
 
 
 class ClassifierTool(Tool):
-    """Trains on sites, validates, maps and reports."""
+    """A tool that trains a classifier on sites, validates it, and writes a map and a report."""
 
     section = "Classify"
     figures = ACCURACY_FIGURES
@@ -106,10 +106,8 @@ class ClassifierTool(Tool):
             *p.region(),
             p.raster_output("OUTPUT", "Class map", "Skip it to train only.", optional=True),
             *score_outputs(),
-            p.model_output(
-                "For 'Apply model'. It holds the features, the classifier and the legend."
-            ),
-            p.report_output("Accuracy, areas, feature importance, and what was left out."),
+            p.model_output("It holds the features, classifier and legend for 'Apply model'."),
+            p.report_output("It shows accuracy, areas, feature importance and excluded sites."),
         ]
 
     def run_job(self, call: ToolCall) -> dict[str, Any]:
@@ -136,67 +134,56 @@ class ClassifierTool(Tool):
 
 def training_parameters() -> list[p.Parameter]:
     return [
-        p.vector(
-            "TRAINING", "Training sites", "Polygons, lines or points of known class, in any CRS."
-        ),
-        p.field(
-            "FIELD", "Class field", "Each site's class, as text or a whole number.", "TRAINING"
-        ),
+        p.vector("TRAINING", "Training sites", "Use polygons, lines or points, in any CRS."),
+        p.field("FIELD", "Class field", "It holds class names or integer codes.", "TRAINING"),
     ]
 
 
 def name_field_parameter(layer: str = "TRAINING") -> p.Parameter:
-    return p.field("NAME_FIELD", "Class name field", "Names for numeric classes.", layer, True)
+    return p.field("NAME_FIELD", "Class name field", "It names numeric classes.", layer, True)
 
 
 def site_field_parameters() -> list[p.Parameter]:
     group_help = (
         "Sites with the same value are held out together in validation. Without a group field, "
-        "sites that lie together are held out together."
+        "sites that are close to each other form a group."
     )
-    return [
-        name_field_parameter(),
-        p.field("GROUP", "Group field", group_help, "TRAINING", True),
-    ]
+    return [name_field_parameter(), p.field("GROUP", "Group field", group_help, "TRAINING", True)]
 
 
 def validation_parameter() -> p.Parameter:
-    help_text = "Other sites, with the same class field. Without them, accuracy is cross-validated."
+    help_text = (
+        "Use separate sites with the same class field. Pixels that lie in training sites are left "
+        "out. Without validation sites, accuracy is cross-validated."
+    )
     return p.vector("VALIDATION", "Validation sites", help_text, optional=True)
 
 
 def score_outputs() -> list[p.Parameter]:
     return [
-        p.raster_output(
-            "CONFIDENCE", "Confidence", "The winning class's score, 0 to 1.", True, False
-        ),
-        p.raster_output(
-            "PROBABILITIES", "Probabilities", "One band of scores a class.", True, False
-        ),
+        p.raster_output("CONFIDENCE", "Confidence", "It is the top class score.", True, False),
+        p.raster_output("PROBABILITIES", "Probabilities", "Each class has a band.", True, False),
     ]
 
 
 def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]:
+    """The parameters that choose features. `feature_choice` reads their values."""
     texture_help = (
-        "The bands or components that textures read, such as 4 or PC1, PC2. Extra layers' bands "
-        "count on from the image's; one listed here is used for texture alone. Empty means the "
-        "first principal components."
+        "Textures are computed from these bands or components, such as 4 or PC1, PC2. The bands of "
+        "extra layers are numbered after the image's, and are used only for texture if listed "
+        "here. The default is the first principal components."
     )
-    windows_help = (
-        "Texture window sizes in pixels, such as 5, 9. Empty means each texture's default."
-    )
+    windows_help = "Type sizes in pixels, such as 5, 9. Each texture has its own default."
     return [
-        p.choices(
-            "FEATURES", "Features", "What the learner sees of each pixel.", FEATURES, default
-        ),
+        p.choices("FEATURES", "Features", "These describe each pixel.", FEATURES, default),
         *p.advanced(
             p.text("TEXTURE_BANDS", "Texture bands", texture_help),
             p.text("WINDOWS", "Window sizes", windows_help),
-            p.integer("LEVELS", "Grey levels", "For the GLCM, 2 to 256.", 32),
-            p.choices("MEASURES", "GLCM measures", "Empty means all but energy.", MEASURES, ()),
+            p.integer("LEVELS", "Grey levels", "The GLCM can use 2 to 256 levels.", 32),
+            p.choices("MEASURES", "GLCM measures", "The default is all but energy.", MEASURES, ()),
             # Optional, or QGIS 3.22 would refuse the models that were saved without it.
             p.optional(p.declared(QUANTISER)),
-            p.text("RADII", "Radii", "For the morphological profile, in pixels.", "2, 4, 8"),
+            p.text("RADII", "Morphological profile radii", "Type them in pixels.", "2, 4, 8"),
             sensor_parameter(),
             *scale_parameters(),
         ),
@@ -220,25 +207,23 @@ def feature_choice(call: ToolCall) -> FeatureChoice:
 
 
 def sensor_parameter() -> p.Parameter:
-    help_text = (
-        "Says which band is which, where the product, names, wavelengths and colour tags do not."
-    )
+    help_text = "It identifies the bands if their names, wavelengths and metadata do not."
     return p.choice("SENSOR", "Sensor", help_text, SENSORS)
 
 
 def role_parameters(*roles: str) -> list[p.Parameter]:
-    help_text = "Needed only if neither the file nor the sensor settles it."
+    help_text = "Choose it only if neither the file nor the sensor identifies this band."
     return [p.band(role.upper(), f"{ROLES[role].title} band", help_text) for role in roles]
 
 
 def scale_parameters() -> list[p.Parameter]:
     scale_help = (
-        "Reflectance is the stored value × scale + offset. Empty takes the scale from the file or "
-        "from its Sentinel-2 or Landsat product. Exports of Sentinel-2 usually need 0.0001."
+        "Reflectance is the stored value × scale + offset. By default, the scale comes from the "
+        "file or its Sentinel-2 or Landsat product. Exports of Sentinel-2 usually need 0.0001."
     )
     offset_help = (
-        "Added after the scale. Empty takes it from the file or its product. If the values "
-        "contradict the offset, the tool stops and says what to type; 0 means that there is none."
+        "It is added after scaling, and by default comes from the file or its product. If the "
+        "values contradict it, the tool stops and says what to type. Type 0 for no offset."
     )
     return [
         p.number("SCALE", "Reflectance scale", scale_help),
@@ -247,6 +232,7 @@ def scale_parameters() -> list[p.Parameter]:
 
 
 def radiometry(call: ToolCall) -> Radiometry:
+    """Reads the parameters that identify the bands and convert them to reflectance."""
     from ..algorithms.features.radiometry import Radiometry
 
     roles = {role: call.band(role.upper()) for role in ROLES if call.band(role.upper())}

@@ -17,7 +17,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QUrl
 
-_KINDS = ("raster", "multilayer", "source", "vector", "file")
+_INPUT_TYPES = ("raster", "multilayer", "source", "vector", "file")
 
 
 def decoded(layer: QgsMapLayer) -> tuple[str, str]:
@@ -33,10 +33,10 @@ def input_sources(
     waiting = [
         parameters.get(definition.name())
         for definition in algorithm.parameterDefinitions()
-        if definition.type() in _KINDS
+        if definition.type() in _INPUT_TYPES
     ]
     sources: list[str] = []
-    seen = set()
+    visited = set()
     while waiting:
         value = waiting.pop()
         if isinstance(value, (list, tuple)):
@@ -51,8 +51,8 @@ def input_sources(
                 sources.append(value)
             else:
                 waiting.append(layer)
-        elif isinstance(value, QgsMapLayer) and value.id() not in seen:
-            seen.add(value.id())
+        elif isinstance(value, QgsMapLayer) and value.id() not in visited:
+            visited.add(value.id())
             sources.append(value.source() if value.providerType() == "gdal" else decoded(value)[0])
             if isinstance(value, QgsVectorLayer):
                 waiting += [join.joinLayer() for join in value.vectorJoins()]

@@ -1,4 +1,4 @@
-"""Copies what the jobs need out of live layers. Call these on the thread that owns the layer."""
+"""Copies data out of QGIS layers. Call these functions on the thread that owns the layer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ from qgis.core import (
     QgsPointXY,
     QgsProcessingContext,
     QgsProcessingUtils,
-    QgsProviderRegistry,
     QgsRasterLayer,
     QgsVectorLayer,
 )
@@ -32,6 +31,7 @@ from ..algorithms.errors import CanopyError, without_secrets
 from ..algorithms.raster.gdal_errors import gdal_errors
 from ..algorithms.raster.source import Source
 from ..algorithms.samples.sites import Site
+from .input_sources import decoded
 
 _NOWHERE = QgsPointXY(1e300, 1e300)
 # For the temporary results of a model's steps, whose files are all called OUTPUT.
@@ -44,7 +44,7 @@ def give_title(path: str, title: str) -> None:
 
 
 def title_of(layer: QgsMapLayer) -> str:
-    """Empty, unless the layer is a step's result that has only its temporary file's name."""
+    """The title of a model step's temporary result, or '' for any other layer."""
     path = next(iter(layer_files(layer)), "")
     return _titles.get(path, "") if layer.name() == Path(path).stem else ""
 
@@ -62,7 +62,7 @@ def any_layer(value: Any, context: QgsProcessingContext) -> QgsMapLayer | None:
 
 
 def name_of(layer: QgsMapLayer) -> str:
-    """QGIS names a layer after the end of its source, which can be a part of a password."""
+    """The layer's name without secrets. QGIS's default name can include part of a password."""
     name, source = layer.name(), layer.source()
     public = without_secrets(source)
     if public != source and name in source:
@@ -94,6 +94,7 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
 
 
 def raster_source(layer: QgsRasterLayer, fill: str = "automatic") -> Source:
+    """Describes a raster layer, with the nodata values and CRS that were set in QGIS."""
     if layer.providerType() != "gdal":
         raise CanopyError(
             f"'{name_of(layer)}' is a virtual or web layer. Export it first: right-click the "
@@ -128,12 +129,8 @@ def _bound(value: float, open_end: float) -> float:
 
 
 def layer_files(layer: QgsMapLayer | None) -> list[str]:
-    parts = (
-        QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-        if layer
-        else {}
-    )
-    return [parts["path"]] if parts.get("path") else []
+    path = decoded(layer)[0] if layer else ""
+    return [path] if path else []
 
 
 def plain(value: Any) -> Any:
@@ -160,14 +157,17 @@ def sites(
     image_crs: QgsCoordinateReferenceSystem,
     context: QgsCoordinateTransformContext,
 ) -> list[Site]:
-    """`fields` hold a site's values, from its label on; an empty one is skipped."""
+    """Copies features as sites in the image's CRS.
+
+    `fields` names the fields of the class, the class name and the group. An empty name gives None.
+    """
     transform = QgsCoordinateTransform(source_crs, image_crs, context)
-    moves = not transform.isShortCircuited()
+    reprojects = not transform.isShortCircuited()
     found = []
     for feature in features:
         geometry = feature.geometry()
-        if moves and not geometry.isNull():
-            geometry.convertToStraightSegment()  # an arc is no arc in another CRS
+        if reprojects and not geometry.isNull():
+            geometry.convertToStraightSegment()  # reprojection does not preserve arcs
             try:
                 geometry.transform(transform)
             except QgsCsException:

@@ -44,7 +44,7 @@ class _Closed(NamedTuple):
 
 
 class ProjectHost(Host):
-    """QGIS, with the layers of its project and those that Processing opened for earlier steps."""
+    """Manages the layers of the project, and those that Processing opened for earlier steps."""
 
     def __init__(self, context: QgsProcessingContext) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class ProjectHost(Host):
         self.open_raster_layers(context)
 
     def open_raster_layers(self, context: QgsProcessingContext) -> None:
-        """Given only such an address, Processing opens a vector layer, or in QGIS 3.22 nothing."""
+        """Opens new GeoPackage rasters, which Processing would take for vector layers or not find."""
         store: Any = context.temporaryLayerStore()
         for target, address in self.addresses.items():
             if not target.vector and address != target.typed:
@@ -114,15 +114,14 @@ class ProjectHost(Host):
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def _on_each_thread(self, work: Callable[[], None], even_if_late: bool = False) -> None:
-        """Only a layer's own thread may touch it."""
+        """Calls `work` here and on the main thread, since only a layer's own thread may use it."""
         work()
         main = QCoreApplication.instance().thread()
         stores = [store for store in self._stores if not sip.isdeleted(store)]
-        if QThread.currentThread() != main and any(
-            s.thread() == main and s.count() for s in stores
-        ):
+        on_main = (store.thread() == main and store.count() for store in stores)
+        if QThread.currentThread() != main and any(on_main):
             call: futures.Future[None] = futures.Future()
-            _MAIN_THREAD.asked.emit(work, call)
+            _MAIN_THREAD.requested.emit(work, call)
             late = futures.wait([call], _WAIT_SECONDS).not_done
             if not (late and (even_if_late or call.cancel())):
                 call.result()
@@ -145,12 +144,12 @@ class ProjectHost(Host):
                     break
 
     def _close(self, targets: Sequence[Target]) -> None:
-        found = [pair for pair in self._showing(targets) if not pair[0].isEditable()]
-        if found and QThread.currentThread() == QCoreApplication.instance().thread():
+        shown = [pair for pair in self._showing(targets) if not pair[0].isEditable()]
+        if shown and QThread.currentThread() == QCoreApplication.instance().thread():
             for widget in QApplication.allWidgets():
                 if isinstance(widget, QgsMapCanvas):
                     widget.stopRendering()
-        for layer, target in found:
+        for layer, target in shown:
             style = QgsMapLayerStyle()
             style.readFromLayer(layer)
             table = _table_of(layer) if target.in_database else ""
@@ -200,11 +199,10 @@ def close_layers(context: QgsProcessingContext, sources: Collection[str]) -> Non
 
 
 def close_inputs(context: QgsProcessingContext, parameters: dict[str, Any]) -> None:
-    """QGIS never frees the context of a script's failed run, which would keep its inputs open."""
+    """Closes a failed run's inputs, which QGIS would keep open in a script's context."""
     lists = (value if isinstance(value, list) else [value] for value in parameters.values())
-    close_layers(
-        context, {text for each in lists for text in each if isinstance(text, str) and text}
-    )
+    paths = {text for each in lists for text in each if isinstance(text, str) and text}
+    close_layers(context, paths)
 
 
 def _table_of(layer: Any) -> str:
@@ -213,9 +211,8 @@ def _table_of(layer: Any) -> str:
     if table:
         return table
     if isinstance(layer, QgsRasterLayer):
-        return next(
-            (name for name, raster in layers_in(Path(path)).items() if raster is not None), ""
-        )
+        tables = layers_in(Path(path))
+        return next((name for name, raster in tables.items() if raster is not None), "")
     return layer.dataProvider().subLayers()[0].split(QgsDataProvider.sublayerSeparator())[1]
 
 
@@ -234,15 +231,15 @@ def _set_source(layer: Any, source: str, fresh_style: bool = False) -> None:
 
 
 class _MainThread(QObject):
-    asked = pyqtSignal(object, object)
+    requested = pyqtSignal(object, object)
 
     def __init__(self) -> None:
         super().__init__()
         self.moveToThread(QCoreApplication.instance().thread())
-        self.asked.connect(self._answer)
+        self.requested.connect(self._run)
 
     @pyqtSlot(object, object)
-    def _answer(self, work: Callable[[], None], call: futures.Future[None]) -> None:
+    def _run(self, work: Callable[[], None], call: futures.Future[None]) -> None:
         if call.set_running_or_notify_cancel():
             try:
                 work()

@@ -1,4 +1,4 @@
-"""Short ways to declare QGIS's stock parameters, each with its help."""
+"""Functions that declare QGIS's standard parameters, each with its help text."""
 
 from __future__ import annotations
 
@@ -25,7 +25,9 @@ from qgis.core import (
 )
 
 from ..algorithms.declarations import Setting
+from ..algorithms.options import DECIMAL_MARKS
 
+ANY_TABLE = QgsProcessing.SourceType.TypeVector
 Parameter = QgsProcessingParameterDefinition
 AnyParameter = TypeVar("AnyParameter", bound=Parameter)
 POLYGONS = QgsProcessing.SourceType.TypeVectorPolygon
@@ -80,15 +82,14 @@ def text(
     lines: bool = False,
     required: bool = False,
 ) -> Parameter:
-    """Optional unless it has a default, or is `required`."""
-    typed = QgsProcessingParameterString(
-        name, title, default or None, lines, not (default or required)
-    )
+    """A text parameter. It is optional unless it has a default or is `required`."""
+    is_optional = not (default or required)
+    typed = QgsProcessingParameterString(name, title, default or None, lines, is_optional)
     return explained(typed, help_text)
 
 
 def integer(name: str, title: str, help_text: str, default: int | None) -> Parameter:
-    """Jobs check the limits, since QGIS's own refusal does not name them."""
+    """An integer parameter. Jobs check its range, since QGIS's own message does not state it."""
     kind = QgsProcessingParameterNumber.Type.Integer
     whole = QgsProcessingParameterNumber(name, title, kind, default, default is None, minValue=0)
     return explained(whole, help_text)
@@ -106,7 +107,7 @@ def flag(name: str, title: str, help_text: str, default: bool = False) -> Parame
 
 
 def choice(name: str, title: str, help_text: str, options: Iterable[str]) -> Parameter:
-    """The first option is the default."""
+    """A parameter with one choice. The first option is the default."""
     offered = list(options)
     one = QgsProcessingParameterEnum(
         name, title, offered, False, offered[0], usesStaticStrings=True
@@ -164,11 +165,11 @@ def report_output(help_text: str) -> Parameter:
 
 
 def class_map(title: str = "Class map") -> Parameter:
-    return raster("INPUT", title, "Any raster of classes, from any tool.")
+    return raster("INPUT", title, "Use a raster of classes from any program.")
 
 
 def class_map_output(title: str) -> list[Parameter]:
-    return [*region(), raster_output("OUTPUT", title, "With the classes' names and colours.")]
+    return [*region(), raster_output("OUTPUT", title, "It has class names and colours.")]
 
 
 def table(name: str, title: str, help_text: str, headers: Sequence[str]) -> Parameter:
@@ -176,22 +177,20 @@ def table(name: str, title: str, help_text: str, headers: Sequence[str]) -> Para
 
 
 def image() -> Parameter:
-    return raster(
-        "INPUT", "Image", "A satellite, aerial or drone image, in any format that GDAL reads."
-    )
+    return raster("INPUT", "Image", "Use a satellite, aerial or drone image that GDAL can read.")
 
 
 def fill() -> Parameter:
     help_text = (
-        "The value of an empty border that the file does not declare as nodata. Type automatic to "
-        "detect it, or none to keep every pixel. Type a stored value, such as 255, to treat every "
-        "pixel that has it in all bands as nodata."
+        "This is the value of an empty border that the file does not declare as nodata. Type "
+        "automatic to detect it, or none to keep every pixel. Type a stored value, such as 255, to "
+        "treat every pixel that has it in all bands as nodata."
     )
     return advanced(optional(text("FILL", "Fill value", help_text, "automatic")))[0]
 
 
-def bands(help_text: str = "The bands to use.") -> Parameter:
-    how = " Type numbers, ranges or names, such as 2-4, 8 or red, NIR. Empty means all."
+def bands(help_text: str = "These bands are used.") -> Parameter:
+    how = " Type numbers, ranges or names, such as 2-4, 8 or red, NIR. The default is all."
     return text("BANDS", "Bands", help_text + how)
 
 
@@ -199,35 +198,29 @@ def band(name: str, title: str, help_text: str) -> Parameter:
     return explained(QgsProcessingParameterBand(name, title, None, "INPUT", True), help_text)
 
 
-def texture_bands() -> Parameter:
-    return bands("The bands to measure; PC1, PC2... are the image's principal components.")
-
-
 def mask() -> Parameter:
-    help_text = "Pixels where this raster is 0 or nodata are treated as nodata. Any grid or CRS."
+    help_text = "Pixels where this raster is 0 or nodata are left out. It may have any grid or CRS."
     return raster("MASK", "Mask", help_text, optional=True)
 
 
 def extra() -> Parameter:
-    help_text = "More rasters, on any grid: other dates, a panchromatic band, ready-made textures."
+    help_text = "Add rasters on any grid, such as other dates, a panchromatic band or textures."
     return rasters("EXTRA", "Extra layers", help_text, optional=True)
 
 
 def dem() -> Parameter:
-    return raster(
-        "DEM", "Elevation model", "Adds the terrain as features. Any grid.", optional=True
-    )
+    return raster("DEM", "Elevation model", "It adds terrain features.", optional=True)
 
 
 def by_position() -> Parameter:
-    help_text = "For an image with the model's bands, in the same order, under other names."
+    help_text = "Tick this if the image has the model's bands in order, but with other names."
     return flag("BY_POSITION", "Match bands by position", help_text)
 
 
 def allow_unlike() -> Parameter:
     help_text = (
-        "Goes on although the image has other units, another pixel size or plainly different "
-        "values. The model's accuracy does not hold for such an image."
+        "The tool then continues even if the image has other units, another pixel size or clearly "
+        "different values. The model's accuracy is not valid for such an image."
     )
     return flag("ALLOW_UNLIKE", "Allow an image unlike the training image", help_text)
 
@@ -238,10 +231,24 @@ def seed() -> Parameter:
 
 def region() -> list[Parameter]:
     extent = QgsProcessingParameterExtent("EXTENT", "Extent", optional=True)
-    area_help = "Crops the result to these polygons; pixels outside them are nodata."
+    area_help = "The result is clipped to these polygons. Pixels outside them are nodata."
     return advanced(
-        explained(
-            extent, "Crops the result. Its pixels are the same as in a run on the whole image."
-        ),
+        explained(extent, "The result is clipped to it. Pixel values do not change."),
         vector("AREA", "Study area", area_help, optional=True, kind=POLYGONS),
     )
+
+
+def table_source(name: str, title: str, help_text: str, optional: bool = False) -> Parameter:
+    return vector(name, title, help_text, optional, ANY_TABLE)
+
+
+def fields(name: str, title: str, help_text: str) -> Parameter:
+    chooser = QgsProcessingParameterField(
+        name, title, None, "INPUT", allowMultiple=True, optional=True
+    )
+    return explained(chooser, help_text)
+
+
+def decimal_mark() -> Parameter:
+    help_text = "Choose it only if numbers stored as text, such as 1,234, are ambiguous."
+    return choice("DECIMAL_MARK", "Decimal mark", help_text, DECIMAL_MARKS)

@@ -39,8 +39,8 @@ class Provider(QgsProcessingProvider):
         settings.unregister()
 
     def loadAlgorithms(self) -> None:
-        for found in pkgutil.iter_modules(tools.__path__):
-            module = importlib.import_module(f"{tools.__name__}.{found.name}")
+        for module_info in pkgutil.iter_modules(tools.__path__):
+            module = importlib.import_module(f"{tools.__name__}.{module_info.name}")
             for value in vars(module).values():
                 declared_here = getattr(value, "__module__", None) == module.__name__
                 if declared_here and isinstance(value, type) and issubclass(value, Tool):

@@ -11,14 +11,14 @@ from . import resources
 
 THREADS, MEMORY, SCHEDULER = "CANOPYMAP_THREADS", "CANOPYMAP_MEMORY_MB", "CANOPYMAP_DASK_SCHEDULER"
 _SETTINGS: dict[str, tuple[str, int | str]] = {
-    THREADS: ("Threads (0 for one a core, up to 16)", 0),
+    THREADS: ("Threads (0 for one per core, up to 16)", 0),
     MEMORY: ("Working memory in MB (128 or more)", 1024),
-    SCHEDULER: ("Dask scheduler's address (empty to run on this computer)", ""),
+    SCHEDULER: ("Dask scheduler address (empty to run on this computer)", ""),
 }
 
 
 def register() -> None:
-    """Only the options dialog and scripts need this; `qgis_process` reads the saved values."""
+    """Adds the settings to the options dialog. `qgis_process` reads the saved values directly."""
     if getattr(sys.modules.get("qgis.utils"), "iface", None) or "processing" in sys.modules:
         from processing.core.ProcessingConfig import ProcessingConfig, Setting
 

@@ -1,10 +1,10 @@
 """The one way in which a tool declares and writes a vector or table output.
 
-    with sinks.outputs(given) as out:
+    with sinks.outputs(call) as out:
         rows = job(..., report=out.path("REPORT"))
         out.write_table("OUTPUT", [("class", str), ("hectares", float)], rows)
 
-A clash is refused on entry. Nothing reaches its destination unless the block ends well.
+Conflicting outputs are refused on entry. Nothing reaches its destination if the block fails.
 """
 
 from __future__ import annotations
@@ -62,9 +62,8 @@ _FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+\-@]")
 def vector_output(
     name: str, title: str, help_text: str, kind: Any = ANY_GEOMETRY, optional: bool = False
 ) -> Parameter:
-    return explained(
-        QgsProcessingParameterFeatureSink(name, title, kind, None, optional), help_text
-    )
+    sink = QgsProcessingParameterFeatureSink(name, title, kind, None, optional)
+    return explained(sink, help_text)
 
 
 def table_output(name: str, title: str, help_text: str, optional: bool = False) -> Parameter:
@@ -72,7 +71,7 @@ def table_output(name: str, title: str, help_text: str, optional: bool = False) 
 
 
 def scratch_by_default(output: Parameter) -> Parameter:
-    """For a second output that a script need not name, but must not lose."""
+    """Makes an output optional, with a temporary layer as its default."""
     output.setDefaultValue(QgsProcessing.TEMPORARY_OUTPUT)
     return optional(output)
 
@@ -94,11 +93,11 @@ def outputs(call: ToolCall) -> Iterator[StagedOutputs]:
     files = {name: call.output(name) for name, is_sink in names.items() if not is_sink}
     waiting: list[Callable[[], None]] = []
 
-    def hand_over() -> None:
+    def write_sinks() -> None:
         for step in waiting:
             step()
 
-    with staged([*targets.values(), *files.values()], call.files, hand_over) as drafts:
+    with staged([*targets.values(), *files.values()], call.files, write_sinks) as drafts:
         yield StagedOutputs(call, sinks, dict(zip([*targets, *files], drafts)), waiting)
         host.styles.update({targets[n]: call.styles[n] for n in targets if n in call.styles})
     for name, target in targets.items():
@@ -107,7 +106,7 @@ def outputs(call: ToolCall) -> Iterator[StagedOutputs]:
 
 
 class StagedOutputs:
-    """Write each vector or table output once. Writing a skipped one does nothing."""
+    """Writes a tool's outputs. Write each one once; writing a skipped output does nothing."""
 
     def __init__(
         self,
@@ -137,9 +136,10 @@ class StagedOutputs:
         crs: QgsCoordinateReferenceSystem | None = None,
         style: Callable[[Any], None] | None = None,
     ) -> None:
-        """`geometry` is a WKB type or its name, such as 'Point'. `crs` defaults to the image's.
+        """Writes a vector output.
 
-        `features` may be a generator. A repeated column name gets (2), (3)...
+        `geometry` is a WKB type or its name, such as 'Point'. `crs` defaults to the image's.
+        `features` may be a generator. Repeated column names get the suffixes (2), (3) and so on.
         """
         if name not in self._sinks:
             return
@@ -153,66 +153,69 @@ class StagedOutputs:
             self._write_file(name, fields, features, kind, crs)
         else:
             batches = list(self._batches(features, kind, False))
-            self._waiting.append(partial(self._hand_over, name, fields, batches, kind, crs))
+            self._waiting.append(partial(self._write_sink, name, fields, batches, kind, crs))
 
     def _batches(
         self, features: Iterable[Feature], kind: Any, spreadsheet: bool
     ) -> Iterator[list[QgsFeature]]:
         from numpy import generic
 
-        several, rest = QgsWkbTypes.isMultiType(kind), iter(features)
+        multipart, rest = QgsWkbTypes.isMultiType(kind), iter(features)
 
         def build(shape: Any, values: Sequence[Any]) -> QgsFeature:
             feature = QgsFeature()
             if shape:
                 geometry = shape if isinstance(shape, QgsGeometry) else _from_wkb(shape)
-                if several and not geometry.isMultipart():
+                if multipart and not geometry.isMultipart():
                     geometry = QgsGeometry(geometry)
                     geometry.convertToMultiType()
                 feature.setGeometry(geometry)
             cells = [None if value != value else value for value in values]
             if not _PLAIN.issuperset(map(type, cells)):
                 cells = [cell.item() if isinstance(cell, generic) else cell for cell in cells]
-            feature.setAttributes([*map(_inert, cells)] if spreadsheet else cells)
+            feature.setAttributes([*map(_escape_formula, cells)] if spreadsheet else cells)
             return feature
 
         while batch := [build(*feature) for feature in islice(rest, _BATCH)]:
             self._call.run_context.check()
             yield batch
 
-    def _hand_over(
+    def _write_sink(
         self, name: str, fields: QgsFields, batches: list[list[QgsFeature]], kind: Any, crs: Any
     ) -> None:
-        """To a scratch layer or a database server, which QGIS itself opens."""
+        """Writes to a scratch layer or a database server, which QGIS itself opens."""
         call = self._call
         sink, identifier = call.tool.parameterAsSink(
             call.parameters, name, call.context, fields, kind, crs
         )
         if sink is None:
             raise CanopyError(call.tool.invalidSinkError(call.parameters, name))
-        _pour(batches, sink, identifier)
+        _add_batches(batches, sink, identifier)
         call.written[name] = identifier
 
     def _write_file(
         self, name: str, fields: QgsFields, features: Iterable[Feature], kind: Any, crs: Any
     ) -> None:
-        to, draft, writers = self._sinks[name], str(self._drafts[name]), QgsVectorFileWriter
+        output, draft, writers = self._sinks[name], str(self._drafts[name]), QgsVectorFileWriter
         options = writers.SaveVectorOptions()
-        options.driverName, options.layerName, options.fileEncoding = to.driver, to.layer, "UTF-8"
-        options.datasourceOptions = writers.defaultDatasetOptions(to.driver)
-        settings = writers.defaultLayerOptions(to.driver)
-        if to.driver == "SQLite":  # the defaults lose the CRS in QGIS 3.22, and rename columns
+        options.driverName, options.layerName, options.fileEncoding = (
+            output.driver,
+            output.layer,
+            "UTF-8",
+        )
+        options.datasourceOptions = writers.defaultDatasetOptions(output.driver)
+        settings = writers.defaultLayerOptions(output.driver)
+        if output.driver == "SQLite":  # the defaults lose the CRS in QGIS 3.22, and rename columns
             options.datasourceOptions, settings = [], ["LAUNDER=NO"]
-        if to.driver == "CSV":
-            # Excel needs the mark to read UTF-8, and QGIS needs the .csvt to tell numbers from text.
+        if output.driver == "CSV":
+            # Excel needs the BOM to read UTF-8. QGIS needs the .csvt to tell numbers from text.
             settings = ["WRITE_BOM=YES", "CREATE_CSVT=YES"]
             if kind != QgsWkbTypes.Type.NoGeometry:
-                settings.append(
-                    "GEOMETRY=" + ("AS_XY" if kind == QgsWkbTypes.Type.Point else "AS_WKT")
-                )
-        if to.driver == "GPKG" and "fid" in map(str.lower, fields.names()):
+                is_point = kind == QgsWkbTypes.Type.Point
+                settings.append("GEOMETRY=AS_XY" if is_point else "GEOMETRY=AS_WKT")
+        if output.driver == "GPKG" and "fid" in map(str.lower, fields.names()):
             features = list(features)
-            if not _is_key([values[fields.lookupField("fid")] for _, values in features]):
+            if not _is_primary_key([values[fields.lookupField("fid")] for _, values in features]):
                 settings = [s for s in settings if not s.startswith("FID=")] + ["FID=row_number"]
         options.layerOptions = settings
         transforms = self._call.context.transformContext()
@@ -220,18 +223,20 @@ class StagedOutputs:
         opened = [writers.create(draft, fields, kind, crs, transforms, options)]
         try:
             if opened[0].hasError() != writers.WriterError.NoError:
-                raise CanopyError(f"Could not write '{to.path}': {opened[0].errorMessage()}")
+                raise CanopyError(f"Could not write '{output.path}': {opened[0].errorMessage()}")
             count = 0
-            for batch in self._batches(features, kind, to.driver == "CSV"):
+            for batch in self._batches(features, kind, output.driver == "CSV"):
                 if not opened[0].addFeatures(batch):
-                    raise CanopyError(f"Could not write '{to.path}': {opened[0].errorMessage()}")
+                    raise CanopyError(
+                        f"Could not write '{output.path}': {opened[0].errorMessage()}"
+                    )
                 count += len(batch)
         finally:
             opened.clear()
-        to.verify(draft, count)
+        output.verify(draft, count)
 
 
-def _pour(batches: Iterable[list[QgsFeature]], sink: QgsFeatureSink, where: str) -> None:
+def _add_batches(batches: Iterable[list[QgsFeature]], sink: QgsFeatureSink, where: str) -> None:
     for batch in batches:
         if not sink.addFeatures(batch, QgsFeatureSink.Flag.FastInsert):
             raise CanopyError(f"Could not write '{where}': {sink.lastError()}")
@@ -239,12 +244,12 @@ def _pour(batches: Iterable[list[QgsFeature]], sink: QgsFeatureSink, where: str)
 
 
 def _fields(columns: Iterable[Column], spreadsheet: bool) -> QgsFields:
-    made = [
+    originals = [
         QgsField(c) if isinstance(c, QgsField) else QgsField(c[0], _TYPES[c[1]]) for c in columns
     ]
     fields = QgsFields()
-    for field, name in zip(made, unique_names(field.name() for field in made)):
-        field.setName(_inert(name) if spreadsheet else name)
+    for field, name in zip(originals, unique_names(field.name() for field in originals)):
+        field.setName(_escape_formula(name) if spreadsheet else name)
         fields.append(field)
     return fields
 
@@ -255,11 +260,11 @@ def _from_wkb(wkb: bytes) -> QgsGeometry:
     return geometry
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text such as =1+1; after an apostrophe it stays text."""
+def _escape_formula(value: Any) -> Any:
+    """Puts an apostrophe before text such as =1+1, which a spreadsheet would run as a formula."""
     return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _is_key(values: Sequence[Any]) -> bool:
-    """GeoPackage takes a column called fid as its key, which a merged layer's is not fit for."""
+def _is_primary_key(values: Sequence[Any]) -> bool:
+    """Whether a column called fid can be the GeoPackage's key. That of a merged layer cannot."""
     return all(isinstance(value, int) for value in values) and len(set(values)) == len(values)

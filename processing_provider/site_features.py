@@ -1,4 +1,4 @@
-"""A site layer's whole features, for tools that pass them on."""
+"""The complete features of a site layer, for tools that copy them to an output."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .vector_styles import by_values
 
 
 class SiteFeatures:
-    """`features` are in the order of `layer.sites`."""
+    """The features of a site parameter, in the order of `layer.sites`."""
 
     def __init__(self, call: ToolCall, name: str) -> None:
         call.vectors[name].require_readable_text()

@@ -1,4 +1,4 @@
-"""Styles a result as it joins the project, from what its file says about it."""
+"""Styles a result from its file's metadata when it is added to the project."""
 
 from __future__ import annotations
 
@@ -47,14 +47,15 @@ def style_when_loaded(
 
 
 def style_raster(layer: QgsRasterLayer) -> None:
+    """Styles a class map, mask, score or prediction. Other rasters keep QGIS's default style."""
     raster = Raster(layer.source())
     if raster.legend:
         renderer = class_renderer(layer, raster.legend)
         if raster.bands[0].label in ("mask", "applicability"):
-            cut, kept = renderer.classes()
-            cut.color.setAlpha(190)
+            masked, kept = renderer.classes()
+            masked.color.setAlpha(190)
             kept.color.setAlpha(0)
-            renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [cut, kept])
+            renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [masked, kept])
         layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
         layer.setRenderer(ramp_renderer(layer))
@@ -77,12 +78,8 @@ def ramp_renderer(
     high = high if high > low else low + 1
     ramp = QgsColorRampShader(low, high)
     stops = [low + (high - low) * step / (len(_RAMP) - 1) for step in range(len(_RAMP))]
-    ramp.setColorRampItemList(
-        [
-            QgsColorRampShader.ColorRampItem(at, QColor(c), f"{at:.4g}")
-            for at, c in zip(stops, _RAMP)
-        ]
-    )
+    item = QgsColorRampShader.ColorRampItem
+    ramp.setColorRampItemList([item(at, QColor(c), f"{at:.4g}") for at, c in zip(stops, _RAMP)])
     ramp.setSourceColorRamp(ramp.createColorRamp())
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(ramp)

@@ -33,7 +33,7 @@ _BATCH = 2000
 
 
 class TableTool(Tool):
-    """`rows` has each of `tables` that was given."""
+    """A tool that adds fields to a layer. `run_on` gets the rows of each input in `tables`."""
 
     section = "Stands"
 
@@ -41,13 +41,11 @@ class TableTool(Tool):
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> bool:
         super().prepareAlgorithm(parameters, context, feedback)
-        call = self._call
+        call, transforms = self._call, context.transformContext()
         self._rows = {}
         if not isinstance(call, CanopyError):
             for name, vector in call.vectors.items():
-                self._rows[name] = LayerRows(
-                    vector.title, vector.source, context.transformContext()
-                )
+                self._rows[name] = LayerRows(vector.title, vector.source, transforms)
         return True
 
     def run_job(self, call: ToolCall) -> dict[str, Any] | None:
@@ -70,7 +68,7 @@ class TableTool(Tool):
 
 
 class LayerRows:
-    """Made on the main thread, and read on the worker's. Its iterator outlives the layer."""
+    """A layer's rows. Create it on the main thread; it can be read after the layer is deleted."""
 
     def __init__(
         self,
@@ -92,10 +90,10 @@ class LayerRows:
     def features(self) -> list[QgsFeature]:
         from .layers import feature_order
 
-        found = sorted(self._checked(self._unread), key=lambda row: feature_order(row.id()))
-        if not found:
+        rows = sorted(self._checked(self._unread), key=lambda row: feature_order(row.id()))
+        if not rows:
             raise CanopyError(f"'{self.name}' has no rows, or its filter or selection hides them.")
-        return found
+        return rows
 
     @cached_property
     def _attributes(self) -> list[list[Any]]:
@@ -104,15 +102,16 @@ class LayerRows:
     def shapes(self, crs: QgsCoordinateReferenceSystem) -> list[bytes]:
         from .layers import sites
 
-        return [
-            site.wkb
-            for site in sites(self._checked(self.features), [""], self.crs, crs, self._transforms)
-        ]
+        copied = sites(self._checked(self.features), [""], self.crs, crs, self._transforms)
+        return [site.wkb for site in copied]
 
     def table(
-        self, decimal_mark: str, more: Mapping[str, np.ndarray] | None = None, places: bool = False
+        self,
+        decimal_mark: str,
+        more: Mapping[str, np.ndarray] | None = None,
+        positions: bool = False,
     ) -> AttributeTable:
-        """Columns in `more` stand in for the layer's own."""
+        """The attribute table. Columns in `more` replace fields of the same name."""
         import numpy as np
 
         from ..algorithms.regression.table import AttributeTable
@@ -121,10 +120,10 @@ class LayerRows:
         columns: dict[str, Sequence[object]] = {}
         for name, column in zip(self.fields.names(), zip(*self._attributes)):
             self.run_context.check()
-            ready = set(map(type, column)) <= {int, float, str}
-            columns[name] = column if ready else [*map(plain, column)]
+            is_plain = set(map(type, column)) <= {int, float, str}
+            columns[name] = column if is_plain else [*map(plain, column)]
         columns.update({name: column.tolist() for name, column in (more or {}).items()})
-        spatial = places and self._kind != QgsWkbTypes.Type.NoGeometry
+        spatial = positions and self._kind != QgsWkbTypes.Type.NoGeometry
         centres = np.array([*map(_centre, self._checked(self.features))]).T if spatial else None
         return AttributeTable(self.name, columns, centres, decimal_mark)
 
@@ -134,7 +133,9 @@ class LayerRows:
         new: Mapping[str, np.ndarray],
         style: Callable[[Any], None] | None = None,
     ) -> None:
-        """The layer, with `new` after its own fields. An own field of such a name is renamed."""
+        """Writes the layer with the `new` fields appended. Existing ones of those names are
+        renamed.
+        """
         kinds = {"f": float, "i": int, "O": str}
         columns: list[Column] = [
             *renamed_for(self.fields.toList(), new, self.run_context),
@@ -157,14 +158,16 @@ class LayerRows:
 
 
 def renamed_for(
-    own: Iterable[QgsField], new: Iterable[str], run_context: RunContext
+    existing: Iterable[QgsField], new: Iterable[str], run_context: RunContext
 ) -> list[QgsField]:
-    """A layer's own fields, out of the way of the `new` ones."""
-    fields, taken = [QgsField(field) for field in own], set(map(normalised_name, new))
+    """Copies fields, and adds the prefix old_ to those whose names are in `new`."""
+    fields, taken = [QgsField(field) for field in existing], set(map(normalised_name, new))
     clashing = [field for field in fields if normalised_name(field.name()) in taken]
     if clashing:
         names = comma_list(field.name() for field in clashing)
-        run_context.info(f"The layer already has {names}. Those are kept, as old_….")
+        run_context.info(
+            f"The layer already has {names}. Those fields are kept with the prefix old_.…."
+        )
     for field in clashing:
         field.setName("old_" + field.name())
     return fields

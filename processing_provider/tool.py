@@ -1,4 +1,4 @@
-"""What every tool shares: a tool only declares its parameters and calls one job."""
+"""The base class of all tools. A tool declares its parameters and calls one job."""
 
 from __future__ import annotations
 
@@ -36,7 +36,11 @@ _unfinished: WeakKeyDictionary[Tool, QgsProcessingFeedback] = WeakKeyDictionary(
 
 
 class Tool(QgsProcessingAlgorithm):
-    """`key` is the public id. Import jobs inside `run_job`, so that QGIS starts without numba."""
+    """A Processing algorithm whose help is its docstring.
+
+    `key` is its public id, `section` its toolbox group, and `figures` its numeric outputs. Import
+    jobs inside `run_job`, so that QGIS starts without loading numba.
+    """
 
     key: ClassVar[str]
     title: ClassVar[str]
@@ -56,7 +60,7 @@ class Tool(QgsProcessingAlgorithm):
         raise NotImplementedError
 
     def run_job(self, call: ToolCall) -> dict[str, Any] | None:
-        """Returns the values of `figures`. The paths that it asked `call` for are added."""
+        """Runs the job and returns the values of `figures`. Output paths are added automatically."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -148,7 +152,7 @@ class Tool(QgsProcessingAlgorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback | None,
     ) -> dict[str, Any] | str:
-        """The results, or why there are none."""
+        """Runs the tool, and returns its results or an error message."""
         call = self._call
         del self._call
         if isinstance(call, CanopyError):
@@ -181,7 +185,7 @@ class Tool(QgsProcessingAlgorithm):
 def explained_check(
     tool: QgsProcessingAlgorithm, values: dict[str, Any], context: Any, verdict: Any
 ) -> Any:
-    """QGIS's verdict on the parameters, with the cause of a refusal."""
+    """The result of QGIS's parameter check, with a clearer message if it failed."""
     if verdict[0] or packages.missing():
         return verdict
     from .refusals import explain_refusal
@@ -218,7 +222,7 @@ class _FeedbackListener(Listener):
 
 
 def stop_running_tools() -> None:
-    """A tool that outlives its provider would crash QGIS."""
+    """Cancels running tools and waits for them. One that outlived its provider would crash QGIS."""
     if not _unfinished:
         return
     for reference in _unfinished.keyrefs():  # a copy, as tools finish on other threads

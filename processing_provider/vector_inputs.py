@@ -57,10 +57,8 @@ class VectorInput:
         self.layer = self._load(address)
         if self.layer is None:
             raise CanopyError(why_not_vector(address, tool.parameterDefinition(name), context))
-        self.title, self.files = (
-            layers.title_of(self.layer) or layers.name_of(self.layer),
-            layers.layer_files(self.layer),
-        )
+        self.title = layers.title_of(self.layer) or layers.name_of(self.layer)
+        self.files = layers.layer_files(self.layer)
         if chosen := self._chosen_layer(address, field, needs_geometry):
             self.layer = self._load(chosen)
             if defined:
@@ -95,7 +93,7 @@ class VectorInput:
             )
 
     def require_readable_text(self) -> None:
-        """For a tool that passes every field on to its output."""
+        """Stops if any field has text in the wrong encoding. For tools that copy all fields."""
         if not any(Path(path).suffix.lower() in _ANY_ENCODING for path in self.files):
             return
         require_readable(self.fields, self.title)
@@ -109,7 +107,7 @@ class VectorInput:
     def sites(
         self, chosen: Sequence[str], crs: QgsCoordinateReferenceSystem, styled: bool
     ) -> SiteLayer:
-        """`chosen` are the fields of the class, its name and the group."""
+        """Copies the sites. `chosen` names the fields of the class, the class name and the group."""
         fields = site_fields(chosen, self.fields, self.title)
         transforms = self._context.transformContext()
         sites = layers.sites(self._features(), fields, self.source.sourceCrs(), crs, transforms)
@@ -127,7 +125,7 @@ class VectorInput:
         return address if isinstance(address, QgsVectorLayer) and address.isValid() else None
 
     def _chosen_layer(self, address: Any, field: str, needs_geometry: bool) -> str:
-        """What to read instead of a path that names no layer, of which QGIS takes the first."""
+        """The layer to read if a path names none, or ''. QGIS would take the file's first layer."""
         if self.layer.providerType() != "ogr" or not isinstance(address, str):
             return ""
         path, bar, options = self.layer.source().partition("|")
@@ -137,9 +135,8 @@ class VectorInput:
         if re.search(r"(^|\|)layer(name|id)=", options) or path.lower().endswith(_ONE_LAYER):
             return ""
         with gdal_errors(f"read the layer '{self.title}'"):
-            choice = choose_layers(
-                layers.connected_path(self.layer).partition("|")[0], field, needs_geometry
-            )
+            gdal_path = layers.connected_path(self.layer).partition("|")[0]
+            choice = choose_layers(gdal_path, field, needs_geometry)
             if choice is None:
                 return ""
             self.note = choice.note
@@ -151,6 +148,7 @@ class VectorInput:
 
 
 def why_not_vector(address: Any, parameter: Any, context: QgsProcessingContext) -> str:
+    """The error message for a value that is not a vector layer."""
     layer = layers.any_layer(address, context)
     if isinstance(layer, QgsRasterLayer):
         return (

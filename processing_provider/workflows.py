@@ -81,9 +81,9 @@ class Workflow(QgsProcessingModelAlgorithm):
             raise QgsProcessingException(str(error)) from None
 
     def _completed(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """For an input that a script leaves out, QGIS would use the step's default, not the study's.
+        """Adds the workflow's defaults, since QGIS would use each step's own for omitted inputs.
 
-        An output that is left out is skipped if it can be, and otherwise temporary.
+        An omitted output is skipped if it is optional, and is otherwise temporary.
         """
         defaults = {
             d.name(): d.defaultValue()

@@ -34,8 +34,11 @@ from support import (
     stripes,
     write_raster,
 )
+from workflows.small import saved
 
 from canopymap.algorithms.interactive import preview
+from canopymap.algorithms.options import PRESETS
+from canopymap.algorithms.registry import CLASSIFIERS
 
 MIDDLES = [(38, 15), (38, 45), (38, 75)]
 
@@ -365,6 +368,30 @@ def test_the_plots_show_each_class(trained):
         seen = {picture.pixelColor(x, y).hue() for y in rows for x in columns}
         assert {QColor(colour).hue() for colour in colours(trained)} <= seen
         QTest.keyClick(panel.plots.kind, Qt.Key.Key_Down)
+
+
+def test_a_single_classifier_previews_maps_and_comes_back_with_the_project(analyst, tmp_path):
+    panel, project = analyst.panel, QgsProject.instance()
+    methods = panel.finish.preset
+    assert [methods.itemText(i) for i in range(methods.count())] == [*PRESETS, "", *CLASSIFIERS]
+    methods.setCurrentText("gradient boosting")
+    analyst.open_image(write_raster(stripes(), tmp_path / "image.tif"))
+    sites = saved(scratch_layer(stripe_sites()), tmp_path / "sites.gpkg")
+    analyst.open_sites(QgsVectorLayer(sites, "sites"))
+    before = previewed(analyst)
+    assert np.mean(before == STRIPES_TRUTH) > 0.9
+
+    np.testing.assert_array_equal(read(classified(analyst).source()), before)
+    assert "canopymap:gradientboosting" in report_text(panel.finish.report)
+
+    assert project.write()
+    project.clear()
+    analyst.settle()
+    assert methods.currentText() == "balanced"
+    assert project.read(str(tmp_path / "project.qgs"))
+    analyst.settle()
+    assert methods.currentText() == "gradient boosting"
+    np.testing.assert_array_equal(previewed(analyst), before)
 
 
 def test_the_state_and_the_sites_come_back_with_the_project(analyst, tmp_path):

@@ -1,4 +1,4 @@
-"""One line on what to do next."""
+"""The panel's hint on what to do next, and its accuracy summary."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def next_step(
     session: Session, has_layer: bool, classes: Sequence[ClassEntry], review: Review | None
 ) -> str:
+    """The most urgent thing for the user to do."""
     if session.image is None:
         return "Add an image to the project and pick it above, or try the sample scene."
     if session.problem:
@@ -25,21 +26,22 @@ def next_step(
         return "Pick the field that holds each site's class."
     if not classes:
         return "Type the name of a first class below, such as forest, and press Enter."
-    empty = [entry.name for entry in classes if not entry.sites]
-    if empty:
+    if empty := [entry.name for entry in classes if not entry.sites]:
         return (
             f"Draw over an example of {comma_list(empty, 3)}: click its corners, then right-click."
         )
     if len(classes) == 1:
         return "Add a second class. The preview appears once two classes have a site."
-    missed = (
-        review.accuracy.confusion.missed_classes_warning() if review and review.accuracy else ""
-    )
-    if missed:
+    if (
+        review
+        and review.accuracy
+        and (missed := review.accuracy.confusion.missed_classes_warning())
+    ):
         return f"{missed} Draw more sites there, far apart."
-    thin = [entry.name for entry in classes if entry.sites < FEW_SITES]
-    if thin:
-        return f"Draw more of {comma_list(thin, 3)}: {FEW_SITES} sites or more a class, far apart."
+    if sparse := [entry.name for entry in classes if entry.sites < FEW_SITES]:
+        return (
+            f"Draw more of {comma_list(sparse, 3)}: {FEW_SITES} sites or more per class, far apart."
+        )
     if review and review.bunched:
         return f"The sites of {comma_list(review.bunched, 3)} lie close together. Draw more, far apart."
     if review and review.suspects:
@@ -52,7 +54,5 @@ def accuracy_line(review: Review | None) -> str:
     if review is None or review.accuracy is None:
         return "Too few sites to test" if review else ""
     low, high = review.accuracy.interval
-    confusion = review.accuracy.confusion
-    return (
-        f"Accuracy {confusion.overall:.0%} ({low:.0%}–{high:.0%}), mean F1 {confusion.mean_f1:.0%}"
-    )
+    overall, mean_f1 = review.accuracy.confusion.overall, review.accuracy.confusion.mean_f1
+    return f"Accuracy {overall:.0%} ({low:.0%}–{high:.0%}), mean F1 {mean_f1:.0%}"

@@ -1,4 +1,4 @@
-"""Work off the main thread, whose results come back on it."""
+"""Runs work in the background, and delivers its results on the main thread."""
 
 from __future__ import annotations
 
@@ -27,19 +27,20 @@ class _Run(Listener):
 
     def logged(self, text: str, warning: bool) -> None:
         if not warning:
-            self._lane.post(self, partial(self._lane.said.emit, text))
+            self._lane.post(self, partial(self._lane.logged.emit, text))
 
     def cancelled(self) -> bool:
         return self.stopped
 
 
 class Lane(QObject):
-    """One thread that takes work in turn. Nothing is heard from work that was cancelled.
+    """A queue of work for one background thread. Cancelled work delivers no results or messages.
 
-    Not a QgsTask: QGIS would list every refresh, and ask about it before closing a project.
+    It is not a QgsTask, because QGIS would list every refresh and ask about it before closing a
+    project.
     """
 
-    said = pyqtSignal(str)
+    logged = pyqtSignal(str)
     failed = pyqtSignal(str)
     busy_changed = pyqtSignal()
     _posted = pyqtSignal(object, object)
@@ -71,7 +72,7 @@ class Lane(QObject):
         self.busy_changed.emit()
 
     def close(self) -> None:
-        """Waits, since the plugin's modules and GDAL may go next."""
+        """Cancels the work and waits, since the plugin's modules and GDAL may be unloaded next."""
         self.cancel()
         self._thread.shutdown()
 

@@ -33,15 +33,15 @@ if TYPE_CHECKING:
 NUMBER_KEYS = "1234567890"
 _COLUMNS = {
     "Class": "Number keys switch class. Double-click a name to change it.",
-    "Sites": "Polygons, lines or points",
-    "Pixels": "Pixels under the sites that can be trained on",
-    "Accuracy": "Held-out accuracy: the share of the class's pixels that is mapped right when "
-    "their polygon is left out of training",
+    "Sites": "The number of polygons, lines or points in the class.",
+    "Pixels": "The number of pixels under the sites that can be used for training.",
+    "Accuracy": "The producer's accuracy is the proportion of the class's pixels that are classified "
+    "correctly when their polygon is left out of training.",
 }
 
 
 class ClassList(QWidget):
-    """`adding` comes first, so that a layer can be made for the first class."""
+    """The class table. It emits `adding` before a class is added, so that a layer can be created."""
 
     adding = pyqtSignal()
     added = pyqtSignal()
@@ -121,7 +121,7 @@ class ClassList(QWidget):
             item.setText(1, f"{entry.sites:,}")
             item.setText(2, "" if pixels is None else f"{pixels:,}")
             item.setText(3, "–" if math.isnan(right) else f"{right:.0%}")
-            item.setToolTip(3, "Needs two sites on the image" if math.isnan(right) else "")
+            item.setToolTip(3, "This needs two sites on the image." if math.isnan(right) else "")
         table.blockSignals(False)
 
     def _show_current(self) -> None:
@@ -214,9 +214,8 @@ def _table() -> QTreeWidget:
     table.header().setStretchLastSection(False)
     for column, tip in enumerate(_COLUMNS.values()):
         modes = QHeaderView.ResizeMode
-        table.header().setSectionResizeMode(
-            column, modes.ResizeToContents if column else modes.Stretch
-        )
+        mode = modes.ResizeToContents if column else modes.Stretch
+        table.header().setSectionResizeMode(column, mode)
         table.headerItem().setToolTip(column, f"<p>{tip}</p>")
     return table
 

@@ -1,4 +1,4 @@
-"""Classes as the categories of a layer's style, from where their colours reach the map."""
+"""Stores classes as the categories of a layer's style, which also gives the map its colours."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class ClassEntry(NamedTuple):
 
 
 def style_by_class(layer: QgsVectorLayer, field: str, classes: Sequence[ClassEntry]) -> None:
-    """The last category shows sites with no class, or one typed in QGIS's own form."""
+    """Applies a categorized style. Its last category shows sites with no class or an unlisted one."""
     other = ClassEntry("", "no class", "#bdbdbd")
     categories = [_category(layer, entry) for entry in (*classes, other)]
     layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
@@ -42,11 +42,11 @@ def style_by_class(layer: QgsVectorLayer, field: str, classes: Sequence[ClassEnt
 
 
 def replace_category(
-    layer: QgsVectorLayer, key: Key, entry: ClassEntry | None, place: int | None = None
+    layer: QgsVectorLayer, key: Key, entry: ClassEntry | None, position: int | None = None
 ) -> int:
-    """Put `entry`, or nothing, where the class `key` is. Returns that place.
+    """Replaces the category `key` with `entry`, or removes it, and returns its position.
 
-    The rest of the style, and of that class's symbol, stays as the user made it.
+    The rest of the style, and of that category's symbol, stays as the user made it.
     """
     renderer = layer.renderer().clone()
     categories, symbol = [], None
@@ -54,22 +54,22 @@ def replace_category(
         values = category.value() if isinstance(category.value(), list) else [category.value()]
         others = [value for value in values if label_key(plain(value)) != key]
         if len(others) < len(values) and symbol is None:
-            place, symbol = index, category.symbol().clone()
+            position, symbol = index, category.symbol().clone()
         if others and len(others) < len(values):
             category.setValue(others)
         if others:
             categories.append(category)
-    if place is None:
+    if position is None:
         ends_with_rest = bool(categories) and label_key(plain(categories[-1].value())) == ""
-        place = len(categories) - ends_with_rest
+        position = len(categories) - ends_with_rest
     if entry:
-        categories.insert(place, _category(layer, entry, symbol))
+        categories.insert(position, _category(layer, entry, symbol))
     renderer.deleteAllCategories()
     for category in categories:
         renderer.addCategory(category)
     layer.setRenderer(renderer)
     layer.triggerRepaint()
-    return place
+    return position
 
 
 def _category(

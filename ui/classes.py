@@ -20,33 +20,35 @@ _UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand
 
 
 class Classes:
-    """`drawn` comes from the latest reading of the layer."""
+    """Edits a layer's classes. `drawn` lists those that had sites when the layer was last read."""
 
     def __init__(self, layer: QgsVectorLayer, field: str) -> None:
         self.layer, self.field = layer, field
         self.drawn: list[ClassEntry] = []
 
     def entries(self) -> list[ClassEntry]:
-        """In the style's order, so that a class keeps its number key."""
+        """All classes, in the style's order so that each keeps its number key."""
         drawn = {entry.key: entry for entry in self.drawn}
-        found: dict[Key, ClassEntry] = {}
+        styled: dict[Key, ClassEntry] = {}
         for label, text, colour in class_styles(self.layer, self.field):
             key = label_key(label)
             name = (isinstance(key, int) and text.strip()) or label_text(label)
             if key != "":
                 sites = drawn[key].sites if key in drawn else 0
-                found.setdefault(key, ClassEntry(label, name, colour, sites))
-        return [*found.values(), *(entry for key, entry in drawn.items() if key not in found)]
+                styled.setdefault(key, ClassEntry(label, name, colour, sites))
+        return [*styled.values(), *(entry for key, entry in drawn.items() if key not in styled)]
 
     def add(self, name: str) -> ClassEntry:
         entries = self.entries()
         limits.require_range("The number of classes", len(entries) + 1, 1, limits.CLASSES)
-        name = self._checked(name, entries)
+        name = self._valid_name(name, entries)
         taken = {entry.colour for entry in entries}
         colour = default_colours([*(entry.name for entry in entries), name])[-1]
         if colour in taken:
             colour = next(c for c in map(series_colour, count()) if c not in taken)
-        entry = ClassEntry(self._new_code(name) if self._coded() else name, name, colour)
+        entry = ClassEntry(
+            self._new_code(name) if self._has_numeric_codes() else name, name, colour
+        )
         self._restyle(entry.key, entry)
         return entry
 
@@ -55,8 +57,8 @@ class Classes:
 
     def rename(self, entry: ClassEntry, name: str) -> ClassEntry:
         """A class with a numeric code keeps it, and only its legend text changes."""
-        name = self._checked(name, [other for other in self.entries() if other.key != entry.key])
-        if self._coded():
+        name = self._valid_name(name, [other for other in self.entries() if other.key != entry.key])
+        if self._has_numeric_codes():
             self._restyle(entry.key, entry._replace(name=name))
             return entry
         renamed = entry._replace(label=name, name=name)
@@ -73,7 +75,7 @@ class Classes:
     def _move(
         self, title: str, entry: ClassEntry, target: ClassEntry | None, styled: ClassEntry | None
     ) -> None:
-        """The sites go to `target`, or go; the category becomes `styled`, or goes."""
+        """Moves a class's sites to `target`, and replaces its category with `styled`. None deletes."""
         layer, field = self.layer, self.field
         ids = training_layer.sites_of(layer, field, entry.key)
         with training_layer.undoable(layer, title):
@@ -93,7 +95,7 @@ class Classes:
             style_by_class(self.layer, self.field, self.entries())
         replace_category(self.layer, key, entry)
 
-    def _coded(self) -> bool:
+    def _has_numeric_codes(self) -> bool:
         keys = [entry.key for entry in self.entries()]
         numeric = self.layer.fields().field(self.field).isNumeric()
         return numeric or (bool(keys) and all(isinstance(key, int) for key in keys))
@@ -104,16 +106,16 @@ class Classes:
         code = typed if isinstance(typed, int) and typed not in codes else max(codes, default=0) + 1
         return code if self.layer.fields().field(self.field).isNumeric() else str(code)
 
-    def _checked(self, typed: str, others: list[ClassEntry]) -> str:
-        name, room = label_text(typed), self.layer.fields().field(self.field).length()
+    def _valid_name(self, typed: str, others: list[ClassEntry]) -> str:
+        name, width = label_text(typed), self.layer.fields().field(self.field).length()
         if not name:
             raise CanopyError("Type a name for the class.")
         if any(label_key(name) == label_key(other.name) for other in others):
             raise CanopyError(
                 f"There is already a class '{name}'. To join two classes, merge them."
             )
-        if not self._coded() and 0 < room < len(name.encode()):
-            raise CanopyError(f"'{name}' is too long for the field '{self.field}' (width {room}).")
+        if not self._has_numeric_codes() and 0 < width < len(name.encode()):
+            raise CanopyError(f"'{name}' is too long for the field '{self.field}' (width {width}).")
         return name
 
 
@@ -125,13 +127,13 @@ class _Restyle(_UndoCommand):  # type: ignore[misc, valid-type]
     ) -> None:
         super().__init__()
         self._layer, self._field, self._old, self._new = layer, field, old, new
-        self._place: int | None = None
+        self._position: int | None = None
 
     def redo(self) -> None:
         if is_styled_by(self._layer, self._field):
-            self._place = replace_category(self._layer, self._old.key, self._new)
+            self._position = replace_category(self._layer, self._old.key, self._new)
 
     def undo(self) -> None:
         if is_styled_by(self._layer, self._field):
             key = (self._new or self._old).key
-            replace_category(self._layer, key, self._old, self._place)
+            replace_category(self._layer, key, self._old, self._position)

@@ -48,7 +48,7 @@ class _Digitiser(QgsMapToolDigitizeFeature):
 
 
 class Drawing(QWidget):
-    """`chosen` gives the class that a new site gets."""
+    """The drawing buttons. `chosen` returns the class for a new site."""
 
     refused = pyqtSignal(str)
 
@@ -68,7 +68,7 @@ class Drawing(QWidget):
         self.draw_button = tool_button("/mActionCapturePolygon.svg", tip, self._toggle, "Polygon")
         tip = "Click a pixel to add the similar pixels around it"
         self.wand_button = tool_button(resources.icon("wand"), tip, self._toggle_wand, "Wand")
-        self.tolerance = slider("The wand's tolerance: further right takes in more")
+        self.tolerance = slider("Wand tolerance: move right to select more pixels")
         self.save_button = tool_button("/mActionSaveEdits.svg", "Save the sites", self.save)
         for button in (self.draw_button, self.wand_button):
             button.setCheckable(True)
@@ -96,7 +96,7 @@ class Drawing(QWidget):
         self.save_button.setEnabled(bool(classes and classes.layer.isModified()))
 
     def start(self) -> None:
-        """Take up the digitising tool, unless one of the two is in hand."""
+        """Activates the digitising tool, unless it or the wand is already active."""
         if not self.active and self.draw_button.isEnabled() and self._open_layer():
             shape = self._classes.layer.geometryType()
             if shape not in self._digitisers:
@@ -149,7 +149,7 @@ class Drawing(QWidget):
         self.draw_button.setChecked(tool in self._digitisers.values())
 
     def _open_layer(self) -> bool:
-        """Digitising and Undo both act on QGIS's active layer."""
+        """Makes the layer active and editable, since digitising and Undo act on the active layer."""
         if self._classes is None:
             return False
         self._iface.setActiveLayer(self._classes.layer)
@@ -176,26 +176,26 @@ class Drawing(QWidget):
         if button != Qt.MouseButton.LeftButton or image is None or self._classes is None:
             return
         seed = self._canvas.mapSettings().mapToLayerCoordinates(image, point)
-        to_layer = QgsCoordinateTransform(
-            image.crs(), self._classes.layer.crs(), QgsProject.instance()
-        )
-        # Each quarter of the slider doubles the tolerance, and the reach with it.
-        looseness = 2 ** ((self.tolerance.value() - 50) / 25)
-        limits = TOLERANCE * looseness, round(GROWN_PIXELS * max(looseness, 1) ** 2)
+        layer_crs = self._classes.layer.crs()
+        to_layer = QgsCoordinateTransform(image.crs(), layer_crs, QgsProject.instance())
+        # Each quarter of the slider doubles the tolerance, and the maximum radius with it.
+        factor = 2 ** ((self.tolerance.value() - 50) / 25)
+        limits = TOLERANCE * factor, round(GROWN_PIXELS * max(factor, 1) ** 2)
         pixel_area = image.rasterUnitsPerPixelX() * image.rasterUnitsPerPixelY()
 
         def work(source: Source, run_context: RunContext) -> Calls:
-            wkb = kept.grower(source, run_context).polygon_at(seed.x(), seed.y(), *limits)
+            wkb = cache.grower(source, run_context).polygon_at(seed.x(), seed.y(), *limits)
             if wkb is None:
                 raise CanopyError("The image has no value there. Click on the image.")
             shape = QgsGeometry()
             shape.fromWkb(wkb)
             if shape.area() < 1.5 * pixel_area:
                 raise CanopyError(
-                    "No neighbour is like that pixel. Move the wand's slider right, or draw a polygon."
+                    "No neighbour is similar to that pixel. Move the wand's slider right, or draw "
+                    "a polygon."
                 )
             shape.transform(to_layer)
             yield partial(self._add, entry, shape)
 
-        kept = self._session.work
+        cache = self._session.work
         self._attempt(lambda: self.growing.add(partial(work, layers.raster_source(image))))

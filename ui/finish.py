@@ -1,4 +1,4 @@
-"""The last step: the tool's settings, its button, and what it made."""
+"""The controls for the final classification: its method, output file, button and report."""
 
 from __future__ import annotations
 
@@ -35,9 +35,7 @@ class Finish(QWidget):
         self.preset.addItems(PRESETS)
         self.preset.insertSeparator(len(PRESETS))
         self.preset.addItems([*CLASSIFIERS])
-        self.preset.setToolTip(
-            f"<p>{PRESETS_HELP} The others are single classifiers of the bands.</p>"
-        )
+        self.preset.setToolTip(f"<p>{PRESETS_HELP} The others classify only the bands.</p>")
         self.output = QgsFileWidget()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoTIFF (*.tif)")
@@ -77,7 +75,7 @@ class Finish(QWidget):
         QDesktopServices.openUrl(QUrl.fromLocalFile(self.report))
 
     def abandon(self) -> None:
-        """The map of a closed project must not turn up in the next one."""
+        """Cancels the run, so that the map of a closed project is not added to the next one."""
         if self.run:
             self.run.ended.disconnect(self._end)
             self.run.feedback.cancel()

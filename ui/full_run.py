@@ -21,7 +21,7 @@ from ..processing_provider.styling import style_raster
 from .likely import is_class_map
 
 # A task reads its context and feedback to the end, even if the panel is gone by then.
-_under_way: set[FullRun] = set()
+_running: set[FullRun] = set()
 
 
 class _Feedback(QgsProcessingFeedback):
@@ -45,16 +45,16 @@ class FullRun(QObject):
         _add_to_history(tool, parameters, self._context)
         task = QgsProcessingAlgRunnerTask(tool, parameters, self._context, self.feedback)
         task.executed.connect(self._end)
-        _under_way.add(self)
+        _running.add(self)
         QgsApplication.taskManager().addTask(task)
 
     def _end(self, succeeded: bool, results: dict[str, Any]) -> None:
         self.ended.emit(results if succeeded else {})
-        _under_way.discard(self)
+        _running.discard(self)
 
 
 def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRasterLayer:
-    """The styled map, just above its image and so under the sites."""
+    """Adds the styled map to the project, just above its image and so below the sites."""
     project = QgsProject.instance()
     rasters = (layer for layer in project.mapLayers().values() if layer.providerType() == "gdal")
     project.removeMapLayers([old.id() for old in rasters if Path(old.source()) == Path(path)])
@@ -63,11 +63,13 @@ def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRast
     project.addMapLayer(layer, False)
     node = image and project.layerTreeRoot().findLayer(image.id())
     group = node.parent() if node else project.layerTreeRoot()
-    place = group.children().index(node) if node else 0
+    position = group.children().index(node) if node else 0
     # Earlier maps lie just above the image, and must not hide this one.
-    while place and is_class_map(getattr(group.children()[place - 1], "layer", lambda: None)()):
-        place -= 1
-    group.insertLayer(place, layer)
+    while position and is_class_map(
+        getattr(group.children()[position - 1], "layer", lambda: None)()
+    ):
+        position -= 1
+    group.insertLayer(position, layer)
     return layer
 
 

@@ -1,4 +1,4 @@
-"""Takes the analyst to places on the map: where to draw next, and sites that look wrong."""
+"""Shows the user where to draw next, and which sites look mislabelled."""
 
 from __future__ import annotations
 
@@ -37,17 +37,17 @@ class Marker:
             frame.setWidth(width)
             self.frames.append(frame)
 
-    def show_place(self, place: Extent) -> None:
-        self.show_shape(QgsGeometry.fromRect(QgsRectangle(*place)), self._session.image)
+    def show_place(self, extent: Extent) -> None:
+        self.show_shape(QgsGeometry.fromRect(QgsRectangle(*extent)), self._session.image)
 
     def show_shape(self, shape: QgsGeometry, layer: QgsMapLayer | None) -> None:
         image, settings = self._session.image, self._canvas.mapSettings()
         box = settings.layerExtentToOutputExtent(layer, shape.boundingBox())
         whole = settings.layerExtentToOutputExtent(image, image.extent())
         pixel = whole.width() / image.width()
-        reach = max(box.width(), box.height(), _VIEW_PIXELS * pixel / 2)
+        radius = max(box.width(), box.height(), _VIEW_PIXELS * pixel / 2)
         x, y = box.center().x(), box.center().y()
-        self._canvas.setExtent(QgsRectangle(x - reach, y - reach, x + reach, y + reach))
+        self._canvas.setExtent(QgsRectangle(x - radius, y - radius, x + radius, y + radius))
         self._canvas.refresh()
         for frame in self.frames:
             frame.setToGeometry(shape, layer.crs())
@@ -63,7 +63,7 @@ class Marker:
 
 
 class CheckList(QWidget):
-    """Suspect sites, the worst first, and what was left out of training."""
+    """Lists suspect sites, the worst first, and the warnings from training."""
 
     edited = pyqtSignal()
     refused = pyqtSignal(str)
@@ -78,17 +78,15 @@ class CheckList(QWidget):
         self.list.setIconSize(QSize(14, 14))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setMinimumHeight(3 * self.fontMetrics().height())
-        self.relabel_button, self.delete_button = (
-            QPushButton("Change class"),
-            QPushButton("Delete site"),
-        )
+        self.relabel_button = QPushButton("Change class")
+        self.delete_button = QPushButton("Delete site")
         self.relabel_button.setToolTip("Give the site the class that it looks like")
         stack(self, self.summary, self.list, row(self.relabel_button, self.delete_button), margin=4)
-        self.relabel_button.clicked.connect(lambda: self._mend(relabel=True))
-        self.delete_button.clicked.connect(lambda: self._mend(relabel=False))
+        self.relabel_button.clicked.connect(lambda: self._correct(relabel=True))
+        self.delete_button.clicked.connect(lambda: self._correct(relabel=False))
         self.list.currentRowChanged.connect(self._enable)
-        self.list.itemClicked.connect(self._visit)
-        self.list.itemActivated.connect(self._visit)
+        self.list.itemClicked.connect(self._zoom_to_site)
+        self.list.itemActivated.connect(self._zoom_to_site)
         self.show_review(None)
 
     def show_review(self, review: Review | None) -> None:
@@ -101,7 +99,7 @@ class CheckList(QWidget):
             self.summary.say("Sites that look like another class are listed here.")
             return
         self.summary.say(
-            "Click a site to see it. Mend it if it is wrong; draw more like it if it is right."
+            "Click a site to see it. Correct it if it is wrong, or draw more like it if it is right."
             if review.suspects
             else "No site looks like another class."
         )
@@ -119,12 +117,12 @@ class CheckList(QWidget):
         for button in (self.relabel_button, self.delete_button):
             button.setEnabled(self._chosen() is not None)
 
-    def _visit(self) -> None:
+    def _zoom_to_site(self) -> None:
         suspect, classes = self._chosen(), self._session.classes
         if suspect and classes and classes.layer.getFeature(suspect.id).hasGeometry():
             self._marker.show_shape(classes.layer.getFeature(suspect.id).geometry(), classes.layer)
 
-    def _mend(self, relabel: bool) -> None:
+    def _correct(self, relabel: bool) -> None:
         suspect, classes = self._chosen(), self._session.classes
         if suspect is None or classes is None:
             return

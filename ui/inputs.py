@@ -69,7 +69,7 @@ class Inputs(QWidget):
         self.field_box.setField(state.field)
 
     def forget(self, layer_ids: list[str]) -> None:
-        """A box would move on to its next layer, and the next polygon would go into that one."""
+        """Clears boxes whose layer is being removed, or new polygons would go into the next layer."""
         for box in (self.image_box, self.layer_box):
             if box.currentLayer() is not None and box.currentLayer().id() in layer_ids:
                 box.setLayer(None)

@@ -1,4 +1,4 @@
-"""Guesses which of the project's layers and fields the analyst means."""
+"""Guesses which of the project's layers and fields the user wants."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def likely_image() -> QgsRasterLayer | None:
 
 
 def likely_sites() -> QgsVectorLayer | None:
-    """Only a layer that plainly fits, since polygons will be drawn into it."""
+    """The topmost visible layer with a field 'class'. No other is guessed, as it will be edited."""
     vectors = (layer for layer in _visible_layers() if isinstance(layer, QgsVectorLayer))
     return next((layer for layer in vectors if layer.fields().lookupField(FIELD) >= 0), None)
 
@@ -28,8 +28,8 @@ def likely_sites() -> QgsVectorLayer | None:
 def likely_field(layer: QgsVectorLayer) -> str:
     """The field that the layer is styled by, else one called 'class'."""
     styled = getattr(layer.renderer(), "classAttribute", str)().strip('"')
-    found = (layer.fields().lookupField(name) for name in (styled, FIELD) if name)
-    return next((layer.fields().at(index).name() for index in found if index >= 0), "")
+    indices = (layer.fields().lookupField(name) for name in (styled, FIELD) if name)
+    return next((layer.fields().at(index).name() for index in indices if index >= 0), "")
 
 
 def is_class_map(layer: object) -> bool:

@@ -25,17 +25,17 @@ Extent = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Setup:
-    """All that features depend on."""
+    """The inputs that the features depend on."""
 
     image: Source
     preset: str
 
 
 class LiveWork:
-    """What was learned about an image, kept until it or its settings change."""
+    """Caches the features and the region grower until the image or the method changes."""
 
     def __init__(self) -> None:
-        self._kept: tuple[Setup, LiveMap] | None = None
+        self._cached: tuple[Setup, LiveMap] | None = None
         self._grower: tuple[Source, RegionGrower] | None = None
 
     def grower(self, image: Source, run_context: RunContext) -> RegionGrower:
@@ -51,10 +51,13 @@ class LiveWork:
         from ..algorithms.raster.scene import Scene
         from ..algorithms.training.pipelines import method_named
 
-        if self._kept is None or self._kept[0] != setup:
-            self._kept = None
-            self._kept = setup, LiveMap(Scene(setup.image), method_named(setup.preset), run_context)
-        return self._kept[1]
+        if self._cached is None or self._cached[0] != setup:
+            self._cached = None
+            self._cached = (
+                setup,
+                LiveMap(Scene(setup.image), method_named(setup.preset), run_context),
+            )
+        return self._cached[1]
 
 
 def view_of(live: LiveMap, extent: Extent) -> Window:

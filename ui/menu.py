@@ -75,7 +75,7 @@ class Menu:
         self.entries.addAction(title).triggered.connect(lambda: action())
 
     def _open_classify(self) -> None:
-        """Filled in, since QGIS itself offers only the active layer."""
+        """Opens 'Classify image' with the panel's inputs. QGIS itself offers only the active layer."""
         import processing
 
         inputs = self.panel.inputs if self.panel else None

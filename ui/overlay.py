@@ -157,7 +157,7 @@ class Overlay(QObject):
         self.painted.emit()
 
     def _place(self) -> None:
-        """Keeps the last picture on its ground until the next one is ready."""
+        """Keeps the last picture aligned with the map until the next one is ready."""
         if self._corners:
             to_screen = self._canvas.mapSettings().mapToPixel().transform
             origin, right, down = (QPointF(to_screen(at).toQPointF()) for at in self._corners)

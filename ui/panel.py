@@ -48,7 +48,7 @@ class Panel(QgsDockWidget):
         self._iface = iface
         self._project: Any = QgsProject.instance()
         self.review: Review | None = None
-        self._passing_hint = ""
+        self._temporary_hint = ""
         self.session = Session(iface.mapCanvas())
         self._guess_timer = QTimer(self)
         self._guess_timer.setSingleShot(True)
@@ -60,11 +60,11 @@ class Panel(QgsDockWidget):
             (self._project.readProject, self._restore),
             (self._project.writeProject, self._store),
         ]
-        # Before the layer boxes exist, so that the panel hears of a leaving layer ahead of them.
+        # Before the layer boxes exist, so that the panel learns of a removed layer before they do.
         for signal, slot in self._project_links:
             signal.connect(slot)
         self._lay_out()
-        self._join_parts()
+        self._connect_signals()
         keys = {key: partial(self.class_list.choose, n) for n, key in enumerate(NUMBER_KEYS)}
         self._shortcuts = [
             shortcut(key, action, widget)
@@ -111,7 +111,7 @@ class Panel(QgsDockWidget):
             "In the mean F1, a rare class counts as much as a common one.</p>"
         )
         self.sample_button = QPushButton("Load the sample scene")
-        tip = "Go to a place that the model doubts and that is unlike any site"
+        tip = "Go to a location where the classifier is uncertain and that is unlike any site"
         self.draw_here = tool_button("/mActionZoomToSelected.svg", tip, text="Draw here")
         self._working = QProgressBar()
         self._working.setFixedHeight(4)
@@ -134,14 +134,14 @@ class Panel(QgsDockWidget):
         scroller.setMinimumWidth(body.minimumSizeHint().width() + bar)
         self.setWidget(scroller)
 
-    def _join_parts(self) -> None:
+    def _connect_signals(self) -> None:
         session = self.session
         self.openedStateChanged.connect(self._opened)
         self.inputs.changed.connect(self._use_inputs)
         self.finish.preset.currentIndexChanged.connect(self._use_inputs)
         self.inputs.new_button.clicked.connect(self._make_layer)
-        self.sample_button.clicked.connect(self._load_sample)
-        self.class_list.adding.connect(self._need_layer)
+        self.sample_button.clicked.connect(lambda: load_sample(self._iface))
+        self.class_list.adding.connect(self._ensure_layer)
         self.class_list.edited.connect(self._classes_edited)
         self.checks.edited.connect(self._classes_edited)
         self.class_list.added.connect(self.drawing.start)
@@ -156,7 +156,7 @@ class Panel(QgsDockWidget):
         session.counted.connect(self.class_list.show_pixels)
         session.reviewed.connect(self._show_review)
         session.suggested.connect(self._show_place)
-        session.training.said.connect(self.hint.say)
+        session.training.logged.connect(self.hint.say)
         session.training.busy_changed.connect(self._show_work)
 
     def _opened(self, opened: bool) -> None:
@@ -192,9 +192,8 @@ class Panel(QgsDockWidget):
         except CanopyError as error:
             self._warn(str(error))
             stored = PanelState()
-        self.finish.preset.setCurrentIndex(
-            max(self.finish.preset.findText(stored.preset), 0) if stored.preset else 0
-        )
+        index = self.finish.preset.findText(stored.preset) if stored.preset else 0
+        self.finish.preset.setCurrentIndex(max(index, 0))
         self.finish.output.setFilePath(stored.output)
         self.preview.switch.setChecked(stored.preview)
         self.preview.shows.setCurrentText(stored.shows)
@@ -227,10 +226,7 @@ class Panel(QgsDockWidget):
             if layer is not None and training_layer.made_here(layer):
                 self.drawing.save(layer)
 
-    def _load_sample(self) -> None:
-        load_sample(self._iface)
-
-    def _need_layer(self) -> None:
+    def _ensure_layer(self) -> None:
         if self.inputs.layer is None:
             self._make_layer()
 
@@ -244,7 +240,7 @@ class Panel(QgsDockWidget):
             return
         self.inputs.layer_box.setLayer(layer)
         where = "beside the project" if self._project.homePath() else "in your QGIS profile"
-        self._tell(
+        self._show_message(
             f"Your sites go into {Path(layer.source()).name}, {where}.", Qgis.MessageLevel.Info
         )
         self.class_list.name_box.setFocus()
@@ -254,7 +250,7 @@ class Panel(QgsDockWidget):
         self._refresh()
 
     def _sites_changed(self) -> None:
-        self._passing_hint = ""
+        self._temporary_hint = ""
         self.marker.clear()
         if self.session.sites and self.session.trainable:
             self.preview.wake()
@@ -272,20 +268,18 @@ class Panel(QgsDockWidget):
         self.tabs.setTabText(1, f"Check ({suspects})" if suspects else "Check")
 
     def _show_place(self, place: Extent | None) -> None:
-        self._passing_hint = "There is no other place to suggest."
+        self._temporary_hint = "There is no other place to suggest."
         if place:
             self.preview.wake()
             self.marker.show_place(place)
             self.tabs.setCurrentIndex(0)
             self._iface.mapCanvas().setFocus()
-            self._passing_hint = (
-                "Draw what is in the yellow frame. If you cannot tell, press again."
-            )
+            self._temporary_hint = "Draw what is in the yellow frame. If unsure, press again."
         self._refresh()
 
     def _mapped(self, layer: Any) -> None:
         self.preview.give_way_to(layer)
-        self._passing_hint = f"'{layer.name()}' is in the project. The report has its accuracy."
+        self._temporary_hint = f"'{layer.name()}' is in the project. The report has its accuracy."
         self.marker.clear()
         self._refresh()
 
@@ -309,10 +303,10 @@ class Panel(QgsDockWidget):
     def _show_hint(self) -> None:
         has_layer, classes = self.inputs.layer is not None, self.class_list.entries
         step = advice.next_step(self.session, has_layer, classes, self.review)
-        self.hint.say(self.session.problem or self._passing_hint or step)
+        self.hint.say(self.session.problem or self._temporary_hint or step)
 
     def _warn(self, text: str) -> None:
-        self._tell(text, Qgis.MessageLevel.Warning)
+        self._show_message(text, Qgis.MessageLevel.Warning)
 
-    def _tell(self, text: str, level: Qgis.MessageLevel) -> None:
+    def _show_message(self, text: str, level: Qgis.MessageLevel) -> None:
         self._iface.messageBar().pushMessage("CanopyMap", html.escape(text), level, 10)

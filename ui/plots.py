@@ -24,8 +24,8 @@ class SignaturePlots(QWidget):
         self.kind = QComboBox()
         self.kind.addItems(KINDS)
         self.across, self.up = shrinking(QComboBox()), shrinking(QComboBox())
-        self.across.setToolTip("The band along the bottom")
-        self.up.setToolTip("The band up the side")
+        self.across.setToolTip("Band on the x axis")
+        self.up.setToolTip("Band on the y axis")
         self.plot, self.note = _Plot(), Note()
         stack(self, row(self.kind, self.across, self.up), self.plot, self.note, margin=4)
         for box in (self.kind, self.across, self.up):
@@ -36,12 +36,14 @@ class SignaturePlots(QWidget):
         self.plot.review = None
         names = list(review.spectra.feature_names) if review else []
         if review and names != [self.up.itemText(i) for i in range(self.up.count())]:
-            # Start on the band that parts the classes best, and the one that adds most to it.
-            apart = review.means.std(axis=0) / (review.deviations.mean(axis=0) + 1e-30)
+            # Start on the band that separates the classes best, and the one that adds most to it.
+            separation = review.means.std(axis=0) / (review.deviations.mean(axis=0) + 1e-30)
             with np.errstate(invalid="ignore", divide="ignore"):
-                alike = np.atleast_2d(np.corrcoef(review.spectra.features))[apart.argmax()]
-            adds = apart * (1 - np.nan_to_num(alike, nan=1) ** 2)
-            for box, band in ((self.across, apart.argmax()), (self.up, adds.argmax())):
+                correlation = np.atleast_2d(np.corrcoef(review.spectra.features))[
+                    separation.argmax()
+                ]
+            gain = separation * (1 - np.nan_to_num(correlation, nan=1) ** 2)
+            for box, band in ((self.across, separation.argmax()), (self.up, gain.argmax())):
                 box.clear()
                 box.addItems(names)
                 box.setCurrentIndex(int(band))
@@ -89,7 +91,7 @@ class _Plot(QWidget):
             painter.end()
 
     def _legend(self, painter: QPainter, review: Review) -> QRectF:
-        """As many names as fit in three lines. Returns the room left under them."""
+        """Draws as many class names as fit in three lines, and returns the area below them."""
         metrics, x, line = self.fontMetrics(), 4.0, 0
         height = metrics.height()
         for entry in review.legend.classes:
@@ -100,10 +102,9 @@ class _Plot(QWidget):
                     break
                 x, line = 4.0, line + 1
             top = 2 + line * height
-            painter.fillRect(
-                QRectF(x, top + height / 4, height / 2, height / 2), QColor(entry.colour)
-            )
-            painter.setPen(_ink(self))
+            swatch = QRectF(x, top + height / 4, height / 2, height / 2)
+            painter.fillRect(swatch, QColor(entry.colour))
+            painter.setPen(_text_colour(self))
             painter.drawText(QPointF(x + 0.7 * height, top + metrics.ascent()), name)
             x += width
         return QRectF(self.rect()).adjusted(0, (line + 1.7) * height, -8, -height - 3)
@@ -113,25 +114,27 @@ class _Plot(QWidget):
         highs = review.means + review.deviations
         # One band still needs a line with two ends.
         bands = np.arange(len(names)) if len(names) > 1 else np.zeros(2, int)
-        places = np.arange(bands.size)
-        axes = _Axes(painter, self, area, places, np.array([lows, highs]), (names[0], names[-1]))
+        positions = np.arange(bands.size)
+        axes = _Axes(painter, self, area, positions, np.array([lows, highs]), (names[0], names[-1]))
         painter.setPen(Qt.PenStyle.NoPen)
         for entry, low, high in zip(review.legend.classes, lows[:, bands], highs[:, bands]):
             painter.setBrush(_faded(entry.colour, 35))
-            painter.drawPolygon(axes.points(np.r_[places, places[::-1]], np.r_[low, high[::-1]]))
+            painter.drawPolygon(
+                axes.points(np.r_[positions, positions[::-1]], np.r_[low, high[::-1]])
+            )
         for entry, mean in zip(review.legend.classes, review.means[:, bands]):
             painter.setPen(QPen(QColor(entry.colour), 2))
-            painter.drawPolyline(axes.points(places, mean))
+            painter.drawPolyline(axes.points(positions, mean))
 
     def _scatter(self, painter: QPainter, area: QRectF, review: Review) -> None:
         x, y = review.spectra.features[list(self.bands or ())]
-        axes = _Axes(painter, self, area, x, y, (_figure(x.min()), _figure(x.max())))
+        axes = _Axes(painter, self, area, x, y, (_format_number(x.min()), _format_number(x.max())))
         for index, entry in enumerate(review.legend.classes):
-            own = review.spectra.target == index
+            in_class = review.spectra.target == index
             pen = QPen(_faded(entry.colour, 190), 4)
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)
             painter.setPen(pen)
-            painter.drawPoints(axes.points(x[own], y[own]))
+            painter.drawPoints(axes.points(x[in_class], y[in_class]))
 
 
 class _Axes:
@@ -148,21 +151,19 @@ class _Axes:
     ) -> None:
         self._x, self._y = (x.min(), x.max()), (y.min(), y.max())
         metrics, ticks = plot.fontMetrics(), _round_values(*self._y)
-        left = max(metrics.horizontalAdvance(_figure(tick)) for tick in ticks) + 8
+        left = max(metrics.horizontalAdvance(_format_number(tick)) for tick in ticks) + 8
         self._area = area = area.adjusted(left, 0, 0, 0)
-        text, height = _ink(plot), metrics.height()
+        text, height = _text_colour(plot), metrics.height()
         for tick, level in zip(ticks, np.interp(ticks, self._y, (area.bottom(), area.top()))):
             painter.setPen(_faded(text.name(), 50))
             painter.drawLine(QPointF(area.left(), level), QPointF(area.right(), level))
             painter.setPen(text)
             label = QRectF(0, level - height / 2, left - 4, height)
-            painter.drawText(label, _ALIGN.AlignRight, _figure(tick))
+            painter.drawText(label, _ALIGN.AlignRight, _format_number(tick))
         under = QRectF(area.left(), area.bottom() + 2, area.width(), height)
         for end, side in zip(ends, (_ALIGN.AlignLeft, _ALIGN.AlignRight)):
-            room = int(area.width() / 2)
-            painter.drawText(
-                under, side, metrics.elidedText(end, Qt.TextElideMode.ElideRight, room)
-            )
+            name = metrics.elidedText(end, Qt.TextElideMode.ElideRight, int(area.width() / 2))
+            painter.drawText(under, side, name)
 
     def points(self, x: np.ndarray, y: np.ndarray) -> QPolygonF:
         across = np.interp(x, self._x, (self._area.left(), self._area.right()))
@@ -171,7 +172,7 @@ class _Axes:
 
 
 def _round_values(low: float, high: float) -> np.ndarray:
-    """Two to five of them between these."""
+    """Two to five round values between `low` and `high`."""
     if not high > low:
         return np.array([low])
     half = (float(high) - float(low)) / 2
@@ -180,8 +181,8 @@ def _round_values(low: float, high: float) -> np.ndarray:
     return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
 
 
-def _ink(plot: QWidget) -> QColor:
-    """QGIS's dark themes are style sheets, which leave the palette's text black."""
+def _text_colour(plot: QWidget) -> QColor:
+    """The text colour. QGIS's dark themes are style sheets, which leave the palette's text black."""
     return QColor("#d0d0d0" if plot.palette().base().color().lightness() < 128 else "#202020")
 
 
@@ -191,5 +192,5 @@ def _faded(colour: str, alpha: int) -> QColor:
     return faded
 
 
-def _figure(value: float) -> str:
+def _format_number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"

@@ -15,7 +15,7 @@ class PreviewBar(QWidget):
         super().__init__()
         self.overlay = Overlay(canvas)
         self.switch = QCheckBox("Preview")
-        self.switch.setToolTip("V switches it on and off, for a look at the image")
+        self.switch.setToolTip("Press V to switch the preview on and off.")
         self._finished_map = ""
         self.shows = QComboBox()
         self.shows.addItems(SHOWS)
@@ -33,13 +33,13 @@ class PreviewBar(QWidget):
         return self.switch.isChecked() or bool(self._finished_map)
 
     def give_way_to(self, finished_map: QgsMapLayer) -> None:
-        """Until `wake`, since the preview would cover it."""
+        """Hides the preview until `wake` is called, since it would cover the finished map."""
         if self.wanted:
             self.switch.setChecked(False)
             self._finished_map = finished_map.id()
 
     def wake(self) -> None:
-        """Back to drawing, for which the finished map would hide the image."""
+        """Shows the preview again, and hides the finished map, which would cover the image."""
         if self._finished_map:
             node = QgsProject.instance().layerTreeRoot().findLayer(self._finished_map)
             if node is not None:
@@ -63,10 +63,10 @@ class PreviewBar(QWidget):
     def _explain(self) -> None:
         files, notes = self.overlay.files, []
         if files and self.shows.currentText() == "confidence":
-            notes.append("Yellow is sure; blue and purple are doubtful.")
+            notes.append("Yellow is high confidence; blue and purple are low.")
         if files and files.step > 1:
             notes.append(
-                f"Rough preview: 1 pixel in {files.step} each way, by colour alone. The final map "
-                "has every pixel, and the preset's texture and smoothing. Zoom in to see it."
+                f"Rough preview: 1 pixel in {files.step} each way, from the bands only. The final map "
+                "has every pixel and uses the chosen method. Zoom in to see it."
             )
         self.note.say(" ".join(notes))

@@ -30,7 +30,7 @@ _LAYERS = {
 
 
 def load_sample(iface: Any) -> None:
-    """Adds those of its layers that the project lacks, and goes there."""
+    """Adds the sample layers that the project lacks, and zooms to the image."""
     # A copy, so that the user's edits survive an update of the plugin.
     folder = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "sample")
     folder.mkdir(parents=True, exist_ok=True)

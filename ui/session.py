@@ -32,7 +32,10 @@ _RENDERING_SECONDS = 0.12
 
 
 class Session(QObject):
-    """`problem` says why there is no model. A signal's None withdraws its earlier result."""
+    """Retrains when the inputs change. `problem` explains why there is no model.
+
+    A signal that carries None withdraws its earlier result.
+    """
 
     changed = pyqtSignal()
     sites_changed = pyqtSignal()
@@ -51,7 +54,7 @@ class Session(QObject):
         self._preset = ""
         self._active = self._previewing = self._suggesting = False
         self.work = LiveWork()
-        self._content = 0
+        self._sites_hash = 0
         self._watched: list[tuple[QObject, Any, Callable[..., None]]] = []
         # Reading has a lane of its own, so the class list never waits for a model.
         self._reading, self.training = Lane(), Lane()
@@ -92,17 +95,17 @@ class Session(QObject):
             self._watch(image, "repaintRequested", self._view_moved)  # after a new nodata value
         for name in _EDITS if chosen else ():
             self._watch(layer, name, self._edited)
-        self._withdraw()
+        self._clear_results()
         self.counted.emit({})
         self.sites_changed.emit()
         self._edited()
         self.changed.emit()
 
     def set_active(self, active: bool) -> None:
-        """A closed panel costs nothing."""
+        """Starts or stops the work. A closed panel uses no time or memory."""
         if active != self._active:
             self._active, self.work = active, LiveWork()
-            self._withdraw()
+            self._clear_results()
             self._edited()
 
     def set_previewing(self, previewing: bool) -> None:
@@ -162,19 +165,19 @@ class Session(QObject):
         def work(_: RunContext) -> Calls:
             sites = read()
             # Saving gives new ids, but changes no site.
-            content = sum(hash((site.wkb, str(site.label))) for site in sites.sites)
-            yield partial(self._take, sites, training_layer.drawn_classes(sites), content)
+            sites_hash = sum(hash((site.wkb, str(site.label))) for site in sites.sites)
+            yield partial(self._set_sites, sites, training_layer.drawn_classes(sites), sites_hash)
 
         self._reading.replace(work)
 
-    def _take(self, sites: SiteLayer, drawn: list[ClassEntry], content: int) -> None:
+    def _set_sites(self, sites: SiteLayer, drawn: list[ClassEntry], sites_hash: int) -> None:
         if self.classes:
             self.sites, self.classes.drawn, self.problem = sites, drawn, ""
-            if content != self._content:
-                self._content = content
+            if sites_hash != self._sites_hash:
+                self._sites_hash = sites_hash
                 self.sites_changed.emit()
             if not self.trainable:
-                self._withdraw()
+                self._clear_results()
             self._update()
             self.changed.emit()
 
@@ -204,10 +207,12 @@ class Session(QObject):
     def _refresh(
         self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, run_context: RunContext
     ) -> Calls:
-        """The most urgent first. What an earlier run finished is not done again."""
+        """Updates the results, the most urgent first. Results of earlier runs are reused."""
         live = work.live_map(setup, run_context)
         if self._suggesting:
-            yield partial(self._offer, live_work.suggested_place(live, sites, run_context))
+            yield partial(
+                self._emit_suggestion, live_work.suggested_place(live, sites, run_context)
+            )
         if self._previewing:
             yield partial(self._show, live_work.preview_files(live, sites, extent, run_context))
         yield partial(self.counted.emit, live.pixel_counts(sites, run_context))
@@ -216,26 +221,26 @@ class Session(QObject):
         while time.monotonic() < resume:
             run_context.check()
             time.sleep(0.01)
-        yield partial(self._conclude, live.review(sites, run_context))
+        yield partial(self._set_review, live.review(sites, run_context))
 
-    def _offer(self, place: Extent | None) -> None:
+    def _emit_suggestion(self, place: Extent | None) -> None:
         self._suggesting = False
         self.suggested.emit(place)
 
     def _show(self, files: object) -> None:
         self.previewed.emit(files if self._previewing else None)
 
-    def _conclude(self, review: object) -> None:
+    def _set_review(self, review: object) -> None:
         self.problem = ""
         self.reviewed.emit(review)
         self.changed.emit()
 
     def _fail(self, text: str) -> None:
         self.problem = text
-        self._withdraw()
+        self._clear_results()
         self.changed.emit()
 
-    def _withdraw(self) -> None:
+    def _clear_results(self) -> None:
         self._suggesting = False
         self.previewed.emit(None)
         self.reviewed.emit(None)

@@ -30,9 +30,8 @@ class PanelState:
     def write(self, project: QgsProject) -> None:
         """A path is kept as the project keeps its layers', so that the folder can move."""
         output = self.output and project.writePath(self.output)
-        project.writeEntry(
-            *ENTRY, json.dumps({"version": VERSION, **asdict(self), "output": output})
-        )
+        stored = {"version": VERSION, **asdict(self), "output": output}
+        project.writeEntry(*ENTRY, json.dumps(stored))
 
     @classmethod
     def read(cls, project: QgsProject) -> PanelState:

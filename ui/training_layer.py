@@ -59,7 +59,7 @@ def create_layer(image: QgsRasterLayer) -> QgsVectorLayer:
 
 
 def made_here(layer: QgsVectorLayer) -> bool:
-    """The panel saves its own layers unasked, and never anyone else's."""
+    """Whether the panel created this layer. Only such layers are saved automatically."""
     return bool(layer.customProperty(_MADE_HERE))
 
 
@@ -71,13 +71,13 @@ def save(layer: QgsVectorLayer) -> None:
 def snapshot(
     layer: QgsVectorLayer, field: str, crs: QgsCoordinateReferenceSystem
 ) -> Callable[[], SiteLayer]:
-    """A call that any thread may make later, for the sites as they are now."""
-    source, own_crs = QgsVectorLayerFeatureSource(layer), layer.crs()
+    """Returns a function that reads the sites as they are now. Any thread may call it later."""
+    source, layer_crs = QgsVectorLayerFeatureSource(layer), layer.crs()
     context, name = QgsProject.instance().transformContext(), layer.name()
     styles = layers.class_styles(layer, field)
 
     def read() -> SiteLayer:
-        sites = layers.sites(source.getFeatures(), [field], own_crs, crs, context)
+        sites = layers.sites(source.getFeatures(), [field], layer_crs, crs, context)
         return SiteLayer(sites, field, name, styles)
 
     return read
@@ -118,7 +118,7 @@ def undoable(layer: QgsVectorLayer, title: str) -> Iterator[None]:
 
 
 def add_site(layer: QgsVectorLayer, field: str, entry: ClassEntry, shape: QgsGeometry) -> None:
-    """`shape` is in the layer's CRS."""
+    """Adds a site of the class `entry`. `shape` is in the layer's CRS."""
     attributes = {layer.fields().indexOf(field): entry.label}
     with undoable(layer, f"Draw {entry.name}"):
         for part in shape.coerceToType(layer.wkbType()):

@@ -21,7 +21,7 @@ from qgis.PyQt.QtWidgets import (
 
 
 class Note(QLabel):
-    """Wrapped text that takes no room while empty. Users' words in it stay plain text."""
+    """A wrapped plain-text label that is hidden while it is empty."""
 
     def __init__(self, text: str = "") -> None:
         super().__init__(text)
@@ -39,7 +39,7 @@ class Note(QLabel):
 def tool_button(
     icon: str | QIcon, tip: str, action: Callable[[], object] | None = None, text: str = ""
 ) -> QToolButton:
-    """`icon` may name one of QGIS's own."""
+    """Creates a tool button. `icon` may be the name of a QGIS theme icon."""
     button = QToolButton()
     button.setIcon(QgsApplication.getThemeIcon(icon) if isinstance(icon, str) else icon)
     button.setToolTip(tip)
@@ -55,11 +55,11 @@ def tool_button(
 
 def shortcut(key: str, action: Callable[[], object], widget: QWidget) -> Any:
     """A key that acts while `widget`, or anything in it but a text box, has the focus."""
-    kind = getattr(QtGui, "QShortcut", None) or QtWidgets.QShortcut  # Qt 6 moved it
-    made = kind(QtGui.QKeySequence(key), widget)
-    made.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-    made.activated.connect(action)
-    return made
+    shortcut_class = getattr(QtGui, "QShortcut", None) or QtWidgets.QShortcut  # Qt 6 moved it
+    key_binding = shortcut_class(QtGui.QKeySequence(key), widget)
+    key_binding.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    key_binding.activated.connect(action)
+    return key_binding
 
 
 def slider(tip: str) -> QSlider:
@@ -71,7 +71,7 @@ def slider(tip: str) -> QSlider:
 
 
 def shrinking(box: QComboBox) -> QComboBox:
-    """Long names must not widen the panel."""
+    """Lets a combo box shrink, so that long names do not widen the panel."""
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(5)
     box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)

@@ -1,1 +1,1 @@
-"""One file a tool. The provider finds them here."""
+"""Each module here defines one tool, which the provider finds at start-up."""

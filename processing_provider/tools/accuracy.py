@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...algorithms.errors import CanopyError
@@ -16,17 +15,17 @@ if TYPE_CHECKING:
 
 
 class AccuracyTool(Tool):
-    """Tests any class map against reference points, polygons or a raster.
+    """Assesses a class map against reference points, polygons or a raster.
 
-    You get the confusion matrix, overall, user's and producer's accuracy, F1 and kappa. Classes
-    match by name where both sides have names, else by value. The pairing of values is shown, and
-    the tool stops if another one plainly fits. For a map of one species, all other species count
-    as 'Not found'.
+    It reports the confusion matrix, the overall, user's and producer's accuracy, F1 and kappa.
+    Classes are matched by name if both sides have names, and otherwise by value. The log shows how
+    values were paired, and the tool stops if another pairing clearly fits better. For a map of one
+    species, all other species count as 'Not found'.
 
-    With a stratified random sample it weights the points by area, and adds error-adjusted areas
-    with 95 % intervals (Olofsson and others, 2014). Points from 'Stratified random sample' are
-    recognised and scored on their field 'reference'. They still serve after the map's classes were
-    merged.
+    With a stratified random sample, it weights the points by area and adds error-adjusted areas
+    with 95 % confidence intervals (Olofsson and others, 2014). Points from 'Stratified random
+    sample' are recognised and scored on their field 'reference'. They remain valid after the map's
+    classes are merged.
     """
 
     key = "accuracy"
@@ -36,32 +35,29 @@ class AccuracyTool(Tool):
     figures = ACCURACY_FIGURES
     implies_class_field = True
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         stratified_help = (
-            "The points were drawn at random within each class of this map. If the strata were "
-            "others, the layer needs the fields 'stratum' and 'weight' (the area that a point stands for)."
+            "Tick this if the points were drawn at random within each class of this map. With "
+            "other strata, the layer needs the fields 'stratum' and 'weight' (the area that a "
+            "point represents)."
         )
         field_help = (
-            "The true class of each site. Empty means the field 'reference' of a stratified "
-            "sample, or else the field 'class'."
+            "This field holds each site's true class. If it is empty, 'reference' is used for a "
+            "stratified sample, and 'class' for other layers."
         )
-        group_help = "Sites with the same value count as one observation in the interval."
+        group_help = "Sites with the same value count as one independent observation."
         return [
             p.class_map(),
-            p.vector(
-                "VALIDATION", "Reference sites", "Sites that the map was not trained on.", True
-            ),
+            p.vector("VALIDATION", "Reference sites", "They must not be training sites.", True),
             p.field("FIELD", "Class field", field_help, "VALIDATION", True),
-            p.raster("REFERENCE", "Or reference raster", "A class map on any grid.", optional=True),
+            p.raster("REFERENCE", "Reference raster", "It replaces the sites.", optional=True),
             p.flag("STRATIFIED", "The points are a stratified random sample", stratified_help),
             *p.advanced(
                 name_field_parameter("VALIDATION"),
                 p.field("GROUP", "Group field", group_help, "VALIDATION", True),
             ),
-            sinks.table_output(
-                "OUTPUT", "Confusion matrix", "The map is in rows and the reference in columns."
-            ),
-            p.report_output("The matrix, accuracies by class, and areas."),
+            sinks.table_output("OUTPUT", "Confusion matrix", "Each row is a class of the map."),
+            p.report_output("It shows the matrix, the accuracy of each class, and the areas."),
         ]
 
     def run_job(self, call: ToolCall) -> dict[str, Any]:
@@ -75,7 +71,7 @@ class AccuracyTool(Tool):
         stratified = call.flag("STRATIFIED")
         with sinks.outputs(call) as out:
             source, report = call.rasters("INPUT")[0], out.path("REPORT")
-            found = assess(source, reference, stratified, report, call.run_context, call.settings)
-            out.write_table("OUTPUT", *found.table())
-        best = found.best
+            result = assess(source, reference, stratified, report, call.run_context, call.settings)
+            out.write_table("OUTPUT", *result.table())
+        best = result.best
         return {"OVERALL_ACCURACY": best.overall, "KAPPA": best.kappa, "MEAN_F1": best.mean_f1}

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.errors import CanopyError, comma_list
 from ...algorithms.options import normalised_name
 from .. import parameters as p
-from .. import sinks, stand_parameters
+from .. import sinks
 from ..tables import LayerRows, TableTool
 
 if TYPE_CHECKING:
@@ -19,13 +18,14 @@ if TYPE_CHECKING:
 
 
 class ApplyRegressionTool(TableTool):
-    """Predicts other stands with a saved regression.
+    """Predicts values for other stands with a saved regression model.
 
-    With an image, it first measures them as the training stands were measured, with the same axes
-    and grey levels. Without one, the layer or table must have the model's fields.
+    If you give an image, the stands' features are first computed as in training, with the same
+    principal components and grey levels. Otherwise the layer or table must have the model's fields.
 
-    It adds 'predicted', a 90 % interval from 'pred_low' to 'pred_high', and 'outside', which is 1
-    for a stand unlike any in training. The interval does not hold for those.
+    It adds the fields 'predicted', 'pred_low' and 'pred_high' (a 90 % prediction interval), and
+    'outside', which is 1 for a stand outside the range of the training data. The interval is not
+    valid for such stands.
     """
 
     key = "applyregression"
@@ -34,32 +34,28 @@ class ApplyRegressionTool(TableTool):
     tables = ("INPUT",)
     grid_inputs = ("IMAGE",)
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         image_help = (
-            "Of the same sensor and scaling as in training. The model needs a Recipe for this."
+            "It must have the same sensor and scaling as the training image, and the model must "
+            "have been trained with a recipe."
         )
         return [
-            stand_parameters.table("INPUT", "Stands or table", "The rows to predict."),
-            p.file("MODEL", "Model", "The Model output of 'Train regression'.", p.MODEL_FILES),
+            p.table_source("INPUT", "Stands or table", "Each row gets a prediction."),
+            p.file("MODEL", "Model", "Choose a model from 'Train regression'.", p.MODEL_FILES),
             p.raster("IMAGE", "Image", image_help, optional=True),
             p.dem(),
             p.mask(),
-            *p.advanced(
-                p.extra(), p.by_position(), p.allow_unlike(), stand_parameters.decimal_mark()
-            ),
+            *p.advanced(p.extra(), p.by_position(), p.allow_unlike(), p.decimal_mark()),
             p.fill(),
             sinks.vector_output(
-                "OUTPUT",
-                "Predictions",
-                "The rows, with the prediction's fields.",
-                stand_parameters.ANY_TABLE,
+                "OUTPUT", "Predictions", "Each row gets a prediction.", p.ANY_TABLE
             ),
         ]
 
     def run_on(self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall) -> None:
         from ...algorithms.jobs.regress import apply_regression
         from ...algorithms.stands.models import load_stand_model, require_regression
-        from ..graduated import by_prediction
+        from ..vector_styles import by_prediction
 
         layer, model = rows["INPUT"], load_stand_model(call.file("MODEL"))
         require_regression(model)
@@ -74,11 +70,8 @@ def _measure(layer: LayerRows, model: Model, call: ToolCall) -> dict[str, np.nda
 
     present = set(map(normalised_name, layer.fields.names()))
     if not call.has("IMAGE"):
-        if absent := [
-            field.name
-            for field in model.polygon_fields
-            if normalised_name(field.name) not in present
-        ]:
+        needed = (field.name for field in model.polygon_fields)
+        if absent := [name for name in needed if normalised_name(name) not in present]:
             raise CanopyError(
                 f"'{layer.name}' lacks {comma_list(absent, 6)}. Give the Image to compute them from."
             )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,12 +13,12 @@ if TYPE_CHECKING:
 
 
 class ClassAreasTool(Tool):
-    """Gives the hectares of each class in a class map, in all or by zone.
+    """Measures the area of each class in hectares, for the whole map or for each zone.
 
-    Areas are on the ground, whatever the CRS. A pixel belongs to the zones that hold its centre.
+    Areas are true ground areas in any CRS. A pixel belongs to every zone that contains its centre.
 
-    These are the map's own areas, with its errors. For areas with intervals, see 'Accuracy
-    assessment'.
+    The areas include the map's errors. For error-adjusted areas with confidence intervals, use
+    'Accuracy assessment'.
     """
 
     key = "classareas"
@@ -27,22 +26,20 @@ class ClassAreasTool(Tool):
     section = "Assess"
     keywords = "area, hectares, zonal statistics, tabulate, cover, classification report"
 
-    def parameters(self) -> Sequence[p.Parameter]:
-        field_help = "Zones with the same value count as one. Empty gives each feature's id."
+    def parameters(self) -> list[p.Parameter]:
+        field_help = "Zones with the same value are merged. By default, feature ids are used."
         return [
             p.class_map(),
             p.vector(
-                "ZONES", "Zones", "Stands, parcels or districts, in any CRS.", True, p.POLYGONS
+                "ZONES", "Zones", "Use polygons in any CRS, such as stands.", True, p.POLYGONS
             ),
             p.field("FIELD", "Zone name field", field_help, "ZONES", optional=True),
-            sinks.table_output("OUTPUT", "Class areas", "Pixels, hectares and percent."),
+            sinks.table_output("OUTPUT", "Class areas", "It has pixels, hectares and percent."),
         ]
 
     def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.areas import class_areas
 
         with sinks.outputs(call) as out:
-            zones = call.optional_sites("ZONES")
-            out.write_table(
-                "OUTPUT", *class_areas(call.rasters("INPUT")[0], zones, call.run_context)
-            )
+            source, zones = call.rasters("INPUT")[0], call.optional_sites("ZONES")
+            out.write_table("OUTPUT", *class_areas(source, zones, call.run_context))

@@ -1,8 +1,7 @@
-"""The tool that takes specks out of a map."""
+"""The tool that removes small patches from a class map."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -13,11 +12,11 @@ if TYPE_CHECKING:
 
 
 class CleanMapTool(Tool):
-    """Takes the specks out of a class map, by a majority filter and a minimum area.
+    """Removes small patches from a class map with a majority filter and a minimum area (a sieve).
 
-    First each pixel takes the commonest class around it. Then patches under the minimum area join
-    their largest neighbour; pixels that touch at a corner are one patch. Nodata stays nodata.
-    Small real objects go too, so assess the map again afterwards.
+    First, each pixel takes the most frequent class in its window. Then each patch below the minimum
+    area is merged into its largest neighbour. Pixels that touch at a corner belong to one patch.
+    Nodata stays nodata. Small real objects are removed too, so assess the map again afterwards.
     """
 
     key = "cleanmap"
@@ -25,13 +24,13 @@ class CleanMapTool(Tool):
     section = "Refine"
     keywords = "majority filter, sieve, minimum mapping unit, smooth, speckle, post-classification"
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         return [
             p.class_map(),
-            p.integer("WINDOW", "Majority window", "An odd number of pixels; 0 for no filter.", 3),
-            p.number("MIN_AREA", "Minimum area in hectares", "Empty for none."),
+            p.integer("WINDOW", "Majority filter", "Give an odd size in pixels, or 0 to skip.", 3),
+            p.number("MIN_AREA", "Minimum area in hectares", "Smaller patches are merged."),
             *p.advanced(
-                p.integer("MIN_PIXELS", "Minimum area in pixels", "The larger minimum holds.", 0)
+                p.integer("MIN_PIXELS", "Minimum area in pixels", "The larger minimum is used.", 0)
             ),
             *p.class_map_output("Clean map"),
         ]
@@ -39,6 +38,6 @@ class CleanMapTool(Tool):
     def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.clean import clean_map
 
-        least = call.optional_number("MIN_AREA") or 0, call.integer("MIN_PIXELS")
+        minimum = call.optional_number("MIN_AREA") or 0, call.integer("MIN_PIXELS")
         source, window = call.rasters("INPUT")[0], call.integer("WINDOW")
-        clean_map(source, call.path("OUTPUT"), window, *least, call.region, call.run_context)
+        clean_map(source, call.path("OUTPUT"), window, *minimum, call.region, call.run_context)

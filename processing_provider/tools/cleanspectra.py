@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,10 +13,12 @@ if TYPE_CHECKING:
 
 
 class CleanSpectraTool(FeatureTool):
-    """Drops bad bands from a hyperspectral image, mends dead lines, and can destripe and smooth.
+    """Removes bad bands from a hyperspectral image, repairs bad lines, and can destripe and smooth
+    it.
 
-    Empty bands always go. Mending and destriping work on whole rows and columns, so run this
-    before the image is georeferenced or rotated. Smoothing never bridges a gap in wavelength.
+    Empty bands are always removed. Repair and destriping work on whole rows and columns, so run
+    this tool before the image is georeferenced or rotated. Smoothing never crosses a gap in
+    wavelength.
     """
 
     key = "cleanspectra"
@@ -27,23 +28,23 @@ class CleanSpectraTool(FeatureTool):
     keywords = "hyperspectral, hyperion, bad bands, destripe, smile, savitzky-golay, bad lines"
     saves_model = False
 
-    def inputs(self) -> Sequence[p.Parameter]:
+    def inputs(self) -> list[p.Parameter]:
         keep_help = (
-            "Such as 8-57, 79-119. Empty keeps all but those that an ENVI header marks as bad."
+            "Type ranges such as 8-57, 79-119. By default, all bands are kept except those that an "
+            "ENVI header marks as bad."
         )
         destripe_help = (
-            "Match each column's mean and spread to its neighbours'. It also lessens smile."
+            "This matches each column's mean and standard deviation to those of its neighbours. It "
+            "also reduces spectral smile."
         )
-        smoothing_help = "Savitzky-Golay, over this many bands: odd, and 5 or more. 0 for none."
+        smoothing_help = (
+            "The Savitzky-Golay filter spans this many bands. Give an odd number of 5 or more, or "
+            "0 for no smoothing."
+        )
         return [
             p.image(),
             p.text("KEEP", "Bands to keep", keep_help),
-            p.flag(
-                "REPAIR",
-                "Mend dead lines",
-                "A dead row or column takes its neighbours' mean.",
-                True,
-            ),
+            p.flag("REPAIR", "Repair bad lines", "They get the mean of their neighbours.", True),
             p.flag("DESTRIPE", "Destripe", destripe_help),
             p.integer("SMOOTHING", "Smoothing window", smoothing_help, 0),
         ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.options import CLOUD_BANDS
@@ -15,10 +14,10 @@ if TYPE_CHECKING:
 
 
 class CloudMaskTool(MaskTool):
-    """Cuts cloud, cirrus and cloud shadow, from Sentinel-2's SCL or Landsat's QA_PIXEL band.
+    """Masks cloud, cirrus and cloud shadow, using Sentinel-2's SCL or Landsat's QA_PIXEL band.
 
-    The result is 0 for cloud and 1 for clear ground. It serves as the Mask of any tool, whatever
-    that image's resolution.
+    The result is 0 for cloud and 1 for clear ground. You can use it as the Mask of any tool,
+    whatever the resolution of the image.
     """
 
     key = "cloudmask"
@@ -27,17 +26,19 @@ class CloudMaskTool(MaskTool):
     masked = ("Cloud or its shadow", "#d81b9a")
     keywords = "cloud, scl, qa_pixel, sentinel-2, landsat, quality, mask, cirrus"
 
-    def inputs(self) -> Sequence[p.Parameter]:
+    def inputs(self) -> list[p.Parameter]:
         return [
             p.raster(
-                "INPUT", "SCL or QA_PIXEL band", "Of Sentinel-2 Level 2A, or Landsat Collection 2."
+                "INPUT",
+                "SCL or QA_PIXEL band",
+                "Use the quality band of a Sentinel-2 Level 2A or Landsat Collection 2 product.",
             ),
-            p.integer("BUFFER", "Buffer", "Also cut this many pixels around each cloud.", 0),
-            p.flag("SNOW", "Cut snow too", "Snow and ice are kept by default."),
+            p.integer("BUFFER", "Buffer", "This many pixels around each cloud are masked too.", 0),
+            p.flag("SNOW", "Mask snow and ice", "Snow and ice are kept by default."),
             p.mask(),
             *p.advanced(
-                p.band("BAND", "Band", "For a stack in which no band is named SCL or QA_PIXEL."),
-                p.choice("KIND", "Kind of band", "By default the values tell.", CLOUD_BANDS),
+                p.band("BAND", "Band", "Choose it if no band is named SCL or QA_PIXEL."),
+                p.choice("KIND", "Band type", "By default, it is detected.", CLOUD_BANDS),
             ),
         ]
 

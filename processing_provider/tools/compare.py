@@ -1,9 +1,8 @@
-"""The tool that compares feature sets, windows and learners."""
+"""The tool that compares feature sets, window sizes and classifiers."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.options import DEFAULT_METHOD
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
     from ..call import ToolCall
 
 _SETS = ("bands", "bands + window statistics", "bands + GLCM", "bands + morphological profile")
-_LEARNERS = ("random forest", "SVM", "maximum likelihood")
+_CLASSIFIERS = ("random forest", "SVM", "maximum likelihood")
 
 
 class CompareTool(Tool):
-    """Tells which features, window size and learner classify your image best.
+    """Finds which features, window size and classifier give the best accuracy on your image.
 
     Every combination is cross-validated on the same folds, with whole polygons held out, and each
-    feature is computed once. You get the accuracies overall and by class, their spread, the best
-    combination, and those that are not clearly worse. No map is made.
+    feature is computed once. The report gives the overall and per-class accuracies, their spread,
+    the best combination, and those that are not significantly worse. No map is made.
     """
 
     key = "compare"
@@ -38,22 +37,20 @@ class CompareTool(Tool):
     section = "Assess"
     keywords = "benchmark, model selection, cross-validation, window size, best classifier, texture"
 
-    def parameters(self) -> Sequence[p.Parameter]:
-        sets_help = (
-            f"One set a line, or parted by semicolons. Join with + any of: {', '.join(FEATURES)}."
-        )
+    def parameters(self) -> list[p.Parameter]:
+        sets_help = f"Type one set per line, or use semicolons. Join with +: {', '.join(FEATURES)}."
         windows_help = (
-            "Each size is tried on its own, such as 5, 9, 15, for window statistics, GLCM and "
-            "fractal. Empty means each texture's default."
+            "Each size is tested separately for window statistics, GLCM and fractal dimension. "
+            "Type sizes such as 5, 9, 15, or leave it empty for each texture's default."
         )
         random_help = (
-            "Adds the figure that many papers report. It is inflated, since each tested pixel's "
-            "neighbours are trained on."
+            "This adds the accuracy that many papers report. It is too high, because the "
+            "neighbours of each test pixel are used for training."
         )
-        share_help = "The fraction of the pixels that the random split trains on."
+        proportion_help = "The random split trains on this proportion of the pixels."
         site_help = (
-            "Neighbouring pixels add little, so training takes at most so many from one site. With 0 "
-            "(all) and 200 trees, each figure is the one that the learner's own tool reports."
+            "Training uses at most this many pixels of each site; 0 means all. With 0 and 200 "
+            "trees, each accuracy equals the one that the classifier's own tool reports."
         )
         return [
             p.image(),
@@ -63,53 +60,43 @@ class CompareTool(Tool):
             p.choices(
                 "LEARNERS",
                 "Classifiers",
-                "Each has its default settings. The default method is that of 'Classify image', "
+                "Each uses its default settings. The default method is that of 'Classify image', "
                 "which chooses its own features and is tested once.",
                 [*CLASSIFIERS, DEFAULT_METHOD],
-                _LEARNERS,
+                _CLASSIFIERS,
             ),
             p.flag("RANDOM_SPLIT", "Also show a random pixel split (inflated)", random_help),
             p.mask(),
-            *p.advanced(p.number("RANDOM_SHARE", "Random split's training share", share_help, 0.7)),
             *p.advanced(
-                p.integer("PER_SITE", "Training pixels a site", site_help, 100),
-                p.integer("TREES", "Trees", "For the random forest, 1 to 5,000.", 100),
+                p.number("RANDOM_SHARE", "Training proportion", proportion_help, 0.7),
+                p.integer("PER_SITE", "Maximum pixels per site", site_help, 100),
+                p.integer("TREES", "Number of trees", "The random forest has 1 to 5,000.", 100),
             ),
             *(each for each in feature_parameters() if each.name() not in ("FEATURES", "WINDOWS")),
             *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
             p.fill(),
-            sinks.table_output(
-                "OUTPUT", "Comparison", "A row for each combination, the best first."
-            ),
-            p.report_output("The tables by class and overall, and the ranking."),
+            sinks.table_output("OUTPUT", "Comparison", "It ranks the combinations, best first."),
+            p.report_output("It shows the overall and per-class accuracies, and the ranking."),
         ]
 
     def run_job(self, call: ToolCall) -> None:
         from ...algorithms.jobs.compare import ComparisonPlan, compare
 
-        # A script's list of sets arrives parted by commas.
+        # A script's list of sets arrives separated by commas.
         sets = [text for text in re.split("[;,\n]", call.text("FEATURE_SETS")) if text.strip()]
-        features = feature_choice(call)
-        chosen, trees = (
-            call.choices("LEARNERS"),
-            {"random forest": {"trees": call.integer("TREES")}},
-        )
-        learners = {
-            name: CLASSIFIERS[name].create(**trees.get(name, {}))
+        features, chosen = feature_choice(call), call.choices("LEARNERS")
+        settings = {"random forest": {"trees": call.integer("TREES")}}
+        classifiers = {
+            name: CLASSIFIERS[name].create(**settings.get(name, {}))
             for name in chosen
             if name in CLASSIFIERS
         }
-        plan = ComparisonPlan(
-            sets,
-            learners,
-            features,
-            call.number("RANDOM_SHARE") if call.flag("RANDOM_SPLIT") else None,
-            call.integer("PER_SITE"),
-            DEFAULT_METHOD in chosen,
-        )
+        proportion = call.number("RANDOM_SHARE") if call.flag("RANDOM_SPLIT") else None
+        per_site, with_default = call.integer("PER_SITE"), DEFAULT_METHOD in chosen
+        plan = ComparisonPlan(sets, classifiers, features, proportion, per_site, with_default)
         with sinks.outputs(call) as out:
             sites, report, seed = call.sites("TRAINING"), out.path("REPORT"), call.integer("SEED")
-            found = compare(
+            comparison = compare(
                 call.scene(), sites, plan, report, seed, call.run_context, call.settings
             )
-            out.write_table("OUTPUT", *found.table())
+            out.write_table("OUTPUT", *comparison.table())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.options import FUSIONS
@@ -14,11 +13,11 @@ if TYPE_CHECKING:
 
 
 class FuseTool(Tool):
-    """Joins several class maps into one, on the first map's grid.
+    """Combines several class maps into one, on the grid of the first map.
 
-    Each pixel takes the class that most maps give it, that of the most confident map, or that of
-    the first map with a class there. Nodata and Unclassified have no say, and a tie goes to the
-    earlier map. Classes match by name, or by value if a map has no names.
+    Each pixel takes the majority class, the class of the most confident map, or the class of the
+    first map that has one there. Nodata and Unclassified pixels do not vote, and the earlier map
+    wins a tie. Classes are matched by name, or by value if a map has no names.
     """
 
     key = "fuse"
@@ -26,11 +25,11 @@ class FuseTool(Tool):
     section = "Refine"
     keywords = "fusion, majority vote, ensemble, combine, overlay, merge maps"
 
-    def parameters(self) -> Sequence[p.Parameter]:
-        confidence_help = "For the method 'confidence': one for each map, in the same order."
+    def parameters(self) -> list[p.Parameter]:
+        confidence_help = "The method 'confidence' needs one for each map, in the same order."
         return [
-            p.rasters("LAYERS", "Class maps", "The most trusted first."),
-            p.choice("METHOD", "Method", "How a pixel's class is chosen.", FUSIONS),
+            p.rasters("LAYERS", "Class maps", "Put the most reliable map first."),
+            p.choice("METHOD", "Method", "This rule chooses each pixel's class.", FUSIONS),
             p.rasters("CONFIDENCES", "Confidence rasters", confidence_help, optional=True),
             *p.class_map_output("Fused map"),
         ]

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.options import TOLERANCE
 from .. import parameters as p
 from .. import sinks
-from ..families import (
-    site_field_parameters,
-    training_parameters,
-)
+from ..families import site_field_parameters, training_parameters
 from ..tables import renamed_for
 from ..tool import Tool
 
@@ -20,13 +16,13 @@ if TYPE_CHECKING:
 
 
 class GrowSamplesTool(Tool):
-    """Grows points or field plots into polygons of connected pixels that look like them.
+    """Grows points or field plots into polygons of connected, spectrally similar pixels.
 
-    Each polygon keeps its site's fields. Pixels that two classes reach are left out. Polygons of
-    one class that touch get the same value in the field 'group', so that validation can hold
-    them out together.
+    Each polygon keeps the fields of its site. Pixels that two classes reach are left out. Touching
+    polygons of one class get the same value in the field 'group', so that validation holds them out
+    together.
 
-    Grown pixels resemble their seed by design. Train on them, but validate on other sites.
+    Grown pixels always resemble their seed. Use them for training, but validate on other sites.
     """
 
     key = "growsamples"
@@ -34,26 +30,26 @@ class GrowSamplesTool(Tool):
     section = "Samples"
     keywords = "region growing, seed, roi, magic wand, field plots, training polygons"
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         radius_help = (
-            "Each point is the centre of a circular plot, all of which is kept. 0 starts from one "
-            "pixel. For an image with no CRS it is in pixels."
+            "Each point is the centre of a circular plot, all of which is kept. With 0, growth "
+            "starts from one pixel. If the image has no CRS, the radius is in pixels."
         )
         tolerance_help = (
-            "How unlike the seed a pixel may be, in standard deviations of the image. Lower gives "
-            "smaller, purer polygons."
+            "This is the maximum spectral distance from the seed, in standard deviations of the "
+            "image. Lower values give smaller, purer polygons."
         )
-        size_help = "Empty means 100 pixels, or four times the plot if that is more."
+        size_help = "The default is 100 pixels, or four times the plot's size if that is larger."
         return [
             p.image(),
             *training_parameters(),
             p.number("RADIUS", "Plot radius in metres", radius_help, 0),
             p.number("TOLERANCE", "Tolerance", tolerance_help, TOLERANCE),
-            p.integer("MAX_PIXELS", "Size limit in pixels", size_help, None),
+            p.integer("MAX_PIXELS", "Maximum size in pixels", size_help, None),
             p.mask(),
-            *p.advanced(*site_field_parameters(), p.bands("The bands to compare.")),
+            *p.advanced(*site_field_parameters(), p.bands("These bands are compared.")),
             p.fill(),
-            sinks.vector_output("OUTPUT", "Grown samples", "In the image's CRS.", p.POLYGONS),
+            sinks.vector_output("OUTPUT", "Grown samples", "They use the image's CRS.", p.POLYGONS),
         ]
 
     def run_job(self, call: ToolCall) -> None:
@@ -71,12 +67,9 @@ class GrowSamplesTool(Tool):
                 call.text("BANDS"),
                 call.run_context,
             )
-            # The field that grouped the sites is part of the new group.
-            carried = [
-                f
-                for f in sites.fields
-                if f.name() != sites.layer.group_field or f.name().lower() != "group"
-            ]
+            # The new field 'group' replaces one that grouped the sites.
+            replaced = sites.layer.group_field if sites.layer.group_field.lower() == "group" else ""
+            carried = [field for field in sites.fields if field.name() != replaced]
             features = (
                 (wkb, [*(sites.features[site][field.name()] for field in carried), group, pixels])
                 for site, wkb, pixels, group in samples

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,9 +13,10 @@ if TYPE_CHECKING:
 
 
 class LabelClustersTool(Tool):
-    """Turns clusters into classes: each takes the class that has the most training pixels in it.
+    """Turns clusters into classes. Each cluster takes the majority class of its training pixels.
 
-    A cluster that holds no site is Unclassified. The log says how pure each cluster is.
+    A cluster with no training pixels becomes Unclassified. The log gives the purity of each
+    cluster.
     """
 
     key = "labelclusters"
@@ -24,7 +24,7 @@ class LabelClustersTool(Tool):
     section = "Cluster"
     keywords = "unsupervised, name clusters, assign, majority, merge"
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         return [
             p.class_map("Clusters"),
             *training_parameters(),

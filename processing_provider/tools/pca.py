@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,9 +13,9 @@ if TYPE_CHECKING:
 
 
 class PcaTool(FeatureTool):
-    """Condenses an image's bands into a few uncorrelated ones, the most varied first.
+    """Reduces an image's bands to a few uncorrelated components, in order of decreasing variance.
 
-    The first components are good input for textures. The axes come from every valid pixel.
+    The first components are a good input for textures. They are fitted on all valid pixels.
     """
 
     key = "pca"
@@ -24,13 +23,13 @@ class PcaTool(FeatureTool):
     section = "Features"
     product = "Principal components"
     keywords = "pca, dimension reduction, eigenvectors, transform, hyperspectral"
-    report_help = "Each component's share of the variance, and its loadings."
+    report_help = "It shows each component's explained variance and loadings."
 
-    def settings(self) -> Sequence[p.Parameter]:
-        standardise_help = "Give every band the same variance first. For bands in different units."
+    def settings(self) -> list[p.Parameter]:
+        standardise_help = "This scales every band to unit variance. Use it if their units differ."
         return [
             p.bands(),
-            p.integer("COMPONENTS", "Components", "How many to keep; 0 keeps all.", 3),
+            p.integer("COMPONENTS", "Number of components", "Type 0 to keep all of them.", 3),
             *p.advanced(p.flag("STANDARDISE", "Standardise the bands", standardise_help)),
         ]
 

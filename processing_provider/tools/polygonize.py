@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,9 +13,9 @@ if TYPE_CHECKING:
 
 
 class PolygonizeTool(Tool):
-    """Turns a class map into polygons with their class names and hectares, in the map's colours.
+    """Converts a class map to polygons that have its class names, colours and areas in hectares.
 
-    A speckled map gives very many polygons: run 'Clean map' first.
+    A noisy map gives very many polygons, so run 'Clean map' first.
     """
 
     key = "polygonize"
@@ -24,16 +23,16 @@ class PolygonizeTool(Tool):
     section = "Refine"
     keywords = "polygonize, vectorise, raster to vector, stands, patches, area"
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         return [
             p.class_map(),
             p.text(
-                "CLASSES", "Classes to keep", "Names or values, such as oak; ash. Empty keeps all."
+                "CLASSES",
+                "Classes to keep",
+                "Type names or values, such as oak; ash. The default is all.",
             ),
             *p.region(),
-            sinks.vector_output(
-                "OUTPUT", "Class polygons", "With class, value and hectares.", p.POLYGONS
-            ),
+            sinks.vector_output("OUTPUT", "Class polygons", "Each is one patch.", p.POLYGONS),
         ]
 
     def run_job(self, call: ToolCall) -> None:

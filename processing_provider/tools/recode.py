@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 class RecodeTool(Tool):
     """Merges, renames, renumbers or removes the classes of a map.
 
-    Classes that the table does not name stay as they are. Rows with the same new class merge.
+    Classes that are not in the table stay unchanged. Rows with the same new class are merged.
     """
 
     key = "recode"
@@ -23,10 +22,11 @@ class RecodeTool(Tool):
     section = "Refine"
     keywords = "reclassify, merge classes, rename, remap, legend"
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         table_help = (
-            "From: names or values, such as oak; ash or 2-3. To: a name, a value, nodata or "
-            "unclassified. Scripts can also give lines like: oak; ash -> broadleaf"
+            "Under From, type names or values, such as oak; ash or 2-3. Under To, type a name, a "
+            "value, nodata or unclassified. Scripts can also give lines such as: oak; ash -> "
+            "broadleaf."
         )
         table = p.table("TABLE", "Classes", table_help, ["From", "To"])
         return [p.class_map(), table, *p.class_map_output("Recoded map")]

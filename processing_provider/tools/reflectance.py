@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,14 +14,14 @@ if TYPE_CHECKING:
 
 
 class ReflectanceTool(FeatureTool):
-    """Converts a sensor's raw numbers to reflectance from 0 to 1.
+    """Converts digital numbers to reflectance from 0 to 1.
 
     The bands of a Sentinel-2 or Landsat product, and stacks of them, need no settings. For renamed
-    or exported bands, give the Landsat 4-9 MTL file or Sentinel-2's MTD_MSIL1C.xml or
-    MTD_MSIL2A.xml. For other sensors, type the gains: reflectance is (value × gain + offset) /
-    sin(sun elevation).
+    or exported bands, give the Landsat 4-9 MTL file, or Sentinel-2's MTD_MSIL1C.xml or
+    MTD_MSIL2A.xml. For other sensors, type the gains and offsets. Reflectance is then (value × gain
+    + offset) / sin(sun elevation).
 
-    Dark-object subtraction then takes off the haze. Do not use it on surface reflectance.
+    Dark-object subtraction removes haze. Do not use it on surface reflectance.
     """
 
     key = "reflectance"
@@ -34,28 +33,21 @@ class ReflectanceTool(FeatureTool):
     )
     saves_model = False
 
-    def settings(self) -> Sequence[p.Parameter]:
-        each = " One for all bands, or one for each."
+    def settings(self) -> list[p.Parameter]:
+        file_types = "Metadata (*.txt *.xml *.json)"
+        each = " Type one value for all bands, or one for each band."
         sunlight_help = (
-            "If the gains give radiance: the sunlight above the atmosphere, in matching units."
+            "If the gains give radiance, type the exoatmospheric irradiance in matching units."
         )
         return [
-            p.file(
-                "METADATA",
-                "Metadata file",
-                "Instead of typed values.",
-                "Metadata (*.txt *.xml *.json)",
-                True,
-            ),
-            p.text("GAINS", "Gains", "What each value is multiplied by." + each),
-            p.text("OFFSETS", "Offsets", "What is then added." + each),
-            p.number("SUN_ELEVATION", "Sun elevation", "In degrees. Empty makes no correction."),
-            p.flag(
-                "DARK_OBJECT", "Subtract the dark object", "Makes each band's darkest pixels 1 %."
-            ),
+            p.file("METADATA", "Metadata file", "It replaces the typed values.", file_types, True),
+            p.text("GAINS", "Gains", "Each value is multiplied by its gain." + each),
+            p.text("OFFSETS", "Offsets", "The offset is added after the gain." + each),
+            p.number("SUN_ELEVATION", "Sun elevation", "Type it in degrees, or leave it empty."),
+            p.flag("DARK_OBJECT", "Dark-object subtraction", "The darkest pixels become 1 %."),
             *p.advanced(
                 p.text("IRRADIANCES", "Solar irradiances", sunlight_help + each),
-                p.text("DATE", "Date", "With irradiances: the day of the image, like 2021-06-30."),
+                p.text("DATE", "Acquisition date", "Irradiances need a date, such as 2021-06-30."),
             ),
         ]
 

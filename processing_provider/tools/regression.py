@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ...algorithms import options, registry
 from ...algorithms.options import split_list
 from .. import parameters as p
-from .. import sinks, stand_parameters
+from .. import sinks
 from ..tables import LayerRows, TableTool
 
 if TYPE_CHECKING:
@@ -18,14 +18,15 @@ if TYPE_CHECKING:
 
 
 class RegressionTool(TableTool):
-    """Learns a number, such as volume, biomass or height, from the other fields of a layer or table.
+    """Trains a model that predicts a numeric field, such as volume or biomass, from other fields.
 
-    It tests itself on rows that it has not trained on, by spatial blocks where rows have geometry.
-    Repeated rows are held out together. Rows with no target are predicted. Tick several learners
-    to compare them; the best is kept.
+    The model is tested on held-out rows, in spatial blocks if the rows have geometry. Duplicate
+    rows are held out together. Rows with no target value are predicted. Tick several regressors to
+    compare them; the best one is kept.
 
-    You get the rows styled by prediction, a report with the scores, and a model for 'Apply
-    regression'. With a Recipe, 'Apply model' can make a wall-to-wall map from it.
+    You get the rows styled by their prediction, a report with the scores, and a model for 'Apply
+    regression'. If you give a recipe, 'Apply model' can also make a wall-to-wall map with the
+    model.
     """
 
     key = "regression"
@@ -36,53 +37,53 @@ class RegressionTool(TableTool):
     tables = ("INPUT", "VALIDATION")
     figures = {"R2": "R²", "RMSE": "Root mean squared error"}  # noqa: RUF012
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         return [
-            stand_parameters.table("INPUT", "Stands or table", "A row for each stand or plot."),
-            p.field("TARGET", "Target", "The numeric field to predict.", "INPUT"),
-            stand_parameters.fields(
+            p.table_source("INPUT", "Stands or table", "Each row is a stand or plot."),
+            p.field("TARGET", "Target field", "This numeric field is predicted.", "INPUT"),
+            p.fields(
                 "PREDICTORS",
                 "Predictors",
-                "The fields to predict from. With a Recipe, empty means all of its fields.",
+                "These fields predict the target. The default is all the fields of the recipe.",
             ),
-            stand_parameters.fields(
+            p.fields(
                 "CATEGORIES",
-                "Categories",
-                "Predictors that are kinds and not amounts, such as species or a soil code.",
+                "Categorical predictors",
+                "These fields hold categories, such as species or a soil code.",
             ),
             p.file(
                 "RECIPE",
                 "Recipe",
-                "The Model of the 'Stand features' run that made the fields. It lets the "
+                "Choose the model from the 'Stand features' run that made the fields. It lets the "
                 "regression work on other images.",
                 p.MODEL_FILES,
                 optional=True,
             ),
             p.choices(
                 "LEARNER",
-                "Learners",
-                "Automatic blends four learners. XGBoost, CatBoost and the stack (CatBoost and "
-                "gradient boosting under XGBoost) need optional packages.",
+                "Regressors",
+                "Automatic is an ensemble of four regressors. XGBoost, CatBoost and the stack "
+                "(CatBoost and gradient boosting, combined by XGBoost) need optional packages.",
                 registry.REGRESSORS,
                 ["automatic"],
             ),
-            stand_parameters.table(
+            p.table_source(
                 "VALIDATION",
                 "Validation stands or table",
-                "Another region, with the same fields, measured with the same Recipe. Rows that are "
-                "also training rows are left out.",
+                "Use another region with the same fields, computed with the same recipe. Rows that "
+                "are also training rows are left out.",
                 optional=True,
             ),
             *p.advanced(*_field_settings(), *_learning_settings(), *_test_settings(), p.seed()),
             sinks.vector_output(
                 "OUTPUT",
                 "Predictions",
-                "The rows, each with its held-out prediction, interval and residual.",
-                stand_parameters.ANY_TABLE,
+                "Each row gets its held-out prediction, interval and residual.",
+                p.ANY_TABLE,
                 optional=True,
             ),
-            p.model_output("For 'Apply regression' and 'Apply model'. It is fitted on all rows."),
-            p.report_output("Scores, observed against predicted, residuals, and what mattered."),
+            p.model_output("It is fitted on all rows, for 'Apply regression' and 'Apply model'."),
+            p.report_output("It shows the scores, predictions, residuals and feature importance."),
         ]
 
     def run_on(
@@ -93,15 +94,12 @@ class RegressionTool(TableTool):
         from ...algorithms.reports.html import save_page
         from ...algorithms.reports.regression import regression_report
         from ...algorithms.stands.models import load_stand_model
-        from ..graduated import by_prediction
+        from ..vector_styles import by_prediction
 
         features = load_stand_model(call.file("RECIPE")) if call.has("RECIPE") else None
-        request, mark, report = (
-            _request(call, features, rows["INPUT"].fields.names()),
-            call.choice("DECIMAL_MARK"),
-            out.path("REPORT"),
-        )
-        table = rows["INPUT"].table(mark, places=request.spatial)
+        request = _request(call, features, rows["INPUT"].fields.names())
+        mark, report = call.choice("DECIMAL_MARK"), out.path("REPORT")
+        table = rows["INPUT"].table(mark, positions=request.spatial)
         validation = rows["VALIDATION"].table(mark) if "VALIDATION" in rows else None
         trained = regress(
             table, request, validation, features, bool(report), call.run_context.part(0, 0.95)
@@ -110,10 +108,8 @@ class RegressionTool(TableTool):
         if path := out.path("MODEL"):
             save_model(trained.model, path)
         if report:
-            save_page(
-                regression_report(trained.findings, call.run_context.warnings, call.settings),
-                report,
-            )
+            page = regression_report(trained.findings, call.run_context.warnings, call.settings)
+            save_page(page, report)
         scores = trained.findings.quoted.scores
         return {"R2": scores.r2, "RMSE": scores.rmse}
 
@@ -123,46 +119,44 @@ def _field_settings() -> list[p.Parameter]:
         p.flag(
             "ALL_FEATURES",
             "Add all the recipe's fields to the predictors",
-            "For use with some of the stands' own fields as Predictors.",
+            "Tick this to use them together with the fields chosen as Predictors.",
         ),
         p.text(
             "ORDERS",
-            "Ordered categories",
-            "A line a field, lowest first, such as age: young, mature, old.",
+            "Ordinal categories",
+            "Write one field per line, lowest value first, such as age: young, mature, old.",
             lines=True,
         ),
         p.flag(
             "WITHOUT_CATEGORIES",
-            "Also try without the categories",
-            "Runs each learner twice, to show what the categories add.",
+            "Also test without the categorical predictors",
+            "Each regressor is run twice, to show what these predictors add.",
         ),
-        p.choice(
-            "GAPS", "Gaps in predictors", "Filling uses the training rows' median.", options.GAPS
-        ),
+        p.choice("GAPS", "Missing values", "Filling uses the training median.", options.GAPS),
         p.choice(
             "OUTLIERS",
             "Outliers",
-            "Rows with a number over 3 standard deviations from its mean. Test rows are never dropped.",
+            "Outliers lie over 3 standard deviations from the mean. Test rows are never dropped.",
             options.OUTLIERS,
         ),
-        stand_parameters.decimal_mark(),
+        p.decimal_mark(),
     ]
 
 
 def _learning_settings() -> list[p.Parameter]:
     grid_help = (
-        "A line a learner, such as gradient boosting: depth = 2, 4; rate = 0.05; trees = 500. It "
-        "replaces that learner's own grid. Other settings: leaf, subsample, features, neighbours, "
-        "cost and gamma."
+        "Write one regressor per line, such as gradient boosting: depth = 2, 4; rate = 0.05; trees "
+        "= 500. This replaces its default grid. The other hyperparameters are leaf, subsample, "
+        "features, neighbours, cost and gamma."
     )
     return [
         p.choice(
             "SELECTION",
-            "Selection",
-            "Of numeric predictors. Categories are always kept.",
+            "Feature selection",
+            "It applies to numeric predictors. Categorical ones are always kept.",
             options.SELECTIONS,
         ),
-        p.number("ALPHA", "Lasso α", "The penalty. Empty means that it is searched."),
+        p.number("ALPHA", "Lasso α", "By default, the best penalty is searched for."),
         p.number(
             "THRESHOLD",
             "Lasso threshold",
@@ -171,11 +165,11 @@ def _learning_settings() -> list[p.Parameter]:
         ),
         p.choice(
             "TUNING",
-            "Tuning",
+            "Hyperparameter tuning",
             "A grid search runs inside each fold, and takes about ten times as long.",
             options.TUNINGS,
         ),
-        p.text("GRID", "Settings to try", grid_help, lines=True),
+        p.text("GRID", "Hyperparameter grid", grid_help, lines=True),
     ]
 
 
@@ -183,24 +177,23 @@ def _test_settings() -> list[p.Parameter]:
     return [
         p.choice(
             "TESTING",
-            "Testing",
-            "With both, the folds divide the rows that the split trains on.",
+            "Validation method",
+            "With both, cross-validation uses only the training set of the split.",
             options.TESTINGS,
         ),
-        p.integer("FOLDS", "Folds", "For cross-validation, 2 to 100.", 10),
-        p.number("TEST_SHARE", "Test share (%)", "The rows that a split holds out.", 30),
+        p.integer("FOLDS", "Number of folds", "Cross-validation can use 2 to 100 folds.", 10),
+        p.number("TEST_SHARE", "Test set size (%)", "The split holds out this percentage.", 30),
         p.flag(
             "SPATIAL",
             "Hold out spatial blocks",
-            "Neighbouring stands are alike, so random rows give scores that are too good for new "
-            "ground.",
+            "Neighbouring stands are similar, so holding out random rows gives optimistic scores.",
             True,
         ),
         p.field(
             "GROUP",
             "Group field",
-            "Rows with the same value, such as plots of one cluster, are held out together, in "
-            "place of blocks.",
+            "Rows with the same value, such as the plots of one cluster, are held out together. "
+            "Groups replace the spatial blocks.",
             "INPUT",
             True,
         ),
@@ -208,7 +201,7 @@ def _test_settings() -> list[p.Parameter]:
 
 
 def _field_names(call: ToolCall, name: str, present: Sequence[str]) -> list[str]:
-    """From a list, or from names typed with commas or semicolons."""
+    """Reads field names from a list, or from text separated by commas or semicolons."""
     value = call.parameters.get(name)
     items = map(str, value) if isinstance(value, (list, tuple)) else call.text(name).split(";")
     return [field for item in items for field in ([item] if item in present else split_list(item))]
@@ -224,31 +217,23 @@ def _request(call: ToolCall, features: Model | None, present: Sequence[str]) -> 
     from ...algorithms.stands.models import predictors_for
 
     target, testing = call.text("TARGET"), call.choice("TESTING")
-    predictors, categories = (
-        _field_names(call, "PREDICTORS", present),
-        _field_names(call, "CATEGORIES", present),
-    )
+    predictors = _field_names(call, "PREDICTORS", present)
     if features and (call.flag("ALL_FEATURES") or not predictors):
         predictors += predictors_for(features, target)
     elif call.flag("ALL_FEATURES"):
-        raise CanopyError(
-            "To add the recipe's fields, give a Recipe: the Model of 'Stand features'."
-        )
-    selects = call.choice("SELECTION") == "Lasso"
+        raise CanopyError("To add the recipe's fields, give a Recipe from 'Stand features'.")
+    lasso = None
+    if call.choice("SELECTION") == "Lasso":
+        lasso = Lasso(call.optional_number("ALPHA"), call.number("THRESHOLD"))
+    tuning = Tuning(call.choice("TUNING") == "grid search", read_grids(call.text("GRID")))
     return RegressionSettings(
         target,
         predictors,
-        categories,
+        _field_names(call, "CATEGORIES", present),
         call.text("ORDERS"),
         call.choices("LEARNER"),
         call.flag("WITHOUT_CATEGORIES"),
-        Procedure(
-            drop_outliers=call.choice("OUTLIERS") == "drop rows",
-            lasso=Lasso(call.optional_number("ALPHA"), call.number("THRESHOLD"))
-            if selects
-            else None,
-            tuning=Tuning(call.choice("TUNING") == "grid search", read_grids(call.text("GRID"))),
-        ),
+        Procedure(drop_outliers=call.choice("OUTLIERS") == "drop rows", lasso=lasso, tuning=tuning),
         call.choice("GAPS") == "drop rows",
         TestDesign(
             call.integer("FOLDS") if "cross-validation" in testing else None,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,11 +13,11 @@ if TYPE_CHECKING:
 
 
 class ShadowMaskTool(MaskTool):
-    """Cuts shadows out of a high-resolution image: 0 for shadow, 1 for the rest.
+    """Masks the shadows in a high-resolution image. The result is 0 for shadow and 1 elsewhere.
 
-    Shadows are lit by the sky, so they are dark and bluish; by default the tool finds both limits
-    from the image. Dark water looks the same, and is cut too. Look at the result before you use
-    it as the Mask of another tool.
+    Shadows are lit only by the sky, so they are dark and bluish. By default, the thresholds for
+    both are found from the image. Dark water looks the same and is masked too. Check the result
+    before you use it as the Mask of another tool.
     """
 
     key = "shadowmask"
@@ -27,14 +26,15 @@ class ShadowMaskTool(MaskTool):
     masked = ("Shadow", "#d81b9a")
     keywords = "shadow, shade, c3, mask, drone, aerial"
 
-    def settings(self) -> Sequence[p.Parameter]:
+    def settings(self) -> list[p.Parameter]:
         threshold_help = (
-            "Shadow is where atan(blue / max(red, green)) is above this, in radians. It depends on "
-            "the sensor; 0.95 suits SPOT. Empty lets the tool choose."
+            "A pixel is shadow if c3 = atan(blue / max(red, green)) is above this value, in "
+            "radians. It depends on the sensor; 0.95 suits SPOT. Leave it empty for an automatic "
+            "threshold."
         )
         return [
             *role_parameters("red", "green", "blue"),
-            p.number("THRESHOLD", "c3 threshold", threshold_help),
+            p.number("THRESHOLD", "Shadow index (c3) threshold", threshold_help),
             *p.advanced(sensor_parameter(), *scale_parameters()),
         ]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -20,13 +19,14 @@ if TYPE_CHECKING:
 
 
 class SignaturesTool(Tool):
-    """Tells whether your training sites are good, before you classify.
+    """Checks the quality of your training sites before you classify.
 
-    It says which classes will be confused, which need more samples, and which sites look
-    mislabelled. The report shows each class's spectrum, histograms, scatter plots over the whole
-    image, and the transformed divergence and Jeffries-Matusita distance of every pair.
+    It tells you which classes will be confused, which need more samples, and which sites look
+    mislabelled. The report shows each class's spectral signature, histograms, scatter plots over
+    the whole image, and the transformed divergence and Jeffries-Matusita distance of every pair of
+    classes.
 
-    Tick more features to see whether texture would part two classes.
+    Tick more features to see whether texture would separate two classes.
     """
 
     key = "signatures"
@@ -34,7 +34,7 @@ class SignaturesTool(Tool):
     section = "Samples"
     keywords = "spectral signature, jeffries-matusita, divergence, scatter plot, roi, mislabelled"
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         return [
             p.image(),
             *training_parameters(),
@@ -42,19 +42,15 @@ class SignaturesTool(Tool):
             p.mask(),
             *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem()),
             p.fill(),
-            sinks.table_output(
-                "OUTPUT", "Signatures", "Mean, deviation and range, by class and band."
-            ),
-            sinks.table_output(
-                "SEPARABILITY", "Separability", "Both measures for every pair.", True
-            ),
+            sinks.table_output("OUTPUT", "Signatures", "It summarises each class and band."),
+            sinks.table_output("SEPARABILITY", "Separability", "It lists each class pair.", True),
             sinks.vector_output(
                 "SUSPECTS",
                 "Suspect sites",
-                "Sites that look mislabelled, the likeliest first.",
+                "These sites look mislabelled. The most likely errors come first.",
                 optional=True,
             ),
-            p.report_output("The findings in plain words, with plots."),
+            p.report_output("It explains the findings, with plots."),
         ]
 
     def run_job(self, call: ToolCall) -> None:
@@ -64,18 +60,16 @@ class SignaturesTool(Tool):
         sites = SiteFeatures(call, "TRAINING")
         with sinks.outputs(call) as out:
             choice, report = feature_choice(call), out.path("REPORT")
-            found = examine_sites(
+            result = examine_sites(
                 call.scene(), sites.layer, choice, report, call.run_context, call.settings
             )
-            out.write_table("OUTPUT", *signature_table(found))
-            out.write_table("SEPARABILITY", *separability_table(found))
-            names = found.legend.names
+            out.write_table("OUTPUT", *signature_table(result))
+            out.write_table("SEPARABILITY", *separability_table(result))
+            names = result.legend.names
             columns = [("site_id", int), ("labelled", str), ("more_like", str), ("evidence", float)]
-            suspects = (
-                (
-                    sites.features[site].geometry(),
-                    [sites.features[site].id(), names[own], names[other], evidence],
-                )
-                for site, own, other, evidence, _ in found.suspects
-            )
+            suspects = []
+            for site, labelled, other, evidence, _ in result.suspects:
+                feature = sites.features[site]
+                values = [feature.id(), names[labelled], names[other], evidence]
+                suspects.append((feature.geometry(), values))
             out.write("SUSPECTS", columns, suspects, sites.kind, sites.crs)

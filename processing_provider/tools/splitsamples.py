@@ -1,16 +1,12 @@
-"""The tool that parts sites into training and validation."""
+"""The tool that splits sites into a training set and a validation set."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
 from .. import sinks
-from ..families import (
-    site_field_parameters,
-    training_parameters,
-)
+from ..families import site_field_parameters, training_parameters
 from ..tool import Tool
 
 if TYPE_CHECKING:
@@ -18,11 +14,11 @@ if TYPE_CHECKING:
 
 
 class SplitSamplesTool(Tool):
-    """Parts your sites at random into one layer to train on and one to validate on.
+    """Splits your sites at random into a training layer and a validation layer.
 
-    Polygons stay whole, and every class is on both sides if it has two separate sites. Sites of one
-    group, overlapping polygons of one class, and nearby points stay together, since near copies on
-    both sides would make the accuracy too high.
+    Polygons stay whole, and a class with two or more separate sites appears in both layers. Sites
+    of one group, overlapping polygons of one class, and nearby points stay together, because
+    near-duplicates in both layers would inflate the accuracy.
     """
 
     key = "splitsamples"
@@ -30,15 +26,15 @@ class SplitSamplesTool(Tool):
     section = "Samples"
     keywords = "train test split, validation, hold out, partition, training sites"
 
-    def parameters(self) -> Sequence[p.Parameter]:
-        share_help = "The fraction of each class's sites to hold out, between 0 and 1."
+    def parameters(self) -> list[p.Parameter]:
+        proportion_help = "This proportion of each class's sites is held out, between 0 and 1."
         return [
             *training_parameters(),
-            p.number("SHARE", "Share for validation", share_help, 0.3),
+            p.number("SHARE", "Validation proportion", proportion_help, 0.3),
             *p.advanced(*site_field_parameters(), p.seed()),
-            sinks.vector_output("OUTPUT", "Training part", "The sites to train on."),
+            sinks.vector_output("OUTPUT", "Training set", "Train on these sites."),
             sinks.scratch_by_default(
-                sinks.vector_output("VALIDATION", "Validation part", "The sites held out.")
+                sinks.vector_output("VALIDATION", "Validation set", "Validate on these sites.")
             ),
         ]
 
@@ -48,9 +44,8 @@ class SplitSamplesTool(Tool):
 
         sites = SiteFeatures(call, "TRAINING")
         with sinks.outputs(call) as out:
-            split = split_sites(
-                sites.layer, call.number("SHARE"), call.integer("SEED"), call.run_context
-            )
+            proportion, seed = call.number("SHARE"), call.integer("SEED")
+            split = split_sites(sites.layer, proportion, seed, call.run_context)
             for name, side in (("OUTPUT", split.training), ("VALIDATION", split.validation)):
                 chosen = (sites.features[index] for index in side)
                 features = ((each.geometry(), each.attributes()) for each in chosen)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -17,11 +16,12 @@ RESAMPLINGS = ("automatic", "nearest neighbour", "bilinear", "cubic", "average")
 
 
 class StackTool(FeatureTool):
-    """Joins band files or dates, at any resolutions and CRSs, into one stack with named bands.
+    """Combines band files or dates, of any resolution and CRS, into one raster with named bands.
 
-    Bands keep their names and wavelengths; a band with no name takes its layer's. Coarser layers
-    are interpolated and finer ones averaged. Categorical bands (class maps, SCL and QA bands) and
-    aspect always take the nearest pixel, and categorical bands stay categorical in the stack.
+    Bands keep their names and wavelengths, and an unnamed band takes the name of its layer. Coarser
+    layers are interpolated, and finer ones are averaged. Categorical bands (class maps, SCL and QA
+    bands) and aspect always use the nearest neighbour. Categorical bands stay categorical in the
+    stack.
     """
 
     key = "stack"
@@ -32,16 +32,16 @@ class StackTool(FeatureTool):
     saves_model = False
     grid_inputs = ("REFERENCE", "LAYERS")
 
-    def inputs(self) -> Sequence[p.Parameter]:
+    def inputs(self) -> list[p.Parameter]:
         reference_help = (
-            "The result takes its grid. Empty means the finest of those in the first layer's CRS."
+            "The result has this grid. The default is the finest grid in the first layer's CRS."
         )
         resampling_help = (
-            "How continuous bands are brought onto the grid. Automatic is bilinear for coarser "
-            "layers and the average for finer ones. Nearest neighbour keeps the original values."
+            "This method resamples continuous bands. Automatic is bilinear for coarser layers and "
+            "the average for finer ones. Nearest neighbour keeps the original values."
         )
         return [
-            p.rasters("LAYERS", "Layers", "In the order that their bands should have."),
+            p.rasters("LAYERS", "Layers", "Their bands are stacked in this order."),
             p.raster("REFERENCE", "Reference grid", reference_help, optional=True),
             p.optional(p.choice("RESAMPLING", "Resampling", resampling_help, RESAMPLINGS)),
         ]

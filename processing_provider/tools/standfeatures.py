@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.options import STATISTICS
@@ -16,14 +15,16 @@ if TYPE_CHECKING:
 
 
 class StandFeaturesTool(TableTool):
-    """Adds each stand's mean bands, indices, textures and terrain to its own fields.
+    """Adds zonal statistics of bands, indices, textures and terrain to each stand's fields.
 
-    A stand takes the pixels whose centres it holds, or the pixel under it if it is smaller than
-    one. Stands may overlap. The fields 'pixels' and 'data_share' say how much data each had.
-    A categorical layer, such as a soil map, gives its majority code and each code's proportion.
+    A stand uses the pixels whose centres it contains, or the pixel under it if it is smaller than a
+    pixel. Stands may overlap. The fields 'pixels' and 'data_share' give the number and proportion
+    of its valid pixels. A categorical layer, such as a soil map, gives its majority code and the
+    proportion of each code.
 
-    Give the Model to 'Train regression' as its Recipe, so that the regression can measure other
-    stands and make a map. For a second region, give it here as the Recipe.
+    The Model output is a recipe: it records how the features were computed. Give it to 'Train
+    regression', so that the regression can be applied to other stands and images. For a second
+    region, give it to this tool as the Recipe.
     """
 
     key = "standfeatures"
@@ -31,38 +32,32 @@ class StandFeaturesTool(TableTool):
     keywords = "zonal statistics, inventory, polygons, plots, texture, terrain, volume, biomass"
     tables = ("STANDS",)
 
-    def parameters(self) -> Sequence[p.Parameter]:
+    def parameters(self) -> list[p.Parameter]:
         recipe_help = (
-            "The Model of an earlier run, or of a regression. Its fields are computed with its own "
-            "axes and grey levels, and the choice of features and statistics is not used."
+            "The model of an earlier run or of a regression gives the same fields, with its "
+            "principal components and grey levels. Features and Statistics are then ignored."
         )
-        component_help = "Such as the 10 m bands of Sentinel-2. Empty means the same as Bands."
-        cover_help = "A stand with data under less of its area than this gets no values."
+        component_help = "Textures use the principal components of these bands (default: Bands)."
+        cover_help = "A stand with a lower percentage of valid pixels gets no values."
         return [
             p.image(),
-            p.vector("STANDS", "Stands", "Inventory polygons or plots, in any CRS."),
+            p.vector("STANDS", "Stands", "Use inventory polygons or plots, in any CRS."),
             *families.feature_parameters(),
-            p.choices(
-                "STATISTICS",
-                "Statistics",
-                "Of each feature, over a stand's pixels.",
-                STATISTICS,
-                ["mean"],
-            ),
+            p.choices("STATISTICS", "Statistics", "Each feature gets these.", STATISTICS, ["mean"]),
             p.dem(),
             p.mask(),
             p.file("RECIPE", "Recipe", recipe_help, p.MODEL_FILES, optional=True),
             *p.advanced(
                 p.bands(),
-                p.text("COMPONENT_BANDS", "Bands for the textures' components", component_help),
+                p.text("COMPONENT_BANDS", "Bands for principal components", component_help),
                 p.extra(),
-                p.number("LEAST_COVER", "Least cover (%)", cover_help, 0),
+                p.number("LEAST_COVER", "Minimum valid pixels (%)", cover_help, 0),
                 p.by_position(),
                 p.allow_unlike(),
             ),
             p.fill(),
-            sinks.vector_output("OUTPUT", "Stands with features", "The stands, with more fields."),
-            p.model_output("How the fields were made: the Recipe for 'Train regression'."),
+            sinks.vector_output("OUTPUT", "Stands with features", "The features are new fields."),
+            p.model_output("This is the Recipe for 'Train regression'."),
         ]
 
     def run_on(self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall) -> None:
@@ -77,28 +72,23 @@ class StandFeaturesTool(TableTool):
         layer, scene, run_context = rows["STANDS"], call.scene(), call.run_context.part(0, 0.7)
         cover = call.number("LEAST_COVER") / 100
         if call.has("RECIPE"):
-            model = load_stand_model(call.file("RECIPE"))
-            found = repeat_stand_features(
-                scene,
-                layer.shapes(call.crs),
-                model,
-                call.flag("BY_POSITION"),
-                cover,
-                run_context,
-                call.flag("ALLOW_UNLIKE"),
+            model, shapes = load_stand_model(call.file("RECIPE")), layer.shapes(call.crs)
+            by_position, allow_unlike = call.flag("BY_POSITION"), call.flag("ALLOW_UNLIKE")
+            measured = repeat_stand_features(
+                scene, shapes, model, by_position, cover, run_context, allow_unlike
             )
         else:
-            usual, statistics = vars(families.feature_choice(call)), call.choices("STATISTICS")
-            choice = StandChoice(**usual, component_bands=call.text("COMPONENT_BANDS"))
-            model, found = fit_stand_features(
+            features, statistics = vars(families.feature_choice(call)), call.choices("STATISTICS")
+            choice = StandChoice(**features, component_bands=call.text("COMPONENT_BANDS"))
+            model, measured = fit_stand_features(
                 scene, layer.shapes(call.crs), choice, statistics, cover, run_context
             )
         destination = find_destination(call.parameters.get("OUTPUT"), call.context)
-        if destination.driver == "ESRI Shapefile" and max(map(len, found.columns)) > 10:
+        if destination.driver == "ESRI Shapefile" and max(map(len, measured.columns)) > 10:
             run_context.warn(
-                "A shapefile cuts the fields' names to 10 letters, so that they no longer match "
-                "the Model. Save the stands as a GeoPackage."
+                "A shapefile shortens field names to 10 characters, so they no longer match the "
+                "model. Save the stands as a GeoPackage."
             )
-        layer.write(out, found.with_counts)
+        layer.write(out, measured.with_counts)
         if path := out.path("MODEL"):
             save_model(model, path)

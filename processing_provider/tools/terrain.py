@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -15,12 +14,12 @@ if TYPE_CHECKING:
 
 
 class TerrainTool(FeatureTool):
-    """Gives elevation, slope and aspect, on the elevation model's grid or on an image's.
+    """Computes elevation, slope and aspect, on the grid of the elevation model or of an image.
 
-    Slope is in degrees, and right in any CRS, degrees included. Aspect is the direction that the
-    ground faces, in degrees clockwise from north, and -1 where it is flat.
+    Slope is in degrees, and is correct in any CRS, including geographic ones. Aspect is the
+    direction that the ground faces, in degrees clockwise from north, or -1 where it is flat.
 
-    Classifiers do not need this tool: give them the elevation model itself.
+    Classifiers do not need this tool, because they accept the elevation model itself.
     """
 
     key = "terrain"
@@ -31,21 +30,20 @@ class TerrainTool(FeatureTool):
     saves_model = False
     grid_inputs = ("REFERENCE", "INPUT")
 
-    def inputs(self) -> Sequence[p.Parameter]:
-        unit_help = "0.3048 for heights in feet. Empty takes the file's unit, or else metres."
+    def inputs(self) -> list[p.Parameter]:
+        unit_help = "Type 0.3048 for feet. The default is the file's unit, or else metres."
         return [
-            p.raster("INPUT", "Elevation model", "Heights, in the first band."),
-            p.raster("REFERENCE", "Reference grid", "The result takes its grid.", optional=True),
-            *p.advanced(p.number("Z_FACTOR", "Metres per unit of height", unit_help)),
+            p.raster("INPUT", "Elevation model", "Its first band holds the heights."),
+            p.raster("REFERENCE", "Reference grid", "The result has this grid.", optional=True),
+            *p.advanced(p.number("Z_FACTOR", "Z factor (metres per unit)", unit_help)),
         ]
 
     def scene(self, call: ToolCall) -> Scene:
         from ...algorithms.raster.scene import Scene, for_grid
 
         dem, unit = call.rasters("INPUT")[0], call.optional_number("Z_FACTOR")
-        return Scene(
-            for_grid(call.raster("REFERENCE") or dem), dem=dem, metres_per_height_unit=unit
-        )
+        grid = for_grid(call.raster("REFERENCE") or dem)
+        return Scene(grid, dem=dem, metres_per_height_unit=unit)
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ...algorithms.jobs.features import write_bands

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...algorithms.options import TRANSFORMS
@@ -15,10 +14,10 @@ if TYPE_CHECKING:
 
 
 class TransformSpectraTool(FeatureTool):
-    """Takes the derivative or the logarithm of each pixel's spectrum, or both.
+    """Computes the derivative or the logarithm of each pixel's spectrum, or both.
 
-    The derivative brings out the shape of the spectrum, such as the red edge. The derivative of
-    the logarithm is the same in sun and in shade. Neither bridges a gap in wavelength.
+    The derivative emphasises the shape of the spectrum, such as the red edge. The derivative of the
+    logarithm is the same in sun and in shade. No derivative crosses a gap in wavelength.
     """
 
     key = "transformspectra"
@@ -27,10 +26,8 @@ class TransformSpectraTool(FeatureTool):
     product = "Transformed spectra"
     keywords = "hyperspectral, derivative, logarithm, differential, red edge"
 
-    def settings(self) -> Sequence[p.Parameter]:
-        transform_help = (
-            "Both is the derivative of the logarithm. Values of 0 or less have no logarithm."
-        )
+    def settings(self) -> list[p.Parameter]:
+        transform_help = "'Both' is the derivative of the logarithm, which needs values above 0."
         return [p.choice("TRANSFORM", "Transform", transform_help, TRANSFORMS), p.bands()]
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
@@ -14,9 +13,11 @@ if TYPE_CHECKING:
 
 
 class VegetationMaskTool(MaskTool):
-    """Keeps the pixels whose NDVI is above a threshold: 1 for vegetation, 0 for the rest.
+    """Keeps the pixels whose NDVI is above a threshold. The result is 1 for vegetation and 0
+    elsewhere.
 
-    Give the result as the Mask of any tool. Give another mask here to keep what both keep.
+    You can use it as the Mask of any tool. If you give another mask here, only the pixels that pass
+    both are kept.
     """
 
     key = "vegetationmask"
@@ -25,7 +26,7 @@ class VegetationMaskTool(MaskTool):
     masked = ("Not vegetation", "#b5651d")
     keywords = "ndvi, threshold, green, mask, non-vegetation"
 
-    def settings(self) -> Sequence[p.Parameter]:
+    def settings(self) -> list[p.Parameter]:
         return [
             *role_parameters("red", "nir"),
             p.number("THRESHOLD", "NDVI threshold", "Pixels above it are kept.", 0.2),

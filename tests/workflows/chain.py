@@ -52,7 +52,7 @@ class Chain:
         self.inputs, self.depths, self.top = [], {}, ROW
 
     def step(self, key, tool, title, keep=None, **settings):
-        """`keep` gives the model's name for each output that it keeps. Returns the main output."""
+        """Adds a step and returns its main output. `keep` maps the outputs to keep to their labels."""
         child = QgsProcessingModelChildAlgorithm(f"canopymap:{tool}")
         child.setChildId(key)
         child.setDescription(title)
@@ -87,7 +87,7 @@ class Chain:
         return Made(key)
 
     def finished(self, *first):
-        """`first` names the inputs that lead the dialog."""
+        """Returns the finished model. `first` names the inputs that come first in the dialog."""
         model = self.model
         right = STEPS_AT + INDENT * max(self.depths.values()) + BOX.width() + 120
         for key in self.depths:

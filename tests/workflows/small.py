@@ -10,7 +10,7 @@ def saved(layer, path):
 
 
 def write_image(path):
-    """Of the three stripes, only the last, `c`, is lit vegetation by the study's thresholds."""
+    """Of the three stripes, only the last, `c`, is sunlit vegetation by the study's thresholds."""
     return write_raster(stripes()[[2, 1, 1, 0]], path, names=["blue", "green", "red", "nir"])
 
 

@@ -9,7 +9,7 @@ TESTED = {**SITES, "VALIDATION": VALIDATION}
 
 
 def _masked_textures(chain):
-    """What both halves of the invasion study start with: the mask, the GLCM and the profiles."""
+    """Adds the steps that both invasion workflows share: the masks, the GLCM and the profiles."""
     sensor = Ask("SENSOR")
     scaling = {name: Ask(name, advanced=True) for name in ("SCALE", "OFFSET")}
     lit = chain.step(
@@ -24,7 +24,7 @@ def _masked_textures(chain):
     mask = chain.step(
         "vegetation",
         "vegetationmask",
-        "Keep lit vegetation",
+        "Keep sunlit vegetation",
         INPUT=IMAGE,
         SENSOR=sensor,
         THRESHOLD=Ask("NDVI", "Vegetation threshold (NDVI)"),
@@ -57,35 +57,52 @@ def _masked_textures(chain):
 def invasionlevel():
     chain = Chain(
         "Invasion level",
-        "Maps how far a plant has invaded, at the image's resolution, from a coarse map of levels.",
-        "Shadows and bare ground are masked. Three random forests learn from a sample of the "
-        "pixels: on the bands, with morphological profiles, and with GLCM textures. The last makes "
-        "the map, whose middle levels are then merged.",
+        "Maps the level of a plant invasion at the image's resolution, from a coarse reference map.",
+        "Shadows and bare ground are masked. Three random forests are trained on a sample of the "
+        "pixels: one on the bands, one with morphological profiles added, and one with GLCM "
+        "textures added. The last makes the map, whose middle levels are then merged.",
         "The defaults are those of a study of Réunion's forests, on four bands of SPOT.",
     )
     scene, glcm, profiles = _masked_textures(chain)
     reference = Ask(
-        "REFERENCE", "Reference levels", "A raster of invasion levels, such as 1 to 4, on any grid."
+        "REFERENCE",
+        "Reference levels",
+        "This raster holds invasion levels, such as 1 to 4, on any grid.",
     )
-    share_help = "A fraction of the image's pixels. They may number 1,000,000 at most."
+    proportion_help = (
+        "This proportion of the image's pixels is sampled. The sample may have up to 1,000,000 "
+        "pixels."
+    )
     points = chain.step(
         "sample",
         "stratifiedsample",
         "Sample the reference",
         INPUT=reference,
         IMAGE=IMAGE,
-        SHARE=Ask("SHARE", "Share of pixels to train on", share_help, default=0.1, required=True),
+        SHARE=Ask(
+            "SHARE",
+            "Proportion of pixels for training",
+            proportion_help,
+            default=0.1,
+            required=True,
+        ),
         ALLOCATION="proportional",
     )
-    taught = {**scene, "TRAINING": points, "FIELD": "class", "NAME_FIELD": "name", "GROUP": "group"}
-    taught["TREES"] = TREES
-    chain.step("bands", "randomforest", "Forest on bands", {"REPORT": "Bands report"}, **taught)
+    training = {
+        **scene,
+        "TRAINING": points,
+        "FIELD": "class",
+        "NAME_FIELD": "name",
+        "GROUP": "group",
+    }
+    training["TREES"] = TREES
+    chain.step("bands", "randomforest", "Forest on bands", {"REPORT": "Bands report"}, **training)
     chain.step(
         "profile",
         "randomforest",
         "Forest with profiles",
         {"REPORT": "Profiles report"},
-        **taught,
+        **training,
         EXTRA=[profiles],
     )
     levels = chain.step(
@@ -93,7 +110,7 @@ def invasionlevel():
         "randomforest",
         "Forest with GLCM",
         {"OUTPUT": "Invasion levels", "REPORT": "GLCM report", "MODEL": "Forest model"},
-        **taught,
+        **training,
         EXTRA=[glcm],
     )
     chain.step(
@@ -110,13 +127,16 @@ def invasionlevel():
 def speciesdetection():
     chain = Chain(
         "Species detection",
-        "Finds one species from its own polygons alone, with no examples of anything else.",
-        "Shadows and bare ground are masked. A one-class learner then sees the bands, their GLCM "
-        "textures and their morphological profiles. Run it once for each species.",
+        "Maps one species from polygons of that species only. It needs no examples of other classes.",
+        "Shadows and bare ground are masked. A one-class classifier is then trained on the bands, "
+        "their GLCM textures and their morphological profiles. Run it once for each species.",
         "The defaults are those of a study of Réunion's forests, on four bands of SPOT.",
     )
     scene, glcm, profiles = _masked_textures(chain)
-    method_help = "The study's best was the one-class SVM. 'Against background' makes fewer errors."
+    method_help = (
+        "The one-class SVM was the best method in the study. 'Against background' makes fewer "
+        "errors."
+    )
     chain.step(
         "detect",
         "detectspecies",
@@ -152,7 +172,10 @@ def classicclassification():
     ]:
         keep = {"OUTPUT": f"{title} map", "REPORT": f"{title} report"}
         chain.step(tool, tool, title, keep, INPUT=IMAGE, **TESTED)
-    count_help = "Several for each class, since those of one class are merged. 2 to 250."
+    count_help = (
+        "Use several clusters for each class, since clusters of one class are merged. The range is "
+        "2 to 250."
+    )
     count = Ask("CLUSTERS", None, count_help, default=20)
     for tool, title in [("kmeans", "K-means"), ("histogrampeaks", "Histogram peaks")]:
         clusters = chain.step(tool, tool, title, INPUT=IMAGE, CLUSTERS=count)
@@ -167,11 +190,13 @@ def standvolume():
     chain = Chain(
         "Stand volume",
         "Predicts the growing stock of forest stands from an image, the terrain and an inventory.",
-        "Each stand gets its mean bands, indices, GLCM textures and terrain. Rows with gaps or "
-        "outliers are dropped, Lasso picks the numeric fields, and five tuned learners are compared, "
-        "with and without the categories. Stands with no volume are predicted.",
+        "Each stand gets the means of its bands, indices, GLCM textures and terrain. Rows with "
+        "missing values or outliers are dropped, and the Lasso selects numeric predictors. Five "
+        "tuned regressors are compared, with and without the categorical predictors. Stands with "
+        "no volume are predicted.",
         "The defaults are those of a study on Sentinel-2. They need XGBoost and CatBoost, from "
-        "'Set up packages', and the grid search is slow: for a first look, set Tuning to none.",
+        "'Set up packages'. The grid search is slow, so set 'Hyperparameter tuning' to none for a "
+        "first look.",
     )
     stands = chain.step(
         "measure",
@@ -184,13 +209,21 @@ def standvolume():
         SCALE=Ask("SCALE", default=0.0001),
         OFFSET=Ask("OFFSET"),
         COMPONENT_BANDS=Ask("COMPONENT_BANDS", default="B2, B3, B4, B8"),
-        WINDOWS=Ask("WINDOWS", "GLCM window", "In pixels. The study gives none.", default="7"),
+        WINDOWS=Ask(
+            "WINDOWS",
+            "GLCM window",
+            "The size is in pixels. The study does not state one.",
+            default="7",
+        ),
         FEATURES=["bands", "indices", "GLCM"],
         TEXTURE_BANDS="PC1",
     )
-    own = {"parent_layer": "STANDS"}
-    fields_help = "Numeric fields of the stands to predict from, beside those from the image."
-    learners = ["k-NN", "gradient boosting", "XGBoost", "CatBoost", "stack"]
+    of_stands = {"parent_layer": "STANDS"}
+    fields_help = (
+        "These numeric fields of the stands are used as predictors, in addition to the image "
+        "features."
+    )
+    regressors = ["k-NN", "gradient boosting", "XGBoost", "CatBoost", "stack"]
     chain.step(
         "regress",
         "regression",
@@ -198,11 +231,11 @@ def standvolume():
         {"OUTPUT": "Predicted volume", "REPORT": "Report", "MODEL": "Volume model"},
         INPUT=stands,
         RECIPE=Made("measure", "MODEL"),
-        TARGET=Ask("TARGET", "Volume field", **own),
-        PREDICTORS=Ask("PREDICTORS", "Inventory fields", fields_help, **own),
-        CATEGORIES=Ask("CATEGORIES", **own),
+        TARGET=Ask("TARGET", "Volume field", **of_stands),
+        PREDICTORS=Ask("PREDICTORS", "Inventory fields", fields_help, **of_stands),
+        CATEGORIES=Ask("CATEGORIES", **of_stands),
         ORDERS=Ask("ORDERS", advanced=True),
-        LEARNER=Ask("LEARNER", default=learners),
+        LEARNER=Ask("LEARNER", default=regressors),
         TUNING=Ask("TUNING", default="grid search"),
         FOLDS=Ask("FOLDS", advanced=True),
         SPATIAL=Ask("SPATIAL", advanced=True),
@@ -221,20 +254,21 @@ def standvolume():
 def orchards():
     chain = Chain(
         "Orchards",
-        "Tells orchards from other green cover by the texture of a panchromatic band.",
-        "That band is resampled to the image's grid, and gives only texture. One random forest "
-        "maps with its GLCM and one with its fractal dimension. A report compares both with the "
-        "bands alone, over several windows, and the forest with SVM and minimum distance.",
+        "Separates orchards from other vegetation by the texture of a panchromatic band.",
+        "That band is resampled to the image's grid, and is used only for texture. One random "
+        "forest makes a map with its GLCM, and another with its fractal dimension. A report "
+        "compares both with the bands alone for several window sizes, and compares the forest with "
+        "SVM and minimum distance.",
         "The defaults are those of a study of apple orchards on QuickBird.",
     )
     measured = {"LEVELS": 64, "MEASURES": ["contrast", "ASM", "entropy", "correlation"]}
-    pan_help = "One band, at any resolution."
+    pan_help = "It may have any resolution."
     pan = Ask("PAN", "Panchromatic band", pan_help, parameter_type="raster")
     resampled = chain.step(
         "resample",
         "stack",
         "Resample to the image",
-        REFERENCE=Ask("INPUT", "Image", "The multispectral bands.", required=True),
+        REFERENCE=Ask("INPUT", "Image", "It holds the multispectral bands.", required=True),
         LAYERS=[pan],
     )
     glcm = chain.step(
@@ -243,7 +277,7 @@ def orchards():
         "GLCM",
         {"MODEL": "Texture model"},
         INPUT=resampled,
-        WINDOWS=Ask("GLCM_WINDOW", "GLCM window", "In pixels of the image.", default="9"),
+        WINDOWS=Ask("GLCM_WINDOW", "GLCM window", "The size is in image pixels.", default="9"),
         **measured,
     )
     forest = {"INPUT": IMAGE, **TESTED, "TREES": TREES}
@@ -254,14 +288,16 @@ def orchards():
         "fractal",
         "Fractal dimension",
         INPUT=resampled,
-        WINDOWS=Ask("FRACTAL_WINDOW", "Fractal window", "In pixels of the image.", default="7"),
+        WINDOWS=Ask(
+            "FRACTAL_WINDOW", "Fractal window", "The size is in image pixels.", default="7"
+        ),
     )
     keep = {"OUTPUT": "Fractal map", "REPORT": "Fractal report"}
     chain.step("rough", "randomforest", "Forest with fractal", keep, **forest, EXTRA=[fractal])
     chain.step(
         "compare",
         "compare",
-        "Compare windows and learners",
+        "Compare windows and classifiers",
         {"REPORT": "Comparison"},
         INPUT=IMAGE,
         **SITES,
@@ -280,20 +316,23 @@ def foresttypes():
     chain = Chain(
         "Forest types",
         "Maps forest types from a hyperspectral image, field plots and your own threshold rules.",
-        "The spectra are cleaned, calibrated and smoothed, and the plots grown into samples. Rules "
-        "peel off the easy classes. A learner splits the rest by four principal components, the GLCM "
-        "of the first three, and the terrain. Classes are then merged, specks removed, and random "
-        "points drawn for you to check.",
+        "The spectra are cleaned, calibrated and smoothed, and the plots are grown into samples. "
+        "Rules separate the easy classes. A classifier separates the rest, using four principal "
+        "components, the GLCM of the first three, and the terrain. Classes are then merged, small "
+        "patches are removed, and random points are drawn for you to check.",
         "The defaults are those of a study on Hyperion's 242 bands.",
     )
-    destripe_help = "Lessens stripes and smile, but only while the columns are still the sensor's."
+    destripe_help = (
+        "This reduces stripes and spectral smile, but only before the image is georeferenced."
+    )
     gains_help = (
-        "One for all bands, or one for each kept band. 1 suits an image that is calibrated already."
+        "Type one gain for all bands, or one for each kept band. Use 1 if the image is already "
+        "calibrated."
     )
     cleaned = chain.step(
         "clean",
         "cleanspectra",
-        "Drop and mend bands",
+        "Remove bad bands and repair lines",
         INPUT=IMAGE,
         KEEP=Ask("KEEP", default="8-57, 79-119, 135-164, 192-218"),
         DESTRIPE=Ask("DESTRIPE", None, destripe_help),
@@ -323,14 +362,14 @@ def foresttypes():
         "Grow the plots",
         {"OUTPUT": "Grown samples"},
         INPUT=spectra,
-        TRAINING=Ask("TRAINING", "Field plots", "Points at the plots' centres, in any CRS."),
+        TRAINING=Ask("TRAINING", "Field plots", "Use points at the plots' centres, in any CRS."),
         FIELD=FIELD,
         RADIUS=Ask("RADIUS", default=22.5),
     )
     classes = chain.step(
         "classify",
         "hierarchical",
-        "Rules, then a learner",
+        "Rules, then a classifier",
         {"REPORT": "Report"},
         INPUT=spectra,
         TRAINING=samples,
@@ -340,11 +379,19 @@ def foresttypes():
         LEARNER=Ask("LEARNER", None, "The study compared SVM with C5.0.", default="SVM"),
         DEM=DEM,
         VALIDATION=VALIDATION,
-        WINDOWS=Ask("WINDOWS", "GLCM window", "In pixels. The study gives none.", default="7"),
+        WINDOWS=Ask(
+            "WINDOWS",
+            "GLCM window",
+            "The size is in pixels. The study does not state one.",
+            default="7",
+        ),
         FEATURES=["principal components", "GLCM"],
         TEXTURE_BANDS="PC1, PC2, PC3",
     )
-    merge_help = "Add rows such as: water; town, to non-forest. The first row changes nothing."
+    merge_help = (
+        "Add rows such as 'water; town' under From and 'non-forest' under To. The first row "
+        "changes nothing."
+    )
     merged = chain.step(
         "merge",
         "recode",
@@ -352,15 +399,15 @@ def foresttypes():
         INPUT=classes,
         TABLE=Ask("MERGE", "Classes to merge", merge_help, default=["unclassified"] * 2),
     )
-    speck_help = "Smaller patches join their neighbour. The study gives no size."
+    patch_help = "Smaller patches are merged into a neighbour. The study does not state a size."
     final = chain.step(
         "specks",
         "cleanmap",
-        "Merge specks",
+        "Remove small patches",
         {"OUTPUT": "Forest types"},
         INPUT=merged,
         WINDOW=0,
-        MIN_PIXELS=Ask("MIN_PIXELS", None, speck_help, advanced=True, default=9),
+        MIN_PIXELS=Ask("MIN_PIXELS", None, patch_help, advanced=True, default=9),
     )
     keep = {"OUTPUT": "Points to check"}
     chain.step("sample", "stratifiedsample", "Draw validation points", keep, INPUT=final)
