@@ -154,7 +154,7 @@ def test_a_point_fills_its_own_stripe_and_no_more():
     assert sample["shape"].isGeosEqual(QgsGeometry.fromWkt(box(0, 30, 40, 60)))
     assert (sample["class"], sample["plot"], sample["pixels"]) == ("b", 7, 1200)
     assert "off the image: id 3" in result["log"]
-    assert "on nodata or cut by the mask: id 2" in result["log"]
+    assert "on nodata or masked: id 2" in result["log"]
 
 
 @pytest.mark.parametrize(
