@@ -331,7 +331,7 @@ SAID = {
             "2 features with no class: id 10, id 11",
             "1 feature with no geometry: id 12 (1)",
             "1 feature off the image: id 13 (1)",
-            "1 feature on nodata or cut by the mask: id 14 (1)",
+            "1 feature on nodata or masked: id 14 (1)",
         ],
     ),
     "overlaps": (
