@@ -50,7 +50,7 @@ def test_the_default_predicts_reports_and_keeps_the_rows():
     text = report_text(result["REPORT"])
     for part in ("MAPE", "MSE / mean", "MAE / mean", "Observed volume", "5 rows of 'table' had no"):
         assert part in text
-    ranked = text.split("What mattered")[1].split()[:8:2]
+    ranked = text.split("Permutation importance")[1].split()[:8:2]
     assert (ranked[0], ranked[-1]) == ("a", "c")
 
 
@@ -149,8 +149,11 @@ def test_gaps_and_outliers_are_counted_and_test_rows_stay():
     table = inventory()
     table["c"][:3], table["volume"][7] = ["", "NA", "-"], 9000
     kept, dropped = train(table), train(table, GAPS="drop rows", OUTLIERS="drop rows")
-    assert "3 rows of 'table' had gaps, so filled in. The gaps are in c (3)" in kept["log"]
-    assert "gaps, so left out" in dropped["log"]
+    assert (
+        "3 rows of 'table' had missing values, so filled in. Values are missing in c (3)"
+        in kept["log"]
+    )
+    assert "missing values, so left out" in dropped["log"]
     assert "left out of training, but still tested" in dropped["log"]
     residuals = columns_of(dropped)["residual"]
     assert residuals[7] > 8000
@@ -280,7 +283,7 @@ def test_ten_rows_and_a_useless_field_still_give_a_result():
         REPORT=temporary("r.html"),
     )
     assert np.isfinite(columns_of(result)["predicted"]).all()
-    assert "tell nothing: c" in result["log"]
+    assert "cannot help: c" in result["log"]
     assert "scores are rough" in result["log"]
 
 
