@@ -49,11 +49,5 @@ class SplitSamplesTool(Tool):
             for name, side in (("OUTPUT", split.training), ("VALIDATION", split.validation)):
                 chosen = (sites.features[index] for index in side)
                 features = ((each.geometry(), each.attributes()) for each in chosen)
-                out.write(
-                    name,
-                    sites.fields.toList(),
-                    features,
-                    sites.kind,
-                    sites.crs,
-                    sites.style(split.labels),
-                )
+                style = sites.style(split.labels)
+                out.write(name, sites.fields.toList(), features, sites.kind, sites.crs, style)
