@@ -219,7 +219,7 @@ def test_stands_measured_with_refitted_axes_are_refused(forest, tmp_path):
         ]
         assert "another recipe" not in log
     assert (
-        "cuts the fields' names"
+        "shortens field names"
         in measure(image, stands, RECIPE=first["MODEL"], OUTPUT=tmp_path / "s.shp")["log"]
     )
 
