@@ -9,8 +9,6 @@ import zipfile
 import pytest
 from qgis.core import QgsApplication
 from support import (
-
-from canopymap.algorithms import registry
     IMAGE,
     POLYGONS,
     ROOT,
@@ -26,6 +24,7 @@ from canopymap.algorithms import registry
 )
 from workflows.small import saved, write_image, write_stands
 
+from canopymap.algorithms import registry
 from canopymap.algorithms.raster.source import Raster
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
