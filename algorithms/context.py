@@ -1,4 +1,4 @@
-"""The context of one run: its progress, its log, cancelling, and its part of the computer."""
+"""The context of one run: its progress, its log, its cancellation and its resources."""
 
 from __future__ import annotations
 
@@ -39,21 +39,25 @@ class Resources:
 
 
 class Listener:
-    """Hears a run. This one ignores it; subclass it to show progress or to cancel."""
+    """Receives a run's progress and log. Subclass it to show them, or to cancel the run."""
 
-    def advanced(self, share: float) -> None:
-        """`share` of the whole run is done."""
+    def advanced(self, proportion: float) -> None:
+        """Called with the proportion of the whole run that is done, from 0 to 1."""
 
     def logged(self, text: str, warning: bool) -> None:
-        """A line for the log."""
+        """Called with each line for the log."""
 
     def cancelled(self) -> bool:
-        """Asked often, from any thread."""
+        """Whether the run should stop. It is called often, from any thread."""
         return False
 
 
 class RunContext:
-    """One part of a run. Any thread may use it; only the creating thread tells the listener."""
+    """The progress, log and resources of a run, or of one part of it.
+
+    Any thread may use it, but only the thread that created it sends progress and log lines to the
+    listener.
+    """
 
     # For scripts, which give no resources of their own. See `runner.configure`.
     default_resources = Resources()
@@ -66,34 +70,36 @@ class RunContext:
         self._listener = listener or Listener()
         self._owner = threading.get_ident()
         self._unsent: deque[tuple[str, bool]] = deque()
-        self._said: set[str] = set()
+        self._logged: set[str] = set()
         self._start, self._stop = 0.0, 1.0
 
     def part(self, start: float, stop: float) -> RunContext:
-        """The stretch between two shares of this one."""
+        """Return a context whose progress covers the proportions `start` to `stop` of this one."""
         part = copy.copy(self)
         part._start, part._stop = self._overall(start), self._overall(stop)
         return part
 
-    def advance(self, share: float) -> None:
+    def advance(self, proportion: float) -> None:
+        """Report the proportion of this part that is done, and raise if the run was cancelled."""
         self.check()
-        self.gdal_callback(share)
+        self.gdal_callback(proportion)
 
     def info(self, text: str) -> None:
+        """Log a message, unless this run has logged it before."""
         self._log(text, False)
 
     def warn(self, text: str) -> None:
-        """Warnings also go into the report."""
+        """Log a warning, which also goes into the report."""
         self._log(text, True)
 
     @property
     def cancelled(self) -> bool:
         return self._listener.cancelled()
 
-    def gdal_callback(self, share: float, *_: object) -> bool:
+    def gdal_callback(self, proportion: float, *_: object) -> bool:
         """For GDAL's long calls, which stop when it returns False. Call `check` after them."""
         if threading.get_ident() == self._owner:
-            self._listener.advanced(self._overall(share))
+            self._listener.advanced(self._overall(proportion))
         return not self.cancelled
 
     def check(self) -> None:
@@ -131,13 +137,13 @@ class RunContext:
         finally:
             _current.reset(token)
 
-    def _overall(self, share: float) -> float:
-        return self._start + share * (self._stop - self._start)
+    def _overall(self, proportion: float) -> float:
+        return self._start + proportion * (self._stop - self._start)
 
     def _log(self, text: str, warning: bool) -> None:
         # Folds and tiles repeat the same work, and would repeat its messages.
-        if text not in self._said:
-            self._said.add(text)
+        if text not in self._logged:
+            self._logged.add(text)
             self._unsent.append((text, warning))
             if warning:
                 self.warnings.append(text)

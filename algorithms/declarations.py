@@ -39,7 +39,7 @@ class Method:
     code
         `module:name` under `algorithms`. It is imported only when the method runs.
     id, title, help, keywords, settings
-        Those of its own tool. A method with no `id` has no tool.
+        These describe the method's tool. A method with no `id` has no tool.
     packages
         The Python packages that it needs besides numpy and numba.
     defaults
@@ -72,6 +72,7 @@ class Method:
 
 
 def imported(code: str) -> Any:
+    """Import and return `module:name`, where the module is under `algorithms`."""
     module, name = code.split(":")
     return getattr(importlib.import_module(f"{__package__}.{module}"), name)
 

@@ -19,7 +19,7 @@ _SECRETS = re.compile(
 
 
 class CanopyError(Exception):
-    """A fault in the input or the machine. The message is written for the analyst."""
+    """A problem with the input or the computer. The message is written for the user."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(without_secrets(message))
@@ -35,17 +35,17 @@ def without_secrets(text: str) -> str:
 
 
 def forget_frames(error: BaseException | None) -> None:
-    """Lets go of a stopped job's arrays and files, which its threads' futures keep in a cycle."""
+    """Free a stopped job's arrays and files, which its threads' futures keep in a reference cycle."""
     while error:
         traceback.clear_frames(error.__traceback__)
         error.__traceback__, error = None, error.__context__
 
 
-def comma_list(items: Iterable[object], most: int = 12) -> str:
-    """Items for a message, cut short when there are many."""
+def comma_list(items: Iterable[object], maximum: int = 12) -> str:
+    """Join items for a message. Those beyond `maximum` are only counted."""
     texts = [str(item) for item in items]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    rest = f" and {len(texts) - maximum:,} more" if len(texts) > maximum else ""
+    return ", ".join(texts[:maximum]) + rest
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""Compiles numba kernels once a machine, and says so in the log."""
+"""Compiles numba kernels once per computer, and logs when it does."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 class _Kernel:
-    """Leaves numba alone until it is first used, so that tools with no kernel start sooner."""
+    """Imports numba only on first use, so that tools with no kernel start sooner."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -51,7 +51,7 @@ def _cached(function: Callable[..., Any]) -> Any:
     try:
         compiled.enable_caching()
     except RuntimeError:
-        current_context().warn("No cache folder is writable, so each start compiles anew.")
+        current_context().warn("No cache folder is writable, so every start compiles again.")
     finally:
         numba.config.CACHE_DIR = others
     return compiled
@@ -60,7 +60,7 @@ def _cached(function: Callable[..., Any]) -> Any:
 def _cache_folder(version: str) -> Path:
     default = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
     root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or default
-    # A cached kernel remembers its module's name, and numba keeps only one index a file.
+    # A cached kernel stores its module's name, and numba keeps only one index per file.
     return Path(root, "canopymap", "kernels", f"{__package__}-numba{version}")
 
 

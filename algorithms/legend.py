@@ -41,6 +41,8 @@ _CUSTOMARY = {
 
 @dataclass(frozen=True)
 class MapClass(Stored):
+    """One class: its pixel value in the map, its name, and its colour as #rrggbb."""
+
     kind = "class"
     value: int
     name: str
@@ -113,32 +115,29 @@ class Legend(Stored):
 
     def find(self, text: str) -> int | None:
         """The index of the class that a user means by this name or value."""
-        named = (
-            i
-            for i, entry in enumerate(self.classes)
-            if normalised_name(entry.name) == normalised_name(text)
-        )
+        key = normalised_name(text)
+        named = (i for i, name in enumerate(self.names) if normalised_name(name) == key)
         value = whole_number(text)
         valued = (i for i, entry in enumerate(self.classes) if entry.value == value)
         return next(named, next(valued, None))
 
     def index(self, text: str) -> int:
-        found = self.find(text)
-        if found is None:
+        """Like `find`, but raise if there is no such class."""
+        index = self.find(text)
+        if index is None:
             known = comma_list((f"{entry.name} ({entry.value})" for entry in self.classes), 30)
             raise CanopyError(f"There is no class '{text.strip()}'. The classes are {known}.")
-        return found
+        return index
 
     def indices(self, text: str) -> list[int]:
-        """Indices for one class, or for several parted by semicolons, or a range of values."""
+        """Indices for one class, or for several separated by semicolons, or a range of values."""
         if self.find(text) is not None:
             return [self.index(text)]
         if normalised_name(text) == "unclassified":
             return [len(self)]
         if span := re.fullmatch(r"\s*([0-9]{1,10})\s*[-–]\s*([0-9]{1,10})\s*", text):
-            inside = [
-                i for i, c in enumerate(self.classes) if int(span[1]) <= c.value <= int(span[2])
-            ]
+            low, high = int(span[1]), int(span[2])
+            inside = [i for i, entry in enumerate(self.classes) if low <= entry.value <= high]
             return inside or [self.index(text)]
         parts = [part for part in text.split(";" if ";" in text else ",") if part.strip()]
         several = parts and parts != [text]

@@ -1,4 +1,4 @@
-"""Stated limits. Input past one is refused before any work."""
+"""Limits on inputs and settings. They are checked before any work starts."""
 
 from __future__ import annotations
 
@@ -28,5 +28,6 @@ MODEL_BYTES = 1 << 30
 
 
 def require_range(what: str, value: float, lowest: float, highest: float) -> None:
+    """Raise unless `lowest` ≤ `value` ≤ `highest`. `what` begins the message."""
     if not lowest <= value <= highest:
         raise CanopyError(f"{what} is {value:,}; the limits are {lowest:,} to {highest:,}.")

@@ -1,4 +1,4 @@
-"""The libraries that only some learners need."""
+"""The libraries that only some estimators need."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ class Role(NamedTuple):
     highest: float
 
 
-# The more particular come first, so that 'red edge 1' is not taken for red.
+# The more specific patterns come first, so that 'red edge 1' is not taken for red.
 ROLES = {
     "rededge2": Role("Red edge 2", r"(red ?edge|v?re) ?2", 740, 730, 755),
     "rededge3": Role("Red edge 3", r"(red ?edge|v?re) ?3", 783, 770, 790),
@@ -74,7 +74,7 @@ SENSORS = {
     "RGB+NIR": _RED_FIRST,
     "BGR+NIR": _BLUE_FIRST,
 }
-# PlanetScope's eight-band product numbers its bands anew.
+# PlanetScope's eight-band product numbers its bands differently.
 SUPERDOVE = _in_order("", "blue", "", "green", "", "red", "rededge1", "nir")
 
 INDICES = {
@@ -106,7 +106,7 @@ NEED_REFLECTANCE = frozenset(("DVI", "SAVI", "EVI", "NLI", "CRI", "NLIre", "IREC
 NORMALISED = frozenset(
     ("NDVI", "NLI", "NDWI", "NDII", "GNDVI", "NDVIre1", "NDVIre2", "NLIre", "NGRDI", "GLI")
 )
-# Offered unasked only for images without near infrared.
+# These are computed by default only for images without near infrared.
 VISIBLE_ONLY = frozenset(("NGRDI", "GLI"))
 
 _PRODUCT_NAMES = {

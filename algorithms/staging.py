@@ -157,13 +157,15 @@ def _refuse_repeats(targets: Sequence[Target]) -> None:
     for target in targets:
         if target.path.is_dir():
             raise CanopyError(f"The output '{target.path}' is a folder. Give a file name.")
-        place = os.path.normcase(target.path), target.table.lower() if target.in_database else ""
-        if place in taken:
+        table = target.table.lower() if target.in_database else ""
+        destination = os.path.normcase(target.path), table
+        if destination in taken:
             raise CanopyError(f"Two outputs would both be written to '{target.path}'.")
-        taken.add(place)
+        taken.add(destination)
 
 
 def refuse_inputs(paths: Sequence[Path], inputs: Sequence[str]) -> None:
+    """Raise if one of `paths` is an input, or a file that an input reads."""
     existing = [path for path in paths if path.exists()]
     for source in files_read([*inputs, *current_host().inputs]) if existing else ():
         for path in existing:

@@ -32,17 +32,19 @@ class Stored:
 
 
 def expect(condition: object, what: str) -> None:
+    """Raise `ValueError` about an invalid `what`, unless `condition` holds."""
     if not condition:
         raise ValueError(f"invalid {what}")
 
 
 def expect_array(array: np.ndarray, dtype: type, shape: tuple[int | None, ...], what: str) -> None:
-    """`None` in `shape` allows any length."""
+    """Check an array's type and shape. `None` in `shape` allows any length."""
     expect(array.dtype == dtype and array.ndim == len(shape), what)
-    expect(all(wanted in (None, found) for wanted, found in zip(shape, array.shape)), what)
+    expect(all(wanted in (None, actual) for wanted, actual in zip(shape, array.shape)), what)
 
 
 def encode(value: Any, put_array: Callable[[np.ndarray], str]) -> Any:
+    """Convert a value to JSON data. `put_array` stores an array and returns its name."""
     if isinstance(value, Stored):
         fields = dataclasses.fields(typing.cast(Any, value))
         parts = {field.name: encode(getattr(value, field.name), put_array) for field in fields}

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 
 class ResultTable(NamedTuple):
-    """Each column is a name with int, float or str. None and NaN are gaps."""
+    """A table whose columns each have a name and a type (int, float or str).
+
+    None and NaN are missing values.
+    """
 
     columns: Sequence[tuple[str, type]]
     rows: Sequence[Sequence[Any]]

@@ -1,1 +1,1 @@
-"""Feature steps, one a file, and the recipe that chains them."""
+"""Feature steps, one in each file, and the recipe that chains them."""

@@ -1,4 +1,4 @@
-"""Aspect as learners should see it: 359° lies beside 1°."""
+"""Encodes aspect as its sine and cosine, so that 359° is close to 1°."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ from ..stored import Stored
 if TYPE_CHECKING:
     from ..raster.scene import Scene
 
-# Centre wavelengths within this proportion of each other are the same band of a like sensor.
+# Central wavelengths within this proportion of each other count as the same band.
 _WAVELENGTH_TOLERANCE = 0.04
 _COLOURS = ("red", "green", "blue")
 
@@ -69,8 +69,8 @@ def find_inputs(
         given = scene.layers[key]
         if key != layer:
             context.info(f"The layer '{given.raster.name}' is used as '{_layer_name(expected)}'.")
-        found = _match_bands(expected, given.bands, given.raster.name, by_position, context)
-        bands.update({band.name: SceneBand(key, own) for band, own in zip(expected, found)})
+        matched = _match_bands(expected, given.bands, given.raster.name, by_position, context)
+        bands.update({band.name: SceneBand(key, match) for band, match in zip(expected, matched)})
     return scene.with_bands(bands)
 
 
@@ -80,10 +80,8 @@ def _layer_name(bands: Sequence[InputBand]) -> str:
 
 def _pair_extra_layers(by_layer: dict[str, list[InputBand]], scene: Scene) -> dict[str, str]:
     """The scene's key for each of the model's extra layers: by their names, and the rest in order."""
-    wanted = {key: _layer_name(own) for key, own in by_layer.items() if key.startswith("extra")}
-    given = {
-        key: own.raster.layer_name for key, own in scene.layers.items() if key.startswith("extra")
-    }
+    wanted = {key: _layer_name(bands) for key, bands in by_layer.items() if key.startswith("extra")}
+    given = {k: v.raster.layer_name for k, v in scene.layers.items() if k.startswith("extra")}
     by_name = {normalised_name(name): key for key, name in given.items()}
     if len(by_name) == len(given) and by_name.keys() >= set(map(normalised_name, wanted.values())):
         return {key: by_name[normalised_name(name)] for key, name in wanted.items()}
@@ -100,51 +98,50 @@ def _pair_extra_layers(by_layer: dict[str, list[InputBand]], scene: Scene) -> di
 def _distinctive_words(names: dict[str, str]) -> dict[str, set[str]]:
     """The words of each name that no other name has. Numbers and dates change between images."""
     words = {key: set(re.findall(r"[^\W\d_]{2,}", without_dates(n))) for key, n in names.items()}
-    uses = Counter(word for own in words.values() for word in own)
-    return {key: {word for word in own if uses[word] == 1} for key, own in words.items()}
+    uses = Counter(word for name_words in words.values() for word in name_words)
+    unique = {word for word, count in uses.items() if count == 1}
+    return {key: name_words & unique for key, name_words in words.items()}
 
 
 def _match_bands(
     expected: Sequence[InputBand],
-    found: Sequence[Band],
+    available: Sequence[Band],
     raster_name: str,
     by_position: bool,
     context: RunContext,
 ) -> list[Band]:
-    wanted, by_number = [each.band for each in expected], {band.number: band for band in found}
-    fits = len(found) == expected[0].count and all(band.number in by_number for band in wanted)
-    in_place = [by_number[band.number] for band in wanted] if fits else []
+    wanted, by_number = [each.band for each in expected], {band.number: band for band in available}
+    fits = len(available) == expected[0].count and all(band.number in by_number for band in wanted)
+    positional = [by_number[band.number] for band in wanted] if fits else []
     if fits and by_position:
-        return in_place
-    keys = (
-        lambda band: normalised_name(band.label),
-        _undated_name,
-        lambda b: band_code(b.label) or "",
-    )
-    candidates = [_by_key(wanted, found, in_place, key) for key in keys]
-    candidates.append(_by_wavelength(wanted, found, in_place))
+        return positional
+    keys = (lambda b: normalised_name(b.label), _undated_name, lambda b: band_code(b.label) or "")
+    candidates = [_by_key(wanted, available, positional, key) for key in keys]
+    candidates.append(_by_wavelength(wanted, available, positional))
     for matched in filter(None, candidates):
         if not any(map(_wavelengths_differ, wanted, matched)):
             return matched
-    if matched := _by_colour(wanted, found, fits):
+    if matched := _by_colour(wanted, available, fits):
         return matched
-    # Bands go by position only where no name, and no wavelength, speaks against it.
-    names = {normalised_name(band.label) for band in found} - {""}
+    # Bands are matched by position only if no name and no wavelength contradicts it.
+    names = {normalised_name(band.label) for band in available} - {""}
     conflicts = (
-        _wavelengths_differ(band, own)
-        or (_undated_name(band) and (_undated_name(own) or normalised_name(band.label) in names))
-        for band, own in zip(wanted, in_place)
-        if _undated_name(band) != _undated_name(own) or _wavelengths_differ(band, own)
+        _wavelengths_differ(band, other)
+        or (_undated_name(band) and (_undated_name(other) or normalised_name(band.label) in names))
+        for band, other in zip(wanted, positional)
+        if _undated_name(band) != _undated_name(other) or _wavelengths_differ(band, other)
     )
     if fits and not any(conflicts):
-        if any(bool(band.label) != bool(own.label) for band, own in zip(wanted, in_place)):
-            context.warn(f"Band names are missing, so the bands of '{raster_name}' go by position.")
-        return in_place
+        if any(bool(band.label) != bool(other.label) for band, other in zip(wanted, positional)):
+            context.warn(
+                f"Band names are missing, so the bands of '{raster_name}' are matched by position."
+            )
+        return positional
     advice = " If they are the same bands in the same order, tick 'Match bands by position'."
     raise CanopyError(
         f"The bands of '{raster_name}' do not match the model. Expected, of "
         f"{counted(expected[0].count, 'band')}: {comma_list(map(_described, wanted), 30)}. "
-        f"Found: {comma_list(map(_described, found), 30)}.{advice if fits else ''}"
+        f"Found: {comma_list(map(_described, available), 30)}.{advice if fits else ''}"
     )
 
 
@@ -154,24 +151,27 @@ def _undated_name(band: Band) -> str:
 
 
 def _by_key(
-    wanted: Sequence[Band], found: Sequence[Band], in_place: list[Band], key: Callable[[Band], str]
+    wanted: Sequence[Band],
+    available: Sequence[Band],
+    positional: list[Band],
+    key: Callable[[Band], str],
 ) -> list[Band]:
-    """The bands with the wanted keys, or none. A key that repeats, as on several dates, goes in order."""
+    """The bands with the wanted keys, or an empty list. Repeated keys are matched in order."""
     keys = [key(band) for band in wanted]
     if not all(keys):
         return []
-    if keys == [key(band) for band in in_place]:
-        return in_place
-    offered = {own: [band for band in found if key(band) == own] for own in set(keys)}
-    if any(len(offered[own]) != count for own, count in Counter(keys).items()):
+    if keys == [key(band) for band in positional]:
+        return positional
+    offered = {value: [band for band in available if key(band) == value] for value in set(keys)}
+    if any(len(offered[value]) != count for value, count in Counter(keys).items()):
         return []
-    return [offered[own].pop(0) for own in keys]
+    return [offered[value].pop(0) for value in keys]
 
 
 def _by_wavelength(
-    wanted: Sequence[Band], found: Sequence[Band], in_place: list[Band]
+    wanted: Sequence[Band], available: Sequence[Band], positional: list[Band]
 ) -> list[Band]:
-    known = [(band.wavelength, band) for band in found if band.wavelength]
+    known = [(band.wavelength, band) for band in available if band.wavelength]
     lengths = [band.wavelength for band in wanted if band.wavelength]
     if not known or len(lengths) < len(wanted):
         return []
@@ -179,10 +179,10 @@ def _by_wavelength(
     if len({band.number for band in nearest}) == len(wanted):
         return nearest
     # Several dates repeat their wavelengths.
-    return in_place if all(band.wavelength for band in in_place) else []
+    return positional if all(band.wavelength for band in positional) else []
 
 
-def _by_colour(wanted: Sequence[Band], found: Sequence[Band], fits: bool) -> list[Band]:
+def _by_colour(wanted: Sequence[Band], available: Sequence[Band], fits: bool) -> list[Band]:
     """By colour tags, or by names that are colours. A band with neither keeps its position."""
 
     def key(band: Band) -> str:
@@ -190,15 +190,10 @@ def _by_colour(wanted: Sequence[Band], found: Sequence[Band], fits: bool) -> lis
         return colour if colour in _COLOURS else f"{band.number}" if fits else ""
 
     coloured = [band for band in wanted if key(band) in _COLOURS]
-    matched = _by_key(wanted, found, [], key) if coloured else []
-    named_apart = any(
-        key(band) not in _COLOURS
-        and band.label
-        and own.label
-        and normalised_name(band.label) != normalised_name(own.label)
-        for band, own in zip(wanted, matched)
-    )
-    return [] if named_apart else matched
+    matched = _by_key(wanted, available, [], key) if coloured else []
+    labels = [(a.label, b.label) for a, b in zip(wanted, matched) if key(a) not in _COLOURS]
+    names_differ = any(a and b and normalised_name(a) != normalised_name(b) for a, b in labels)
+    return [] if names_differ else matched
 
 
 def _wavelengths_differ(first: Band, second: Band) -> bool:

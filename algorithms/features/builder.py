@@ -25,12 +25,12 @@ from .recipe import Recipe
 from .step import Step
 
 Result = TypeVar("Result")
-# Fitting looks at every pixel of an image up to this size, and at as many of a larger one.
+# Fitting reads every pixel of an image up to this size, and this many pixels of a larger one.
 SAMPLED_PIXELS = 1 << 22
 
 
 class RecipeBuilder:
-    """Also the `ImageSampler` that steps are fitted through."""
+    """Collects fitted steps into a recipe. It is also the `ImageSampler` that they are fitted on."""
 
     def __init__(self, scene: Scene, context: RunContext) -> None:
         self.scene = scene
@@ -64,9 +64,9 @@ class RecipeBuilder:
             fitted = Pca.fit(self, bands, len(bands), prefix=self.component_prefix())
             self._components[tuple(bands)] = fitted, len(steps)
             self.add(replace(fitted, axes=fitted.axes[:1]))
-        fitted, place = self._components[tuple(bands)]
+        fitted, index = self._components[tuple(bands)]
         # The step computes only as many components as have been asked for.
-        steps[place] = replace(fitted, axes=fitted.axes[: max(count, len(steps[place].names))])
+        steps[index] = replace(fitted, axes=fitted.axes[: max(count, len(steps[index].names))])
         return fitted.names[:count]
 
     def component_prefix(self) -> str:
@@ -78,9 +78,9 @@ class RecipeBuilder:
         return prefix
 
     def pick(self, text: str, what: str, components_of: Sequence[str] = ()) -> list[str]:
-        """Bands from a typed list. With `components_of`, it may hold PC1, PC2... of those bands."""
-        own = {normalised_name(name) for name in self.scene.bands}
-        offered = [f"PC{n}" for n in range(1, len(components_of) + 1) if f"pc{n}" not in own]
+        """Select bands from a typed list, which may name PC1, PC2... of the bands `components_of`."""
+        existing = {normalised_name(name) for name in self.scene.bands}
+        offered = [f"PC{n}" for n in range(1, len(components_of) + 1) if f"pc{n}" not in existing]
         return [
             self.components(components_of, int(name[2:]))[-1] if name in offered else name
             for name in pick_bands(text, self.scene.numbered, what, offered)
@@ -99,8 +99,13 @@ class RecipeBuilder:
         names: Sequence[str],
         summarise: Callable[[np.ndarray], Result],
         whole: bool = False,
-        most: int = SAMPLED_PIXELS,
+        limit: int = SAMPLED_PIXELS,
     ) -> list[Result]:
+        """Apply `summarise` to the valid pixels (bands, pixels) of each sampled cell.
+
+        About `limit` pixels of a large image are read, or all of them if `whole` is true.
+        """
+
         def summary(cell: Window) -> list[Result]:
             values = self.reader.read(names, cell).reshape(len(names), -1)
             valid = ~np.isnan(values).any(axis=0)
@@ -111,23 +116,23 @@ class RecipeBuilder:
 
         counts: list[int] = []
         results: list[Result] = []
-        for cells in self._cell_rounds(whole, most):
-            for found in runner.run(summary, cells, self.context.part(0, 0)):
-                results += found
-            if sum(counts) >= most // 16:
+        for cells in self._cell_rounds(whole, limit):
+            for summaries in runner.run(summary, cells, self.context.part(0, 0)):
+                results += summaries
+            if sum(counts) >= limit // 16:
                 break
         if not results:
-            raise CanopyError(
-                f"No pixel has a value in {comma_list(names, 6)}: all are nodata or cut by the mask."
-            )
+            listed = comma_list(names, 6)
+            raise CanopyError(f"No pixel has a value in {listed}: all are nodata or masked.")
         return results
 
     def sample(self, name: str) -> np.ndarray:
+        """Return a sorted sample of one band's valid values."""
         # One band's percentiles need far fewer pixels than a covariance or a clustering does.
         return np.sort(self.pixels([name], 1 << 18, SAMPLED_PIXELS // 4)[0])
 
     def pixels(
-        self, names: Sequence[str], wanted: int = 0, most: int = SAMPLED_PIXELS
+        self, names: Sequence[str], wanted: int = 0, limit: int = SAMPLED_PIXELS
     ) -> np.ndarray:
         """float32 (names, pixels) from all over the image, without nodata.
 
@@ -135,17 +140,17 @@ class RecipeBuilder:
         """
         size = self.scene.grid.window.pixels
         wanted = wanted or min(1 << 17, (1 << 23) // len(names))
-        # An odd step, so that it cannot fall in with a cell's width and keep whole columns.
-        step = (size if size <= SAMPLED_PIXELS else most) // wanted | 1
-        return np.hstack(self.scan(names, lambda values: values[:, ::step].copy(), most=most))
+        # An odd step cannot divide a cell's width, which would sample only a few columns.
+        step = (size if size <= SAMPLED_PIXELS else limit) // wanted | 1
+        return np.hstack(self.scan(names, lambda values: values[:, ::step].copy(), limit=limit))
 
     def whole_image_cells(self) -> list[Window]:
         return self.scene.grid.window.split(256 if len(self.scene.bands) <= 32 else 64, 512)
 
-    def _cell_rounds(self, whole: bool, most: int) -> list[list[Window]]:
+    def _cell_rounds(self, whole: bool, limit: int) -> list[list[Window]]:
         """Cells to read, in rounds. Later rounds are for images that are mostly nodata."""
         image = self.scene.grid.window
         if whole or image.pixels <= SAMPLED_PIXELS:
             return [self.whole_image_cells()]
-        cells, size = evenly_ordered(image.split(128, 128)), most // 128**2
+        cells, size = evenly_ordered(image.split(128, 128)), limit // 128**2
         return [sorted(cells[first : first + size]) for first in range(0, len(cells), size)]

@@ -1,4 +1,4 @@
-"""From the feature families that a user ticks to fitted steps."""
+"""Turns the feature families that a user selects into fitted steps."""
 
 from __future__ import annotations
 
@@ -24,7 +24,21 @@ ENCODED_CODES = 64
 
 @dataclass(frozen=True)
 class FeatureChoice:
-    """`bands` and `texture_bands` are typed lists. Empty settings take each family's default."""
+    """The features to compute, and their settings. An empty setting takes each family's default.
+
+    Attributes
+    ----------
+    families
+        Labels from `registry.FEATURES`.
+    bands, texture_bands
+        Lists of band numbers, ranges or names, as a user types them.
+    windows, radii
+        The sizes of texture windows and the radii of morphological profiles, in pixels.
+    levels, measures, quantiser
+        The number of grey levels, the measures and the quantisation method of the GLCM.
+    radiometry
+        The band roles and the conversion to reflectance, for spectral indices.
+    """
 
     families: Sequence[str] = ("bands",)
     bands: str = ""
@@ -46,11 +60,8 @@ class FeatureChoice:
             if method.label not in TEXTURES:
                 names += method.create(self, builder)
                 continue
-            settings = {
-                key: value
-                for key, value in vars(self).items()
-                if method.takes(key) and value not in ("", (), [])
-            }
+            given = {key: value for key, value in vars(self).items() if value not in ("", (), [])}
+            settings = {key: value for key, value in given.items() if method.takes(key)}
             for band in self.textured_bands(builder):
                 names += method.create(builder, band, **settings)
         return list(dict.fromkeys(names + terrain_features(builder)))
@@ -69,6 +80,7 @@ class FeatureChoice:
     def textured_bands(
         self, builder: RecipeBuilder, components: int = TEXTURE_COMPONENTS
     ) -> list[str]:
+        """The bands that textures are computed on: those chosen, or else principal components."""
         spectral = continuous_bands(builder, self.spectral_bands(builder))
         chosen = builder.pick(self.texture_bands, "Texture bands", spectral)
         return require_continuous(builder, chosen) or (
@@ -77,10 +89,9 @@ class FeatureChoice:
 
 
 def terrain_features(builder: RecipeBuilder) -> list[str]:
-    """Nothing, if the scene has no elevation model."""
-    return encoded_bands(
-        builder, [n for n, entry in builder.scene.bands.items() if entry.layer == DEM]
-    )
+    """The names of the terrain features. The list is empty if the scene has no elevation model."""
+    bands = [name for name, entry in builder.scene.bands.items() if entry.layer == DEM]
+    return encoded_bands(builder, bands)
 
 
 def encoded_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
@@ -97,20 +108,20 @@ def encoded_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
 
 
 def continuous_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
-    """The bands that components and textures read by default: those that hold quantities.
+    """Select the continuous bands, which principal components and textures read by default.
 
-    If there are none, the encoded categories and angles take their place.
+    If there are none, the encoded categorical bands and angles are used instead.
     """
     return builder.scene.quantities(bands) or encoded_bands(builder, bands)
 
 
 def require_continuous(builder: RecipeBuilder, names: list[str]) -> list[str]:
-    """Refuse arithmetic on codes. A mask passes, since two codes have no order to get wrong."""
+    """Raise for categorical bands. A band with two codes is allowed, since it needs no order."""
     bands = builder.scene.bands
     coded = [name for name in names if name in bands and len(bands[name].band.categories) > 2]
     if coded:
         raise CanopyError(
-            f"The values of {comma_list(coded, 3)} are class codes and not quantities, so textures and "
+            f"The values of {comma_list(coded, 3)} are categorical, not continuous, so textures and "
             "principal components of them have no meaning. Choose other bands, or use 'Recode' to "
             "make a map of two classes first."
         )

@@ -15,14 +15,18 @@ from .step import Step
 
 @dataclass(frozen=True, eq=False)
 class CodeMask(Step, saved=False):
-    """`verdicts` has, for each code: 1 keep, 0 cut (and `buffer` pixels around), -1 nodata."""
+    """Masks pixels by their quality code.
+
+    `lookup` holds, for each code, 1 to keep the pixel, 0 to mask it and `buffer` pixels around
+    it, or -1 for nodata.
+    """
 
     kind = "code mask"
-    verdicts: np.ndarray
+    lookup: np.ndarray
     buffer: int
 
     def __post_init__(self) -> None:
-        expect_array(self.verdicts, np.int8, (65536,), "codes")
+        expect_array(self.lookup, np.int8, (65536,), "codes")
         expect(len(self.inputs) == 1 and 0 <= self.buffer <= limits.RADIUS, "buffer")
 
     @property
@@ -34,9 +38,9 @@ class CodeMask(Step, saved=False):
         return self.buffer
 
     def compute(self, block: np.ndarray) -> np.ndarray:
-        gaps = np.isnan(block[0])
-        verdicts = self.verdicts.take(np.where(gaps, 0, block[0]).astype(np.intp), mode="clip")
-        verdicts[gaps] = -1
-        kept = erode((verdicts != 0).astype(np.uint16), self.buffer, self.buffer).astype(np.float32)
-        kept[trimmed(verdicts, self.buffer) < 0] = np.nan
+        missing = np.isnan(block[0])
+        lookup = self.lookup.take(np.where(missing, 0, block[0]).astype(np.intp), mode="clip")
+        lookup[missing] = -1
+        kept = erode((lookup != 0).astype(np.uint16), self.buffer, self.buffer).astype(np.float32)
+        kept[trimmed(lookup, self.buffer) < 0] = np.nan
         return kept[None]

@@ -10,7 +10,7 @@ from ..kernels import kernel
 
 
 def erode(values: np.ndarray, radius: int, margin: int = 0) -> np.ndarray:
-    """The least of unsigned `values` over x² + y² ≤ radius², leaving off `margin` all round.
+    """Return the minimum of unsigned `values` over x² + y² ≤ radius², without `margin` on each side.
 
     Pixels past the array's edge are ignored.
     """
@@ -22,13 +22,13 @@ def erode(values: np.ndarray, radius: int, margin: int = 0) -> np.ndarray:
 
 
 @kernel
-def _lesser(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+def _minimum(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
     for x in range(out.size):
         out[x] = min(first[x], second[x])
 
 
 @kernel
-def _lower(out: np.ndarray, other: np.ndarray) -> None:
+def _minimum_in_place(out: np.ndarray, other: np.ndarray) -> None:
     for x in range(out.size):
         out[x] = min(out[x], other[x])
 
@@ -40,14 +40,14 @@ def _erode(values: np.ndarray, reaches: np.ndarray, margin: int, top: int, out: 
     chord, spare = np.empty(span, values.dtype), np.empty(span, values.dtype)
     for row in range(max(margin - radius, 0), min(len(values) - margin + radius, len(values))):
         chord[:] = top
-        _lower(chord[radius : radius + values.shape[1]], values[row])
-        length = 1  # chord[x] is the least of this many values from x on
+        _minimum_in_place(chord[radius : radius + values.shape[1]], values[row])
+        length = 1  # chord[x] is the minimum of this many values from x on
         for y in range(radius, -1, -1):
             while length < 2 * reaches[y] + 1:
                 step = min(length, 2 * reaches[y] + 1 - length)
                 length += step
-                _lesser(chord, chord[step:], spare[: span - length + 1])
+                _minimum(chord, chord[step:], spare[: span - length + 1])
                 chord, spare = spare, chord
             for target in (row - margin - y, row - margin + y):
                 if 0 <= target < len(out):
-                    _lower(out[target], chord[radius + margin - reaches[y] :])
+                    _minimum_in_place(out[target], chord[radius + margin - reaches[y] :])

@@ -1,4 +1,4 @@
-"""The one reader of users' formulas and rules. It walks a syntax tree and runs no code."""
+"""Evaluates users' formulas and rules. It walks a syntax tree, and executes no code."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, Callable, Optional
 import numpy as np
 
 from .. import limits
-from ..errors import CanopyError, comma_list
+from ..errors import CanopyError, comma_list, counted
 from ..stored import expect
 from .step import Step
 
@@ -33,7 +33,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }
-# Each with its number of arguments.
+# Each function with its number of arguments.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "abs": (np.abs, 1),
     "sqrt": (np.sqrt, 1),
@@ -59,20 +59,28 @@ _TOKEN = re.compile(
     r"|(?P<word>[^\W\d²][^\W²]*)|(?P<sign>\*\*|[<>=!]=|<>|&&|\|\||\S)"
 )
 # Above 0, so that two negative bands give an index of 0 rather than nodata.
-_ALMOST_NO_LIGHT = np.float32(1e-6)
+_MINIMUM_REFLECTANCE = np.float32(1e-6)
 _Evaluate = Callable[[np.ndarray], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Formula(Step):
-    """`expression` calls its inputs v0, v1... True is 1 and false is 0; an undefined result is NaN."""
+    """A band computed from a formula. True is 1, false is 0, and an undefined result is NaN.
+
+    Attributes
+    ----------
+    name, expression
+        The new band's name, and the formula, which calls its inputs v0, v1 and so on.
+    otherwise
+        For a rule: the value of an undefined result.
+    non_negative
+        For a normalised difference: treat negative reflectance, which is noise, as almost 0.
+    """
 
     kind = "formula"
     name: str
     expression: str
-    # For a rule: what an undefined result counts as.
     otherwise: Optional[float] = None
-    # For a normalised difference: negative reflectance is noise, and counts as almost no light.
     non_negative: bool = False
 
     def __post_init__(self) -> None:
@@ -107,7 +115,7 @@ class Formula(Step):
 
     def compute(self, block: np.ndarray) -> np.ndarray:
         if self.non_negative and (negative := block < 0).any():
-            block = np.where(negative, _ALMOST_NO_LIGHT, block)
+            block = np.where(negative, _MINIMUM_REFLECTANCE, block)
         with np.errstate(all="ignore"):
             result = np.array(np.broadcast_to(self._evaluate(block), block.shape[1:]), np.float32)
         undefined = np.nan if self.otherwise is None else self.otherwise
@@ -145,9 +153,8 @@ class Formula(Step):
             tests = [_OPERATORS[type(op)] for op in node.ops]
 
             def chain(*values: np.ndarray) -> np.ndarray:
-                return reduce(
-                    np.logical_and, (t(a, b) for t, a, b in zip(tests, values, values[1:]))
-                )
+                results = (test(a, b) for test, a, b in zip(tests, values, values[1:]))
+                return reduce(np.logical_and, results)
 
             return apply(chain, node.left, *node.comparators)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
@@ -155,6 +162,6 @@ class Formula(Step):
                 raise ValueError(f"'{node.func.id}' is not one of {comma_list(_FUNCTIONS)}")
             function, count = _FUNCTIONS[node.func.id]
             if len(node.args) != count:
-                raise ValueError(f"{node.func.id} takes {count} in its brackets")
+                raise ValueError(f"{node.func.id} takes {counted(count, 'argument')}")
             return apply(function, *node.args)
         raise ValueError("only numbers, bands, + - * / ^, comparisons, and, or, not are allowed")

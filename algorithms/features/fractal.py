@@ -72,6 +72,7 @@ def add_fractal(
     scales: int = 3,
     stretch: bool = False,
 ) -> list[str]:
+    """Add the fractal dimension of `band` for each window size, and return the new bands' names."""
     names = builder.add(Fractal((band,), Stretch.fit(builder, band), tuple(windows), scales))
     return [builder.add(Stretch.fit(builder, name))[0] for name in names] if stretch else names
 

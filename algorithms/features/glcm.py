@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Glcm(Step):
-    """The measures of one band, at each window size."""
+    """The GLCM measures of one band at each window size. `cuts` separates the grey levels."""
 
     kind = "glcm"
     cuts: np.ndarray
@@ -67,6 +67,7 @@ def add_glcm(
     distance: int = 1,
     directions: Sequence[str] = tuple(DIRECTIONS),
 ) -> list[str]:
+    """Add the GLCM measures of `band` for each window size, and return the new bands' names."""
     _check(windows, levels, measures, distance, directions)
     cuts = fit_cuts(builder, band, levels, quantiser)
     return builder.add(Glcm((band,), cuts, (*windows,), (*measures,), distance, (*directions,)))
@@ -80,10 +81,30 @@ def glcm(
     distance: int = 1,
     directions: Sequence[str] = tuple(DIRECTIONS),
 ) -> np.ndarray:
-    """Texture (measures, rows, columns) of an array of grey levels; negative ones are nodata.
+    """Compute grey-level co-occurrence (GLCM) texture in a window around each pixel.
 
-    `window` is a size, or (rows, columns).
+    Parameters
+    ----------
+    grey
+        Integer grey levels (rows, columns), from 0 to `levels` - 1. Negative values are nodata.
+    levels
+        The number of grey levels, from 2 to 256.
+    window
+        The window's size in pixels, or its (rows, columns).
+    measures
+        Names from `options.MEASURES`, such as 'contrast' or 'entropy'.
+    distance
+        The distance between the two pixels of a pair, in pixels along each axis.
+    directions
+        Names from `options.DIRECTIONS`. Each measure is averaged over them.
 
+    Returns
+    -------
+    numpy.ndarray
+        float32 (measures, rows, columns), with NaN for nodata.
+
+    Examples
+    --------
     >>> stripes = np.tile([0, 3], (5, 3))
     >>> float(glcm(stripes, 4, 3, ["contrast"], directions=["horizontal"])[0, 2, 2])
     9.0
@@ -113,12 +134,9 @@ def _check(
         raise CanopyError("The GLCM needs at least one measure and one direction.")
     require_windows(windows)
     limits.require_range("The number of grey levels", levels, 2, limits.LEVELS)
-    limits.require_range(
-        "The distance, which must fit in the window,", distance, 1, min(windows) - 1
-    )
-    for names, known, what in (
-        (measures, MEASURES, "Measure"),
-        (directions, DIRECTIONS, "Direction"),
-    ):
-        for name in names:
-            expect(choose(name, known, what) == name, f"spelling of '{name}'")
+    largest = min(windows) - 1
+    limits.require_range("The distance, which must fit in the window,", distance, 1, largest)
+    for name in measures:
+        expect(choose(name, MEASURES, "Measure") == name, f"spelling of '{name}'")
+    for name in directions:
+        expect(choose(name, DIRECTIONS, "Direction") == name, f"spelling of '{name}'")

@@ -32,46 +32,33 @@ def measure_windows(
     """Fill `out` (measures, rows, columns) from int16 `grey`, which has an even margin around it."""
     margin = (grey.shape[0] - out.shape[1]) // 2
     terms, on_diagonal = _pair_tables(levels)
-    most = window[0] * window[1]
-    gains, entropies, square_bits, entropy_unit = _count_tables(most)
-    # A histogram cell holds its place in `gains`, which has a stretch for each kind of cell.
-    empty = np.where(on_diagonal, most + 1, 0).astype(np.uint32)
-    empty[0] = 2 * (most + 1)
-    _measure(
-        grey,
-        margin,
-        window[0],
-        window[1],
-        steps,
-        terms,
-        empty,
-        gains,
-        entropies,
-        square_bits,
-        entropy_unit,
-        any(name in ("ASM", "energy", "entropy") for name in measures),
-        np.array([MEASURES.index(name) for name in measures], np.int64),
-        out,
-    )
+    pixels = window[0] * window[1]
+    # A histogram cell holds its index in `gains`, which has one section for each kind of cell.
+    cells = np.where(on_diagonal, pixels + 1, 0).astype(np.uint32)
+    cells[0] = 2 * (pixels + 1)
+    with_histogram = any(name in ("ASM", "energy", "entropy") for name in measures)
+    wanted = np.array([MEASURES.index(name) for name in measures], np.int64)
+    tables = _count_tables(pixels)
+    _measure(grey, margin, *window, steps, terms, cells, *tables, with_histogram, wanted, out)
 
 
 @lru_cache(maxsize=8)
 def _pair_tables(levels: int) -> tuple[np.ndarray, np.ndarray]:
     """Each code's packed terms, and whether its two levels are equal. Code 0 is 'no pair'."""
     high, low = (index.astype(np.int64) for index in np.tril_indices(levels))
-    gap = high - low
-    homogeneity = np.rint(_HOMOGENEITY_UNIT / (1 + gap**2)).astype(np.int64)
-    terms = np.zeros((gap.size + 1, 3), np.int64)
+    difference = high - low
+    homogeneity = np.rint(_HOMOGENEITY_UNIT / (1 + difference**2)).astype(np.int64)
+    terms = np.zeros((difference.size + 1, 3), np.int64)
     terms[1:, 0] = 1 + (homogeneity << _COUNT_BITS)
-    terms[1:, 1] = gap + (gap**2 << _LOW_BITS)
+    terms[1:, 1] = difference + (difference**2 << _LOW_BITS)
     terms[1:, 2] = high + low + (high**2 + low**2 << _LOW_BITS)
-    return terms, np.append(False, gap == 0)
+    return terms, np.append(False, difference == 0)
 
 
 @lru_cache(maxsize=32)
-def _count_tables(most: int) -> tuple[np.ndarray, np.ndarray, int, float]:
+def _count_tables(maximum_count: int) -> tuple[np.ndarray, np.ndarray, int, float]:
     """What Σc² and Σc·ln c gain, packed in one word, as a code's count rises by one."""
-    counts = np.arange(most + 2, dtype=np.int64)
+    counts = np.arange(maximum_count + 2, dtype=np.int64)
     square_bits = int((2 * counts[-1]) ** 2).bit_length()
     # In the symmetric matrix a code fills two cells with c, or one on the diagonal with 2c.
     apart, equal = (2 * counts * np.log(np.maximum(cell, 1)) for cell in (counts, 2 * counts))
@@ -80,7 +67,7 @@ def _count_tables(most: int) -> tuple[np.ndarray, np.ndarray, int, float]:
     gains = [
         np.diff(2 * counts**2 + (apart << square_bits)),
         np.diff(4 * counts**2 + (equal << square_bits)),
-        np.zeros(most + 1, np.int64),
+        np.zeros(maximum_count + 1, np.int64),
     ]
     return np.concatenate(gains), equal, square_bits, unit
 
@@ -135,12 +122,12 @@ def _slide(
         leaving, entering = np.uint64(left + x - 1), np.uint64(left + x - 1 + width)
         for y in range(codes.shape[0]):
             old, new = codes[y, leaving], codes[y, entering]
-            place = np.uint32(cells[old] - one)
-            cells[old] = place
-            total -= gains[place]
-            place = cells[new]
-            cells[new] = place + one
-            total += gains[place]
+            index = np.uint32(cells[old] - one)
+            cells[old] = index
+            total -= gains[index]
+            index = cells[new]
+            cells[new] = index + one
+            total += gains[index]
         out[x] = total
     for x in range(left + out.size - 1, left + out.size - 1 + width):
         for y in range(codes.shape[0]):
@@ -159,22 +146,22 @@ def _add_moments(
     for x in range(pairs.size):
         pairs[x] = (a1[x] - a0[x]) & ((1 << _COUNT_BITS) - 1)
     for x in range(pairs.size):
-        share = 1 / max(pairs[x], 1.0)
-        totals[2, x] += ((a1[x] - a0[x]) >> _COUNT_BITS) * share / _HOMOGENEITY_UNIT
+        inverse = 1 / max(pairs[x], 1.0)
+        totals[2, x] += ((a1[x] - a0[x]) >> _COUNT_BITS) * inverse / _HOMOGENEITY_UNIT
         totals[9, x] += pairs[x] > 0
     for x in range(pairs.size):
-        share = 1 / max(pairs[x], 1.0)
-        totals[0, x] += ((b1[x] - b0[x]) >> _LOW_BITS) * share
-        totals[1, x] += ((b1[x] - b0[x]) & low_mask) * share
+        inverse = 1 / max(pairs[x], 1.0)
+        totals[0, x] += ((b1[x] - b0[x]) >> _LOW_BITS) * inverse
+        totals[1, x] += ((b1[x] - b0[x]) & low_mask) * inverse
     for x in range(pairs.size):
         n = 2 * pairs[x]
-        share = 1 / max(n, 1.0)
+        inverse = 1 / max(n, 1.0)
         level_sum = np.float64((c1[x] - c0[x]) & low_mask)
         spread = n * ((c1[x] - c0[x]) >> _LOW_BITS) - level_sum * level_sum
-        unlikeness = n * ((b1[x] - b0[x]) >> _LOW_BITS) / max(spread, 1.0)
-        totals[6, x] += level_sum * share
-        totals[7, x] += spread * share * share
-        totals[8, x] += (n > 0) - unlikeness
+        decorrelation = n * ((b1[x] - b0[x]) >> _LOW_BITS) / max(spread, 1.0)
+        totals[6, x] += level_sum * inverse
+        totals[7, x] += spread * inverse * inverse
+        totals[8, x] += (n > 0) - decorrelation
 
 
 @kernel
@@ -187,13 +174,13 @@ def _add_orderliness(
     totals: np.ndarray,
 ) -> None:
     for x in range(pairs.size):
-        share = 1 / max(2 * pairs[x], 1.0)
-        asm = (packed[x] & ((1 << square_bits) - 1)) * share * share
+        inverse = 1 / max(2 * pairs[x], 1.0)
+        asm = (packed[x] & ((1 << square_bits) - 1)) * inverse * inverse
         totals[3, x] += asm
         totals[4, x] += np.sqrt(asm)
     for x in range(pairs.size):
-        lack = entropies[np.uint32(pairs[x])] - (packed[x] >> square_bits)
-        totals[5, x] += lack / (max(2 * pairs[x], 1.0) * unit)
+        scaled_entropy = entropies[np.uint32(pairs[x])] - (packed[x] >> square_bits)
+        totals[5, x] += scaled_entropy / (max(2 * pairs[x], 1.0) * unit)
 
 
 @kernel

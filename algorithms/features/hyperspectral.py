@@ -25,32 +25,33 @@ def add_clean_spectra(
     destripe: bool = False,
     smoothing: int = 0,
 ) -> list[str]:
+    """Add the steps that clean a hyperspectral image, and return the names of the cleaned bands.
+
+    They drop bad bands, repair bad lines, remove stripes and smooth over `smoothing` bands.
+    """
     context, scene = builder.context, builder.scene
-    names = builder.pick(keep, "Bands to keep") or [
-        name
-        for name in builder.image_bands
-        if scene.bands[name].band.number not in scene.image.bad_bands
-    ]
+    bad_bands = scene.image.bad_bands
+    good = [name for name in builder.image_bands if scene.bands[name].band.number not in bad_bands]
+    names = builder.pick(keep, "Bands to keep") or good
     if not names:
-        raise CanopyError("The file's own list marks every band as bad. Type the bands to keep.")
+        raise CanopyError("The file's metadata marks every band as bad. Type the bands to keep.")
     rows, columns = _line_statistics(builder, names, False)
     filled = rows.varied.any(axis=1) | columns.varied.any(axis=1)
     if not filled.any():
         raise CanopyError("Every band is empty or constant.")
     if not filled.all():
-        context.warn(f"Left out, as they are empty: {comma_list(np.array(names)[~filled])}.")
+        context.warn(f"These empty bands were left out: {comma_list(np.array(names)[~filled])}.")
     names = np.array(names)[filled].tolist()
     context.info(f"Keeping {len(names)} of {counted(len(builder.image_bands), 'band')}.")
     bands = [scene.bands[name].band for name in names]
-    dead = [lines.dead_lines(filled) for lines in (rows, columns)]
-    if repair and any(map(len, dead)):
-        context.info(
-            f"Mending {counted(len(dead[0]), 'row')} and {counted(len(dead[1]), 'column')}."
-        )
-        names = builder.add(RepairLines(tuple(names), *described(bands), *dead))
+    bad = [lines.bad_lines(filled) for lines in (rows, columns)]
+    if repair and any(map(len, bad)):
+        lines = f"{counted(len(bad[0]), 'row')} and {counted(len(bad[1]), 'column')}"
+        context.info(f"Repairing {lines}.")
+        names = builder.add(RepairLines(tuple(names), *described(bands), *bad))
     if destripe:
-        evening = _line_statistics(builder, names, True)[1].evening()
-        names = builder.add(Destripe(tuple(names), *described(bands), *evening))
+        gains, offsets = _line_statistics(builder, names, True)[1].destriping_coefficients()
+        names = builder.add(Destripe(tuple(names), *described(bands), gains, offsets))
     if smoothing:
         weights = spectra.smoothing_weights(bands, smoothing)
         names = builder.add(SpectralFilter(tuple(names), *described(bands), weights))
@@ -72,8 +73,8 @@ def _line_statistics(
 
     statistics = [LineStatistics(len(names), lines, axis) for axis, lines in enumerate(image.shape)]
     cells = builder.whole_image_cells()
-    for index, found in enumerate(runner.run(summarise, cells, builder.context)):
-        for lines, part in zip(statistics, found):
+    for index, parts in enumerate(runner.run(summarise, cells, builder.context)):
+        for lines, part in zip(statistics, parts):
             lines.add(cells[index], part)
     return statistics
 
@@ -81,7 +82,7 @@ def _line_statistics(
 def add_transformed_spectra(
     builder: RecipeBuilder, transform: str = "derivative", bands: str = ""
 ) -> list[str]:
-    """'both' is the derivative of the logarithm."""
+    """Add the derivative or the logarithm of the spectra. 'both' is the logarithm's derivative."""
     transform = choose(transform, TRANSFORMS, "Transform")
     names = builder.pick(bands, "Bands") or builder.image_bands
     known = [builder.scene.bands[name].band for name in names]
@@ -94,12 +95,10 @@ def add_transformed_spectra(
         weights = spectra.derivative_weights(known)
         usable = weights.any(axis=1)
         if not usable.any():
-            raise CanopyError(
-                "A derivative needs two bands with no gap in wavelength between them."
-            )
+            raise CanopyError("A derivative needs two bands that are adjacent in wavelength.")
         if not usable.all():
             alone = comma_list(band.name for band, ok in zip(known, usable) if not ok)
-            builder.context.warn(f"Left out, as they have no neighbour in wavelength: {alone}.")
+            builder.context.warn(f"Bands with no adjacent wavelength were left out: {alone}.")
         kept = [band for band, ok in zip(known, usable) if ok]
         names = builder.add(SpectralFilter(tuple(names), *described(kept, "d "), weights[usable]))
     return names

@@ -18,8 +18,6 @@ from .radiometry import UNCHANGED, Calibrator, Radiometry
 from .roles import identity, roles_by_date
 from .spectra import Reflectance
 
-__all__ = ["Radiometry", "Vocabulary"]
-
 _NORMALISED_DIFFERENCE = re.compile(
     r"\( v0 - v1 \) / \( (v0 \+ v1|v1 \+ v0) \)( [<>]=? [- \d.e]+)?"
 )
@@ -53,8 +51,8 @@ class Vocabulary:
         if not typed:
             return dates
         chosen = [r for r in dates.values() if len(dates) == 1 or {*typed.values()} & {*r.values()}]
-        found = chosen[0] if len(chosen) == 1 else {}
-        return {"": {**{r: n for r, n in found.items() if n not in typed.values()}, **typed}}
+        detected = chosen[0] if len(chosen) == 1 else {}
+        return {"": {**{r: n for r, n in detected.items() if n not in typed.values()}, **typed}}
 
     def role(self, role: str, date: str | None = None) -> str:
         """The band with this role. Without a `date`, only one date may have such a band."""
@@ -86,26 +84,24 @@ class Vocabulary:
                     made.append(self._index(name, date))
         if skipped:
             left_out = comma_list(dict.fromkeys(skipped))
-            self._builder.context.warn(f"Left out, as the image is not reflectance: {left_out}.")
+            self._builder.context.warn(f"Skipped because the image is not reflectance: {left_out}.")
         return made or self.indices(["NDVI"])
 
     def formula(self, name: str, text: str) -> str:
-        """Later formulas may use `name`."""
-        if normalised_name(name) in self._defined:
+        """Add a formula and return its band's name. Later formulas may use `name`."""
+        key = normalised_name(name)
+        if key in self._defined:
             raise CanopyError(f"Two formulas are called '{name}'.")
-        self._reserved.add(normalised_name(name))
+        self._reserved.add(key)
         step = Formula.read(name, text, self.resolve)
-        if _NORMALISED_DIFFERENCE.fullmatch(step.expression) and all(
-            map(self._is_light, step.inputs)
-        ):
+        is_difference = _NORMALISED_DIFFERENCE.fullmatch(step.expression)
+        if is_difference and all(map(self._is_optical_band, step.inputs)):
             step = replace(step, non_negative=True)
-        self._defined[normalised_name(name)] = self._add(
-            step, self._reserved - {normalised_name(name)}
-        )
-        return self._defined[normalised_name(name)]
+        self._defined[key] = self._add(step, self._reserved - {key})
+        return self._defined[key]
 
     def formulas(self, text: str) -> list[str]:
-        """One a line, each as `name = formula` or just the formula."""
+        """Add one formula for each line, written as `name = formula` or as the formula alone."""
         pairs = []
         for line in filter(None, map(str.strip, re.split(r"[\n;]", text))):
             named = re.fullmatch(r"(\w[\w ]*?)\s*=(?!=)(.*)", line)
@@ -114,13 +110,13 @@ class Vocabulary:
         return [self.formula(*pair) for pair in pairs]
 
     def resolve(self, word: str) -> str:
-        """An earlier formula's name comes first, then a band's own name, then any other meaning."""
+        """Return the band that a word means. Earlier formulas come first, then band names."""
         key, scene = normalised_name(word), self._builder.scene
-        own = {normalised_name(name): name for name in scene.bands}
+        band_names = {normalised_name(name): name for name in scene.bands}
         if key in self._defined:
             return self._defined[key]
-        if key in own:
-            return self.reflectance(own[key])
+        if key in band_names:
+            return self.reflectance(band_names[key])
         if key in _ROLE_WORDS:
             return self.role(_ROLE_WORDS[key])
         date, _, last = key.rpartition(": ")
@@ -135,7 +131,7 @@ class Vocabulary:
         if re.fullmatch(r"pc\d+", key):
             return self._builder.pick(word, word, self._builder.image_bands)[0]
         raise CanopyError(
-            f"'{word}' is no band, role or index. Use a band's name in quotes "
+            f"'{word}' is not a band, role or index. Use a band's name in quotes "
             f"({comma_list(scene.bands)}), its number as band1, a role such as nir, or an index."
         )
 
@@ -146,9 +142,8 @@ class Vocabulary:
             self._require_no_hidden_offset(band)
             if scaling != UNCHANGED:
                 product = self._builder.scene.bands[band].band.calibration
-                step = Reflectance(
-                    (band,), f"{band} as reflectance", *scaling, product in (None, scaling)
-                )
+                follows_product = product in (None, scaling)
+                step = Reflectance((band,), f"{band} as reflectance", *scaling, follows_product)
                 made = self._add(step, self._reserved)
             self._as_reflectance[band] = made
         return self._as_reflectance[band]
@@ -219,7 +214,7 @@ class Vocabulary:
             name = unique_names([*taken, names[1]])[-1]
         return self._builder.add(replace(step, name=name))[0]
 
-    def _is_light(self, name: str) -> bool:
+    def _is_optical_band(self, name: str) -> bool:
         """Whether a step's input is a reflectance band, and not a signed one such as decibels."""
         if name not in self._builder.scene.bands:
             return name in self._as_reflectance.values()

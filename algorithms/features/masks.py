@@ -19,9 +19,9 @@ from .indices import Vocabulary
 from .radiometry import Radiometry
 
 # Sentinel-2's scene classes: saturated, cloud shadow, cloud of medium and high probability, cirrus.
-_SCL_CUT, _SCL_SNOW = (1, 3, 8, 9, 10), 11
+_SCL_MASKED, _SCL_SNOW = (1, 3, 8, 9, 10), 11
 # Landsat's bits: dilated cloud, cirrus, cloud and cloud shadow.
-_QA_CUT, _QA_SNOW = 0b11110, 0b100000
+_QA_MASKED, _QA_SNOW = 0b11110, 0b100000
 
 
 def add_vegetation_mask(
@@ -29,18 +29,17 @@ def add_vegetation_mask(
 ) -> str:
     """Keeps pixels whose NDVI is above `threshold`."""
     limits.require_range("The NDVI threshold", threshold, -1, 1)
-    role = Vocabulary(builder, radiometry).role
     rule = f"(nir - red) / (nir + red) > {threshold!r}"
-    step = Formula.read("vegetation mask", rule, role)
+    step = Formula.read("vegetation mask", rule, Vocabulary(builder, radiometry).role)
     return builder.add(replace(step, non_negative=True))[0]
 
 
 def add_shadow_mask(
     builder: RecipeBuilder, radiometry: Radiometry | None = None, threshold: float | None = None
 ) -> str:
-    """Cuts pixels where c3 = atan(blue / max(red, green)) is above `threshold`, in radians.
+    """Masks pixels where c3 = atan(blue / max(red, green)) is above `threshold`, in radians.
 
-    With no threshold, it cuts pixels that are both bluish and dark.
+    With no threshold, it masks pixels that are both bluish and dark.
     """
     role = Vocabulary(builder, radiometry).role
     if threshold is not None:
@@ -58,7 +57,7 @@ def add_cloud_mask(
     buffer: int = 0,
     snow: bool = False,
 ) -> str:
-    """Cuts cloud, cirrus and cloud shadow, and `buffer` pixels around them."""
+    """Masks cloud, cirrus and cloud shadow, and `buffer` pixels around them."""
     limits.require_range("The buffer", buffer, 0, limits.RADIUS)
     name = _quality_band(builder, band)
     values = builder.sample(name)
@@ -66,14 +65,16 @@ def add_cloud_mask(
         raise CanopyError(f"'{name}' does not hold the codes of an SCL or QA_PIXEL band.")
     chosen = choose(kind, CLOUD_BANDS, "Kind of band")
     if chosen == "automatic":
-        chosen = _kind_of(name, values)
+        chosen = _quality_band_type(name, values)
     builder.context.info(f"Reading '{name}' as {chosen}.")
     codes = np.arange(65536)
     if chosen == "SCL":
-        cut, fill = np.isin(codes, (*_SCL_CUT, *[_SCL_SNOW] * snow)), codes == 0
+        classes = (*_SCL_MASKED, _SCL_SNOW) if snow else _SCL_MASKED
+        masked, fill = np.isin(codes, classes), codes == 0
     else:
-        cut, fill = codes & (_QA_CUT | _QA_SNOW * snow) > 0, codes & 1 > 0
-    return builder.add(CodeMask((name,), np.where(fill, -1, ~cut).astype(np.int8), buffer))[0]
+        bits = _QA_MASKED | _QA_SNOW if snow else _QA_MASKED
+        masked, fill = codes & bits > 0, codes & 1 > 0
+    return builder.add(CodeMask((name,), np.where(fill, -1, ~masked).astype(np.int8), buffer))[0]
 
 
 def _shadow_rule(builder: RecipeBuilder, role: Callable[[str], str]) -> str:
@@ -93,19 +94,17 @@ def _shadow_rule(builder: RecipeBuilder, role: Callable[[str], str]) -> str:
 def _quality_band(builder: RecipeBuilder, typed: str) -> str:
     bands = builder.image_bands
     named = [name for name in bands if re.search(r"(?i)scl|qa_?pixel|pixel_?qa", name)]
-    found = builder.pick(typed, "Band") or named or bands
-    if len(found) != 1:
+    candidates = builder.pick(typed, "Band") or named or bands
+    if len(candidates) != 1:
         raise CanopyError("The image has several bands. Choose its SCL or QA_PIXEL band.")
-    return found[0]
+    return candidates[0]
 
 
-def _kind_of(name: str, values: np.ndarray) -> str:
+def _quality_band_type(name: str, values: np.ndarray) -> str:
     if values[-1] <= _SCL_SNOW and not re.search("(?i)qa", name):
         return "SCL"
     # Real quality words are few, and all but fill have confidence bits set.
     distinct = np.unique(values)
     if distinct.size < 200 and (distinct[distinct > 1] > 255).all():
         return "QA_PIXEL"
-    raise CanopyError(
-        f"'{name}' looks like neither SCL nor QA_PIXEL. If it is one, choose its kind."
-    )
+    raise CanopyError(f"'{name}' looks like neither SCL nor QA_PIXEL. If it is one, choose which.")

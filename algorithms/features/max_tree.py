@@ -64,7 +64,7 @@ def tree_of_links(levels: np.ndarray, pairs: np.ndarray, heights: np.ndarray) ->
 def _flood(
     ranks: np.ndarray, width: int, levels: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Always goes on from the highest waiting pixel. Uses up `ranks`, which has a rim of -1."""
+    """Flood from the highest queued pixel. Overwrites `ranks`, which has a border of -1."""
     node_of, following = np.full(ranks.size, -1, np.int32), np.empty(ranks.size, np.int32)
     parent, rank = np.empty(ranks.size, np.int32), np.empty(ranks.size, np.int32)
     closed, stack = np.empty(ranks.size, np.int32), np.empty(levels + 1, np.int32)
@@ -150,20 +150,18 @@ def _spread(parent: np.ndarray, level: np.ndarray, values: np.ndarray) -> None:
 def _link(
     parent: np.ndarray, level: np.ndarray, pixel_nodes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    pairs, heights = (
-        np.empty((2, pixel_nodes.size), np.int64),
-        np.empty(pixel_nodes.size, np.float32),
-    )
-    speaker = np.full(parent.size, -1, np.int32)  # one of the pixels in each node's subtree
+    pairs = np.empty((2, pixel_nodes.size), np.int64)
+    heights = np.empty(pixel_nodes.size, np.float32)
+    member = np.full(parent.size, -1, np.int32)  # one of the pixels in each node's subtree
     count, last = 0, parent.size - 1
     for step in range(pixel_nodes.size + last):
         child = step - pixel_nodes.size
-        pixel, node = (step, pixel_nodes[step]) if child < 0 else (speaker[child], parent[child])
+        pixel, node = (step, pixel_nodes[step]) if child < 0 else (member[child], parent[child])
         if pixel >= 0 and node != last:
-            if speaker[node] >= 0:
-                pairs[0, count], pairs[1, count], heights[count] = pixel, speaker[node], level[node]
+            if member[node] >= 0:
+                pairs[0, count], pairs[1, count], heights[count] = pixel, member[node], level[node]
                 count += 1
-            speaker[node] = pixel
+            member[node] = pixel
     return pairs[:, :count], heights[:count]
 
 

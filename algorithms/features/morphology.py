@@ -43,10 +43,12 @@ class Openings:
 
 @dataclass(frozen=True, eq=False)
 class Profile(Step):
-    """Reconstruction has no finite margin, so in a model it runs on cells with `reach` around them.
+    """The openings and closings by reconstruction of one band, for each of `radii`.
 
-    With `differences`, each band holds what its radius removed beyond the one before. A
-    `resolution` above 0 rounds the band to whole multiples of it first, which saves sorting it.
+    Reconstruction has no finite margin, so in a model it runs on squares of `cell` pixels, with
+    `reach` pixels around them. With `differences`, each band holds what its radius removed beyond
+    the one before. A `resolution` above 0 first rounds the band to multiples of it, which saves
+    sorting.
     """
 
     kind = "profile"
@@ -107,9 +109,8 @@ class Profile(Step):
         before, indices = tree.level, nodes.astype(np.intp)
         for marker, band in zip(markers, out):
             opened = tree.reconstruct(marker)
-            (before - opened if self.differences else sign * opened).take(
-                indices, None, band, "clip"
-            )
+            by_node = before - opened if self.differences else sign * opened
+            by_node.take(indices, out=band, mode="clip")
             before = opened
         return out
 
@@ -122,12 +123,13 @@ def _ranked(values: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarr
     if high - low < 65536 and np.array_equal(np.rint(values) == values, valid):
         ranks = np.where(valid, values - np.float32(low), 65535).astype(np.uint16)
         return ranks, (low + np.arange(high - low + 1)).astype(np.float32)
-    distinct, found = np.unique(values[valid], return_inverse=True)
-    kind = np.uint16 if distinct.size <= 65536 else np.uint32
-    ranks = np.full(values.shape, np.iinfo(kind).max, kind)
-    ranks[valid] = found
+    distinct, inverse = np.unique(values[valid], return_inverse=True)
+    dtype = np.uint16 if distinct.size <= 65536 else np.uint32
+    ranks = np.full(values.shape, np.iinfo(dtype).max, dtype)
+    ranks[valid] = inverse
     return ranks, distinct
 
 
 def add_profile(builder: RecipeBuilder, band: str, radii: Sequence[int] = RADII) -> list[str]:
+    """Add the morphological profile of `band`, and return the new bands' names."""
     return builder.add(Profile.of(band, radii))

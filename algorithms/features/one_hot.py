@@ -1,4 +1,4 @@
-"""One-hot encoding of a categorical band, so that no learner takes its codes for amounts."""
+"""One-hot encoding of a categorical band, so that no estimator treats its codes as continuous."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ class OneHot(Step):
         expect(len(self.inputs) == 1 and 1 <= len(self.codes) <= limits.CLASSES, "codes")
 
     @classmethod
-    def fit(cls, sampler: ImageSampler, band: str, most: int) -> OneHot:
-        """Encode the `most` frequent of the codes that the band has on the image."""
+    def fit(cls, sampler: ImageSampler, band: str, maximum: int) -> OneHot:
+        """Encode the band's most frequent codes in the image, up to `maximum` of them."""
         counts: Counter[int] = Counter()
         for codes, sizes in sampler.scan([band], lambda v: np.unique(v, return_counts=True)):
             counts.update(dict(zip(map(int, codes), sizes.tolist())))
-        return cls((band,), tuple(sorted(code for code, _ in counts.most_common(most))))
+        return cls((band,), tuple(sorted(code for code, _ in counts.most_common(maximum))))
 
     @property
     def names(self) -> list[str]:

@@ -15,7 +15,10 @@ from .step import ImageSampler, Step
 
 @dataclass(frozen=True, eq=False)
 class Pca(Step):
-    """Component k is axes[k] · (bands − means) / scales. `variances` covers every possible one."""
+    """Principal components: component k is axes[k] · (bands − means) / scales.
+
+    `variances` covers all components, including those that `axes` leaves out.
+    """
 
     kind = "pca"
     means: np.ndarray
@@ -57,12 +60,12 @@ class Pca(Step):
 
     @property
     def proportions(self) -> np.ndarray:
-        """Each component's share of the variance."""
+        """The proportion of the variance that each component explains."""
         return self.variances / (self.variances.sum() or 1)
 
     def compute(self, block: np.ndarray) -> np.ndarray:
-        found = project(block.reshape(len(block), -1), self.means, self.axes / self.scales)
-        return found.reshape(-1, *block.shape[1:])
+        scores = project(block.reshape(len(block), -1), self.means, self.axes / self.scales)
+        return scores.reshape(-1, *block.shape[1:])
 
 
 def project(pixels: np.ndarray, means: np.ndarray, axes: np.ndarray) -> np.ndarray:

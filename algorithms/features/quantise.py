@@ -1,4 +1,4 @@
-"""Grey levels for the GLCM: cut points fitted once an image, then applied to any block."""
+"""Grey levels for the GLCM: cut points are fitted once per image, then applied to any block."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ def fit_cuts(sampler: ImageSampler, name: str, levels: int, quantiser: str) -> n
         return even_cuts(*robust_range(values), levels)
     if quantiser == "k-means":
         return _cluster_cuts(values, levels)
-    return _equal_share_cuts(values, levels)
+    return _quantile_cuts(values, levels)
 
 
 def robust_range(ordered: np.ndarray) -> tuple[float, float]:
     """The 2nd and 98th percentiles, or the extremes where those two coincide."""
-    low, high = (float(ordered[round(share * (ordered.size - 1))]) for share in (0.02, 0.98))
+    low, high = (float(ordered[round(quantile * (ordered.size - 1))]) for quantile in (0.02, 0.98))
     return (low, high) if low < high else (float(ordered[0]), float(ordered[-1]))
 
 
@@ -42,7 +42,7 @@ def even_cuts(low: float, high: float, levels: int) -> np.ndarray:
     return np.where(early, np.nextafter(cuts, np.float32(np.inf)), cuts)
 
 
-def _equal_share_cuts(ordered: np.ndarray, levels: int) -> np.ndarray:
+def _quantile_cuts(ordered: np.ndarray, levels: int) -> np.ndarray:
     """Tied values share the level of their middle rank."""
     values, counts = np.unique(ordered, return_counts=True)
     middle = (np.cumsum(counts) - counts / 2) / ordered.size
@@ -93,10 +93,10 @@ def _count_cuts(values: np.ndarray, cuts: np.ndarray, levels: np.ndarray) -> Non
     """Comparing many values with every cut at once beats a binary search for each."""
     counts, one, zero = np.empty(256, np.float32), np.float32(1), np.float32(0)
     for start in range(0, values.size, counts.size):
-        some, out = values[start : start + counts.size], levels[start:]
+        chunk, out = values[start : start + counts.size], levels[start:]
         counts[:] = 0
         for cut in cuts:
-            for i in range(some.size):
-                counts[i] += one if cut <= some[i] else zero
-        for i in range(some.size):
-            out[i] = -1 if np.isnan(some[i]) else np.int16(counts[i])
+            for i in range(chunk.size):
+                counts[i] += one if cut <= chunk[i] else zero
+        for i in range(chunk.size):
+            out[i] = -1 if np.isnan(chunk[i]) else np.int16(counts[i])

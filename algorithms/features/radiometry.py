@@ -1,4 +1,4 @@
-"""Settles the scale and offset that turn each band into reflectance, and checks them."""
+"""Determines the scale and offset that turn each band into reflectance, and checks them."""
 
 from __future__ import annotations
 
@@ -26,15 +26,15 @@ _NOT_REFLECTANCE = re.compile(
     r"(?![a-z])"
 )
 _PATCH, _PATCHES_ACROSS, _SMALL_IMAGE, _SAMPLE_PIXELS = 64, 3, 1 << 18, 1 << 13
-HOW_TO_TYPE = "the reflectance offset (OFFSET)"
+_OFFSET_NAME = "the reflectance offset (OFFSET)"
 
 
 @dataclass(frozen=True)
 class Radiometry:
-    """What the user says of the bands. Reflectance is the stored value × `scale` + `offset`.
+    """The user's settings for the bands. Reflectance is the stored value × `scale` + `offset`.
 
-    `None` leaves the scale or the offset to the product's metadata. `roles` holds a typed band
-    for each role that the file does not settle.
+    `None` takes the scale or the offset from the product's metadata. `roles` holds a typed band for
+    each role, such as red, that the file does not identify.
     """
 
     sensor: str = FROM_THE_FILE
@@ -50,54 +50,53 @@ class Calibrator:
     """
 
     def __init__(
-        self, builder: RecipeBuilder, typed: Radiometry, offset_name: str = HOW_TO_TYPE
+        self, builder: RecipeBuilder, typed: Radiometry, offset_name: str = _OFFSET_NAME
     ) -> None:
         if typed.scale is not None and typed.scale <= 0:
             raise CanopyError("The reflectance scale must be above 0, such as 0.0001.")
         self._builder, self._typed, self._offset_name = builder, typed, offset_name
         self._samples: dict[str, np.ndarray] = {}
         self._values: dict[str, np.ndarray] = {}
-        self._said: set[str] = set()
 
     def scaling(self, name: str) -> Scaling:
-        """From the values that the reader gives to reflectance, as far as it is known."""
+        """Return the conversion from the band's values to reflectance, as far as it is known."""
         layer, band = self._builder.scene.bands[name]
         is_typed = layer == IMAGE and not band.categories and not _NOT_REFLECTANCE.search(name)
         scale, offset = (self._typed.scale, self._typed.offset) if is_typed else (None, None)
         product = self.product_calibration(name)
         if product and product != UNCHANGED:
-            found = self._with_product(name, product, scale, offset)
+            scaling = self._with_product(name, product, scale, offset)
         elif scale is not None or offset is not None:
-            found = self._without_product(name, band, scale, offset)
+            scaling = self._without_product(name, band, scale, offset)
         else:
-            found = UNCHANGED
-        if found == UNCHANGED and (carried := self._carried_offset(name)):
+            scaling = UNCHANGED
+        if scaling == UNCHANGED and (applied := self._applied_offset(name)):
             # A file's own offset is wrong in all its bands or in none.
             others = self._builder.image_bands if offset == 0 else [name]
-            alike = (other for other in others if self._carried_offset(other) == carried)
-            if any(self._is_too_dark(other, UNCHANGED, carried / 2) for other in alike):
+            alike = (other for other in others if self._applied_offset(other) == applied)
+            if any(self._is_too_dark(other, UNCHANGED, applied / 2) for other in alike):
                 if offset == 0:
-                    return Scaling(1.0, -carried)
-                raise self._removed_already(name, carried)
-        return found
+                    return Scaling(1.0, -applied)
+                raise self._offset_already_removed(name, applied)
+        return scaling
 
     def product_calibration(self, name: str) -> Scaling | None:
-        """None also if another program has converted the values but kept the metadata."""
-        found = self._builder.scene.bands[name].band.calibration
-        return None if found and found.scale < 0.01 and self.is_fraction(name) else found
+        """The product's calibration, or None if it has none or another program has applied it."""
+        scaling = self._builder.scene.bands[name].band.calibration
+        return None if scaling and scaling.scale < 0.01 and self.is_fraction(name) else scaling
 
     def is_fraction(self, name: str) -> bool:
         """Whether the values run from about 0 to about 1, as reflectance does."""
         values = self._valid(name)
-        return _share((values < -0.25) | (values > 1.7)) < 0.02 and values.size > 0
+        return _proportion((values < -0.25) | (values > 1.7)) < 0.02 and values.size > 0
 
     def require_fitting_offset(self, name: str, scaling: Scaling, tolerance: float) -> None:
         """Stops if many pixels fall below zero by more than `tolerance` times the offset."""
         if scaling.offset < 0 and self._is_too_dark(name, scaling, tolerance * scaling.offset):
-            raise self._removed_already(name, scaling.offset)
+            raise self._offset_already_removed(name, scaling.offset)
 
     def require_no_hidden_offset(self, roles: Mapping[str, str]) -> None:
-        """Stops if nothing gives an offset, yet the bands of one date plainly hold one."""
+        """Raise if no metadata gives an offset, but the bands of one date clearly include one."""
         bands = {role: self._builder.scene.bands[name].band for role, name in roles.items()}
         if self._typed.offset is not None or not bands.keys() >= {"red", "nir"}:
             return
@@ -122,17 +121,14 @@ class Calibrator:
 
     def _usual_scalings(self, bands: Mapping[str, Band]) -> dict[str, Scaling]:
         """The scalings with an offset that this image's sensor is delivered in."""
-        (own, red), (_, nir) = identity(bands["red"]), identity(bands["nir"])
-        sensor = (own or self._typed.sensor).lower()
+        (named_sensor, red), (_, nir) = identity(bands["red"]), identity(bands["nir"])
+        sensor = (named_sensor or self._typed.sensor).lower()
         if "landsat" in sensor or "sr_b" in bands["red"].label.lower() or (red, nir) == ("4", "5"):
             return {"Landsat Level 2": LANDSAT_SURFACE, "Landsat Level 1": LANDSAT_TOP}
         labels = (entry.band.label for entry in self._builder.scene.bands.values())
-        if (
-            sensor == SENTINEL_2.lower()
-            or (red, nir) == ("4", "8")
-            or self._typed.scale == SENTINEL_SHIFTED.scale
-            or "8A" in map(band_code, labels)
-        ):
+        has_sentinel_bands = (red, nir) == ("4", "8") or "8A" in map(band_code, labels)
+        has_sentinel_scale = self._typed.scale == SENTINEL_SHIFTED.scale
+        if sensor == SENTINEL_2.lower() or has_sentinel_bands or has_sentinel_scale:
             return {SENTINEL_2: SENTINEL_SHIFTED}
         # Raster ▸ Miscellaneous ▸ Merge drops all names and metadata, but keeps the pixel size.
         if sensor == FROM_THE_FILE.lower() and not bands["red"].label:
@@ -157,25 +153,31 @@ class Calibrator:
             )
         if offset is not None and abs(offset) > 1 and self._typed.scale is None:
             offset *= scale  # typed in stored numbers, such as -1000
-        found = Scaling(scale, product.offset if offset is None else offset)
-        if not np.allclose(found, product, rtol=0.01, atol=0):
-            self._say(f"The typed scale and offset replace the product's ({product}).")
+        scaling = Scaling(scale, product.offset if offset is None else offset)
+        if not np.allclose(scaling, product, rtol=0.01, atol=0):
+            self._builder.context.info(
+                f"The typed scale and offset replace the product's ({product})."
+            )
         else:
-            self._say(f"From the product's metadata, reflectance = {found}.")
-        self.require_fitting_offset(name, found, 0.5 if found == product else 0.3)
-        return found
+            self._builder.context.info(f"From the product's metadata, reflectance = {scaling}.")
+        self.require_fitting_offset(name, scaling, 0.5 if scaling == product else 0.3)
+        return scaling
 
     def _without_product(
         self, name: str, band: Band, scale: float | None, offset: float | None
     ) -> Scaling:
-        scale, offset, carried = scale or 1.0, offset or 0.0, (band.applied or UNCHANGED).offset
+        scale, offset, applied = scale or 1.0, offset or 0.0, (band.applied or UNCHANGED).offset
         same_scale = band.applied and math.isclose(scale, band.applied.scale, rel_tol=1e-3)
         if scale != 1 and (same_scale or (scale < 0.01 and self.is_fraction(name))):
-            self._say(f"The scale {scale:g} is not applied to bands that are scaled already.")
+            self._builder.context.info(
+                f"The scale {scale:g} is not applied to bands that are scaled already."
+            )
             scale = 1.0
-        if offset and carried:
-            self._say("The offset that the file carries counts towards the typed offset.")
-            offset = round(offset - carried * scale, 6)
+        if offset and applied:
+            self._builder.context.info(
+                "The typed offset includes the one that the file already applies."
+            )
+            offset = round(offset - applied * scale, 6)
         if scale == 1 and 0 < abs(offset) < 1 and not self.is_fraction(name):
             raise CanopyError(
                 f"The offset {offset:g} is a reflectance, but '{name}' holds much larger numbers. "
@@ -184,17 +186,17 @@ class Calibrator:
         self.require_fitting_offset(name, Scaling(scale, offset), 0.3)
         return Scaling(scale, offset)
 
-    def _carried_offset(self, name: str) -> float:
-        """The offset that a band has been through, if it has the size of an agency's. Else 0."""
+    def _applied_offset(self, name: str) -> float:
+        """The offset already applied to a band, if it is as large as a product's. Otherwise 0."""
         offset = (self._builder.scene.bands[name].band.applied or UNCHANGED).offset
         return offset if is_usual_offset(offset) else 0
 
     def _is_too_dark(self, name: str, scaling: Scaling, limit: float) -> bool:
         """Dark water is often a little below zero; only a wrong offset goes far below."""
         values = self._valid(name) * scaling.scale + scaling.offset
-        return _share(values < min(limit, -0.02)) > 0.05
+        return _proportion(values < min(limit, -0.02)) > 0.05
 
-    def _removed_already(self, name: str, offset: float) -> CanopyError:
+    def _offset_already_removed(self, name: str, offset: float) -> CanopyError:
         return CanopyError(
             f"With the offset {offset:g}, many pixels of '{name}' have a reflectance far below "
             "zero. The offset has probably been removed already, as in exports from Earth Engine "
@@ -219,11 +221,6 @@ class Calibrator:
             values[(values == 0) | (values == np.float32(fill))] = np.nan
             self._samples[name] = values
 
-    def _say(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._builder.context.info(text)
-
 
 def is_usual_offset(offset: float) -> bool:
     """Whether it is of the size that Sentinel-2's and Landsat's products have."""
@@ -235,10 +232,8 @@ def _spread_pixels(scene: Scene, names: Sequence[str]) -> np.ndarray:
     image = scene.grid.window
     cells = [image]
     if image.pixels > _SMALL_IMAGE:
-        places = (np.arange(_PATCHES_ACROSS) + 0.5) / _PATCHES_ACROSS
-        tops, lefts = (
-            (places * max(side - _PATCH, 0)).astype(int).tolist() for side in image.shape
-        )
+        centres = (np.arange(_PATCHES_ACROSS) + 0.5) / _PATCHES_ACROSS
+        tops, lefts = ((centres * max(n - _PATCH, 0)).astype(int).tolist() for n in image.shape)
         cells = [Window(y, x, y + _PATCH, x + _PATCH).clipped(image) for y in tops for x in lefts]
     values = np.hstack([scene.read(names, cell).reshape(len(names), -1) for cell in cells])
     return values[:, :: values.shape[1] // _SAMPLE_PIXELS | 1].copy()
@@ -253,17 +248,17 @@ def _holds_offset(values: Mapping[str, np.ndarray], offset: float) -> bool:
     valid = ~np.isnan(list(values.values())).any(axis=0)
     if not valid.any():
         return False
-    light = {role: band[valid] - offset for role, band in values.items()}
-    if any(map(_has_dark_pixels, light.values())):
+    corrected = {role: band[valid] - offset for role, band in values.items()}
+    if any(map(_has_dark_pixels, corrected.values())):
         return False
-    vegetation = (light["red"] < 0.06) & (light["nir"] > light["red"] + 0.15)
-    water = (light["nir"] < 0.04) & (light["nir"] <= light["red"])
-    return _share(vegetation | water) > 0.01
+    vegetation = (corrected["red"] < 0.06) & (corrected["nir"] > corrected["red"] + 0.15)
+    water = (corrected["nir"] < 0.04) & (corrected["nir"] <= corrected["red"])
+    return _proportion(vegetation | water) > 0.01
 
 
 def _has_dark_pixels(reflectance: np.ndarray) -> bool:
-    return _share(reflectance < -0.015) > 0.01
+    return _proportion(reflectance < -0.015) > 0.01
 
 
-def _share(chosen: np.ndarray) -> float:
+def _proportion(chosen: np.ndarray) -> float:
     return int(np.count_nonzero(chosen)) / max(chosen.size, 1)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Recipe(Stored):
+    """Fitted `steps`, the `inputs` that they read, and the names of the bands that are `outputs`."""
+
     kind = "recipe"
     inputs: tuple[InputBand, ...]
     steps: tuple[Step, ...]

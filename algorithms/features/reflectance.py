@@ -1,4 +1,4 @@
-"""From a sensor's raw numbers to reflectance."""
+"""Converts a sensor's digital numbers to reflectance."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Gains:
 def add_reflectance(
     builder: RecipeBuilder, gains: Gains, metadata: str = "", dark_object: bool = False
 ) -> list[str]:
-    """From typed `gains`, a `metadata` file, or else the image's own product."""
+    """Add the conversion to reflectance, from typed `gains`, a `metadata` file or the product."""
     if metadata and gains != Gains():
         raise CanopyError("Give either a metadata file or typed values, not both.")
     names = builder.image_bands
@@ -66,7 +66,8 @@ def add_reflectance(
             calibrator.require_fitting_offset(name, scaling, 0.5)
     if dark_object:
         haze = np.maximum(_dark_values(builder, step) - _DARKEST, 0)
-        builder.context.info(f"Haze taken off each band: {comma_list(f'{h:.4f}' for h in haze)}.")
+        amounts = comma_list(f"{value:.4f}" for value in haze)
+        builder.context.info(f"Haze subtracted from each band: {amounts}.")
         step = replace(step, offsets=step.offsets - haze)
     written = (
         _converted(bands[name], made, scaling, is_settled)
@@ -79,14 +80,9 @@ def _converted(source: Band, made: Band, scaling: Scaling, is_settled: bool) -> 
     """A result keeps its sensor and date, and records what must not be applied again."""
     earlier = source.applied or UNCHANGED
     total = Scaling(earlier.scale * scaling.scale, earlier.offset * scaling.scale + scaling.offset)
-    return replace(
-        made,
-        sensor=source.sensor,
-        code=source.code,
-        date=source.date,
-        calibration=UNCHANGED if is_settled or source.calibration == UNCHANGED else None,
-        applied=None if total == UNCHANGED else total,
-    )
+    calibration = UNCHANGED if is_settled or source.calibration == UNCHANGED else None
+    band = replace(made, sensor=source.sensor, code=source.code, date=source.date)
+    return replace(band, calibration=calibration, applied=None if total == UNCHANGED else total)
 
 
 def _has_product_scaling(calibrator: Calibrator, name: str) -> bool:
@@ -108,7 +104,7 @@ def _from_products(builder: RecipeBuilder, calibrator: Calibrator) -> Rescale:
     }
     if len(kept) < len(bands):
         others = comma_list(name for name in bands if name not in kept)
-        builder.context.warn(f"Left out, as no product gives their reflectance: {others}.")
+        builder.context.warn(f"Bands with no calibration in their product were left out: {others}.")
     gains, offsets = np.array([calibrator.scaling(name) for name in kept], float).T
     return Rescale(tuple(kept), *described(list(kept.values())), gains, offsets, gains.max() < 1)
 
@@ -121,24 +117,22 @@ def _from_typed(builder: RecipeBuilder, typed: Gains, calibrator: Calibrator) ->
             raise CanopyError(f"{what}: give one value, or {len(names)}; there are {len(values)}.")
         return np.resize(np.array(values or [default], float), len(names))
 
-    factor = np.ones(len(names)) * (
-        1 if typed.sun_elevation is None else sun_factor(typed.sun_elevation)
-    )
+    sun = 1.0 if typed.sun_elevation is None else sun_factor(typed.sun_elevation)
+    factor = np.full(len(names), sun)
     if typed.irradiances:
-        factor *= [
-            radiance_factor(e, typed.date) for e in each(typed.irradiances, 1, "Irradiances")
-        ]
+        irradiances = each(typed.irradiances, 1, "Irradiances")
+        factor *= [radiance_factor(irradiance, typed.date) for irradiance in irradiances]
     gains, offsets = each(typed.gains, 1, "Gains"), each(typed.offsets, 0, "Offsets")
     bands = [builder.scene.bands[name].band for name in names]
-    for place, (name, band) in enumerate(zip(names, bands)):
+    for index, (name, band) in enumerate(zip(names, bands)):
         product = calibrator.product_calibration(name)
-        is_repeated = band.applied and np.isclose(gains[place], band.applied.scale, 1e-3, 0)
-        if is_repeated or (gains[place] < 0.01 and calibrator.is_fraction(name)):
-            gains[place] = 1
-        if band.applied and offsets[place]:
-            offsets[place] -= band.applied.offset * gains[place]
-        if product and not typed.offsets and np.isclose(gains[place], product.scale, atol=0):
-            offsets[place] = product.offset
+        is_repeated = band.applied and np.isclose(gains[index], band.applied.scale, 1e-3, 0)
+        if is_repeated or (gains[index] < 0.01 and calibrator.is_fraction(name)):
+            gains[index] = 1
+        if band.applied and offsets[index]:
+            offsets[index] -= band.applied.offset * gains[index]
+        if product and not typed.offsets and np.isclose(gains[index], product.scale, atol=0):
+            offsets[index] = product.offset
     if (gains != each(typed.gains, 1, "Gains")).any():
         builder.context.info("The gains are not applied to bands that are scaled already.")
     return Rescale(tuple(names), *described(bands), gains * factor, offsets * factor, False)
@@ -148,16 +142,15 @@ def _from_metadata(builder: RecipeBuilder, path: str) -> Rescale:
     sensor, known = read_calibration(path)
     bands = {name: builder.scene.bands[name].band for name in builder.image_bands}
     if len(bands) == 1:  # a delivered band is named only by its file
-        bands = {
-            n: replace(b, label=b.label or builder.scene.image.layer_name) for n, b in bands.items()
-        }
+        layer_name = builder.scene.image.layer_name
+        bands = {name: replace(b, label=b.label or layer_name) for name, b in bands.items()}
     codes = dict(zip(bands, band_codes(bands, sensor)))
     kept = {name: known[code] for name, code in codes.items() if code in known}
     if not kept:
         raise CanopyError(f"'{Path(path).name}' has no gain for any of {comma_list(bands)}.")
     if len(kept) < len(bands):
         others = comma_list(name for name in bands if name not in kept)
-        builder.context.warn(f"Left out, as they are not reflected light: {others}.")
+        builder.context.warn(f"Skipped because they are not reflected light: {others}.")
     builder.context.info(f"Gains for {sensor} from '{Path(path).name}'.")
     labels = tuple(bands[name].label or f"B{codes[name]}" for name in kept)
     gains, offsets, wavelengths = (np.array(column, float) for column in zip(*kept.values()))
@@ -167,14 +160,14 @@ def _from_metadata(builder: RecipeBuilder, path: str) -> Rescale:
 
 def _metadata_beside(builder: RecipeBuilder) -> str:
     folders = [Path(file).parent for file in builder.scene.image.files[:1]]
-    found = [p for f in folders for name in ("*MTL.txt", "MTD_MSIL*.xml") for p in f.glob(name)]
+    paths = [p for f in folders for name in ("*MTL.txt", "MTD_MSIL*.xml") for p in f.glob(name)]
     # A file that names another date belongs to another product.
     image = builder.scene.image
     dates = {band.date or date_in(image.layer_name) for band in image.bands} - {""}
-    found = [path for path in found if not dates or date_in(path.name) in ("", *dates)]
-    if len(found) != 1:
+    paths = [path for path in paths if not dates or date_in(path.name) in ("", *dates)]
+    if len(paths) != 1:
         raise CanopyError("Give the image's metadata file, or type its gains and offsets.")
-    return str(found[0])
+    return str(paths[0])
 
 
 def _dark_values(builder: RecipeBuilder, step: Rescale) -> np.ndarray:

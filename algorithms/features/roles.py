@@ -1,4 +1,4 @@
-"""Which band is red, which is near infrared... Never guessed from position alone."""
+"""Finds which band is red, near infrared and so on. Roles are never guessed from position alone."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def find_roles(bands: Mapping[str, Band], sensor: str = FROM_THE_FILE) -> dict[s
     """Band names by role: from the product, the sensor preset, or names, wavelengths and tags."""
     sensor = choose(sensor, SENSORS, "Sensor")
     identified = {name: identity(band) for name, band in bands.items() if identity(band)[0]}
-    known = _by_code({name: (SENSORS[own], code) for name, (own, code) in identified.items()})
+    known = _by_code({name: (SENSORS[preset], code) for name, (preset, code) in identified.items()})
     if known:
         others = {name: band for name, band in bands.items() if name not in identified}
         return {**_from_descriptions(others), **known}
@@ -51,17 +51,17 @@ def roles_by_date(bands: Mapping[str, Band], sensor: str) -> dict[str, dict[str,
         (lambda: _periods(bands), 2),
         (lambda: _repetitions(bands), 2),
     )
-    for keys_of, least in ways:
+    for keys_of, minimum in ways:
         groups: dict[str, dict[str, Band]] = {}
         for key, name in zip(keys_of(), names):
             groups.setdefault(key, {})[name] = bands[name]
-        found = {}
+        by_date = {}
         for key, group in groups.items() if len(groups) > 1 else ():
             with suppress(CanopyError):  # a layer that is no image, such as an elevation model
-                found[key or "undated"] = find_roles(group, sensor)
-        uses = Counter(role for roles in found.values() for role in roles)
-        if sum(count > 1 for count in uses.values()) >= least:
-            return {key: roles for key, roles in found.items() if roles}
+                by_date[key or "undated"] = find_roles(group, sensor)
+        uses = Counter(role for roles in by_date.values() for role in roles)
+        if sum(count > 1 for count in uses.values()) >= minimum:
+            return {key: roles for key, roles in by_date.items() if roles}
     return {"": find_roles(bands, sensor)}
 
 
@@ -108,7 +108,7 @@ def _from_descriptions(bands: Mapping[str, Band]) -> dict[str, str]:
             roles[role] = min(near, key=near.__getitem__)
     if "8A" in (band_code(band.label) for band in bands.values()):  # only Sentinel-2 has one
         return {**roles, **_from_preset(bands, SENTINEL_2)}
-    # GDAL tags any three byte bands as RGB, so tags count only where nothing else speaks.
+    # GDAL tags any three byte bands as RGB, so tags count only if nothing contradicts them.
     tags = {band.colour: name for name, band in usable.items() if band.colour}
     agreed = all(roles.get(role, name) == name for role, name in tags.items())
     free = all(tags.get(role) == name for role, name in roles.items() if name in tags.values())
@@ -158,15 +158,15 @@ def _by_code(bands: Mapping[str, tuple[Sensor, str]]) -> dict[str, str]:
 
 def _layer_names(names: Sequence[str]) -> list[str]:
     """A stack puts the layer's name only before repeated band names. Others follow their neighbours."""
-    own = [name.rpartition(": ")[0] for name in names]
-    named = [(place, layer) for place, layer in enumerate(own) if layer]
+    layers = [name.rpartition(": ")[0] for name in names]
+    named = [(index, layer) for index, layer in enumerate(layers) if layer]
     for (start, layer), (end, following) in zip(named, named[1:]):
         if layer == following:
-            own[start:end] = [layer] * (end - start)
+            layers[start:end] = [layer] * (end - start)
     if len({layer for _, layer in named}) > 1:
         (start, first), (end, last) = named[0], named[-1]
-        own[:start], own[end:] = [first] * start, [last] * (len(own) - end)
-    return own
+        layers[:start], layers[end:] = [first] * start, [last] * (len(layers) - end)
+    return layers
 
 
 def _periods(bands: Mapping[str, Band]) -> list[str]:
@@ -183,11 +183,11 @@ def _periods(bands: Mapping[str, Band]) -> list[str]:
 
 def _repetitions(bands: Mapping[str, Band]) -> list[str]:
     """'set 1' for the first band of each description, 'set 2' for the second, and so on."""
-    seen: Counter[object] = Counter()
+    counts: Counter[object] = Counter()
     keys = []
     for name, band in bands.items():
         description = without_dates(band.label), band.wavelength, band.code
         key = description if any(description) else name
-        seen[key] += 1
-        keys.append(f"set {seen[key]}")
+        counts[key] += 1
+        keys.append(f"set {counts[key]}")
     return keys

@@ -1,4 +1,4 @@
-"""Mends dead rows and columns, and lessens stripes, in images still in sensor geometry."""
+"""Repairs bad rows and columns, and reduces stripes, in images that are still in sensor geometry."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..raster.window import Window
 from .reader import trimmed
 from .spectra import SpectralStep
 
-WIDEST_DEAD_RUN = 3
+WIDEST_BAD_RUN = 3
 _NEIGHBOUR_COLUMNS = 3
 
 
@@ -26,56 +26,49 @@ class LineStatistics:
     @staticmethod
     def of_block(block: np.ndarray, axis: int, with_moments: bool) -> list[np.ndarray]:
         along = 2 - axis
-        found = [np.fmin.reduce(block, along), np.fmax.reduce(block, along)]
+        statistics = [np.fmin.reduce(block, along), np.fmax.reduce(block, along)]
         if with_moments:
             valid = ~np.isnan(block)
             values = np.where(valid, block, 0).astype(np.float64)
-            found += [valid.sum(along), values.sum(along), (values * values).sum(along)]
-        return found
+            statistics += [valid.sum(along), values.sum(along), (values * values).sum(along)]
+        return statistics
 
-    def add(self, window: Window, found: Sequence[np.ndarray]) -> None:
+    def add(self, window: Window, statistics: Sequence[np.ndarray]) -> None:
         span = slice(window[self._axis], window[self._axis + 2])
-        self.lowest[:, span] = np.fmin(self.lowest[:, span], found[0])
-        self.highest[:, span] = np.fmax(self.highest[:, span], found[1])
-        for sums, part in zip((self.count, self.total, self.squares), found[2:]):
+        self.lowest[:, span] = np.fmin(self.lowest[:, span], statistics[0])
+        self.highest[:, span] = np.fmax(self.highest[:, span], statistics[1])
+        for sums, part in zip((self.count, self.total, self.squares), statistics[2:]):
             sums[:, span] += part
 
     @property
     def varied(self) -> np.ndarray:
         return self.highest > self.lowest
 
-    def dead_lines(self, bands: np.ndarray) -> np.ndarray:
-        """Rows of (band, line, good line before, good line after), among the chosen `bands`.
+    def bad_lines(self, bands: np.ndarray) -> np.ndarray:
+        """Return rows of (band, line, good line before, good line after) for the chosen `bands`.
 
-        A dead line has one value or none, in a narrow run beside lines that vary.
+        A bad line has one value or none, and lies in a narrow run beside lines that vary.
         """
-        found = []
+        bad = []
         lowest, highest = self.lowest[bands], self.highest[bands]
         for band, varied in enumerate(highest > lowest):
             good = np.flatnonzero(varied)
             for line in np.flatnonzero(~varied) if good.size else ():
-                place = int(np.searchsorted(good, line))
-                before, after = good[max(place - 1, 0)], good[min(place, good.size - 1)]
+                index = int(np.searchsorted(good, line))
+                before, after = good[max(index - 1, 0)], good[min(index, good.size - 1)]
                 inside = before < line < after
-                width = (
-                    after - before - 1
-                    if inside
-                    else (before if place == 0 else varied.size - 1 - after)
-                )
+                edge_width = before if index == 0 else varied.size - 1 - after
+                width = after - before - 1 if inside else edge_width
                 value = lowest[band, line]
                 low, high = lowest[band, [before, after]], highest[band, [before, after]]
                 # An empty line at the edge is the image's border; a value that the neighbours
                 # also reach, other than 0, may be real, as in a calm sea or a saturated cloud.
-                odd = (
-                    inside
-                    if np.isnan(value)
-                    else value == 0 or ((value < low) | (value > high)).all()
-                )
-                if width <= WIDEST_DEAD_RUN and odd:
-                    found.append((band, line, before, after))
-        return np.array(found, np.int64).reshape(-1, 4)
+                is_outlier = value == 0 or ((value < low) | (value > high)).all()
+                if width <= WIDEST_BAD_RUN and (inside if np.isnan(value) else is_outlier):
+                    bad.append((band, line, before, after))
+        return np.array(bad, np.int64).reshape(-1, 4)
 
-    def evening(self) -> tuple[np.ndarray, np.ndarray]:
+    def destriping_coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         """Gains and offsets that give each line the median mean and spread of the lines around it."""
         count = np.maximum(self.count, 1)
         means = self.total / count
@@ -91,32 +84,31 @@ class LineStatistics:
 
 def _running_median(values: np.ndarray) -> np.ndarray:
     padded = np.pad(values, _NEIGHBOUR_COLUMNS, "reflect")
-    return np.median(
-        np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOUR_COLUMNS + 1), 1
-    )
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOUR_COLUMNS + 1)
+    return np.median(windows, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class RepairLines(SpectralStep, saved=False):
-    """A dead line takes the mean of the good lines on either side. It belongs to one image."""
+    """Replaces each bad line by the mean of the good lines on either side. It suits one image only."""
 
     kind = "mended"
-    dead_rows: np.ndarray
-    dead_columns: np.ndarray
+    bad_rows: np.ndarray
+    bad_columns: np.ndarray
 
     @property
     def margin(self) -> int:
-        return WIDEST_DEAD_RUN
+        return WIDEST_BAD_RUN
 
     def compute_at(self, block: np.ndarray, window: Window) -> np.ndarray:
         block, around = block.copy(), window.grown(self.margin)
-        _mend(block.swapaxes(1, 2), self.dead_columns - [0, *[around.left] * 3])
-        _mend(block, self.dead_rows - [0, *[around.top] * 3])
+        _repair(block.swapaxes(1, 2), self.bad_columns - [0, *[around.left] * 3])
+        _repair(block, self.bad_rows - [0, *[around.top] * 3])
         return trimmed(block, self.margin)
 
 
-def _mend(block: np.ndarray, dead: Iterable[np.ndarray]) -> None:
-    for band, *lines in dead:
+def _repair(block: np.ndarray, bad_lines: Iterable[np.ndarray]) -> None:
+    for band, *lines in bad_lines:
         if min(lines) >= 0 and max(lines) < block.shape[1]:
             line, before, after = lines
             block[band, line] = (block[band, before] + block[band, after]) / 2
@@ -132,7 +124,5 @@ class Destripe(SpectralStep, saved=False):
 
     def compute_at(self, block: np.ndarray, window: Window) -> np.ndarray:
         columns = np.clip(np.arange(window.left, window.right), 0, self.gains.shape[1] - 1)
-        gains, offsets = (
-            part[:, None, columns].astype(np.float32) for part in (self.gains, self.offsets)
-        )
-        return block * gains + offsets
+        gains = self.gains[:, None, columns].astype(np.float32)
+        return block * gains + self.offsets[:, None, columns].astype(np.float32)

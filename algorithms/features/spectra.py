@@ -91,7 +91,7 @@ class Reflectance(Step):
         return replace(self, scale=band.calibration.scale, offset=band.calibration.offset)
 
     def compute(self, block: np.ndarray) -> np.ndarray:
-        # Subtracting first is exact for whole numbers, so that no light gives exactly 0.
+        # Subtracting first is exact for whole numbers, so a reflectance of 0 is exactly 0.
         with np.errstate(all="ignore"):
             out = block + np.float32(self.offset / self.scale)
             out *= np.float32(self.scale)
@@ -155,7 +155,7 @@ class SpectralFilter(SpectralStep):
         return out
 
 
-def stretches(bands: Sequence[Band]) -> list[np.ndarray]:
+def contiguous_runs(bands: Sequence[Band]) -> list[np.ndarray]:
     """Indices of the runs of bands with no gap in wavelength (or, without those, in number).
 
     A gap is a step back, or one over two and a half times the usual step.
@@ -173,22 +173,22 @@ def smoothing_weights(bands: Sequence[Band], window: int) -> np.ndarray:
     if window < 5 or window % 2 == 0:
         raise CanopyError(f"The smoothing window is {window}; it must be odd and at least 5, or 0.")
     weights = np.zeros((len(bands), len(bands)))
-    for run in stretches(bands):
+    for run in contiguous_runs(bands):
         size = min(window, run.size)
         powers = np.vander(np.arange(size) - size // 2, min(3, size))
         fitted = powers @ np.linalg.pinv(powers)
-        for place, band in enumerate(run):
-            first = min(max(place - size // 2, 0), run.size - size)
-            weights[band, run[first : first + size]] = fitted[place - first]
+        for index, band in enumerate(run):
+            first = min(max(index - size // 2, 0), run.size - size)
+            weights[band, run[first : first + size]] = fitted[index - first]
     return weights.round(12)
 
 
 def derivative_weights(bands: Sequence[Band]) -> np.ndarray:
     """Central differences per nanometre (or per band), one-sided at ends. A lone band's row is 0."""
     known = all(band.wavelength for band in bands)
-    places = np.array([band.wavelength if known else band.number for band in bands], float)
+    positions = np.array([band.wavelength if known else band.number for band in bands], float)
     weights = np.zeros((len(bands), len(bands)))
-    for run in stretches(bands):
+    for run in contiguous_runs(bands):
         if run.size > 1:
-            weights[np.ix_(run, run)] = np.gradient(np.eye(run.size), places[run], axis=0)
+            weights[np.ix_(run, run)] = np.gradient(np.eye(run.size), positions[run], axis=0)
     return weights

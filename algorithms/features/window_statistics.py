@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class WindowStatistics(Step):
-    """Of the valid pixels in each window; the deviation divides by their number."""
+    """The mean and the population standard deviation of the valid pixels in each window."""
 
     kind = "window statistics"
     windows: tuple[int, ...]
@@ -63,4 +63,5 @@ def _finish(
 def add_window_statistics(
     builder: RecipeBuilder, band: str, windows: Sequence[int] = (3, 7)
 ) -> list[str]:
+    """Add the window mean and standard deviation of `band`, and return the new bands' names."""
     return builder.add(WindowStatistics((band,), tuple(windows)))

@@ -1,8 +1,8 @@
 """The exact morphological profile of a band of any size.
 
-Reconstruction reaches across the whole image. A first pass reduces each tile to its rim: what the
-tile alone gives each rim pixel, and the levels at which rim pixels join inside it. That small
-graph is solved for the whole image, and a second pass finishes each tile from its rim.
+Reconstruction reaches across the whole image. A first pass reduces each tile to its rim (its edge
+pixels): their openings within the tile alone, and the levels at which they are connected inside it.
+That small graph is solved for the whole image, and a second pass finishes each tile from its rim.
 """
 
 from __future__ import annotations
@@ -76,6 +76,7 @@ class _Tiles:
 def write_exact_profiles(
     steps: Sequence[Profile], reader: FeatureReader, path: str, crop: Crop, context: RunContext
 ) -> None:
+    """Write the profiles of `steps`, which share their radii, to the raster at `path`."""
     grid, files, radii = reader.scene.grid, reader.scene.files, steps[0].radii
     layout = Layout.named([name for step in steps for name in step.names])
     limits.require_range("The number of output bands", len(layout.bands), 1, limits.BANDS)
@@ -91,10 +92,9 @@ def write_exact_profiles(
             part = context.part(index / len(rounds), (index + 1) / len(rounds))
             rims: Sequence[_Rim | None] = [None]
             if len(tiles) > 1:
-                found = runner.run_anywhere(
-                    partial(work.rim, together[0]), tiles, files, part.part(0, 0.4)
-                )
-                rims, part = _solved(list(found), grid.width), part.part(0.4, 1)
+                find_rim = partial(work.rim, together[0])
+                unsolved = list(runner.run_anywhere(find_rim, tiles, files, part.part(0, 0.4)))
+                rims, part = _solved(unsolved, grid.width), part.part(0.4, 1)
             wanted = [pair for pair in zip(tiles, rims) if pair[0].clipped(crop.window).pixels]
             tasks = [(side, tile, rim) for side in together for tile, rim in wanted]
             for number, block in enumerate(runner.run_anywhere(work.finish, tasks, files, part)):
@@ -123,9 +123,9 @@ def _solved(rims: list[_Rim], width: int) -> list[_Rim]:
     order = np.argsort(pixels)
     for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
         beside, column = pixels + down * width + across, pixels % width + across
-        found = order[np.minimum(np.searchsorted(pixels[order], beside), pixels.size - 1)]
-        touching = np.flatnonzero((pixels[found] == beside) & (column >= 0) & (column < width))
-        pairs.append(np.stack([touching, found[touching]]))
+        nearest = order[np.minimum(np.searchsorted(pixels[order], beside), pixels.size - 1)]
+        touching = np.flatnonzero((pixels[nearest] == beside) & (column >= 0) & (column < width))
+        pairs.append(np.stack([touching, nearest[touching]]))
         heights.append(levels[pairs[-1]].min(axis=0))
     tree = tree_of_links(levels, np.concatenate(pairs, axis=1), np.concatenate(heights))
     alone = np.concatenate([rim.openings for rim in rims], axis=1)

@@ -33,9 +33,10 @@ def _other_layers(target: Target) -> list[str]:
     if suffix not in (*_NAMED_LAYERS, *_SEVERAL_LAYERS):
         if not zipfile.is_zipfile(path):
             return []
-        own = ("model.json", "arrays/", *([path.name.split(".")[0] + "."] if target.vector else []))
+        vector_parts = [path.name.split(".")[0] + "."] if target.vector else []
+        expected = ("model.json", "arrays/", *vector_parts)
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            return [name for name in archive.namelist() if not name.startswith(own)]
+            return [name for name in archive.namelist() if not name.startswith(expected)]
         return []
     names = _layer_names(str(path))
     if suffix in _SEVERAL_LAYERS:

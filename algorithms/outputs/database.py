@@ -52,9 +52,9 @@ def require_writable(path: Path) -> None:
 
 
 def table_for(target: Target, layers: dict[str, str | None], content: str = "") -> str:
-    """The layer that an output is written to. Only an earlier result of its kind is replaced.
+    """Choose the layer that an output is written to. Only a result of the same kind is replaced.
 
-    `content` is how the metadata of such a raster marks it.
+    `content` is the text that marks such a raster in its metadata.
     """
 
     def is_free(name: str) -> bool:
@@ -77,7 +77,7 @@ def table_for(target: Target, layers: dict[str, str | None], content: str = "") 
 
 @contextmanager
 def layers_added(path: Path, drafts: Sequence[tuple[Target, Path, str]]) -> Iterator[None]:
-    """Copies each (target, draft, table) in. The change is committed if the block ends well."""
+    """Copy each (target, draft, table) into the database. Commit if the block raises no error."""
     opened, doing = [], f"write to '{path}'"
     try:
         with gdal_errors(doing):
@@ -110,7 +110,7 @@ def layers_added(path: Path, drafts: Sequence[tuple[Target, Path, str]]) -> Iter
 
 
 def _copy_vector(draft: Path, database: Any, table: str) -> None:
-    """By hand, since gdal.VectorTranslate commits a cancelled copy in GDAL 3.6."""
+    """Copy feature by feature, since gdal.VectorTranslate commits a cancelled copy in GDAL 3.6."""
     source = gdal.OpenEx(str(draft), gdal.OF_VECTOR)
     layer, context = source.GetLayer(0), current_context()
     options = ["OVERWRITE=YES", f"FID={layer.GetFIDColumn()}"]

@@ -124,7 +124,7 @@ def _discard(folder: Path) -> bool:
             for backup in (folder / _BACKUPS).glob("*"):
                 if not os.path.lexists(folder.parent / backup.name):
                     os.replace(backup, folder.parent / backup.name)
-        for path in files_in(folder):  # first, so that a folder which stays can still be swept
+        for path in files_in(folder):  # first, so that a folder that remains can be deleted later
             if not path.is_dir():
                 path.unlink()
         shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""Puts finished drafts in their places, all together or not at all."""
+"""Moves finished drafts to their final paths, all together or not at all."""
 
 from __future__ import annotations
 
@@ -19,7 +19,11 @@ from .target import Target
 
 
 class Landing:
-    """The drafts for one file. There are several only if they are layers of a database."""
+    """The move of one file's drafts to its final path.
+
+    There are several drafts only if they are layers of a database. `joins` is true if they are
+    added to an existing database, and `stale` lists the outdated side files to delete.
+    """
 
     def __init__(self, drafts: dict[Target, Path]) -> None:
         self.drafts = drafts
@@ -35,13 +39,10 @@ class Landing:
             layers[self.tables[target].lower()] = None if target.vector else content
         self._shared = len(layers) > 1
         sides = SideFiles(self.path)
-        self.files = [] if self.joins else _own_files(self._draft.parent, sides)
-        if not self.joins:
-            self.stale = sides.stale()
-        elif self._shared:
-            self.stale = []
-        else:
-            self.stale = [path for path in sides.stale() if path.suffix in (".xml", ".qml", ".ovr")]
+        self.files = [] if self.joins else _files_to_move(self._draft.parent, sides)
+        self.stale = [] if self.joins and self._shared else sides.stale()
+        if self.joins:
+            self.stale = [path for path in self.stale if path.suffix in (".xml", ".qml", ".ovr")]
 
     def address(self, target: Target) -> str:
         """How to open an output: by its path, unless the file holds other layers too."""
@@ -63,9 +64,11 @@ class Landing:
                 pass
 
     def move(self, stack: ExitStack) -> None:
+        """Move the files to their final paths. An error inside `stack` moves them back."""
         stack.enter_context(moved_into_place(self._draft.parent, self.files, self.stale))
 
     def finish(self) -> None:
+        """Log the names of the new layers, and clear their outdated statistics."""
         for target, table in self.tables.items() if self._shared else ():
             current_context().info(f"The result is the layer '{table}' of '{self.path.name}'.")
             # All rasters of the file keep their statistics in one side file.
@@ -75,7 +78,7 @@ class Landing:
 
 
 def land(landings: Sequence[Landing], last_step: Callable[[], None]) -> None:
-    """Files move before any database is committed, since only a move can be undone afterwards."""
+    """Put all outputs in place. Files move before any commit, since only a move can be undone."""
     _refuse_shared_files(landings)
     with ExitStack() as moves, ExitStack() as transactions:
         for landing in landings:
@@ -87,7 +90,7 @@ def land(landings: Sequence[Landing], last_step: Callable[[], None]) -> None:
         landing.finish()
 
 
-def _own_files(folder: Path, sides: SideFiles) -> list[Path]:
+def _files_to_move(folder: Path, sides: SideFiles) -> list[Path]:
     def crs(file: Path) -> str:
         return file.read_text(errors="replace") if file.suffix == ".prj" else ""
 

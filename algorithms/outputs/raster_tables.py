@@ -47,15 +47,14 @@ def raster_contents(database: Any) -> dict[str, str]:
     tables = _tables(database, "main")
     if "gpkg_tile_matrix_set" not in tables:
         return {}
-    found = {
-        row[0].lower(): "" for row in query(database, "SELECT table_name FROM gpkg_tile_matrix_set")
-    }
+    names = query(database, "SELECT table_name FROM gpkg_tile_matrix_set")
+    contents = {row[0].lower(): "" for row in names}
     if {"gpkg_metadata", "gpkg_metadata_reference"} <= tables:
         sql = "SELECT table_name, metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON id = md_file_id"
         for name, text in query(database, sql):
-            if name and name.lower() in found:
-                found[name.lower()] += text
-    return found
+            if name and name.lower() in contents:
+                contents[name.lower()] += text
+    return contents
 
 
 def content_mark(metadata: str | None) -> str:
@@ -109,15 +108,15 @@ def _drop_raster(database: Any, table: str) -> None:
 
 def _copy_rows(database: Any, schema: str, table: str, changed: dict[str, str], rows: str) -> None:
     sql = "SELECT name FROM pragma_table_info({}, {})"
-    own, other = (query(database, sql, literal(table), literal(s)) for s in ("main", schema))
-    columns = [row[0] for row in other if row in own]
+    existing, other = (query(database, sql, literal(table), literal(s)) for s in ("main", schema))
+    columns = [row[0] for row in other if row in existing]
     values = ", ".join(changed.get(column, column) for column in columns)
     sql = "INSERT INTO main.{} ({}) SELECT {} FROM {}.{} WHERE {}"
     query(database, sql, table, ", ".join(columns), values, schema, table, rows)
 
 
 def _crs_id(draft: Path, database: Any) -> str:
-    """The draft's CRS has another number in each file. GDAL registers it for a passing layer."""
+    """Return the database's id for the draft's CRS. A temporary layer makes GDAL register it."""
     crs = gdal.Open(str(draft)).GetSpatialRef()
     if crs is None or crs.IsLocal():
         return "-1"

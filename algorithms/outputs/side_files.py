@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from osgeo import gdal, osr
@@ -41,22 +42,21 @@ class SideFiles:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._namesakes = _namesakes(path)
+        self._same_stem = _same_stem(path)
         self._owners: dict[str, Path] = {}
-        own = _parts(path) if self._namesakes and path.exists() else set()
-        others = [
-            other
-            for other in self._namesakes
-            if _ending(other) not in _SIDES | _NOT_LAYERS and other.name.lower() not in own
+        output_parts = _parts(path) if self._same_stem and path.exists() else set()
+        datasets = [
+            file for file in self._same_stem if _extension(file) not in _SIDES | _NOT_LAYERS
         ]
+        others = [file for file in datasets if file.name.lower() not in output_parts]
         for other in others:
             names = _parts(other) | {_side(path, "qml")}
             # Most CSV files are plain tables, which have no use for a .prj.
-            if _ending(other) == "csv" and (path.exists() or not self._existing("prj")):
+            if _extension(other) == "csv" and (path.exists() or not self._existing("prj")):
                 names.discard(_side(path, "prj"))
             self._owners.update(dict.fromkeys(names, other))
         for other in others:
-            if _ending(other) in _FORMATS:
+            if _extension(other) in _FORMATS:
                 self._owners.setdefault(other.name.lower(), other)
         for ending in filter(path.name.endswith, _APPENDED):
             if os.path.isfile(dataset := str(path).removesuffix(ending)):
@@ -64,17 +64,17 @@ class SideFiles:
 
     def expected(self) -> list[Path]:
         """The files that the output's format always writes."""
-        sides = _FORMATS.get(_ending(self.path), ("", ""))[0].split()
+        sides = _FORMATS.get(_extension(self.path), ("", ""))[0].split()
         return [self.path, *(self.path.with_suffix(f".{side}") for side in sides)]
 
     def stale(self) -> list[Path]:
         """The files that describe an earlier version of the output, and no other dataset."""
-        found = [Path(p) for end in _APPENDED if os.path.isfile(p := f"{self.path}{end}")]
-        if self.path.exists() and _ending(self.path) not in _NOT_LAYERS:
+        files = [Path(p) for end in _APPENDED if os.path.isfile(p := f"{self.path}{end}")]
+        if self.path.exists() and _extension(self.path) not in _NOT_LAYERS:
             for side in [*_known_sides(self.path), "qml"]:
                 if _side(self.path, side) not in self._owners:
-                    found += self._existing(side)
-        return found
+                    files += self._existing(side)
+        return files
 
     def may_write(self, name: str, crs: str | None) -> bool:
         """Raises if the file belongs to another dataset, unless it is a .prj that holds `crs`.
@@ -94,25 +94,23 @@ class SideFiles:
         )
 
     def _existing(self, side: str) -> list[Path]:
-        return [path for path in self._namesakes if _ending(path) == side]
+        return [path for path in self._same_stem if _extension(path) == side]
 
 
 def listed_files(source: str) -> list[str]:
     """The files of a dataset, according to GDAL. Empty if it is not one."""
-    try:
-        with gdal_errors("list a dataset's files"):
-            dataset = gdal.OpenEx(source, gdal.OF_RASTER | gdal.OF_VECTOR)
-            return (dataset and dataset.GetFileList()) or []
-    except CanopyError:
-        return []
+    with suppress(CanopyError), gdal_errors("list a dataset's files"):
+        dataset = gdal.OpenEx(source, gdal.OF_RASTER | gdal.OF_VECTOR)
+        return (dataset and dataset.GetFileList()) or []
+    return []
 
 
 def is_known_format(path: str) -> bool:
     """Whether the side files of this format are known without opening the dataset."""
-    return _ending(Path(path)) in {*_FORMATS, *_SIDES, *_NOT_LAYERS}
+    return _extension(Path(path)) in {*_FORMATS, *_SIDES, *_NOT_LAYERS}
 
 
-def _ending(path: Path) -> str:
+def _extension(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
@@ -121,7 +119,7 @@ def _side(path: Path, ending: str) -> str:
 
 
 def _known_sides(path: Path) -> list[str]:
-    return " ".join(_FORMATS.get(_ending(path), ())).split()
+    return " ".join(_FORMATS.get(_extension(path), ())).split()
 
 
 def _parts(path: Path) -> set[str]:
@@ -131,26 +129,24 @@ def _parts(path: Path) -> set[str]:
     return {Path(file).name.lower() for file in listed_files(str(path))}
 
 
-def _namesakes(path: Path) -> list[Path]:
+def _same_stem(path: Path) -> list[Path]:
     """The other files of this stem. Whether its case matters is up to the file system."""
-    stem, found = path.stem.lower(), []
+    stem, files = path.stem.lower(), []
     for name in os.listdir(path.parent) if path.parent.is_dir() else ():
         if name.lower().startswith(stem) and stem in (Path(name).stem.lower(), name.lower()):
             other = path.with_name(path.stem + name[len(stem) :])
             same = name.lower() == path.name.lower() and path.exists()
             if other.is_file() and not same:
-                found.append(other)
-    return found
+                files.append(other)
+    return files
 
 
 def _holds_crs(prj: Path, crs: str) -> bool:
-    try:
-        with gdal_errors("read a CRS"):
-            stored, wanted = osr.SpatialReference(), osr.SpatialReference()
-            stored.ImportFromESRI(prj.read_text(errors="replace").splitlines())
-            wanted.ImportFromWkt(crs)
-            # A .prj has no axis order, so both are compared in its dialect.
-            wanted.ImportFromESRI([wanted.ExportToWkt(["FORMAT=WKT1_ESRI"])])
-            return bool(stored.IsSame(wanted))
-    except CanopyError:
-        return False
+    with suppress(CanopyError), gdal_errors("read a CRS"):
+        stored, wanted = osr.SpatialReference(), osr.SpatialReference()
+        stored.ImportFromESRI(prj.read_text(errors="replace").splitlines())
+        wanted.ImportFromWkt(crs)
+        # A .prj has no axis order, so both are compared in its dialect.
+        wanted.ImportFromESRI([wanted.ExportToWkt(["FORMAT=WKT1_ESRI"])])
+        return bool(stored.IsSame(wanted))
+    return False

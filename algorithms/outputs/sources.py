@@ -27,12 +27,12 @@ _RELATIVE = re.compile(r"relativeToVRT\s*=\s*.(1|true|yes|on)", re.IGNORECASE)
 
 def files_read(sources: Iterable[str]) -> set[str]:
     """The files on disk behind paths or GDAL connection strings, followed to any depth."""
-    waiting, seen, files = [(os.fspath(source), "") for source in sources], set(), set()
+    waiting, visited, files = [(os.fspath(source), "") for source in sources], set(), set()
     while waiting:
         source, folder = entry = waiting.pop()
-        if entry in seen or not source:
+        if entry in visited or not source:
             continue
-        seen.add(entry)
+        visited.add(entry)
         if _VRT.search(source):  # the text of a VRT serves as its name
             waiting += _vrt_sources(source, "")
         elif not _REMOTE.search(source):

@@ -12,7 +12,10 @@ _LAYER_FORMS = (r"GPKG:\"?(.+\.gpkg)\"?:([^:]+)", r"(.+\.gpkg)\|layername=([^|:]
 
 @dataclass(frozen=True)
 class Target:
-    """`layer` is empty unless the user named one. `typed` is the path before links are resolved."""
+    """The destination of one output.
+
+    `layer` is empty unless the user named one. `typed` is the path before links are resolved.
+    """
 
     path: Path
     typed: str
@@ -24,8 +27,8 @@ class Target:
         """Reads a path, `GPKG:path:layer` or `path|layername=layer`."""
         typed = os.fspath(output)
         for form in _LAYER_FORMS:
-            if found := re.fullmatch(form, typed, re.IGNORECASE):
-                typed, layer = found.groups()
+            if match := re.fullmatch(form, typed, re.IGNORECASE):
+                typed, layer = match.groups()
                 break
         return cls(Path(os.path.realpath(typed)), typed, layer, vector)
 

@@ -21,7 +21,7 @@ _METHODS = {"nearest neighbour": "near"}
 
 
 class Aligned:
-    """`raster` as seen on `grid`.
+    """Reads `raster` on `grid`, resampling it where the two grids differ.
 
     Categorical bands and angles take the nearest pixel, and so does every band of a `categorical`
     raster. The others follow `resampling`: by default bilinear, or averaged if they are finer.
@@ -34,25 +34,25 @@ class Aligned:
         self.bands, self.angles = raster.bands, raster.angles
         self._offset = grid.offset_in(raster.grid)
         covered = grid.footprint(grid.window, raster.grid)
-        unplaced = [each.transform == PIXEL_SPACE and not each.crs for each in (grid, raster.grid)]
-        if unplaced[0] != unplaced[1] or not covered.clipped(raster.grid.window).pixels:
+        # An image without georeferencing can only be aligned with another such image.
+        bare = [each.transform == PIXEL_SPACE and not each.crs for each in (grid, raster.grid)]
+        if bare[0] != bare[1] or not covered.clipped(raster.grid.window).pixels:
             raise CanopyError(
                 f"'{raster.name}' does not overlap the image. Check both layers' CRS and extent."
             )
         finer = math.sqrt(covered.pixels / grid.window.pixels)
         if resampling == "automatic":
             resampling = "average" if finer > 1.5 else "bilinear"
-        self._methods = {
-            band.number: "near"
-            if categorical or band.categories or band.number in raster.angles
-            else _METHODS.get(resampling, resampling)
-            for band in raster.bands
-        }
+        method = _METHODS.get(resampling, resampling)
+        self._methods = {band.number: "near" if categorical else method for band in raster.bands}
+        discrete = [band.number for band in raster.bands if band.categories]
+        self._methods.update(dict.fromkeys([*discrete, *raster.angles], "near"))
         # A much finer source must still fit in memory, one cell's worth at a time.
         self._cell_size = min(max(int(2048 / finer / math.sqrt(len(raster.bands))), 1), 256)
         self._warped: dict[tuple[tuple[int, ...], type], CellCache] = {}
 
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
+        """Read bands (bands, rows, columns) in a window of the grid, with NaN for nodata."""
         if self._offset is not None:
             return self.raster.read(numbers, window.shifted(*self._offset), dtype)
         warp = partial(_warp, self.raster, self._grid, self._methods, tuple(numbers), dtype)
@@ -68,18 +68,18 @@ def _warp(
     dtype: type,
     cell: Window,
 ) -> np.ndarray:
-    """Warps values already read, so that every kind of nodata is kept out of the blend."""
-    own = raster.grid
+    """Read the pixels and then warp them, so that no kind of nodata is interpolated."""
+    source_grid = raster.grid
     result: np.ndarray = np.full((len(numbers), *cell.shape), np.nan, dtype)
-    needed = grid.footprint(cell, own).grown(3).clipped(own.window)
+    needed = grid.footprint(cell, source_grid).grown(3).clipped(source_grid.window)
     if not needed.pixels:
         return result
     values = raster.read(numbers, needed, dtype)
-    reprojecting = not own.same_crs(grid)
+    reprojecting = not source_grid.same_crs(grid)
     with gdal_errors(f"align '{raster.name}' with the image"):
         # Band by band: GDAL versions differ on nodata that differs between bands.
         for number, band_values, band_result in zip(numbers, values, result):
-            source = _in_memory(band_values, own.cropped(needed), reprojecting)
+            source = _in_memory(band_values, source_grid.cropped(needed), reprojecting)
             target = _in_memory(band_result, grid.cropped(cell), reprojecting)
             method, scale = methods[number], ["XSCALE=1", "YSCALE=1"]
             gdal.Warp(target, source, resampleAlg=method, errorThreshold=0, warpOptions=scale)

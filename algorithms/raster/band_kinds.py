@@ -1,4 +1,4 @@
-"""Recognises bands that are not plain quantities: codes, angles, colours and palette indices."""
+"""Recognises bands that are not plain measurements: class codes, angles, colours and palettes."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ _THEMATIC = (
     r"land ?(cover|use)|lulc|worldcover|corine|nlcd|class(es|ification)?|soils?|geology|"
     r"clc|cdl|lc type|lithology|(forest|soil|vegetation|crop) ?types?|species"
 )
-_QUANTITY = r"depth|moisture|richness|count|percent|pct|prob(ability)?|age|height|ph|masked|ndvi"
+_CONTINUOUS = r"depth|moisture|richness|count|percent|pct|prob(ability)?|age|height|ph|masked|ndvi"
 _FROM_ASPECT = r"sine?|cos(ine)?|northness|eastness|ratio|sd|std|variance|contrast|entropy"
 _COLOUR = r"red|green|blue|[rgb]|nir|near infrared|infrared"
-# Without class names, more values than these are taken for a quantity.
-_FEW_CODES = 48
+# Without class names, a band with more distinct values than this is taken as continuous.
+_MAXIMUM_UNNAMED_CODES = 48
 _PATCH_SIDE = 96
 
 
@@ -34,9 +34,8 @@ def _patches(band: gdal.Band) -> np.ndarray:
     height, width = min(band.YSize, _PATCH_SIDE), min(band.XSize, _PATCH_SIDE)
     tops = {(band.YSize - height) * sixth // 6 for sixth in (1, 3, 5)}
     lefts = {(band.XSize - width) * sixth // 6 for sixth in (1, 3, 5)}
-    return np.vstack(
-        [band.ReadAsArray(x, y, width, height) for y in sorted(tops) for x in sorted(lefts)]
-    )
+    corners = [(x, y) for y in sorted(tops) for x in sorted(lefts)]
+    return np.vstack([band.ReadAsArray(x, y, width, height) for x, y in corners])
 
 
 def _sampled_values(band: gdal.Band) -> np.ndarray:
@@ -44,7 +43,7 @@ def _sampled_values(band: gdal.Band) -> np.ndarray:
     return values[np.isfinite(values) & (values != band.GetNoDataValue())]
 
 
-def _names_classes(band: gdal.Band) -> bool:
+def _has_class_names(band: gdal.Band) -> bool:
     table = band.GetDefaultRAT()
     columns = range(table.GetColumnCount() if table and table.GetRowCount() else 0)
     texts = [column for column in columns if table.GetTypeOfCol(column) == gdal.GFT_String]
@@ -74,7 +73,7 @@ def image_palette(band: gdal.Band, title: str) -> np.ndarray | None:
     In a picture, many neighbouring pixels differ, but only a little in colour. In a class map
     they are mostly equal, and otherwise have unrelated colours.
     """
-    if not _has_palette(band) or _names_classes(band) or _mentions(title, _QUALITY):
+    if not _has_palette(band) or _has_class_names(band) or _mentions(title, _QUALITY):
         return None
     indices, palette = _patches(band), _palette(band)
     left, right = indices[:, :-1].ravel(), indices[:, 1:].ravel()
@@ -90,26 +89,26 @@ def image_palette(band: gdal.Band, title: str) -> np.ndarray | None:
         return float(steps[left != others].mean())
 
     is_gradual = contrast(right) < 0.7 * contrast(np.random.default_rng(0).permutation(right))
-    return palette if is_gradual or (used.size > _FEW_CODES and varying > 0.5) else None
+    return palette if is_gradual or (used.size > _MAXIMUM_UNNAMED_CODES and varying > 0.5) else None
 
 
 def category_codes(band: gdal.Band, title: str) -> tuple[int, ...]:
-    """The codes in a sample of a categorical band, or nothing for any other band.
+    """Return the codes in a sample of a categorical band, or an empty tuple for any other band.
 
     `title` is the band's name, with the layer's name if this is its only band.
     """
     title = re.sub(r"\d+", " ", title)  # a year or a pixel size, as in landuse2020
-    title = "" if _mentions(title, _QUANTITY) else title
-    if _names_classes(band):
-        most = limits.BANDS
+    title = "" if _mentions(title, _CONTINUOUS) else title
+    if _has_class_names(band):
+        maximum = limits.BANDS
     elif _has_palette(band) or _mentions(title, _QUALITY):
-        most = limits.CLASSES
+        maximum = limits.CLASSES
     elif _mentions(title, _THEMATIC) or _lists_few_values(band.GetDefaultRAT()):
-        most = _FEW_CODES
+        maximum = _MAXIMUM_UNNAMED_CODES
     else:
         return ()
     values = _sampled_values(band)
-    if values.size > most or (values % 1).any() or band.GetScale() not in (None, 1):
+    if values.size > maximum or (values % 1).any() or band.GetScale() not in (None, 1):
         return ()
     # A sample that met only nodata must still mark the band as categorical.
     return tuple(map(int, values)) or (0,)
@@ -117,7 +116,7 @@ def category_codes(band: gdal.Band, title: str) -> tuple[int, ...]:
 
 def _lists_few_values(table: gdal.RasterAttributeTable | None) -> bool:
     """Esri and Erdas also attach tables, with only counts, to heights and brightness."""
-    return bool(table and 0 < table.GetRowCount() <= _FEW_CODES)
+    return bool(table and 0 < table.GetRowCount() <= _MAXIMUM_UNNAMED_CODES)
 
 
 def is_aspect(band: gdal.Band, title: str) -> bool:

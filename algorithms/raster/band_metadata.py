@@ -1,4 +1,4 @@
-"""Reads what a file says about its bands, and writes it into our own results."""
+"""Reads the metadata of a file's bands, and writes it into CanopyMap's results."""
 
 from __future__ import annotations
 
@@ -47,22 +47,22 @@ def write_description(band: Band, target: gdal.Band) -> None:
 
 
 def _stored_bands(dataset: gdal.Dataset, path: str, sources: dict[str, list[Band]]) -> list[Band]:
-    """Descriptions whose calibration is that of the stored numbers. `sources` caches a VRT's."""
-    shared = dataset.GetMetadata()
+    """Describe the bands before the file's scaling. `sources` caches the sources of a VRT."""
+    dataset_metadata = dataset.GetMetadata()
     is_virtual = dataset.GetDriver().ShortName == "VRT"
     layout = (dataset.GetMetadata("xml:VRT") or [""])[0] if is_virtual else ""
     bands = []
     for number in range(1, dataset.RasterCount + 1):
         stored = dataset.GetRasterBand(number)
-        own = stored.GetMetadata()
-        band = _describe(stored, own)
+        band_metadata = stored.GetMetadata()
+        band = _describe(stored, band_metadata)
         if is_virtual:
             band = _from_sources(band, stored, layout, path, sources)
         elif not band.sensor and dataset.RasterCount == 1:
             band = from_product_file(band, path, stored.DataType)
         # GDAL's programs copy metadata even when they stretch an image to bytes.
-        if "BANDNAME" in own and not band.sensor and stored.DataType != gdal.GDT_Byte:
-            band = from_sentinel_tags(band, own, shared)
+        if "BANDNAME" in band_metadata and not band.sensor and stored.DataType != gdal.GDT_Byte:
+            band = from_sentinel_tags(band, band_metadata, dataset_metadata)
         bands.append(band)
     return bands
 
@@ -122,33 +122,33 @@ def _after_file_scaling(band: Band, stored: gdal.Band) -> Band:
 def _from_sources(
     band: Band, stored: gdal.Band, layout: str, path: str, sources: dict[str, list[Band]]
 ) -> Band:
-    """A band of a VRT is a product's band if all its sources are, and it does not compute."""
+    """Give a VRT's band the product metadata of its sources, if they agree and are unchanged."""
     if re.search(rf'<VRTRasterBand[^>]* band="{band.number}"[^>]*Derived', layout):
         return replace(band, calibration=None)
     is_warped = "VRTWarpedDataset" in layout[:300]
     entries = [layout] if is_warped else (stored.GetMetadata("vrt_sources") or {}).values()
-    found = []
+    source_bands = []
     for entry in entries:
         file = _SOURCE_FILE.search(entry)
-        place = re.search(rf'(?:<SourceBand>(?=\d)|src="(?=\d+" dst="{band.number}"))(\d+)', entry)
-        if not (file and place):
+        number = re.search(rf'(?:<SourceBand>(?=\d)|src="(?=\d+" dst="{band.number}"))(\d+)', entry)
+        if not (file and number):
             return band
         folder = os.path.dirname(path) if file[1] == "1" else ""
         bands = _source_bands(os.path.join(folder, html.unescape(file[2])), sources)
-        source = next((each for each in bands if each.number == int(place[1])), None)
+        source = next((each for each in bands if each.number == int(number[1])), None)
         if not source or not (source.sensor or source.calibration or source.applied):
             return band
         if re.search(r"<(ScaleRatio|Exponent|LUT)", entry):
             source = replace(source, calibration=None, product_nodata=None, applied=None)
-        found.append(source)
-    if len({(source.sensor, source.code) for source in found}) != 1:
+        source_bands.append(source)
+    if len({(source.sensor, source.code) for source in source_bands}) != 1:
         return band
-    first, calibrations = found[0], {source.calibration for source in found}
+    first, calibrations = source_bands[0], {source.calibration for source in source_bands}
     return replace(
         band,
         sensor=first.sensor,
         code=first.code,
-        date=min(source.date for source in found),
+        date=min(source.date for source in source_bands),
         calibration=first.calibration if len(calibrations) == 1 else Scaling(1, math.nan),
         applied=first.applied,
         product_nodata=first.product_nodata,

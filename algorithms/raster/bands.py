@@ -1,4 +1,4 @@
-"""What is known about a band, and finding bands by what users type."""
+"""Band descriptions, and the selection of bands by number, name or code."""
 
 from __future__ import annotations
 
@@ -43,24 +43,39 @@ class Scaling(NamedTuple):
 
 @dataclass(frozen=True)
 class Band:
-    """`label` is the name in the file, or empty. `wavelength` is in nanometres."""
+    """The description of one band.
+
+    Attributes
+    ----------
+    number
+        The band's number in its file, from 1.
+    label, colour
+        Its name and its colour interpretation in the file. Each may be empty.
+    wavelength
+        Its central wavelength in nanometres, if known.
+    categories
+        The codes of a categorical band, such as soil types. Empty for any other band.
+    product_nodata
+        A stored value that the product's metadata declares as nodata, although the file does not.
+    sensor, code, date
+        For a band of a known product: the sensor preset, the band's code and the ISO date.
+    calibration
+        The conversion from the values that are read to reflectance. Its offset is NaN for a mosaic
+        of products that disagree.
+    applied
+        The scaling that has already been applied to those values.
+    """
 
     number: int
     label: str = ""
     wavelength: float | None = None
     colour: str = ""
-    # The codes of a categorical band, such as soil types. Empty for any other band.
     categories: tuple[int, ...] = ()
-    # A stored value that the product's metadata declares as nodata, although the file does not.
     product_nodata: float | None = None
-    # For a band of a known product: the sensor preset, the band's code there, and the ISO date.
     sensor: str = ""
     code: str = ""
     date: str = ""
-    # From the values that the reader gives to reflectance. The offset is NaN for a mosaic of
-    # products that disagree.
     calibration: Scaling | None = None
-    # The scaling that those values have been through already.
     applied: Scaling | None = None
 
     @property
@@ -84,11 +99,10 @@ def without_dates(label: str) -> str:
     """A band or layer name in lower case, without dates, times, tile ids and product ids.
 
     The result is empty if the name holds nothing else. A year alone is kept, because it cannot
-    be told from a wavelength.
+    be distinguished from a wavelength.
     """
-    return " ".join(
-        re.findall(r"[^\W_]+", re.sub(_OF_ONE_ACQUISITION, " ", normalised_name(label)))
-    )
+    undated = re.sub(_OF_ONE_ACQUISITION, " ", normalised_name(label))
+    return " ".join(re.findall(r"[^\W_]+", undated))
 
 
 def pick_bands(
@@ -112,9 +126,9 @@ def pick_bands(
         for key in wanted:
             name = numbered.get(key) if isinstance(key, int) else by_name.get(str(key))
             if name is None:
-                found = comma_list(f"{number} ({name})" for number, name in numbered.items())
+                available = comma_list(f"{number} ({name})" for number, name in numbered.items())
                 missing = key if numeric else f"'{item}'"
-                raise CanopyError(f"{what}: there is no band {missing}. The bands are {found}.")
+                raise CanopyError(f"{what}: there is no band {missing}. The bands are {available}.")
             picked.append(name)
     return list(dict.fromkeys(picked))
 

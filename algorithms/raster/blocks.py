@@ -1,4 +1,4 @@
-"""Remembers blocks that are asked for again and again."""
+"""A cache of the most recently used blocks."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from .window import Window
 
 
 class BlockCache:
-    """Keeps the latest results of `compute`, up to `most_bytes`. Leave its blocks as they are."""
+    """Keeps the latest results of `compute`, up to `maximum_bytes`. Callers must not change them."""
 
-    def __init__(self, compute: Callable[[Window], np.ndarray], most_bytes: int) -> None:
-        self._compute, self._room = compute, most_bytes
+    def __init__(self, compute: Callable[[Window], np.ndarray], maximum_bytes: int) -> None:
+        self._compute, self._free_bytes = compute, maximum_bytes
         self._blocks: OrderedDict[Window, np.ndarray] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -27,7 +27,7 @@ class BlockCache:
         block = self._compute(window)
         with self._lock:
             if self._blocks.setdefault(window, block) is block:
-                self._room -= block.nbytes
-            while self._room < 0:
-                self._room += self._blocks.popitem(last=False)[1].nbytes
+                self._free_bytes -= block.nbytes
+            while self._free_bytes < 0:
+                self._free_bytes += self._blocks.popitem(last=False)[1].nbytes
         return block

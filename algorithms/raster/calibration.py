@@ -39,7 +39,7 @@ class BandCalibration(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """`bands` is by band code. `sensor` is the preset that knows the usual stacks."""
+    """The calibration of each band, by band code, and the name of the sensor's preset."""
 
     sensor: str
     bands: dict[str, BandCalibration]
@@ -56,6 +56,7 @@ def usual_wavelength(sensor: str, code: str) -> float | None:
 
 
 def sun_factor(elevation: float) -> float:
+    """Return the factor that corrects reflectance for the sun's elevation, in degrees."""
     limits.require_range("The sun's elevation in degrees", elevation, 1, 90)
     return 1 / math.sin(math.radians(elevation))
 
@@ -72,36 +73,35 @@ def radiance_factor(irradiance: float, date: str) -> float:
 
 
 def read_calibration(path: str) -> Calibration:
+    """Read a Landsat MTL file or a Sentinel-2 MTD file."""
     try:
-        limits.require_range(
-            "The metadata file's size", Path(path).stat().st_size, 1, limits.METADATA_BYTES
-        )
+        size = Path(path).stat().st_size
+        limits.require_range("The metadata file's size", size, 1, limits.METADATA_BYTES)
         text = Path(path).read_text(encoding="utf-8", errors="replace")
     except OSError as error:
         raise CanopyError(f"Could not read '{path}': {error.strerror}.") from error
-    found = parse_calibration(text)
-    if not found.bands:
+    calibration = parse_calibration(text)
+    if not calibration.bands:
         raise CanopyError(
             f"'{Path(path).name}' holds no gains. Give a Landsat MTL file, or Sentinel-2's "
             "MTD_MSIL1C.xml or MTD_MSIL2A.xml."
         )
-    return found
+    return calibration
 
 
 def parse_calibration(text: str) -> Calibration:
-    """From the text of a metadata file. It has no bands if the text is of another kind."""
+    """Parse the text of a metadata file. The result has no bands if the format is unknown."""
     return _sentinel(text) if "QUANTIFICATION_VALUE" in text else _landsat(text)
 
 
 def _value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
     """Reads KEY = 1, "KEY": "1" and <KEY unit="x">1 alike."""
-    match = re.search(
-        rf'\b{key}(?:"?\s*[=:]\s*"?|(?: [^<>]*)?>\s*)({pattern})\s*(?:["<,}}\n]|$)', text
-    )
+    separator = r'(?:"?\s*[=:]\s*"?|(?: [^<>]*)?>\s*)'
+    match = re.search(rf'\b{key}{separator}({pattern})\s*(?:["<,}}\n]|$)', text)
     return match[1] if match else None
 
 
-def _needed(text: str, key: str, pattern: str = _NUMBER) -> str:
+def _required_value(text: str, key: str, pattern: str = _NUMBER) -> str:
     value = _value(text, key, pattern)
     if value is None:
         raise CanopyError(f"The metadata file has no readable {key}.")
@@ -109,14 +109,14 @@ def _needed(text: str, key: str, pattern: str = _NUMBER) -> str:
 
 
 def _sentinel(text: str) -> Calibration:
-    unit = float(_needed(text, "(?:BOA_)?QUANTIFICATION_VALUE"))
-    limits.require_range("The metadata's quantification value", unit, 1, 1e6)
+    quantification = float(_required_value(text, "(?:BOA_)?QUANTIFICATION_VALUE"))
+    limits.require_range("The metadata's quantification value", quantification, 1, 1e6)
     bands = {}
     for index, (code, wavelength) in enumerate(_SENTINEL_WAVELENGTHS.items()):
         # Products of a processing baseline under 04.00 list no offsets.
         key = f'(?:BOA|RADIO)_ADD_OFFSET band_id="{index}"'
-        offset = float(_needed(text, key)) if "_ADD_OFFSET" in text else 0.0
-        bands[code] = BandCalibration(1 / unit, offset / unit, wavelength)
+        offset = float(_required_value(text, key)) if "_ADD_OFFSET" in text else 0.0
+        bands[code] = BandCalibration(1 / quantification, offset / quantification, wavelength)
     return Calibration("Sentinel-2", bands)
 
 
@@ -127,7 +127,7 @@ def _landsat(text: str) -> Calibration:
     # A Level 2 file also repeats the gains of Level 1, which no longer apply.
     _, surface, after = text.partition("LEVEL2_SURFACE_REFLECTANCE_PARAMETERS")
     gains = after.partition(surface)[0].partition("LEVEL1")[0] if surface else text
-    sun = 1.0 if surface else sun_factor(float(_needed(text, "SUN_ELEVATION")))
+    sun = 1.0 if surface else sun_factor(float(_required_value(text, "SUN_ELEVATION")))
     kind = "REFLECTANCE" if "REFLECTANCE_MULT_BAND" in gains else "RADIANCE"
     irradiances = dict(zip(_TM_WAVELENGTHS, _IRRADIANCE.get(number, ())))
     bands = {}
@@ -135,11 +135,9 @@ def _landsat(text: str) -> Calibration:
         if f"{kind}_MULT_BAND_{code}" in gains and (kind == "REFLECTANCE" or code in irradiances):
             factor = sun
             if kind == "RADIANCE":
-                factor *= radiance_factor(
-                    irradiances[code], _needed(text, "DATE_ACQUIRED", r"[0-9-]+")
-                )
-            gain, offset = (
-                float(_needed(gains, f"{kind}_{part}_BAND_{code}")) for part in ("MULT", "ADD")
-            )
+                date = _required_value(text, "DATE_ACQUIRED", r"[0-9-]+")
+                factor *= radiance_factor(irradiances[code], date)
+            gain = float(_required_value(gains, f"{kind}_MULT_BAND_{code}"))
+            offset = float(_required_value(gains, f"{kind}_ADD_BAND_{code}"))
             bands[code] = BandCalibration(gain * factor, offset * factor, wavelength)
     return Calibration("Landsat 8-9" if number in "89" else "Landsat 4-7", bands)

@@ -35,12 +35,9 @@ class CellCache:
 
     @property
     def capacity(self) -> int:
-        """How many cells fit in this cache's `memory_share` of the budget."""
-        return max(
-            int(current_context().memory_bytes * self.memory_share)
-            // (4 * self._bands * self._size**2),
-            4,
-        )
+        """The number of cells that fit in the proportion `memory_share` of the memory budget."""
+        allowed = int(current_context().memory_bytes * self.memory_share)
+        return max(allowed // (4 * self._bands * self._size**2), 4)
 
     def read(self, window: Window, dtype: type = np.float32, bands: slice = np.s_[:]) -> np.ndarray:
         inside = window.clipped(self._bounds)

@@ -1,4 +1,4 @@
-"""Reads any class map, ours or another tool's, as a legend and indices into it."""
+"""Reads a class map from any program, as a legend and indices into that legend."""
 
 from __future__ import annotations
 
@@ -28,10 +28,11 @@ _NAME_COLUMN = re.compile(r"(class|land.?cover|category)?.?(names?|label)?", re.
 
 
 class ClassMap:
-    """`read` gives legend indices: -1 is nodata, and `len(legend)` is unclassified.
+    """A class map that any thread may read.
 
-    Another tool's map is read through once, to find its classes. Their names and colours come
-    from its attribute table, category names and colour table. Any thread may read.
+    `read` gives legend indices: -1 is nodata, and `len(legend)` is unclassified. Another program's
+    map is scanned once to find its classes. Their names and colours come from its attribute table,
+    category names and colour table.
     """
 
     def __init__(self, source: RasterInput, context: RunContext | None = None) -> None:
@@ -42,30 +43,31 @@ class ClassMap:
                 f"'{self.name}' has {counted(len(self.raster.bands), 'band')}, so it is an image "
                 "and not a class map, which has one."
             )
-        own, codes = self.raster.legend, self.raster.code_values
-        if own:
-            self.legend, special = own, {own.nodata: _NODATA, own.unclassified.value: len(own)}
+        legend, codes = self.raster.legend, self.raster.code_values
+        if legend:
+            self.legend = legend
+            special = {legend.nodata: _NODATA, legend.unclassified.value: len(legend)}
         else:
             values = _distinct_values(self.raster, codes, context or current_context().part(0, 0))
-            self.legend, rejected = _foreign_legend(self.raster, values)
+            self.legend, rejected = _external_legend(self.raster, values)
             special = dict.fromkeys(rejected, len(self.legend))
-        places = {entry.value: index for index, entry in enumerate(self.legend.classes)} | special
-        self._values = np.array(sorted(places), np.int64)
-        self._indices = np.array([places[value] for value in sorted(places)], np.int16)
+        index_of = {entry.value: index for index, entry in enumerate(self.legend.classes)} | special
+        self._values = np.array(sorted(index_of), np.int64)
+        self._indices = np.array([index_of[value] for value in sorted(index_of)], np.int16)
         self._aligned: Aligned | Raster = self.raster
         self._offset: tuple[int, int] | None = (0, 0)
         self._by_code = None
         if codes is not None:
             self._by_code = np.where(np.isnan(codes), _NODATA, _UNKNOWN).astype(np.int16)
-            for value, index in places.items():
+            for value, index in index_of.items():
                 self._by_code[codes == value] = index
 
     def on(self, grid: Grid) -> ClassMap:
         """The same map as seen on another grid, by nearest neighbour."""
-        seen = copy.copy(self)
-        seen.grid, seen._aligned = grid, Aligned(self.raster, grid, categorical=True)
-        seen._offset = grid.offset_in(self.raster.grid)
-        return seen
+        view = copy.copy(self)
+        view.grid, view._aligned = grid, Aligned(self.raster, grid, categorical=True)
+        view._offset = grid.offset_in(self.raster.grid)
+        return view
 
     def tiles(self, margin: int = 0) -> list[Window]:
         return runner.tiles(self.grid.window, 48, margin)
@@ -73,9 +75,9 @@ class ClassMap:
     def read(self, window: Window) -> np.ndarray:
         """int16 (rows, columns). The window may reach past the edges, where all is nodata."""
         if self._by_code is not None and self._offset is not None:
-            own = window.shifted(*self._offset)
-            if own.pixels and own.clipped(self.raster.grid.window) == own:
-                indices = self._by_code.take(self.raster.read_codes(own))
+            in_file = window.shifted(*self._offset)
+            if in_file.pixels and in_file.clipped(self.raster.grid.window) == in_file:
+                indices = self._by_code.take(self.raster.read_codes(in_file))
                 if indices.min() > _UNKNOWN:
                     return indices
         return self._read_values(window)
@@ -85,7 +87,7 @@ class ClassMap:
         lowest, highest = int(self._values[0]), int(self._values[-1])
         exact = np.float32 if max(-lowest, highest) < 1 << 23 else np.float64
         values = self._aligned.read([1], window, exact)[0]
-        gaps = np.isnan(values)
+        missing = np.isnan(values)
         # fmax turns NaN into a number that can be looked up.
         bounded = np.minimum(np.fmax(values, lowest), highest)
         codes = bounded.astype(np.intp)
@@ -94,17 +96,16 @@ class ClassMap:
             lookup[self._values - lowest] = self._indices
             indices = lookup.take(codes - lowest)
         else:
-            places = np.searchsorted(self._values, codes)
-            indices = np.where(
-                self._values[places] == codes, self._indices[places], np.int16(_UNKNOWN)
-            )
-        strange = ((indices == _UNKNOWN) | (codes != values)) & ~gaps
-        if strange.any():
+            nearest = np.searchsorted(self._values, codes)
+            indices = self._indices[nearest]
+            indices[self._values[nearest] != codes] = _UNKNOWN
+        unknown = ((indices == _UNKNOWN) | (codes != values)) & ~missing
+        if unknown.any():
             raise CanopyError(
-                f"'{self.name}' holds the value {values[strange][0]:.10g}, which its legend lacks. "
+                f"'{self.name}' holds the value {values[unknown][0]:.10g}, which its legend lacks. "
                 "Was it resampled by another method than nearest neighbour?"
             )
-        np.copyto(indices, _NODATA, where=gaps)
+        np.copyto(indices, _NODATA, where=missing)
         return indices
 
     def at(self, rows: np.ndarray, columns: np.ndarray, context: RunContext) -> np.ndarray:
@@ -122,7 +123,7 @@ class ClassMap:
 
 
 def _distinct_values(raster: Raster, codes: np.ndarray | None, context: RunContext) -> list[int]:
-    """Stops at the first tile that shows the raster to be no class map."""
+    """List the raster's values. Raise at the first tile that shows that it is not a class map."""
 
     def distinct(tile: Window) -> np.ndarray:
         if codes is not None:
@@ -133,24 +134,24 @@ def _distinct_values(raster: Raster, codes: np.ndarray | None, context: RunConte
         values = values[np.append(True, values[1:] != values[:-1]) & ~np.isnan(values)]
         return np.unique(values)
 
-    found = np.zeros(0)
+    all_values = np.zeros(0)
     for values in runner.run(distinct, runner.tiles(raster.grid.window, 32), context):
-        found = np.union1d(found, values)
-        odd = found[(found != np.round(found)) | (np.abs(found) >= 2**31)]
-        if odd.size:
+        all_values = np.union1d(all_values, values)
+        invalid = all_values[(all_values != np.round(all_values)) | (np.abs(all_values) >= 2**31)]
+        if invalid.size:
             raise CanopyError(
-                f"'{raster.name}' holds values such as {odd[0]:.6g}, so it is not a class map, whose "
+                f"'{raster.name}' holds values such as {invalid[0]:.6g}, so it is not a class map, whose "
                 "values are whole numbers. If that value means nodata, set it in the layer's properties."
             )
-        if found.size > limits.CLASSES:
+        if all_values.size > limits.CLASSES:
             raise CanopyError(
                 f"'{raster.name}' has more than {limits.CLASSES} different values, which is the "
                 "limit for classes. Is it an image and not a class map?"
             )
-    return [int(value) for value in found]
+    return [int(value) for value in all_values]
 
 
-def _foreign_legend(raster: Raster, values: list[int]) -> tuple[Legend, list[int]]:
+def _external_legend(raster: Raster, values: list[int]) -> tuple[Legend, list[int]]:
     """The legend, and the values that the map calls unclassified."""
     with raster.dataset() as dataset:
         band = dataset.GetRasterBand(1)
@@ -161,17 +162,13 @@ def _foreign_legend(raster: Raster, values: list[int]) -> tuple[Legend, list[int
                 names[value] = categories[value]
             if value not in colours and palette and 0 <= value < palette.GetCount():
                 colours[value] = "#" + bytes(palette.GetColorEntry(value)[:3]).hex()
-    rejected = [
-        value for value in values if normalised_name(names.get(value, "")) == "unclassified"
-    ]
+    rejected = [v for v in values if normalised_name(names.get(v, "")) == "unclassified"]
     kept = [value for value in values if value not in rejected]
     if not kept:
         raise CanopyError(f"'{raster.name}' has no class: every pixel is nodata or unclassified.")
     titles = [" ".join(names.get(value, "").split()) or str(value) for value in kept]
-    classes = (
-        MapClass(value, title, colours.get(value, colour))
-        for value, title, colour in zip(kept, titles, map_colours(titles))
-    )
+    fills = [colours.get(value, default) for value, default in zip(kept, map_colours(titles))]
+    classes = map(MapClass, kept, titles, fills)
     return Legend(tuple(classes), bool(rejected)), rejected
 
 
@@ -187,12 +184,9 @@ def _attribute_table(table: Any, values: list[int]) -> tuple[dict[int, str], dic
         return titles.index(title) if title in titles else table.GetColOfUsage(use)
 
     texts = [c for c in range(len(titles)) if table.GetTypeOfCol(c) == gdal.GFT_String]
-    texts.sort(
-        key=lambda c: (
-            table.GetUsageOfCol(c) != gdal.GFU_Name,
-            not _NAME_COLUMN.fullmatch(titles[c]),
-        )
-    )
+    # The name column is the one marked as such, or else the one with the likeliest title.
+    texts.sort(key=lambda c: not _NAME_COLUMN.fullmatch(titles[c]))
+    texts.sort(key=lambda c: table.GetUsageOfCol(c) != gdal.GFU_Name)
     key = column_for(gdal.GFU_MinMax, "value")
     uses = {gdal.GFU_Red: "red", gdal.GFU_Green: "green", gdal.GFU_Blue: "blue"}
     channels = [column_for(*use) for use in uses.items()]

@@ -1,7 +1,7 @@
-"""The tile runner's way to a Dask cluster, through joblib's Dask backend.
+"""Runs the tile runner's work on a Dask cluster, through joblib's Dask backend.
 
 Workers are sent the recipe, the files' paths and windows, and read the pixels themselves. Arrays
-passed as arguments would live on one worker, and die with it.
+passed as arguments would be stored on one worker, and be lost if it failed.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 5
 
 
 def fingerprint() -> str:
-    """Of the engine's source: two checkouts of one version number can still differ."""
+    """Return a hash of the engine's source, since two copies of one version can still differ."""
     root = Path(__file__).parent.parent
     digest = hashlib.sha256()
     for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
@@ -32,8 +32,8 @@ def fingerprint() -> str:
 def file_sizes(paths: Sequence[str]) -> list[int | None]:
     from osgeo import gdal
 
-    found = (gdal.VSIStatL(path) for path in paths)
-    return [status.size if status else None for status in found]
+    statuses = (gdal.VSIStatL(path) for path in paths)
+    return [status.size if status else None for status in statuses]
 
 
 def run_on_cluster(
@@ -41,15 +41,15 @@ def run_on_cluster(
     work: Callable[[Item], Result],
     items: Sequence[Item],
     files: Sequence[str],
-    most_at_once: int,
+    maximum_batch: int,
     context: RunContext,
 ) -> Iterator[Result]:
-    """In waves, since joblib would pile up results without bound."""
+    """Yield `work(item)` for each item. Items go in batches, or joblib would keep every result."""
     import joblib
 
-    def wave(some: Sequence[Item]) -> list[Result]:
+    def run_batch(batch: Sequence[Item]) -> list[Result]:
         with joblib.parallel_backend("dask", client=client):
-            return joblib.Parallel(-1, batch_size=1)(joblib.delayed(work)(item) for item in some)
+            return joblib.Parallel(-1, batch_size=1)(joblib.delayed(work)(item) for item in batch)
 
     def finished(future: Any) -> Any:
         while wait([future], timeout=0.1).not_done:
@@ -65,15 +65,14 @@ def run_on_cluster(
     try:
         client = finished(pool.submit(_connect, address))
         threads = finished(pool.submit(_check_workers, client, list(files)))
-        context.info(
-            f"Running on the Dask cluster at {address}, with {counted(threads, 'thread')}."
-        )
-        size = min(2 * threads, most_at_once)
-        coming = pool.submit(wave, items[:size])
+        size_text = counted(threads, "thread")
+        context.info(f"Running on the Dask cluster at {address}, with {size_text}.")
+        size = min(2 * threads, maximum_batch)
+        next_batch = pool.submit(run_batch, items[:size])
         for first in range(0, len(items), size):
-            results = finished(coming)
+            results = finished(next_batch)
             if first + size < len(items):
-                coming = pool.submit(wave, items[first + size : first + 2 * size])
+                next_batch = pool.submit(run_batch, items[first + size : first + 2 * size])
             yield from results
             context.advance(min((first + size) / len(items), 1))
     finally:
@@ -105,8 +104,8 @@ def _check_workers(client: Any, files: list[str]) -> int:
         import importlib
 
         try:
-            own = importlib.import_module(module)
-            return own.fingerprint(), own.file_sizes(files)
+            engine = importlib.import_module(module)
+            return engine.fingerprint(), engine.file_sizes(files)
         except ImportError as error:
             return str(error)
 
@@ -120,7 +119,7 @@ def _check_workers(client: Any, files: list[str]) -> int:
             raise CanopyError(
                 f"The worker {worker} has another version of CanopyMap. Install this one."
             )
-        unseen = [path for path, own, its in zip(files, sizes, answer[1]) if its != own]
+        unseen = [path for path, local, remote in zip(files, sizes, answer[1]) if local != remote]
         if unseen:
             raise CanopyError(
                 f"The worker {worker} cannot see {comma_list(unseen, 3)}, or sees another file there. "

@@ -5,29 +5,17 @@ from __future__ import annotations
 import math
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..context import current_context
 from ..errors import CanopyError
 from . import runner
-from .collar import (
-    FRINGE_LEVELS,
-    FRINGE_PIXELS,
-    LOSSY_LEVELS,
-    TALLEST_CANOPY,
-    Candidate,
-    ReadStored,
-    dilated,
-    holds,
-)
+from .collar import LOSSY_LEVELS, TALLEST_CANOPY, Candidate, Collar, find_collar, holds
+from .raster_file import RasterFile
 from .window import Window
-
-if TYPE_CHECKING:
-    from .source import Raster
 
 # No measurement has these values, so they are nodata wherever they are, in any band.
 _IMPOSSIBLE = (-9999, -32767, -32768, -99999, -999999, -(2**31), 1 - 2**31, 2**31 - 1, 2**32 - 1)
@@ -35,61 +23,11 @@ _HUGE = 1e19
 # These can be data too, so only a collar of them is fill.
 _AMBIGUOUS = (0, 255, 65535, 32767, 9999, -99, -999, -10000, 256, -3000)
 _HEIGHTS = r"(?<![a-z])(chm|ndsm|canopy.?height|heights?|depth)(?![a-z])"
-# A larger image is judged on a thinned copy of about this size.
+# A larger image is subsampled to about this many pixels.
 OVERVIEW_PIXELS = 1 << 22
 _EDGE_RUN = 512
 # The panel and workflows open one large file several times.
-_remembered: dict[str, list[Collar]] = {}
-
-
-@dataclass(frozen=True, eq=False)
-class Collar:
-    """The pixels that hold `value` inside `zone`, a mask that is stretched over the image.
-
-    With lossy compression, pixels within `fringe_tolerance` of the value belong to it too, up to
-    `fringe` pixels further.
-    """
-
-    value: float
-    zone: np.ndarray
-    tolerance: int = 0
-    fringe: int = 0
-    fringe_tolerance: int = 0
-    share: float = 0.0
-
-    def within(self, window: Window, image: Window, read: ReadStored) -> np.ndarray | None:
-        """The collar's pixels in a window of the image, or None if it is not near."""
-        blend = min(self.fringe, 2)  # the pixels in which collar and image are mixed
-        around = window.grown(self.fringe + blend).clipped(image)
-        rows = np.arange(around.top, around.bottom) * self.zone.shape[0] // image.height
-        columns = np.arange(around.left, around.right) * self.zone.shape[1] // image.width
-        zone = self.zone[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        if not zone.any():
-            return None
-        stored = read(around)
-        found = holds(stored, self.value, self.tolerance)
-        if zone.shape == found.shape:
-            found &= zone
-        elif not zone.all():
-            found &= zone.take(columns - columns[0], axis=1)[rows - rows[0]]
-        if self.fringe and found.any() and not found.all():
-            similar = holds(stored, self.value, self.fringe_tolerance)
-            for _ in range(self.fringe):
-                found = dilated(found) & similar
-            found = dilated(found, blend)
-        return found[window.within(around)]
-
-    def thinned(self, step: int) -> Collar:
-        """The collar of the same image at one pixel in `step`."""
-        return replace(self, zone=dilated(self.zone, step), fringe=-(-self.fringe // step))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Every task that is sent to a Dask worker carries the zone, so it is packed into bits."""
-        return {**vars(self), "zone": (np.packbits(self.zone, axis=1), self.zone.shape[1])}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        bits, width = state["zone"]
-        vars(self).update(state, zone=np.unpackbits(bits, axis=1, count=width).view(bool))
+_cached_collars: dict[str, list[Collar]] = {}
 
 
 @dataclass(frozen=True)
@@ -101,8 +39,8 @@ class Fill:
     collars: tuple[Collar, ...] = ()
 
 
-def find_fill(raster: Raster, has_classes: bool) -> Fill:
-    """Settle a raster's fill as its `source.fill` asks, and say in the log what was found.
+def find_fill(raster: RasterFile, has_classes: bool) -> Fill:
+    """Find a raster's fill as its `source.fill` asks, and log what was found.
 
     In a raster that `has_classes`, 0 and 255 are classes. Only a few pixels at the edge are read,
     unless they hold a usual fill value.
@@ -110,8 +48,8 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
     setting = raster.source.fill.strip().lower() or "automatic"
     if setting == "none":
         return Fill()
-    plain = [band.number for band in raster.bands if not band.categories]
-    numbers = plain or [band.number for band in raster.bands]
+    continuous = [band.number for band in raster.bands if not band.categories]
+    numbers = continuous or [band.number for band in raster.bands]
     numbers = [n for n in numbers if raster.storage[n].dtype == raster.storage[numbers[0]].dtype]
     bands = tuple(numbers[i] for i in sorted({i * (len(numbers) - 1) // 3 for i in range(4)}))
     declared = {value for number in bands for value in raster.declared_nodata(number)}
@@ -120,14 +58,15 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
     # NaN is declared by programs that know their nodata, as in our own features and scores.
     if any(map(math.isnan, declared)) and all(band.label for band in raster.bands):
         return Fill()
-    if declared and (has_classes or not plain):  # any other whole number may be a class
+    if declared and (has_classes or not continuous):  # any other whole number may be a class
         return Fill()
     edge, is_corner = _edge_pixels(raster, bands)
-    switched_off = {raster.storage[number].nodata for number in raster.source.ignored_nodata}
+    ignored = (raster.storage[number].nodata for number in raster.source.ignored_nodata)
+    switched_off = {value for value in ignored if value is not None}
     values = tuple(_impossible_values(edge, declared | switched_off))
     for value in values:
         _report(raster, f"pixels with the value {value:.7g}")
-    if has_classes or not plain:
+    if has_classes or not continuous:
         return Fill(values)
     tolerance = _tolerance(raster, edge.dtype)
     titles = " ".join([raster.layer_name, *(band.label for band in raster.bands)]).lower()
@@ -150,12 +89,12 @@ def find_fill(raster: Raster, has_classes: bool) -> Fill:
     collars = _collars(raster, bands, candidates, [*declared, *values])
     for collar in collars:
         if collar.value not in declared:
-            share = f"{collar.share:.0%}" if collar.share >= 0.01 else "under 1%"
-            _report(raster, f"a border with the value {collar.value:g} ({share} of the image)")
+            area = f"{collar.proportion:.0%}" if collar.proportion >= 0.01 else "under 1%"
+            _report(raster, f"a border with the value {collar.value:g} ({area} of the image)")
     return Fill(values, bands, tuple(collars))
 
 
-def _report(raster: Raster, what: str) -> None:
+def _report(raster: RasterFile, what: str) -> None:
     current_context().warn(
         f"'{raster.name}' has {what} that the file does not declare as nodata. This fill was "
         "treated as nodata. If it is real data, set 'Fill value' (FILL) to none."
@@ -171,7 +110,7 @@ def _typed_value(text: str) -> float:
     return float(text.replace("−", "-"))
 
 
-def _typed_fill(raster: Raster, value: float, bands: tuple[int, ...]) -> Fill:
+def _typed_fill(raster: RasterFile, value: float, bands: tuple[int, ...]) -> Fill:
     current_context().warn(
         f"Pixels of '{raster.name}' with the fill value {value:.7g} were treated as nodata."
     )
@@ -184,18 +123,18 @@ def _typed_fill(raster: Raster, value: float, bands: tuple[int, ...]) -> Fill:
     return Fill((), bands, (Collar(value, np.ones((1, 1), bool)), *collars))
 
 
-def _tolerance(raster: Raster, dtype: np.dtype) -> int:
+def _tolerance(raster: RasterFile, dtype: np.dtype) -> int:
     with raster.dataset() as dataset:
         compression = dataset.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE") or ""
     is_lossy = re.search(r"JPEG$|WEBP", compression) and dtype == np.uint8
     return 2 * LOSSY_LEVELS if is_lossy else 0
 
 
-def _edge_pixels(raster: Raster, bands: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _edge_pixels(raster: RasterFile, bands: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Stored values (bands, pixels) of some unmasked edge pixels, and which of them are corners."""
     height, width = raster.grid.window.shape
     run = width if width <= 3 * _EDGE_RUN else _EDGE_RUN
-    found, corners = [], []
+    pixels, corners = [], []
     for row in sorted({(height - 1) * quarter // 4 for quarter in range(5)}):
         is_outer = row in (0, height - 1)
         for left in sorted({0, (width - run) // 2 if is_outer else 0, width - run}):
@@ -205,9 +144,9 @@ def _edge_pixels(raster: Raster, bands: tuple[int, ...]) -> tuple[np.ndarray, np
             wanted = is_outer | is_end
             for hidden in raster.hidden(bands[0], line):
                 wanted &= ~hidden[0]
-            found.append(raster.stored(bands, line)[:, 0, wanted])
+            pixels.append(raster.stored(bands, line)[:, 0, wanted])
             corners.append((is_outer & is_end)[wanted])
-    return np.hstack(found), np.hstack(corners)
+    return np.hstack(pixels), np.hstack(corners)
 
 
 def _may_be_collar(edge: np.ndarray, is_corner: np.ndarray, value: float, tolerance: int) -> bool:
@@ -223,7 +162,7 @@ def _may_be_collar(edge: np.ndarray, is_corner: np.ndarray, value: float, tolera
     return not (is_canopy or is_mask)
 
 
-def _is_white_inside_black(raster: Raster, bands: tuple[int, ...]) -> bool:
+def _is_white_inside_black(raster: RasterFile, bands: tuple[int, ...]) -> bool:
     """Whether white follows the black border in a few rows. Saves reading the whole image."""
     height, width = raster.grid.window.shape
     count = 0
@@ -235,51 +174,39 @@ def _is_white_inside_black(raster: Raster, bands: tuple[int, ...]) -> bool:
     return count >= 2
 
 
-def _impossible_values(edge: np.ndarray, known: set[float | None]) -> list[float]:
+def _impossible_values(edge: np.ndarray, known: set[float]) -> list[float]:
     values = edge.astype(float)
     values = values[np.isfinite(values) & ((values <= -9999) | (values >= 2**31 - 1))]
-    found = [v for v in np.unique(values).tolist() if v in _IMPOSSIBLE or abs(v) > _HUGE]
-    declared = [value for value in known if value is not None]
-    return [v for v in found[:4] if not any(math.isclose(v, d, rel_tol=1e-6) for d in declared)]
+    impossible = [v for v in np.unique(values).tolist() if v in _IMPOSSIBLE or abs(v) > _HUGE]
+    return [v for v in impossible[:4] if not any(math.isclose(v, d, rel_tol=1e-6) for d in known)]
 
 
 def _collars(
-    raster: Raster, bands: tuple[int, ...], candidates: dict[float, bool], nodata: list[float]
+    raster: RasterFile, bands: tuple[int, ...], candidates: dict[float, bool], nodata: list[float]
 ) -> list[Collar]:
-    """`candidates` says of each value whether it is known to be fill."""
+    """Find the collars. `candidates` maps each value to whether it is known to be fill."""
     if not candidates:
         return []
     image = raster.grid.window
     step = math.ceil(math.sqrt(image.pixels / OVERVIEW_PIXELS))
     files = [os.stat(path) for path in raster.files if os.path.exists(path)]
     key = repr((raster.source.path, [(f.st_mtime_ns, f.st_size) for f in files], bands, candidates))
-    if key in _remembered:
-        return _remembered[key]
+    if key in _cached_collars:
+        return _cached_collars[key]
     overview, collars = _overview(raster, bands, step), []
     is_lossy, read = _tolerance(raster, overview.dtype) > 0, partial(raster.stored, bands)
     for value, is_certain in candidates.items():
         candidate = Candidate(value, 0, overview, nodata, read, image)
-        # Compression noise grows with the contrast between the collar and the image.
-        spread = min(int(candidate.typical_distance / 3), FRINGE_LEVELS)
-        tolerance = min(max(spread // 3, 2), LOSSY_LEVELS) if is_lossy else 0
-        candidate = replace(candidate, tolerance=tolerance) if is_lossy else candidate
-        found = candidate.collar(is_certain)
-        if found is None and value == 255 and len(bands) >= 3:
-            candidate = candidate.inside_black_border()
-            found = candidate.along_border()
-        if found is not None:
-            fringe = FRINGE_PIXELS if is_lossy or candidate.has_fringe(found) else 0
-            zone = found if step == 1 else dilated(found, 2)
-            spread = max(spread, tolerance)
-            collars.append(Collar(value, zone, tolerance, fringe, spread, float(found.mean())))
+        if collar := find_collar(candidate, is_certain, is_lossy, step):
+            collars.append(collar)
     if step > 1 and files:
-        if len(_remembered) >= 8:
-            _remembered.clear()
-        _remembered[key] = collars
+        if len(_cached_collars) >= 8:
+            _cached_collars.clear()
+        _cached_collars[key] = collars
     return collars
 
 
-def _overview(raster: Raster, bands: tuple[int, ...], step: int) -> np.ndarray:
+def _overview(raster: RasterFile, bands: tuple[int, ...], step: int) -> np.ndarray:
     """One pixel in `step` each way, from the file's overviews if it has any."""
     height, width = raster.grid.window.shape
     if step == 1:
@@ -299,7 +226,7 @@ def _overview(raster: Raster, bands: tuple[int, ...], step: int) -> np.ndarray:
 
     parts = raster.grid.window.split(64 * step, width)
     overview = np.concatenate(list(runner.run(strip, parts, current_context().part(0, 0))), axis=1)
-    for place, row in ((0, 0), (-1, height - 1)):
+    for index, row in ((0, 0), (-1, height - 1)):
         line = raster.stored(bands, Window(row, 0, row + 1, width))[:, 0]
-        overview[:, place] = line[:, np.linspace(0, width - 1, columns).astype(int)]
+        overview[:, index] = line[:, np.linspace(0, width - 1, columns).astype(int)]
     return overview

@@ -1,4 +1,4 @@
-"""Notices GDAL's failures whether or not the process has its exceptions turned on."""
+"""Detects GDAL's failures, whether its Python exceptions are on or off."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def gdal_errors(doing: str, writes: bool = True) -> Iterator[None]:
     except RuntimeError as error:
         failures.append(str(error))
     except (AttributeError, TypeError, ValueError):
-        # Without exceptions a failed call returns None, and the next line trips over that.
+        # Without exceptions, a failed call returns None, and the next use of that result raises.
         if not failures:
             raise
     finally:

@@ -24,7 +24,7 @@ def spatial_reference(wkt: str) -> osr.SpatialReference:
 
 
 def reproject(x: np.ndarray, y: np.ndarray, source: str, target: str) -> np.ndarray:
-    """Coordinates (2, n) in the CRS `target`; infinite where a point has no place there."""
+    """Return coordinates (2, n) in the CRS `target`. Points that cannot be transformed are infinite."""
     with gdal_errors("transform between the layers' coordinate systems"):
         transformation = osr.CoordinateTransformation(*map(spatial_reference, (source, target)))
     points = np.column_stack([x.ravel(), y.ravel()]).tolist()
@@ -39,6 +39,8 @@ def reproject(x: np.ndarray, y: np.ndarray, source: str, target: str) -> np.ndar
 
 @dataclass(frozen=True)
 class Grid:
+    """A raster's size, its GDAL geotransform, and its CRS as WKT, which may be empty."""
+
     height: int
     width: int
     transform: tuple[float, ...] = PIXEL_SPACE
@@ -50,7 +52,7 @@ class Grid:
 
     @property
     def map_pixel_area(self) -> float:
-        """In the CRS's own units, as a geometry's area is."""
+        """The area of a pixel in the units of the CRS."""
         t = self.transform
         return abs(t[1] * t[5] - t[2] * t[4])
 
@@ -63,13 +65,12 @@ class Grid:
         """Fractional rows and columns."""
         t = self.transform
         east, north, determinant = x - t[0], y - t[3], t[1] * t[5] - t[2] * t[4]
-        return (north * t[1] - east * t[4]) / determinant, (
-            east * t[5] - north * t[2]
-        ) / determinant
+        rows, columns = north * t[1] - east * t[4], east * t[5] - north * t[2]
+        return rows / determinant, columns / determinant
 
     @cached_property
     def full_turn(self) -> float:
-        """360 for a grid in degrees, where x and x + 360 are one place. 0 for a projected grid."""
+        """360 for a grid in degrees, where x and x + 360 are one meridian. 0 for a projected grid."""
         reference = spatial_reference(self.crs) if self.crs else None
         if not reference or not reference.IsGeographic():
             return 0.0
@@ -103,15 +104,14 @@ class Grid:
         return Window(low(rows.min()), low(columns.min()), high(rows.max()), high(columns.max()))
 
     def same_crs(self, other: Grid) -> bool:
-        """A missing CRS is taken to be the other's, as QGIS draws it.
+        """Whether the two grids have the same CRS. As in QGIS, a missing CRS matches any other.
 
         Two grids in degrees differ if they count the same longitude differently, as 181 and -179.
         """
         if not self.crs or not other.crs:
             return True
-        if self.crs != other.crs and not spatial_reference(self.crs).IsSame(
-            spatial_reference(other.crs)
-        ):
+        crs_pair = map(spatial_reference, (self.crs, other.crs))
+        if self.crs != other.crs and not osr.SpatialReference.IsSame(*crs_pair):
             return False
         (west, east), (other_west, other_east) = self.x_range, other.x_range
         span = max(east, other_east) - min(west, other_west)
@@ -121,9 +121,8 @@ class Grid:
     def footprint(self, window: Window, other: Grid) -> Window:
         """The part of `other`'s grid that `window` of this one covers."""
         steps = np.linspace(0, 1, 9)
-        rows, columns = np.meshgrid(
-            window.top + steps * window.height, window.left + steps * window.width
-        )
+        down, across = window.top + steps * window.height, window.left + steps * window.width
+        rows, columns = np.meshgrid(down, across)
         x, y = self.to_world(rows.ravel(), columns.ravel())
         if not self.same_crs(other):
             x, y = reproject(x, y, self.crs, other.crs)
@@ -135,7 +134,7 @@ class Grid:
         return other.covering(x, y)
 
     def offset_in(self, other: Grid) -> tuple[int, int] | None:
-        """Our first pixel's row and column in `other`, if the two grids' pixels coincide."""
+        """The row and column of this grid's first pixel in `other`, or None if they are not aligned."""
         if not self.same_crs(other):
             return None
         corners = np.array([[0, 0, self.height], [0, self.width, 0]])
@@ -149,15 +148,15 @@ class Grid:
         """Square metres of ground under each pixel, or None for a grid with no CRS."""
         if not self.crs:
             return None
-        areas = self._interpolated(_spanned(self._steps), window)
+        areas = self._interpolated(_pixel_area(self._steps), window)
         return areas if areas.ndim else float(areas)
 
     def typical_pixel_area(self) -> float:
         """Square metres, or the grid's own units if it has no CRS."""
-        return float(np.mean(_spanned(self._steps)))
+        return float(np.mean(_pixel_area(self._steps)))
 
     def pixel_steps(self, window: Window) -> np.ndarray:
-        """Metres [down, across][east, north] that a pixel spans; by pixel, where they vary."""
+        """The metres [down, across][east, north] that a pixel spans, for each pixel if they vary."""
         return self._interpolated(self._steps, window)
 
     @cached_property
@@ -174,7 +173,7 @@ class Grid:
         nodes = (np.linspace(0, side - 1, _LATTICE) for side in (self.height, self.width))
         on_ground = np.array(self._ground_steps(*np.meshgrid(*nodes, indexing="ij")))
         known = np.isfinite(on_ground).all(axis=(0, 1))
-        distortion = np.abs(_spanned(on_ground[:, :, known]) / _spanned(on_map) - 1)
+        distortion = np.abs(_pixel_area(on_ground[:, :, known]) / _pixel_area(on_map) - 1)
         # Analysts expect a 30 m UTM pixel to be 0.09 ha; Web Mercator's can be off severalfold.
         if not known.any() or (reference.IsProjected() and (distortion < 0.01).all()):
             return on_map
@@ -190,8 +189,8 @@ class Grid:
         for axis, first, end, length in sides:
             along = np.arange(first, end) * (_LATTICE - 1) / max(length - 1, 1)
             before = np.clip(along.astype(int), 0, _LATTICE - 2)
-            share = (along - before).reshape(-1, *[1] * (-1 - axis))
-            nodes = nodes.take(before, axis) + np.diff(nodes, axis=axis).take(before, axis) * share
+            weight = (along - before).reshape(-1, *[1] * (-1 - axis))
+            nodes = nodes.take(before, axis) + np.diff(nodes, axis=axis).take(before, axis) * weight
         return nodes
 
     def _ground_steps(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -199,27 +198,26 @@ class Grid:
         reference = spatial_reference(self.crs)
         geographic = reference.CloneGeogCS()
         major, minor = reference.GetSemiMajor(), reference.GetSemiMinor()
-        flatness = 1 - (minor / major) ** 2
+        eccentricity2 = 1 - (minor / major) ** 2
 
         # The middles of each pixel's top, bottom, left and right edges.
         down, across = np.array([[0, 1, 0.5, 0.5], [0.5, 0.5, 0, 1]])[..., None, None]
-        found = reproject(
-            *self.to_world(rows + down, columns + across), self.crs, geographic.ExportToWkt()
-        )
-        edges = found.reshape(2, 4, *rows.shape).swapaxes(0, 1) * geographic.GetAngularUnits()
+        x, y = self.to_world(rows + down, columns + across)
+        points = reproject(x, y, self.crs, geographic.ExportToWkt())
+        edges = points.reshape(2, 4, *rows.shape).swapaxes(0, 1) * geographic.GetAngularUnits()
 
         def step(start: np.ndarray, end: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore"):
                 latitude = (start[1] + end[1]) / 2
-                bulge = 1 - flatness * np.sin(latitude) ** 2
+                curvature = 1 - eccentricity2 * np.sin(latitude) ** 2
                 longitudes = (end[0] - start[0] + np.pi) % (2 * np.pi) - np.pi
-                east = longitudes * major * np.cos(latitude) / np.sqrt(bulge)
-                north = (end[1] - start[1]) * major * (1 - flatness) / bulge**1.5
+                east = longitudes * major * np.cos(latitude) / np.sqrt(curvature)
+                north = (end[1] - start[1]) * major * (1 - eccentricity2) / curvature**1.5
             return np.stack([east, north])
 
         return step(edges[0], edges[1]), step(edges[2], edges[3])
 
 
-def _spanned(steps: np.ndarray) -> np.ndarray:
+def _pixel_area(steps: np.ndarray) -> np.ndarray:
     """The area between a pixel's two steps."""
     return np.abs(steps[0, 0] * steps[1, 1] - steps[0, 1] * steps[1, 0])

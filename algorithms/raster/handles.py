@@ -21,13 +21,13 @@ class _Handle:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.dataset: gdal.Dataset = None
-        self.least_cached = gdal.GetCacheUsed()
+        self.minimum_cached = gdal.GetCacheUsed()
 
 
 class Handles:
-    """Each cell of the file belongs to one handle, so a block is decoded once for all threads.
+    """Assigns each cell of the file to one handle, so a block is decoded once for all threads.
 
-    With a handle a thread, each would decode the strips and the margins that its neighbours do.
+    With one handle per thread, neighbouring tiles would decode the same strips and margins again.
     """
 
     def __init__(self, path: str, name: str) -> None:
@@ -48,20 +48,20 @@ class Handles:
             yield handle.dataset
             # GDAL's block cache is shared with all of QGIS, so bound its growth instead of its size.
             cached = gdal.GetCacheUsed()
-            handle.least_cached = min(handle.least_cached, cached)
-            if cached - handle.least_cached > current_context().memory_bytes // 5:
+            handle.minimum_cached = min(handle.minimum_cached, cached)
+            if cached - handle.minimum_cached > current_context().memory_bytes // 5:
                 handle.dataset.FlushCache()
-                handle.least_cached = gdal.GetCacheUsed()
+                handle.minimum_cached = gdal.GetCacheUsed()
 
     def parts(self, window: Window) -> list[tuple[Window, int]]:
         """The window's part in each cell, and the number of that cell's handle."""
-        found = [
+        parts = [
             (cell.clipped(window), cell.top // self._height + cell.left // self._width)
             for cell in window.cells(self._height, self._width)
         ]
         # Neighbouring tiles start at different cells, or one would wait while the other decodes.
-        first = window.left // _CELL_SIDE % len(found)
-        return found[first:] + found[:first]
+        first = window.left // _CELL_SIDE % len(parts)
+        return parts[first:] + parts[:first]
 
     def read(
         self,
@@ -71,7 +71,7 @@ class Handles:
         shape: tuple[int, int] | None = None,
         handle: int = 0,
     ) -> np.ndarray:
-        """Stored values of bands of one type. With a `shape`, they are thinned, on one `handle`."""
+        """Read stored values of bands of one type. With a `shape`, subsample them on one `handle`."""
 
         def read_part(part: Window, handle: int, height: int, width: int) -> np.ndarray:
             with self.dataset(handle) as dataset:
@@ -82,8 +82,8 @@ class Handles:
         if len(parts) == 1:
             return read_part(*parts[0], *(shape or window.shape))
         values = np.empty((len(numbers), *window.shape), storage.dtype)
-        for part, own in parts:
-            values[(..., *part.within(window))] = read_part(part, own, *part.shape)
+        for part, index in parts:
+            values[(..., *part.within(window))] = read_part(part, index, *part.shape)
         return values
 
     def masked(self, number: int, window: Window) -> np.ndarray:

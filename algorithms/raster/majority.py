@@ -9,9 +9,9 @@ from ..kernels import kernel
 
 
 def majority(classes: np.ndarray, window: int, count: int) -> np.ndarray:
-    """The commonest of the first `count` classes in each window; the margin is left off.
+    """Return the most frequent of the first `count` classes in each window, without the margin.
 
-    A tie keeps the pixel's own class, or else goes to the first. Nodata stays, and has no vote.
+    A tie keeps the pixel's class, or else goes to the first class. Nodata is kept, and has no vote.
     """
     out = np.empty([side - window + 1 for side in classes.shape], np.int16)
     present = np.flatnonzero(value_counts(classes, count + 1)[:count])
@@ -25,15 +25,12 @@ def _majority(classes: np.ndarray, window: int, present: np.ndarray, out: np.nda
     votes, best = np.zeros(out.shape[1], np.int32), np.zeros(out.shape[1], np.int32)
     for row in range(1 - window, len(out)):
         best[:] = 0
-        entering, own, line = (
-            classes[row + window - 1],
-            classes[max(row, 0) + window // 2, window // 2 :],
-            out[max(row, 0)],
-        )
+        entering, line = classes[row + window - 1], out[max(row, 0)]
+        centres = classes[max(row, 0) + window // 2, window // 2 :]
         for x in range(line.size):
-            line[x] = own[x]
-        for place in range(present.size):
-            counts, index = columns[place], present[place]
+            line[x] = centres[x]
+        for position in range(present.size):
+            counts, index = columns[position], present[position]
             for x in range(counts.size):
                 counts[x] += entering[x] == index
             if row < 0:
@@ -44,8 +41,8 @@ def _majority(classes: np.ndarray, window: int, present: np.ndarray, out: np.nda
                 for x in range(votes.size):
                     votes[x] += shifted[x]
             for x in range(votes.size):
-                strength = 2 * votes[x] + (own[x] == index)
-                line[x] = index if strength > best[x] and own[x] >= 0 else line[x]
+                strength = 2 * votes[x] + (centres[x] == index)
+                line[x] = index if strength > best[x] and centres[x] >= 0 else line[x]
                 best[x] = max(best[x], strength)
             leaving = classes[row]
             for x in range(counts.size):

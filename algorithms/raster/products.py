@@ -22,64 +22,61 @@ _LANDSAT_FILE = re.compile(r"(?i)(?P<id>l[cote]0?[45789]\w+?)(?P<surface>_sr)?_b
 
 
 def from_product_file(band: Band, path: str, data_type: int) -> Band:
-    """`band`, the only one of the file at `path`, with what its product says of it."""
+    """Add the product's metadata to `band`, which is the only band of the file at `path`."""
     path = path.replace("\\", "/")
     name = path.rpartition("/")[2]
     folder, code = path[: -len(name)], band_code(name) or ""
-    sensor, found = sensor_in_name(name), None
+    sensor, calibration = sensor_in_name(name), None
     if (match := _SENTINEL_FILE.fullmatch(name)) and data_type == gdal.GDT_UInt16:
-        found = _sentinel_metadata(folder, name.rpartition(".")[0] if match["id"] else "")
+        calibration = _sentinel_metadata(folder, name.rpartition(".")[0] if match["id"] else "")
     elif (match := _LANDSAT_FILE.fullmatch(name)) and data_type in (gdal.GDT_Byte, gdal.GDT_UInt16):
         is_surface = bool(match["surface"]) and "_L2S" in name.upper()
         if is_surface and data_type == gdal.GDT_UInt16:
             # Every Level 2 product of Collection 2 has this scaling, so its MTL file may be absent.
             band = replace(band, calibration=LANDSAT_SURFACE, product_nodata=0)
         if data_type == gdal.GDT_UInt16 or not (is_surface or sensor == "Landsat 8-9"):
-            found = _landsat_metadata(folder + match["id"])
+            calibration = _landsat_metadata(folder + match["id"])
     elif data_type == gdal.GDT_Byte and re.fullmatch(r"(?i)\w+t\d{6}_scl_\d0m\.(jp2|tiff?)", name):
         band = replace(band, product_nodata=0)  # the scene classification's NO_DATA
-    if found and code in found.bands:
-        gain, offset, _ = found.bands[code]
+    if calibration and code in calibration.bands:
+        gain, offset, _ = calibration.bands[code]
         band = replace(band, calibration=Scaling(gain, offset), product_nodata=0)
-        sensor = found.sensor
+        sensor = calibration.sensor
     if not (sensor and code):
         return band
     return replace(band, sensor=sensor, code=code, date=date_in(name))
 
 
-def from_sentinel_tags(band: Band, own: dict[str, str], shared: dict[str, str]) -> Band:
-    """From the metadata that GDAL's SENTINEL2 driver gives a band and its dataset."""
-    code = band_code(own.get("BANDNAME", ""))
-    unit = shared.get("BOA_QUANTIFICATION_VALUE") or shared.get("QUANTIFICATION_VALUE") or ""
+def from_sentinel_tags(band: Band, band_tags: dict[str, str], dataset_tags: dict[str, str]) -> Band:
+    """Add the metadata that GDAL's SENTINEL2 driver gives a band and its dataset."""
+    code = band_code(band_tags.get("BANDNAME", ""))
+    divisor = dataset_tags.get("BOA_QUANTIFICATION_VALUE")
+    divisor = divisor or dataset_tags.get("QUANTIFICATION_VALUE", "")
     # GDAL 3.6 does not show the offset, which ESA adds from processing baseline 04.00 on.
-    usual = "-1000" if shared.get("PROCESSING_BASELINE", "") >= "04" else "0"
-    offset = own.get("BOA_ADD_OFFSET") or own.get("RADIO_ADD_OFFSET") or usual
-    if not (code and re.fullmatch(r"[1-9]\d*(\.\d*)? -?\d+(\.\d*)?", f"{unit} {offset}")):
+    usual = "-1000" if dataset_tags.get("PROCESSING_BASELINE", "") >= "04" else "0"
+    offset = band_tags.get("BOA_ADD_OFFSET") or band_tags.get("RADIO_ADD_OFFSET") or usual
+    if not (code and re.fullmatch(r"[1-9]\d*(\.\d*)? -?\d+(\.\d*)?", f"{divisor} {offset}")):
         return band
-    return replace(
-        band,
-        sensor=SENTINEL_2,
-        code=code,
-        date=date_in(shared.get("PRODUCT_START_TIME", "")),
-        calibration=Scaling(1 / float(unit), float(offset) / float(unit)),
-        product_nodata=0,
-    )
+    date = date_in(dataset_tags.get("PRODUCT_START_TIME", ""))
+    scaling = Scaling(1 / float(divisor), float(offset) / float(divisor))
+    band = replace(band, sensor=SENTINEL_2, code=code, date=date)
+    return replace(band, calibration=scaling, product_nodata=0)
 
 
 def _sentinel_metadata(folder: str, stem: str) -> Calibration | None:
-    """Beside the file, one folder up, or at the top of the SAFE. It must list `stem`, if any."""
+    """Look beside the file, one folder up and at the top of the SAFE, for metadata that lists `stem`."""
     folders = [folder, re.sub(r"[^/]+/$", "", folder), re.sub(r"(?<![^/])GRANULE/.*", "", folder)]
-    for place in dict.fromkeys(folders):
+    for candidate in dict.fromkeys(folders):
         for name in ("MTD_MSIL2A.xml", "MTD_MSIL1C.xml"):
-            found, files = _metadata(place + name)
-            if found and (not stem or not files or stem in files):
-                return found
+            calibration, files = _metadata(candidate + name)
+            if calibration and (not stem or not files or stem in files):
+                return calibration
     return None
 
 
 def _landsat_metadata(product: str) -> Calibration | None:
-    each = (_metadata(f"{product}_MTL.{kind}")[0] for kind in ("txt", "json", "xml"))
-    return next(filter(None, each), None)
+    calibrations = (_metadata(f"{product}_MTL.{kind}")[0] for kind in ("txt", "json", "xml"))
+    return next(filter(None, calibrations), None)
 
 
 def _metadata(path: str) -> tuple[Calibration | None, frozenset[str]]:

@@ -37,7 +37,7 @@ def configure(threads: int = 0, memory_mb: int = 0, scheduler: str = "") -> None
 
 
 def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]:
-    """Tiles small enough for those under way to fit in half the memory budget."""
+    """Split a window into tiles, so that those in progress fit in half the memory budget."""
     context = current_context()
     resources = context.resources
     allowed = context.memory_bytes // 2 // (resources.threads + 2) // bytes_per_pixel
@@ -47,9 +47,9 @@ def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]
         return height * width > 64 * 64 and (height + 2 * margin) * (width + 2 * margin) > allowed
 
     def too_few() -> bool:
-        # Several tiles a thread let writing overlap computing, unless margins would eat the gain.
-        roomy = height > max(256, 8 * margin) or width > max(256, 8 * margin)
-        return roomy and window.pixels < 4 * resources.threads * height * width
+        # Several tiles per thread let writing overlap computing, unless margins cost too much.
+        is_large = height > max(256, 8 * margin) or width > max(256, 8 * margin)
+        return is_large and window.pixels < 4 * resources.threads * height * width
 
     while too_large() or too_few():
         height, width = (height // 2, width) if height >= width else (height, width // 2)
@@ -57,7 +57,7 @@ def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]
 
 
 def large_tiles(window: Window, bytes_per_pixel: int) -> list[Window]:
-    """For work that costs twice as much once it is tiled: one tile, if each thread can hold it."""
+    """Split a window into as few tiles as fit in memory, for work that tiling makes slower."""
     context = current_context()
     side = 2 * context.resources.tile_size
     allowed = context.memory_bytes // context.resources.threads // bytes_per_pixel
@@ -91,9 +91,8 @@ def run(
     pending: deque[Future[Result]] = deque()
 
     def submit_ahead(index: int, count: int) -> None:
-        pending.extend(
-            pool.submit(attempt, item) for item in items[index + len(pending) : index + count]
-        )
+        for item in items[index + len(pending) : index + count]:
+            pending.append(pool.submit(attempt, item))
 
     try:
         for index in range(len(items)):
@@ -106,8 +105,8 @@ def run(
             context.advance((index + 1) / len(items))
     finally:
         pool.shutdown(cancel_futures=True)
-        for unheard in pending:
-            forget_frames(None if unheard.cancelled() else unheard.exception())
+        for future in pending:
+            forget_frames(None if future.cancelled() else future.exception())
 
 
 def run_anywhere(
@@ -117,6 +116,6 @@ def run_anywhere(
     resources = context.resources
     if not resources.scheduler:
         return run(work, items, context)
-    # Two waves of results are held at once, and tiles were sized for this computer's threads.
-    most = 4 * (resources.threads + 2)
-    return run_on_cluster(resources.scheduler, work, items, files, most, context)
+    # Two batches of results are held at once, and tiles were sized for this computer's threads.
+    batch = 4 * (resources.threads + 2)
+    return run_on_cluster(resources.scheduler, work, items, files, batch, context)

@@ -27,17 +27,17 @@ def sample_pixels(
     """A few thousand pixels (bands, pixels) that have a value in at least one band."""
     small = window.pixels <= _CELLS * _CELL_SIZE**2
     cells = [window] if small else evenly_ordered(window.split(_CELL_SIZE, _CELL_SIZE))
-    # An odd step cannot fall in with a cell's width, which would keep whole columns.
+    # An odd step cannot divide a cell's width, which would sample only a few columns.
     step = min(window.pixels, _CELLS * _CELL_SIZE**2) // _PIXELS | 1
 
     def read(cell: Window) -> np.ndarray:
         values = scene.read(names, cell).reshape(len(names), -1)[:, ::step]
         return values[:, ~np.isnan(values).all(axis=0)]
 
-    found: list[np.ndarray] = []
+    samples: list[np.ndarray] = []
     # Later rounds are for images that are mostly nodata.
     for first in range(0, len(cells), _CELLS):
-        found += runner.run(read, cells[first : first + _CELLS], context.part(0, 0))
-        if sum(part.shape[1] for part in found) >= _PIXELS // 4:
+        samples += runner.run(read, cells[first : first + _CELLS], context.part(0, 0))
+        if sum(part.shape[1] for part in samples) >= _PIXELS // 4:
             break
-    return np.hstack(found)
+    return np.hstack(samples)

@@ -24,7 +24,7 @@ DEM = "DEM"
 
 
 def for_grid(source: RasterInput) -> Raster:
-    """A raster of which only the grid is used, so that its pixels need not be looked at."""
+    """Open a raster for its grid only, without inspecting its pixels."""
     return Raster(source, "classes", Fill())
 
 
@@ -36,7 +36,30 @@ class SceneBand(NamedTuple):
 
 
 class Scene:
-    """Pixels that the mask cuts are nodata in every band, for neighbours' textures too."""
+    """An image with its extra layers, elevation model and mask, as named bands on one grid.
+
+    Parameters
+    ----------
+    image
+        A path, a `Source` or an open `Raster`. All other layers are resampled to its grid.
+    extra
+        Further rasters, whose bands follow those of the image.
+    dem
+        A digital elevation model, which adds the bands elevation, slope and aspect.
+    mask
+        A raster whose pixels of 0 or nodata become nodata in every band. Textures ignore them too.
+    metres_per_height_unit
+        The unit of `dem` in metres, such as 0.3048 for feet. By default it is read from the file.
+    resampling
+        The method for the continuous bands of `extra`. 'automatic' is bilinear, or the average for
+        a finer layer.
+
+    Examples
+    --------
+    >>> scene = Scene("resources/sample/landsat7.tif")
+    >>> scene.read(list(scene.bands)[:2], Window(0, 0, 10, 20)).shape
+    (2, 10, 20)
+    """
 
     def __init__(
         self,
@@ -51,15 +74,12 @@ class Scene:
         self.grid = self.image.grid
         rasters = {IMAGE: self.image}
         rasters.update({f"extra {n}": Raster(source) for n, source in enumerate(extra, 1)})
-        self.layers = {
-            key: Aligned(raster, self.grid, resampling=resampling)
-            for key, raster in rasters.items()
-        }
+        self.layers = {k: Aligned(r, self.grid, resampling=resampling) for k, r in rasters.items()}
         if dem:
             self.layers[DEM] = Terrain(Raster(dem, "heights"), self.grid, metres_per_height_unit)
         self._mask = Aligned(Raster(mask, "classes"), self.grid, categorical=True) if mask else None
-        found = [SceneBand(key, band) for key, layer in self.layers.items() for band in layer.bands]
-        self.bands = dict(zip(unique_names(map(self._name, found)), found))
+        entries = [SceneBand(key, b) for key, layer in self.layers.items() for b in layer.bands]
+        self.bands = dict(zip(unique_names(map(self._name, entries)), entries))
 
     @property
     def files(self) -> list[str]:
@@ -69,9 +89,9 @@ class Scene:
     @property
     def numbered(self) -> dict[int, str]:
         """Band names by number. The extra layers' bands count on from the image's last."""
-        own = {b.band.number: name for name, b in self.bands.items() if b.layer == IMAGE}
+        image = {b.band.number: name for name, b in self.bands.items() if b.layer == IMAGE}
         extra = [name for name, b in self.bands.items() if b.layer not in (IMAGE, DEM)]
-        return {**own, **dict(enumerate(extra, max(own, default=0) + 1))}
+        return {**image, **dict(enumerate(extra, max(image, default=0) + 1))}
 
     def is_angle(self, name: str) -> bool:
         """Whether the band is a direction in degrees, such as aspect."""
@@ -79,7 +99,7 @@ class Scene:
         return band.number in self.layers[layer].angles
 
     def quantities(self, names: Sequence[str]) -> list[str]:
-        """Those of the bands that can be averaged: neither categorical nor angles."""
+        """Select the continuous bands: those that are neither categorical nor angles."""
         return [n for n in names if not (self.bands[n].band.categories or self.is_angle(n))]
 
     def with_bands(self, bands: dict[str, SceneBand]) -> Scene:
@@ -89,6 +109,7 @@ class Scene:
         return renamed
 
     def unmasked(self) -> Scene:
+        """The same scene without its mask."""
         if not self._mask:
             return self
         whole = copy.copy(self)
@@ -96,7 +117,7 @@ class Scene:
         return whole
 
     def cut(self, window: Window) -> np.ndarray:
-        """Where the mask is 0 or nodata."""
+        """Return True for the masked pixels: those where the mask is 0 or nodata."""
         if not self._mask:
             return np.zeros(window.shape, bool)
         return ~(np.abs(self._mask.read([1], window)[0]) > 0)

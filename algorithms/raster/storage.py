@@ -24,9 +24,8 @@ class Storage(NamedTuple):
         masked = not flags & (gdal.GMF_ALL_VALID | gdal.GMF_ALPHA) and flags != gdal.GMF_NODATA
         scale, offset = band.GetScale() or 1.0, band.GetOffset() or 0.0
         # Before GDAL 3.7, signed bytes are bytes with a note.
-        signed = band.DataType == gdal.GDT_Byte and band.GetMetadata("IMAGE_STRUCTURE").get(
-            "PIXELTYPE"
-        )
+        pixel_type = band.GetMetadata("IMAGE_STRUCTURE").get("PIXELTYPE")
+        signed = band.DataType == gdal.GDT_Byte and pixel_type
         dtype = np.int8 if signed else gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType)
         return cls(band.DataType, np.dtype(dtype), scale, offset, band.GetNoDataValue(), masked)
 

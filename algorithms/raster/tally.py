@@ -1,4 +1,4 @@
-"""What a class map adds up to while it is written: areas, and a small picture."""
+"""Accumulates a class map's areas and a thumbnail while the map is written."""
 
 from __future__ import annotations
 

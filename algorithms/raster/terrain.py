@@ -19,7 +19,10 @@ _FOOT = 0.3048
 
 
 class Terrain(Aligned):
-    """Not a feature step, since slope depends on each image's own pixel size and place."""
+    """Reads elevation, slope and aspect from an elevation model.
+
+    It is not a feature step, since slope depends on each image's pixel size and position.
+    """
 
     def __init__(self, raster: Raster, grid: Grid, metres_per_unit: float | None = None) -> None:
         super().__init__(raster, grid)
@@ -30,7 +33,7 @@ class Terrain(Aligned):
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         around = super().read([1], window.grown(1))[0]
         down, across = np.empty((2, *window.shape), np.float32)
-        _rises(around, down, across)
+        _gradients(around, down, across)
         steps = self._grid.pixel_steps(window) / self._metres_per_unit
         (down_east, down_north), (across_east, across_north) = steps
         area = down_east * across_north - down_north * across_east
@@ -60,8 +63,8 @@ def _height_unit(raster: Raster) -> float:
 
 
 @kernel
-def _rise(before: np.float32, centre: np.float32, after: np.float32) -> np.float32:
-    """Per pixel, from whichever two of the three have values; NaN if only one has."""
+def _gradient(before: np.float32, centre: np.float32, after: np.float32) -> np.float32:
+    """The gradient per pixel, from any two of the three that have values. NaN if only one has."""
     one_sided = centre - before if np.isnan(after) else after - centre
     return one_sided if np.isnan(after - before) else (after - before) * np.float32(0.5)
 
@@ -74,16 +77,16 @@ def _weighted(first: np.float32, middle: np.float32, last: np.float32) -> np.flo
 
 
 @kernel
-def _rises(heights: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
+def _gradients(heights: np.ndarray, down: np.ndarray, across: np.ndarray) -> None:
     for row in range(len(down)):
         a, b, c = heights[row], heights[row + 1], heights[row + 2]
         for x in range(down.shape[1]):
             y, z = x + 1, x + 2
             nodata = b[y] - b[y]
-            rises = _rise(a[x], b[x], c[x]), _rise(a[y], b[y], c[y]), _rise(a[z], b[z], c[z])
-            down[row, x] = _weighted(*rises) + nodata
-            rises = _rise(a[x], a[y], a[z]), _rise(b[x], b[y], b[z]), _rise(c[x], c[y], c[z])
-            across[row, x] = _weighted(*rises) + nodata
+            left, right = _gradient(a[x], b[x], c[x]), _gradient(a[z], b[z], c[z])
+            down[row, x] = _weighted(left, _gradient(a[y], b[y], c[y]), right) + nodata
+            top, bottom = _gradient(a[x], a[y], a[z]), _gradient(c[x], c[y], c[z])
+            across[row, x] = _weighted(top, _gradient(b[x], b[y], b[z]), bottom) + nodata
 
 
 @kernel

@@ -17,7 +17,7 @@ class Window(NamedTuple):
 
     @classmethod
     def around(cls, rows: np.ndarray, columns: np.ndarray) -> Window:
-        """The smallest that holds these pixels."""
+        """The smallest window that contains these pixels."""
         return cls(*map(int, (rows.min(), columns.min(), rows.max() + 1, columns.max() + 1)))
 
     @property
@@ -37,22 +37,16 @@ class Window(NamedTuple):
         return self.height * self.width
 
     def grown(self, margin: int) -> Window:
-        return Window(
-            self.top - margin, self.left - margin, self.bottom + margin, self.right + margin
-        )
+        top, left, bottom, right = self
+        return Window(top - margin, left - margin, bottom + margin, right + margin)
 
     def shifted(self, rows: int, columns: int) -> Window:
-        return Window(
-            self.top + rows, self.left + columns, self.bottom + rows, self.right + columns
-        )
+        top, left, bottom, right = self
+        return Window(top + rows, left + columns, bottom + rows, right + columns)
 
     def clipped(self, other: Window) -> Window:
-        return Window(
-            max(self.top, other.top),
-            max(self.left, other.left),
-            min(self.bottom, other.bottom),
-            min(self.right, other.right),
-        )
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        return Window(top, left, min(self.bottom, other.bottom), min(self.right, other.right))
 
     def within(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that covers `outer`."""

@@ -54,16 +54,15 @@ class Layout:
 
 
 def require_room(outputs: Sequence[tuple[str | None, Layout]], grid: Grid) -> None:
-    """Refuses outputs that would fill their disk. Features hardly compress; class maps do well."""
+    """Raise if the outputs would fill their disk. Class maps compress well, and features hardly."""
     needed: Counter[int] = Counter()
     for path, layout in outputs:
         if path:
             folder, tiff = Path(path).parent, Path(path).suffix.lower() in (".tif", ".tiff", "")
             size = grid.window.pixels * len(layout.bands) * layout.dtype.itemsize
             # Any other format is copied from a GeoTIFF, and may not be compressed.
-            needed[folder.stat().st_dev] += int(
-                size * ((0.3 if layout.legend else 0.9) + (not tiff))
-            )
+            ratio = (0.3 if layout.legend else 0.9) + (0 if tiff else 1)
+            needed[folder.stat().st_dev] += int(size * ratio)
             wanted, free = needed[folder.stat().st_dev], shutil.disk_usage(folder).free
             if wanted > free:
                 raise CanopyError(
@@ -106,7 +105,7 @@ def raster_writer(
         with gdal_errors(doing):
             opened.clear()
     with gdal_errors(doing):
-        _require_whole(draft, context)
+        _require_complete(draft, context)
     if draft != path:
         try:
             with gdal_errors(doing):
@@ -116,7 +115,7 @@ def raster_writer(
         gdal.GetDriverByName("GTiff").Delete(draft)
 
 
-def _require_whole(path: str, context: RunContext) -> None:
+def _require_complete(path: str, context: RunContext) -> None:
     """GDAL buffers a GeoTIFF's blocks, and may not say that the disk had no room for them."""
     dataset, size = gdal.Open(path), os.path.getsize(path)
     try:
@@ -143,7 +142,7 @@ def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
         return 256 if tile_size >= min(256, grid_side) else max(tile_size // 16 * 16, 16)
 
     known = gdal.GetDriverByName("GTiff").GetMetadataItem("DMD_CREATIONOPTIONLIST")
-    # Class maps travel to other programs; features are bulky, and ZSTD is several times faster.
+    # Class maps must open in other programs. Features are large, and ZSTD is much faster.
     fast = not layout.legend and "ZSTD" in known
     return [
         *(["COMPRESS=ZSTD", "ZSTD_LEVEL=1"] if fast else ["COMPRESS=DEFLATE", "ZLEVEL=1"]),
@@ -158,9 +157,8 @@ def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
 
 def _create(path: str, grid: Grid, layout: Layout, options: list[str]) -> gdal.Dataset:
     data_type = gdal_array.NumericTypeCodeToGDALTypeCode(layout.dtype)
-    dataset = gdal.GetDriverByName("GTiff").Create(
-        path, grid.width, grid.height, len(layout.bands), data_type, options
-    )
+    driver = gdal.GetDriverByName("GTiff")
+    dataset = driver.Create(path, grid.width, grid.height, len(layout.bands), data_type, options)
     if grid.transform != PIXEL_SPACE or grid.crs:
         dataset.SetGeoTransform(grid.transform)
     if grid.crs:
@@ -201,10 +199,9 @@ def _driver(path: str, layout: Layout) -> gdal.Driver:
     extension = Path(path).suffix[1:].lower() or "tif"
     if _DRIVERS.get(extension) == "GTiff":
         return gdal.GetDriverByName("GTiff")
-    drivers = (gdal.GetDriver(index) for index in range(gdal.GetDriverCount()))
-    for driver in drivers:
+    named = _DRIVERS.get(extension)
+    for driver in map(gdal.GetDriver, range(gdal.GetDriverCount())):
         extensions = (driver.GetMetadataItem("DMD_EXTENSIONS") or "").split()
-        named = _DRIVERS.get(extension)
         wanted = driver.ShortName == named if named else extension in extensions
         if wanted and driver.ShortName != "VRT" and _keeps_values(driver, path, layout):
             return driver

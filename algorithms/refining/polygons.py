@@ -49,9 +49,8 @@ def polygons(
         # OGR's Python features would take longer to read than the tracing did.
         with closing(sqlite3.connect(traced)) as database:
             for wkb, number in database.execute("SELECT geometry, number FROM patches"):
-                yield ClassPolygon(
-                    wkb, entries[number - 1], hectares(ogr.CreateGeometryFromWkb(wkb))
-                )
+                area = hectares(ogr.CreateGeometryFromWkb(wkb))
+                yield ClassPolygon(wkb, entries[number - 1], area)
 
 
 def _area_measure(grid: Grid) -> Callable[[ogr.Geometry], float | None]:

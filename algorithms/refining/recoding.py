@@ -24,27 +24,26 @@ def table_rows(cells: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def recoded(old: Legend, targets: dict[int, str]) -> tuple[Legend, np.ndarray]:
-    """A typed number is the new value. A typed name joins that class, or takes its first member's value."""
+    """Return the new legend, and the new index for each old one.
+
+    `targets` holds the typed new class for some old indices. A number is the new value. A name
+    joins the class of that name, or else takes the value of its first member.
+    """
     entries = (*old.classes, old.unclassified)
     staying = {i: entry for i, entry in enumerate(old.classes) if i not in targets}
     made = {entry.value: entry for entry in staying.values()}
-    outcome: dict[int, int | str] = {
-        len(old): _UNCLASSIFIED,
-        **{i: e.value for i, e in staying.items()},
-    }
+    outcome: dict[int, int | str] = {index: entry.value for index, entry in staying.items()}
+    outcome[len(old)] = _UNCLASSIFIED
     groups: dict[int | str, list[int]] = {}
     for index in sorted(targets):
         groups.setdefault(label_key(targets[index]), []).append(index)
     for key, members in sorted(groups.items(), key=lambda group: not isinstance(group[0], int)):
-        own = [entries[index] for index in members]
-        like = next((e for e in own if key in (e.value, label_key(e.name))), own[0])
+        merged = [entries[index] for index in members]
+        like = next((e for e in merged if key in (e.value, label_key(e.name))), merged[0])
         value: int | str = key
         if isinstance(key, int):
-            name = (
-                " + ".join(e.name for e in own)
-                if any(e.name != str(e.value) for e in own)
-                else str(key)
-            )
+            has_names = any(entry.name != str(entry.value) for entry in merged)
+            name = " + ".join(entry.name for entry in merged) if has_names else str(key)
             made.setdefault(key, MapClass(key, name, like.colour))
         elif key not in (_NODATA, _UNCLASSIFIED):
             joined = next((e.value for e in made.values() if label_key(e.name) == key), None)
@@ -56,11 +55,8 @@ def recoded(old: Legend, targets: dict[int, str]) -> tuple[Legend, np.ndarray]:
     if not made:
         raise CanopyError("The table leaves no class at all.")
     values = sorted(made)
-    places: dict[int | str, int] = {
-        _NODATA: -1,
-        _UNCLASSIFIED: len(values),
-        **{v: i for i, v in enumerate(values)},
-    }
-    lookup = np.array([places[outcome[index]] for index in range(len(entries))])
+    index_of: dict[int | str, int] = {value: index for index, value in enumerate(values)}
+    index_of.update({_NODATA: -1, _UNCLASSIFIED: len(values)})
+    lookup = np.array([index_of[outcome[index]] for index in range(len(entries))])
     rejects = bool((lookup[: len(old.entries)] == len(values)).any())
     return Legend(tuple(made[value] for value in values), rejects), lookup

@@ -39,14 +39,15 @@ def scratch_map(
                 dataset.SetGeoTransform(grid.transform)
                 dataset.GetRasterBand(1).SetNoDataValue(0)
                 for index, block in enumerate(runner.run(as_bytes, tiles, context)):
-                    place = crop.in_output(tiles[index])
-                    gdal_array.DatasetWriteArray(dataset, block[None], place.left, place.top)
+                    window = crop.in_output(tiles[index])
+                    gdal_array.DatasetWriteArray(dataset, block[None], window.left, window.top)
             finally:
                 del dataset
         yield path
 
 
 def run_gdal(work: Callable[..., None], *arguments: object, context: RunContext) -> None:
+    """Call `work(*arguments, callback)`, with GDAL's errors, progress and cancellation handled."""
     try:
         with gdal_errors("trace the map's patches"):
             work(*arguments, context.gdal_callback)
