@@ -27,7 +27,7 @@ from support import (
 
 from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.interactive.preview import thinned_scene
-from canopymap.algorithms.raster import fill, source
+from canopymap.algorithms.raster import fill, raster_file
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Raster, Source
@@ -198,9 +198,11 @@ def test_fill_is_not_blended_into_an_extra_layer_or_a_slope():
 
 
 def test_a_products_nodata_is_removed_before_resampling(monkeypatch):
-    describe = source.describe_bands
+    describe = raster_file.describe_bands
     monkeypatch.setattr(
-        source, "describe_bands", lambda *a: [replace(b, product_nodata=0) for b in describe(*a)]
+        raster_file,
+        "describe_bands",
+        lambda *a: [replace(b, product_nodata=0) for b in describe(*a)],
     )
     band = painted(NOISE[0] < 80, 0, "uint16", 1, transform=(500000, 20, 0, 5000000, 0, -20))
     stack = read_valid(run("stack", LAYERS=[band], REFERENCE=write_raster(stripes()))["OUTPUT"])
