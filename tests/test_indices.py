@@ -221,7 +221,7 @@ def test_own_formulas():
         ("nir red", "no operator is missing"),
         ("purple + 1", "'purple' is not a band"),
         ("open(nir)", "'open' is not one of"),
-        ("nir.real", "no band"),
+        ("nir.real", "is not a band"),
         ("nir[0]", "only numbers"),
         ("1 + 2", "uses no band"),
         ("nir" + "+1" * 500, "Cannot read"),
