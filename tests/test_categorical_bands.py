@@ -122,7 +122,7 @@ def test_components_and_textures_leave_codes_out():
     stack = run("stack", LAYERS=[image, coded("QA_PIXEL")])["OUTPUT"]
     np.testing.assert_allclose(*(read(run("pca", INPUT=p)["OUTPUT"]) for p in (image, stack)))
     assert "QA" not in str(band_names(run("windowstatistics", INPUT=stack)["OUTPUT"]))
-    with pytest.raises(QgsProcessingException, match="QA_PIXEL are class codes"):
+    with pytest.raises(QgsProcessingException, match="QA_PIXEL are categorical"):
         run("windowstatistics", INPUT=stack, BANDS="QA_PIXEL")
 
 
