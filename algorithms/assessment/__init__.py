@@ -1,1 +1,1 @@
-"""How right a map is."""
+"""The accuracy of maps, the areas of classes, and the quality of training sites."""

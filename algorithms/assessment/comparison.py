@@ -15,11 +15,14 @@ from .estimate import AccuracyEstimate
 
 @dataclass(frozen=True)
 class Combination:
-    """One feature set, window and learner. `inflated` is a random pixel split's accuracy, or NaN."""
+    """One feature set, window and classifier, with its accuracy.
+
+    `inflated` is the accuracy on a random pixel split, or NaN if there was none.
+    """
 
     features: str
     window: int | None
-    learner: str
+    classifier: str
     feature_count: int
     estimate: AccuracyEstimate
     inflated: float = math.nan
@@ -41,7 +44,7 @@ class Combination:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`trials` are in the order asked for."""
+    """The results of a comparison. `trials` are in the order in which they were requested."""
 
     image_name: str
     legend: Legend
@@ -64,17 +67,17 @@ class Comparison:
         measures = ("producers", "users", "f1")
         figures = [
             *("overall_accuracy", "ci95_low", "ci95_high", "fold_std", "kappa", "mean_f1"),
-            *["inflated_random_split"] * inflated,
+            *(["inflated_random_split"] if inflated else []),
             *(f"{measure}_{name}" for measure in measures for name in self.legend.names),
         ]
         rows = [
             [
-                *(rank, trial.features, trial.window, trial.learner, trial.feature_count),
+                *(rank, trial.features, trial.window, trial.classifier, trial.feature_count),
                 "best" if rank == 1 else "worse" if worse else "not clearly worse",
                 *(trial.overall, *trial.estimate.interval, trial.spread),
                 trial.estimate.confusion.kappa,
                 trial.estimate.confusion.mean_f1,
-                *[trial.inflated] * inflated,
+                *([trial.inflated] if inflated else []),
                 *(each for name in measures for each in getattr(trial.estimate.confusion, name)),
             ]
             for rank, (trial, worse) in enumerate(zip(self.ranked, self.clearly_worse()), 1)

@@ -28,6 +28,7 @@ class Confusion:
         reference: np.ndarray,
         weights: np.ndarray | None = None,
     ) -> Confusion:
+        """Build the matrix from the mapped and the reference class index of each sample."""
         size = len(names)
         cells = mapped.astype(np.int64) * size + reference
         return cls(names, np.bincount(cells, weights, (size + 1) * size).reshape(size + 1, size))
@@ -92,5 +93,5 @@ class Confusion:
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
-    """NaN where `whole` is 0."""
+    """Divide `part` by `whole`, and give NaN where `whole` is 0."""
     return part / np.where(whole == 0, np.nan, whole)

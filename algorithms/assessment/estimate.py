@@ -1,4 +1,4 @@
-"""An accuracy figure with the doubt that belongs to it."""
+"""An accuracy with its confidence interval."""
 
 from __future__ import annotations
 
@@ -10,30 +10,34 @@ import numpy as np
 
 from .confusion import Confusion
 
-# Folds train on each other's units, so their errors vary more than they seem to.
-_SHARED_TRAINING = 1.5
+# Folds share training groups, so the variance of their errors is larger than it appears.
+_VARIANCE_INFLATION = 1.5
 
 
 @dataclass(frozen=True)
 class AccuracyEstimate:
-    """`units` counts the polygons or blocks held out, which are the independent observations.
+    """A confusion matrix, and the 95 % interval of its overall accuracy.
 
-    `by_unit` holds their right pixels and all their pixels.
+    `units` is the number of held-out groups, which are the independent observations. `by_group` (2,
+    groups) holds the number of correct pixels and of all pixels in each group.
     """
 
     confusion: Confusion
     interval: tuple[float, float]
     units: int
     fold_accuracies: Sequence[float] = ()
-    by_unit: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)), compare=False, repr=False)
+    by_group: np.ndarray = field(
+        default_factory=lambda: np.zeros((2, 0)), compare=False, repr=False
+    )
 
     def clearly_beats(self, other: AccuracyEstimate) -> bool:
-        """A paired test at 5 %, for two estimates on the same units."""
-        (right, sizes), theirs = self.by_unit, other.by_unit[0]
+        """A paired test at 5 %, for two estimates on the same groups."""
+        (correct, sizes), other_correct = self.by_group, other.by_group[0]
         if sizes.size < 2:
             return False
-        doubt = math.sqrt(_jackknife_variance(right - theirs, sizes) * _SHARED_TRAINING)
-        return bool((right - theirs).sum() / sizes.sum() > _students_t(sizes) * doubt + 1e-12)
+        lead = correct - other_correct
+        standard_error = math.sqrt(_jackknife_variance(lead, sizes) * _VARIANCE_INFLATION)
+        return bool(lead.sum() / sizes.sum() > _students_t(sizes) * standard_error + 1e-12)
 
 
 def estimate(
@@ -41,62 +45,64 @@ def estimate(
     mapped: np.ndarray,
     reference: np.ndarray,
     weights: np.ndarray,
-    unit: np.ndarray,
+    group: np.ndarray,
     fold: np.ndarray | None = None,
     single_place_classes: Sequence[int] = (),
 ) -> AccuracyEstimate:
-    """`fold` is given for cross-validation.
+    """Estimate the accuracy from the mapped and the reference class of each sample.
 
-    `single_place_classes` were tested on parts of the very polygon that they were trained on.
+    `fold` is given for cross-validation. The `single_place_classes` were tested on parts of the
+    same polygon that they were trained on.
     """
-    right = (mapped == reference) * weights
-    unit = np.unique(unit, return_inverse=True)[1]
-    by_unit = np.array([np.bincount(unit, right), np.bincount(unit, weights)])
-    confusion, count = Confusion.tally(names, mapped, reference, weights), by_unit.shape[1]
+    correct = (mapped == reference) * weights
+    group = np.unique(group, return_inverse=True)[1]
+    by_group = np.array([np.bincount(group, correct), np.bincount(group, weights)])
+    confusion, count = Confusion.tally(names, mapped, reference, weights), by_group.shape[1]
     if fold is None:
-        return AccuracyEstimate(confusion, cluster_interval(*by_unit), count, (), by_unit)
-    by_fold = [float(right[fold == f].sum() / weights[fold == f].sum()) for f in np.unique(fold)]
-    # Parts of one polygon say nothing of how the next polygon would fare.
-    right_apart, sizes_apart = by_unit[
-        :, np.unique(unit[~np.isin(reference, single_place_classes)])
-    ]
-    interval = cluster_interval(right_apart, sizes_apart, confusion.overall, _SHARED_TRAINING)
-    return AccuracyEstimate(confusion, interval, count, by_fold, by_unit)
+        return AccuracyEstimate(confusion, cluster_interval(*by_group), count, (), by_group)
+    by_fold = [float(correct[fold == f].sum() / weights[fold == f].sum()) for f in np.unique(fold)]
+    # Parts of one polygon do not show how accurate another polygon would be.
+    apart = by_group[:, np.unique(group[~np.isin(reference, single_place_classes)])]
+    interval = cluster_interval(apart[0], apart[1], confusion.overall, _VARIANCE_INFLATION)
+    return AccuracyEstimate(confusion, interval, count, by_fold, by_group)
 
 
 def cluster_interval(
-    right: np.ndarray, sizes: np.ndarray, share: float | None = None, inflation: float = 1
+    correct: np.ndarray, sizes: np.ndarray, proportion: float | None = None, inflation: float = 1
 ) -> tuple[float, float]:
-    """A 95 % Wilson interval about `share`, for as many independent pixels as the units are worth.
+    """A 95 % Wilson interval around `proportion`, for the effective sample size of the groups.
 
-    Pixels of one polygon are right or wrong together, so the variance comes from leaving out one
-    unit at a time, and is widened by Student's t for the few units that there are.
+    `correct` and `sizes` count the pixels of each group. The errors within a polygon are
+    correlated, so the variance comes from a jackknife over the groups. Student's t allows for their
+    small number.
     """
     if sizes.size < 2:
         return 0.0, 1.0
-    share = right.sum() / sizes.sum() if share is None else share
-    variance = inflation * _jackknife_variance(right, sizes)
+    proportion = correct.sum() / sizes.sum() if proportion is None else proportion
+    variance = inflation * _jackknife_variance(correct, sizes)
     # No error in a few polygons does not show that the next one would have none.
-    worth = min(sizes.sum(), 4 * _equal_units(sizes))
+    effective_size = min(sizes.sum(), 4 * _effective_groups(sizes))
     if variance > 1e-20:
-        worth = max(min(worth, share * (1 - share) / variance), 1)
-    reach = _students_t(sizes) ** 2 / worth
-    half = math.sqrt(reach * share * (1 - share) + reach**2 / 4) / (1 + reach)
-    middle = (share + reach / 2) / (1 + reach)
-    # Nor does one bad polygon show that others would have errors, so the top is not drawn in.
-    return max(float(middle - half), 0.0), min(float(max(middle, share) + half), 1.0)
+        effective_size = max(min(effective_size, proportion * (1 - proportion) / variance), 1)
+    ratio = _students_t(sizes) ** 2 / effective_size
+    half_width = math.sqrt(ratio * proportion * (1 - proportion) + ratio**2 / 4) / (1 + ratio)
+    middle = (proportion + ratio / 2) / (1 + ratio)
+    # One bad polygon does not show that others have errors, so the upper bound is at least
+    # half a width above the proportion itself.
+    low, high = middle - half_width, max(middle, proportion) + half_width
+    return max(float(low), 0.0), min(float(high), 1.0)
 
 
-def _jackknife_variance(right: np.ndarray, sizes: np.ndarray) -> float:
-    return float((sizes.size - 1) * np.var((right.sum() - right) / (sizes.sum() - sizes)))
+def _jackknife_variance(correct: np.ndarray, sizes: np.ndarray) -> float:
+    return float((sizes.size - 1) * np.var((correct.sum() - correct) / (sizes.sum() - sizes)))
 
 
-def _equal_units(sizes: np.ndarray) -> float:
-    """How many units of equal size would tell as much."""
+def _effective_groups(sizes: np.ndarray) -> float:
+    """The number of equally large groups that would carry the same information."""
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def _students_t(sizes: np.ndarray) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(max(_equal_units(sizes) - 1, 2), 0.975))
+    return float(stdtrit(max(_effective_groups(sizes) - 1, 2), 0.975))

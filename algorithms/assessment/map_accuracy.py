@@ -21,13 +21,13 @@ from .reference import compare_with_reference
 from .result import Assessment
 from .stratified import AreaAdjustedAccuracy, adjust
 
-# Past this many reference pixels, an even sample stands for the rest.
-_MOST_PIXELS = 8_000_000
+# A reference with more pixels than this is subsampled evenly.
+_MAX_PIXELS = 8_000_000
 _FEW_POINTS = 20
 
 
 def against_raster(class_map: ClassMap, truth: ClassMap, context: RunContext) -> Assessment:
-    """Every pixel of the map that the reference covers."""
+    """Compare every pixel of the map that the reference raster covers."""
     legend, aligned = class_map.legend, truth.on(class_map.grid)
     shape = len(legend) + 2, len(truth.legend) + 2
     covered = truth.grid.footprint(truth.grid.window, class_map.grid)
@@ -47,11 +47,11 @@ def against_raster(class_map: ClassMap, truth: ClassMap, context: RunContext) ->
     if not counts.any():
         raise CanopyError(f"'{truth.name}' has no class on any valid pixel of the map.")
     labels = Labels(truth.legend, np.zeros(0, int), True)
-    placed = lay_out_matrix(legend, labels, np.flatnonzero(counts.any(axis=0)), context)
-    pairing = describe_pairing(legend, labels, placed, counts, context)
+    layout = lay_out_matrix(legend, labels, np.flatnonzero(counts.any(axis=0)), context)
+    pairing = describe_pairing(legend, labels, layout, counts, context)
     rows, columns = np.nonzero(counts)
     confusion = Confusion.tally(
-        placed.names, placed.mapped[rows], placed.reference[columns], counts[rows, columns]
+        layout.names, layout.mapped[rows], layout.reference[columns], counts[rows, columns]
     )
     return Assessment(class_map.name, truth.name, legend, confusion, pairing)
 
@@ -63,24 +63,27 @@ def against_sites(
     tally: MapTally | None,
     context: RunContext,
 ) -> Assessment:
-    """With a `tally`, points are weighted: by `strata`, or else by the map's own classes."""
+    """Compare the map with reference sites.
+
+    With a `tally`, points are weighted by the areas of `strata`, or else of the map's classes.
+    """
     labels, legend = read_labels(layer, context), class_map.legend
     left_out = Exclusions(layer, labels, context)
-    most = _MOST_PIXELS // len(labels.legend)
-    pixels = labelled_pixels(
-        layer, labels, class_map.grid, most, left_out, context.part(0, 0.3), every_point=True
-    )
-    shown = class_map.at(pixels.rows, pixels.columns, context.part(0.3, 1))
-    found, pairing = compare_with_reference(legend, shown, pixels, labels, left_out, context)
+    limit, part = _MAX_PIXELS // len(labels.legend), context.part(0, 0.3)
+    pixels = labelled_pixels(layer, labels, class_map.grid, limit, left_out, part, every_point=True)
+    mapped = class_map.at(pixels.rows, pixels.columns, context.part(0.3, 1))
+    accuracy, pairing = compare_with_reference(legend, mapped, pixels, labels, left_out, context)
     adjusted = None
     if tally:
-        adjusted = _adjust(class_map, layer, labels, pixels, shown, strata, tally, context)
-    if adjusted and strata and found.confusion.overall == 1:
+        adjusted = _adjust(class_map, layer, labels, pixels, mapped, strata, tally, context)
+    if adjusted and strata and accuracy.confusion.overall == 1:
         context.warn(
             f"Every point agrees with the map. Does the field '{layer.class_field}' hold what was "
             "found at each point, or still the map's own class?"
         )
-    return Assessment(class_map.name, layer.name, legend, found.confusion, pairing, found, adjusted)
+    return Assessment(
+        class_map.name, layer.name, legend, accuracy.confusion, pairing, accuracy, adjusted
+    )
 
 
 def _adjust(
@@ -88,7 +91,7 @@ def _adjust(
     layer: SiteLayer,
     labels: Labels,
     pixels: LabelledPixels,
-    shown: np.ndarray,
+    map_classes: np.ndarray,
     strata: Strata | None,
     tally: MapTally,
     context: RunContext,
@@ -101,30 +104,30 @@ def _adjust(
             "intervals. 'Stratified random sample' makes one."
         )
         return None
-    classes = pixels.classes[shown >= 0]
+    classes = pixels.classes[map_classes >= 0]
     names, rows, columns = lay_out_matrix(legend, labels, np.unique(classes), context)
-    mapped, truth = rows[shown[shown >= 0]], columns[classes]
+    mapped, truth = rows[map_classes[map_classes >= 0]], columns[classes]
     if strata:
         titles, of_site, sizes = strata
         # Points off the map, labelled or not, show how much of their stratum the map lacks.
         owner, pixel = runs.pixels()
         on_map = owner[class_map.at(*np.divmod(pixel, grid.width), context.part(1, 1)) >= 0]
         off_map = np.setdiff1d(np.flatnonzero(dimensions == 0), on_map)
-        stratum = of_site[np.append(pixels.sites[shown >= 0], off_map)]
+        stratum = of_site[np.append(pixels.sites[map_classes >= 0], off_map)]
         mapped, truth = (np.append(each, np.full(off_map.size, -1)) for each in (mapped, truth))
     else:
-        titles, stratum = [*legend.names, "Unclassified"], shown[shown >= 0]
+        titles, stratum = [*legend.names, "Unclassified"], map_classes[map_classes >= 0]
         sizes = (tally.pixels if tally.square_metres is None else tally.square_metres).astype(float)
     counts = np.bincount(stratum, minlength=sizes.size)
-    missed = np.flatnonzero((counts == 0) & (sizes > 0))
-    if missed.size:
+    unsampled = np.flatnonzero((counts == 0) & (sizes > 0))
+    if unsampled.size:
         context.warn(
-            f"No labelled point lies in {comma_list(titles[index] for index in missed)}, so the "
-            f"estimates leave out {sizes[missed].sum() / sizes.sum():.2%} of the area."
+            f"No labelled point lies in {comma_list(titles[index] for index in unsampled)}, so the "
+            f"estimates leave out {sizes[unsampled].sum() / sizes.sum():.2%} of the area."
         )
-    thin = [title for title, count in zip(titles, counts) if 0 < count < _FEW_POINTS]
-    if thin:
+    undersampled = [title for title, count in zip(titles, counts) if 0 < count < _FEW_POINTS]
+    if undersampled:
         context.warn(
-            f"Under {_FEW_POINTS} points lie in {comma_list(thin)}, so intervals are rough."
+            f"Fewer than {_FEW_POINTS} points lie in {comma_list(undersampled)}, so intervals are rough."
         )
     return adjust(names, mapped, truth, stratum, sizes)

@@ -11,10 +11,10 @@ from ..errors import CanopyError, comma_list
 from ..legend import Legend, MapClass
 from ..samples.labels import NOT_FOUND, Labels, MatrixLayout, detection_target, matches_by_name
 
-# The agreement from which another pairing plainly fits. More is needed where both sides have
-# bare codes, which usually come from one key, and where each code has few sites.
-_PLAIN_FIT, _PLAIN_FIT_OF_CODES, _PLAIN_FIT_OF_FEW = 0.55, 0.8, 0.9
-_FEW_SITES, _FEWEST_PIXELS = 3, 3
+# The agreement above which another pairing clearly fits. It is higher where both sides have
+# only codes, which usually come from the same legend, and where each code has few sites.
+_CLEAR_FIT, _CLEAR_FIT_OF_CODES, _CLEAR_FIT_OF_FEW = 0.55, 0.8, 0.9
+_FEW_SITES, _MIN_PIXELS = 3, 3
 
 _SITES_REMEDY = (
     "Give the reference the map's class names or values, in its class field or in a class name "
@@ -28,7 +28,7 @@ _RASTER_REMEDY = (
 def describe_pairing(
     legend: Legend,
     reference: Labels,
-    placed: MatrixLayout,
+    layout: MatrixLayout,
     counts: np.ndarray,
     context: RunContext,
     sites: np.ndarray | None = None,
@@ -40,7 +40,7 @@ def describe_pairing(
             f" Every class but '{legend.names[-1]}' counts as '{NOT_FOUND}'." if detection else ""
         )
         return f"Classes were matched by name.{others}"
-    paired = np.where(placed.reference < len(legend), placed.reference, -1)
+    paired = np.where(layout.reference < len(legend), layout.reference, -1)
     return check_pairing(legend, reference.legend, paired, counts, context, sites)
 
 
@@ -53,7 +53,7 @@ def check_pairing(
     sites: np.ndarray | None = None,
     title: str = "the reference",
 ) -> str:
-    """Logs and returns a pairing by value, or stops if another pairing plainly fits.
+    """Logs and returns a pairing by value, or stops if another pairing clearly fits.
 
     `paired` has the index in `legend` of each reference class, or -1. `counts` has the map's
     classes and then Unclassified in rows, and the reference's classes in columns. `sites` is the
@@ -64,15 +64,17 @@ def check_pairing(
     if np.sum(paired == 0) > 1:  # a detection map, against several other classes
         better = _better_target(counts, paired)
     else:
-        needed = _PLAIN_FIT if one_side_named else _PLAIN_FIT_OF_CODES
+        needed = _CLEAR_FIT if one_side_named else _CLEAR_FIT_OF_CODES
         better = _better_pairing(counts, paired, sites, needed)
     if better is not None:
-        now, then = (_agreeing(counts, each).sum() / counts.sum() for each in (paired, better))
+        current, proposed = (
+            _agreeing(counts, each).sum() / counts.sum() for each in (paired, better)
+        )
         remedy = _RASTER_REMEDY if sites is None else _SITES_REMEDY
         raise CanopyError(
             f"The codes of {title} do not seem to be the map's. Paired by value "
-            f"({_pairs(codes, paired, used, legend)}), {now:.0%} of the pixels agree, but paired as "
-            f"{_pairs(codes, better, used, legend)}, {then:.0%} do. {remedy}"
+            f"({_pairs(codes, paired, used, legend)}), {current:.0%} of the pixels agree, but paired as "
+            f"{_pairs(codes, better, used, legend)}, {proposed:.0%} do. {remedy}"
         )
     text = (
         f"The classes of {title} were matched to the map's by value: "
@@ -88,27 +90,27 @@ def _better_pairing(
 ) -> np.ndarray | None:
     """A one-to-one pairing that fits far better, if any. A map that merges classes has none."""
     totals = counts.sum(axis=0)
-    better, free = np.full_like(paired, -1), counts[:-1].astype(float)
-    while free.max() > 0:
-        row, column = np.unravel_index(free.argmax(), free.shape)
-        better[column], free[row], free[:, column] = row, 0, 0
+    better, remaining = np.full_like(paired, -1), counts[:-1].astype(float)
+    while remaining.max() > 0:
+        row, column = np.unravel_index(remaining.argmax(), remaining.shape)
+        better[column], remaining[row], remaining[:, column] = row, 0, 0
     moved = (better != paired) & (totals > 0)
-    now, then = _agreeing(counts, paired), _agreeing(counts, better)
-    plain = moved & (then > totals / 2) & (then >= 3 * now) & (then >= _FEWEST_PIXELS)
-    # Codes from another key take each other's classes; a bad map's errors go anywhere.
-    exchanged = np.isin(better[plain], paired[moved]).any() or (paired[plain] < 0).any()
-    if plain.sum() < 2 or not exchanged:
+    current, proposed = _agreeing(counts, paired), _agreeing(counts, better)
+    clear = moved & (proposed > totals / 2) & (proposed >= 3 * current) & (proposed >= _MIN_PIXELS)
+    # Codes from another legend swap classes, whereas the errors of a bad map are scattered.
+    exchanged = np.isin(better[clear], paired[moved]).any() or (paired[clear] < 0).any()
+    if clear.sum() < 2 or not exchanged:
         return None
     if sites is not None and sites[moved].mean() < _FEW_SITES:
-        needed = _PLAIN_FIT_OF_FEW
-    fits = then[moved].sum() >= max(needed * totals[moved].sum(), 3 * now[moved].sum())
+        needed = _CLEAR_FIT_OF_FEW
+    fits = proposed[moved].sum() >= max(needed * totals[moved].sum(), 3 * current[moved].sum())
     return better if fits else None
 
 
 def _better_target(counts: np.ndarray, paired: np.ndarray) -> np.ndarray | None:
     """For a detection map: the pairing in which another code is the target, if that fits far better."""
     f1 = 2 * counts[1] / np.maximum(counts[1].sum() + counts.sum(axis=0), 1)
-    if f1.max() < _PLAIN_FIT_OF_CODES or f1.max() < 3 * f1[paired == 1].max():
+    if f1.max() < _CLEAR_FIT_OF_CODES or f1.max() < 3 * f1[paired == 1].max():
         return None
     return (np.arange(paired.size) == f1.argmax()).astype(int)
 

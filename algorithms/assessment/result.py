@@ -1,4 +1,4 @@
-"""All that is known of one map's accuracy."""
+"""The result of an accuracy assessment."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ from .stratified import AreaAdjustedAccuracy
 
 @dataclass(frozen=True)
 class Assessment:
-    """`counted` holds plain counts. There is no `estimate` against a raster, which is no sample.
+    """The accuracy of one map.
 
-    `pairing` is a sentence that says how the reference's classes were matched to the map's.
+    `counted` is the unweighted confusion matrix. `estimate` is None for a reference raster, which
+    is not a sample. `pairing` is a sentence that says how the classes were matched.
     """
 
     map_name: str
@@ -33,7 +34,7 @@ class Assessment:
 
     @property
     def best(self) -> Confusion:
-        """Weighted by area, where the sample allows."""
+        """The area-weighted confusion matrix if the sample allows one, and else the unweighted one."""
         return self.adjusted.confusion if self.adjusted else self.counted
 
     @property
@@ -45,19 +46,16 @@ class Assessment:
         """Hectares or pixels for each row of the matrix."""
         areas = np.zeros(len(self.counted.counts))
         if self.tally:
-            ground = self.tally.square_metres
-            amounts = self.tally.pixels if ground is None else ground / 1e4
-            areas[: len(self.legend)], areas[-1] = amounts[:-1], amounts[-1]
+            square_metres = self.tally.square_metres
+            class_areas = self.tally.pixels if square_metres is None else square_metres / 1e4
+            areas[: len(self.legend)], areas[-1] = class_areas[:-1], class_areas[-1]
         return areas
 
     def table(self) -> ResultTable:
         """The counts, with the map in rows and the reference in columns, then each row's figures."""
         names, best = self.counted.names, self.best
-        figures = {
-            "users_accuracy": best.users,
-            "producers_accuracy": best.producers,
-            "f1": best.f1,
-        }
+        figures = {"users_accuracy": best.users, "producers_accuracy": best.producers}
+        figures["f1"] = best.f1
         if self.adjusted:
             unit, mapped = "ha" if self.in_hectares else "pixels", self.mapped_areas
             figures["users_ci95"] = np.array(self.adjusted.users)[:, 1]
@@ -65,7 +63,7 @@ class Assessment:
             figures[f"mapped_{unit}"] = mapped
             areas = np.array(self.adjusted.areas).T * mapped.sum()
             figures[f"adjusted_{unit}"], figures[f"adjusted_ci95_{unit}"] = areas
-        titles = [*names, *["Unclassified"] * bool(self.counted.counts[-1].any())]
+        titles = [*names, "Unclassified"] if self.counted.counts[-1].any() else names
         rows = [
             [
                 title,

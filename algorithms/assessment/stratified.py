@@ -19,7 +19,7 @@ _Z = 1.96
 
 
 class Proportion(NamedTuple):
-    """A share, and half the width of its 95 % interval."""
+    """A proportion, and half the width of its 95 % interval."""
 
     value: float
     reach: float
@@ -27,7 +27,10 @@ class Proportion(NamedTuple):
 
 @dataclass(frozen=True)
 class AreaAdjustedAccuracy:
-    """`confusion` holds shares of the map's area, as does `areas`. One figure a class."""
+    """Area-weighted accuracies. `confusion` and `areas` hold proportions of the map's area.
+
+    `users`, `producers` and `areas` have one entry per class.
+    """
 
     confusion: Confusion
     overall: Proportion
@@ -43,16 +46,16 @@ def adjust(
     stratum: np.ndarray,
     sizes: np.ndarray,
 ) -> AreaAdjustedAccuracy:
-    """One entry a point. `sizes` are the strata's areas, in any unit.
+    """Estimate accuracies and areas from the classes and the stratum of each point.
 
-    A point with `mapped` -1 lies off the map, and tells how much of its stratum does.
-    A stratum with no point is in no class's area.
+    `sizes` are the areas of the strata, in any unit. A point whose `mapped` is -1 lies off the map,
+    and shows how much of its stratum does. A stratum with no point adds to no class's area.
     """
     counts = np.bincount(stratum, minlength=sizes.size)
     weights = sizes[stratum] / counts[stratum]
     on_map = mapped >= 0
 
-    def share(part: np.ndarray, whole: np.ndarray) -> Proportion:
+    def proportion(part: np.ndarray, whole: np.ndarray) -> Proportion:
         total = weights @ whole
         if not total:
             return Proportion(math.nan, math.nan)
@@ -60,20 +63,20 @@ def adjust(
         errors = part - value * whole
         means = np.bincount(stratum, errors, sizes.size) / np.maximum(counts, 1)
         squares = np.bincount(stratum, (errors - means[stratum]) ** 2, sizes.size)
-        # One point shows no spread, so its stratum gets the largest that there can be.
-        lone = np.bincount(stratum, whole, sizes.size) / 4
-        variances = np.where(counts > 1, squares / np.maximum(counts - 1, 1), lone)
+        # One point gives no variance, so its stratum gets the largest possible one.
+        worst_case = np.bincount(stratum, whole, sizes.size) / 4
+        variances = np.where(counts > 1, squares / np.maximum(counts - 1, 1), worst_case)
         variance = sizes**2 @ (variances / np.maximum(counts, 1))
         return Proportion(float(value), float(_Z * math.sqrt(variance) / total))
 
-    right, classes = mapped == reference, range(len(names))
-    really = [(reference == index) & on_map for index in classes]
+    correct, classes = mapped == reference, range(len(names))
+    truths = [(reference == index) & on_map for index in classes]
     sampled = sizes[counts > 0].sum() / sizes.sum()
     proportions = weights[on_map] / weights[on_map].sum()
     return AreaAdjustedAccuracy(
         Confusion.tally(names, mapped[on_map], reference[on_map], proportions),
-        share(right & on_map, on_map),
-        [share(right & (mapped == index), mapped == index) for index in classes],
-        [share(right & members, members) for members in really],
-        [Proportion(*(sampled * part for part in share(members, on_map))) for members in really],
+        proportion(correct & on_map, on_map),
+        [proportion(correct & (mapped == index), mapped == index) for index in classes],
+        [proportion(correct & members, members) for members in truths],
+        [Proportion(*(sampled * part for part in proportion(truth, on_map))) for truth in truths],
     )

@@ -56,7 +56,7 @@ class BoostedClassifier(Estimator):
             for index, probability in zip(present, _softmax(log_odds)[present]):
                 residuals = (samples.target == index) - probability
                 tree, leaves = grower.grow(residuals, chosen, 5)
-                # One Newton step in each leaf. The added 1 keeps it small where the fit is sure.
+                # One Newton step in each leaf. The added 1 keeps it small where the fit is confident.
                 gradient = np.bincount(leaves, residuals, tree.left.size)
                 curvature = np.bincount(leaves, probability * (1 - probability), tree.left.size)
                 steps = self.learning_rate * gradient / (curvature + 1)

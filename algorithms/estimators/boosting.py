@@ -17,7 +17,7 @@ _BINS = 256
 
 @dataclass(frozen=True)
 class GradientBoosting(Estimator):
-    """Each tree is fitted to the errors left in a random `subsample` of the rows."""
+    """Each tree is fitted to the residuals of a random `subsample` of the rows."""
 
     param_grid = {"depth": (2, 4, 6), "rate": (0.02, 0.06)}  # noqa: RUF012
     trees: int = 300
@@ -27,10 +27,8 @@ class GradientBoosting(Estimator):
     subsample: float = 0.5
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
-        grower, random = (
-            HistogramTreeGrower(samples.features, self.depth),
-            np.random.default_rng(seed),
-        )
+        grower = HistogramTreeGrower(samples.features, self.depth)
+        random = np.random.default_rng(seed)
         start, trees = samples.target.mean(), []
         residuals, drawn = samples.target - start, max(round(self.subsample * len(samples)), 1)
         for _ in range(self.trees):
@@ -48,29 +46,29 @@ class HistogramTreeGrower:
 
     def __init__(self, features: np.ndarray, max_depth: int) -> None:
         self._bins = np.empty(features.shape[::-1], np.uint8)
-        self._thresholds, self._sizes = (
-            np.zeros((len(features), _BINS)),
-            np.zeros(len(features), int),
-        )
+        self._thresholds = np.zeros((len(features), _BINS))
+        self._sizes = np.zeros(len(features), int)
         for index, column in enumerate(features):
             current_context().check()
-            cuts = _cut_points(column)
-            self._bins[:, index], self._sizes[index] = np.searchsorted(cuts, column), cuts.size
-            self._thresholds[index, : cuts.size] = cuts
+            thresholds = _bin_thresholds(column)
+            self._bins[:, index] = np.searchsorted(thresholds, column)
+            self._sizes[index] = thresholds.size
+            self._thresholds[index, : thresholds.size] = thresholds
         self._histograms = np.empty((max_depth + 1, len(features), _BINS, 2))
 
     def grow(
         self, target: np.ndarray, chosen: np.ndarray, min_samples_leaf: int
     ) -> tuple[Tree, np.ndarray]:
         """A tree that is fitted to the `chosen` samples, and the leaf that each sample reaches."""
-        leaf = max(min(min_samples_leaf, chosen.size // 6), 1)  # or a small table is never split
-        nodes, means = _grow(self._bins, self._sizes, target, chosen, self._histograms, leaf)
+        # A small table needs smaller leaves, or it would never be split.
+        min_leaf = max(min(min_samples_leaf, chosen.size // 6), 1)
+        nodes, means = _grow(self._bins, self._sizes, target, chosen, self._histograms, min_leaf)
         feature, cut, left = nodes.T
         tree = Tree(feature, self._thresholds[feature, cut], left, left + 1, means)
         return tree, _leaves(self._bins, nodes)
 
 
-def _cut_points(column: np.ndarray) -> np.ndarray:
+def _bin_thresholds(column: np.ndarray) -> np.ndarray:
     """Midway between neighbouring values: all of them, or those at evenly spaced ranks."""
     ordered = np.sort(column).astype(float)
     steps = np.flatnonzero(np.diff(ordered))
@@ -81,18 +79,20 @@ def _cut_points(column: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _count(bins: np.ndarray, errors: np.ndarray, rows: np.ndarray, histogram: np.ndarray) -> None:
+def _fill_histogram(
+    bins: np.ndarray, residuals: np.ndarray, rows: np.ndarray, histogram: np.ndarray
+) -> None:
     histogram.reshape(-1)[:] = 0
     for row in rows:
-        error, own = errors[row], bins[row]
-        for feature in range(own.size):
-            histogram[feature, own[feature], 0] += error
-            histogram[feature, own[feature], 1] += 1
+        error, row_bins = residuals[row], bins[row]
+        for feature in range(row_bins.size):
+            histogram[feature, row_bins[feature], 0] += error
+            histogram[feature, row_bins[feature], 1] += 1
 
 
 @kernel
 def _best_split(
-    histogram: np.ndarray, sizes: np.ndarray, total: float, count: int, leaf: int
+    histogram: np.ndarray, sizes: np.ndarray, total: float, count: int, min_leaf: int
 ) -> tuple[int, int]:
     best, best_feature, best_cut = total * total / count + 1e-12, -1, 0
     for feature in range(sizes.size):
@@ -102,7 +102,7 @@ def _best_split(
             left += histogram[feature, cut, 1]
             right = count - left
             gain = below * below * right + (total - below) ** 2 * left
-            if gain > best * left * right and left >= leaf and right >= leaf:
+            if gain > best * left * right and left >= min_leaf and right >= min_leaf:
                 best, best_feature, best_cut = gain / (left * right) * (1 + 1e-12), feature, cut
     return best_feature, best_cut
 
@@ -111,52 +111,53 @@ def _best_split(
 def _grow(
     bins: np.ndarray,
     sizes: np.ndarray,
-    errors: np.ndarray,
+    residuals: np.ndarray,
     rows: np.ndarray,
     histograms: np.ndarray,
-    leaf: int,
+    min_leaf: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes as (feature, last bin on the left, left child or -1), and their mean errors.
+    """Nodes as (feature, last bin on the left, left child or -1), and their mean residuals.
 
-    The node at place n of the stack owns histograms[n]. Only the smaller child is counted: the
+    The node at position n of the stack owns histograms[n]. Only the smaller child is counted: the
     other is what remains of its parent.
     """
     depth = len(histograms) - 1
     nodes = np.zeros((2 << depth, 3), np.int64)
-    means, aside = np.zeros(len(nodes)), np.empty_like(rows)
-    _count(bins, errors, rows, histograms[0])
-    stack, made = [(0, 0, rows.size, 0)], 1
+    means, right_rows = np.zeros(len(nodes)), np.empty_like(rows)
+    _fill_histogram(bins, residuals, rows, histograms[0])
+    stack, node_count = [(0, 0, rows.size, 0)], 1
     while stack:
         node, first, stop, level = stack.pop()
-        place, total = len(stack), 0.0
+        slot, total = len(stack), 0.0
         for row in rows[first:stop]:
-            total += errors[row]
+            total += residuals[row]
         means[node], nodes[node, 2] = total / (stop - first), -1
-        if level == depth or stop - first < 2 * leaf:
+        if level == depth or stop - first < 2 * min_leaf:
             continue
-        feature, cut = _best_split(histograms[place], sizes, total, stop - first, leaf)
+        feature, cut = _best_split(histograms[slot], sizes, total, stop - first, min_leaf)
         if feature < 0:
             continue
         middle, others = first, 0
         for index in range(first, stop):
-            rows[middle] = aside[others] = row = rows[index]
+            rows[middle] = right_rows[others] = row = rows[index]
             low = bins[row, feature] <= cut
             middle, others = middle + low, others + 1 - low
         for index in range(others):
-            rows[middle + index] = aside[index]
-        nodes[node, 0], nodes[node, 1], nodes[node, 2] = feature, cut, made
-        large, small = (made, first, middle, level + 1), (made + 1, middle, stop, level + 1)
+            rows[middle + index] = right_rows[index]
+        nodes[node, 0], nodes[node, 1], nodes[node, 2] = feature, cut, node_count
+        large = node_count, first, middle, level + 1
+        small = node_count + 1, middle, stop, level + 1
         if middle - first < others:
             large, small = small, large
         stack.append(large)
         stack.append(small)
-        made += 2
+        node_count += 2
         if level + 1 < depth:
-            _count(bins, errors, rows[small[1] : small[2]], histograms[place + 1])
-            remainder, counted = histograms[place].reshape(-1), histograms[place + 1].reshape(-1)
+            _fill_histogram(bins, residuals, rows[small[1] : small[2]], histograms[slot + 1])
+            remainder, counted = histograms[slot].reshape(-1), histograms[slot + 1].reshape(-1)
             for index in range(remainder.size):
                 remainder[index] -= counted[index]
-    return nodes[:made].copy(), means[:made].copy()
+    return nodes[:node_count].copy(), means[:node_count].copy()
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Grows and prunes one C5.0 tree (Quinlan, C4.5: Programs for Machine Learning, 1993).
 
-Cases have weights. One whose value is missing goes down both branches, in proportion.
+Quinlan calls the samples "cases". They have weights. One whose value is missing goes down
+both branches, in proportion.
 """
 
 from __future__ import annotations
@@ -16,10 +17,12 @@ import numpy as np
 from ..context import RunContext
 from ..kernels import kernel
 
-_DEEPEST = 200
+_MAX_DEPTH = 200
 
 
 class Cases(NamedTuple):
+    """The indices and weights of the samples that reach a node."""
+
     indices: np.ndarray
     weights: np.ndarray
 
@@ -35,7 +38,7 @@ class Node:
 
     @property
     def errors(self) -> float:
-        """As a leaf."""
+        """The weight of the samples that it would misclassify as a leaf."""
         return float(self.counts.sum() - self.counts.max())
 
     def walk(self) -> Iterator[Node]:
@@ -49,6 +52,8 @@ class Node:
 
 @dataclass(frozen=True)
 class C50TreeGrower:
+    """Grows and prunes trees on `values` (features, samples)."""
+
     values: np.ndarray
     classes: np.ndarray
     class_count: int
@@ -60,7 +65,7 @@ class C50TreeGrower:
         self.context.check()
         node = Node(self._counts(cases))
         splittable = node.errors > 1e-3 and node.counts.sum() >= 2 * self.min_samples_leaf
-        if splittable and depth < _DEEPEST and self._choose_split(node, cases):
+        if splittable and depth < _MAX_DEPTH and self._choose_split(node, cases):
             node.children = [self.grow(part, depth + 1) for part in self.split(node, cases)]
             if sum(leaf.errors for leaf in node.walk() if not leaf.children) >= 0.999 * node.errors:
                 node.children = []
@@ -76,7 +81,10 @@ class C50TreeGrower:
         return [Cases(cases.indices[s | missing], w[s | missing]) for s, w in zip(sides, shared)]
 
     def prune(self, node: Node, cases: Cases, change: bool = True) -> float:
-        """The pessimistic errors. A subtree gives way to a leaf, or to its larger branch, if no worse."""
+        """Return the pessimistic error of a subtree and, with `change`, prune it.
+
+        A subtree is replaced by a leaf, or by its larger branch, if that is no worse.
+        """
         self.context.check()
         counts = self._counts(cases)
         as_leaf = self._pessimistic(float(counts.sum()), float(counts.sum() - counts.max()))
@@ -94,11 +102,8 @@ class C50TreeGrower:
             node.children = []
             return as_leaf
         if as_branch <= as_tree + 0.1:
-            node.feature, node.threshold, node.children = (
-                larger.feature,
-                larger.threshold,
-                larger.children,
-            )
+            node.feature, node.threshold = larger.feature, larger.threshold
+            node.children = larger.children
             return self.prune(node, cases)
         return as_tree
 
@@ -108,26 +113,18 @@ class C50TreeGrower:
     def _choose_split(self, node: Node, cases: Cases) -> bool:
         """The best gain ratio, among the tests that gain enough."""
         values, total = self.values[:, cases.indices], float(node.counts.sum())
-        gains, informations, thresholds = found = np.zeros((3, len(values)))
-        order, classes = np.argsort(values, axis=1), self.classes[cases.indices]
-        _best_cuts(
-            np.ascontiguousarray(values),
-            np.ascontiguousarray(order),
-            classes,
-            cases.weights,
-            self.class_count,
-            self.min_samples_leaf,
-            found,
-        )
+        gains, informations, thresholds = best = np.zeros((3, len(values)))
+        values, classes = np.ascontiguousarray(values), self.classes[cases.indices]
+        order, min_leaf = np.argsort(values, axis=1), self.min_samples_leaf
+        _best_splits(values, order, classes, cases.weights, self.class_count, min_leaf, best)
         possible = gains > 1e-4
         if not possible.any():
             return False
         # Small data sets ask for the average gain; large ones only for the cost of naming the test.
         small = min(max((1000 - self.classes.size) / 500, 0), 1)
-        least = small * gains[possible].mean() + (1 - small) * math.log2(possible.sum()) / total
-        ratios = np.where(
-            possible & (gains >= 0.999 * least), gains / np.maximum(informations, 1e-9), 0
-        )
+        min_gain = small * gains[possible].mean() + (1 - small) * math.log2(possible.sum()) / total
+        eligible = possible & (gains >= 0.999 * min_gain)
+        ratios = np.where(eligible, gains / np.maximum(informations, 1e-9), 0)
         node.feature = int(ratios.argmax())
         node.threshold = float(thresholds[node.feature])
         return bool(ratios.any())
@@ -137,34 +134,31 @@ class C50TreeGrower:
         if cases < 1e-6:
             return 0.0
         if errors < 0.9999:
-            none = cases * (1 - self.confidence ** (1 / cases))
-            return none + errors * (self._pessimistic(cases, 1) - none)
+            error_free = cases * (1 - self.confidence ** (1 / cases))
+            return error_free + errors * (self._pessimistic(cases, 1) - error_free)
         if errors + 0.5 >= cases:
             return errors + 0.67 * (cases - errors)
-        z2, seen = NormalDist().inv_cdf(1 - self.confidence) ** 2, errors + 0.5
-        return (
-            cases
-            * (seen + z2 / 2 + math.sqrt(z2 * (seen * (1 - seen / cases) + z2 / 4)))
-            / (cases + z2)
-        )
+        z2, corrected = NormalDist().inv_cdf(1 - self.confidence) ** 2, errors + 0.5
+        margin = math.sqrt(z2 * (corrected * (1 - corrected / cases) + z2 / 4))
+        return cases * (corrected + z2 / 2 + margin) / (cases + z2)
 
 
 def prune_globally(root: Node) -> None:
-    """Cuts the subtrees that do least for their size, for one standard error more training errors."""
+    """Prune the least useful subtrees, until the training error has risen by one standard error."""
 
-    def measure(node: Node, found: list[tuple[float, float, Node]]) -> tuple[float, int]:
+    def measure(node: Node, subtrees: list[tuple[float, float, Node]]) -> tuple[float, int]:
         if not node.children:
             return node.errors, 1
-        errors, leaves = map(sum, zip(*(measure(child, found) for child in node.children)))
-        found.append(((node.errors - errors) / (leaves - 1), node.errors - errors, node))
+        errors, leaves = map(sum, zip(*(measure(child, subtrees) for child in node.children)))
+        subtrees.append(((node.errors - errors) / (leaves - 1), node.errors - errors, node))
         return errors, int(leaves)
 
     errors = measure(root, [])[0]
     budget = math.sqrt(max(errors * (1 - errors / root.counts.sum()), 0))
     while True:
-        found: list[tuple[float, float, Node]] = []
-        measure(root, found)
-        affordable = [entry for entry in found if entry[1] <= budget]
+        subtrees: list[tuple[float, float, Node]] = []
+        measure(root, subtrees)
+        affordable = [entry for entry in subtrees if entry[1] <= budget]
         if not affordable or budget <= 0:
             return
         _, cost, weakest = min(affordable, key=lambda entry: entry[0])
@@ -172,8 +166,8 @@ def prune_globally(root: Node) -> None:
 
 
 @kernel
-def _information(counts: np.ndarray) -> float:
-    """Bits to name the class of every case."""
+def _entropy(counts: np.ndarray) -> float:
+    """The entropy of the classes in bits, times the number of samples."""
     total = bits = 0.0
     for count in counts:
         if count > 1e-9:
@@ -183,7 +177,7 @@ def _information(counts: np.ndarray) -> float:
 
 
 @kernel
-def _best_cuts(
+def _best_splits(
     values: np.ndarray,
     order: np.ndarray,
     classes: np.ndarray,
@@ -192,38 +186,37 @@ def _best_cuts(
     min_samples_leaf: int,
     out: np.ndarray,
 ) -> None:
-    """For each feature: the best cut's gain, its split information and its threshold."""
-    total, low, high, sides = (
-        weights.sum(),
-        np.zeros(class_count),
-        np.zeros(class_count),
-        np.zeros(3),
-    )
+    """For each feature: the best split's gain, its split information and its threshold."""
+    total, sides = weights.sum(), np.zeros(3)
+    low, high = np.zeros(class_count), np.zeros(class_count)
     for feature in range(len(values)):
-        own, ordered = values[feature], order[feature]
+        column, ordered = values[feature], order[feature]
         known = ordered.size
-        while known and np.isnan(own[ordered[known - 1]]):
+        while known and np.isnan(column[ordered[known - 1]]):
             known -= 1
         low[:] = 0
         high[:] = 0
         for i in range(known):
             high[classes[ordered[i]]] += weights[ordered[i]]
-        known_weight, before = high.sum(), _information(high)
-        least = max(min(0.1 * known_weight / class_count, 25.0), min_samples_leaf) - 1e-6
-        best, best_low, low_weight, tries = before, 0.0, 0.0, 0
+        known_weight, before = high.sum(), _entropy(high)
+        min_weight = max(min(0.1 * known_weight / class_count, 25.0), min_samples_leaf) - 1e-6
+        best, best_low, low_weight, candidates = before, 0.0, 0.0, 0
         for i in range(known - 1):
             case = ordered[i]
             low[classes[case]] += weights[case]
             high[classes[case]] -= weights[case]
             low_weight += weights[case]
-            if own[case] < own[ordered[i + 1]] and least <= low_weight <= known_weight - least:
-                tries += 1
-                after = _information(low) + _information(high)
+            if (
+                column[case] < column[ordered[i + 1]]
+                and min_weight <= low_weight <= known_weight - min_weight
+            ):
+                candidates += 1
+                after = _entropy(low) + _entropy(high)
                 if after < best - 1e-9:
                     best, best_low = after, low_weight
-                    out[2, feature] = (np.float64(own[case]) + own[ordered[i + 1]]) / 2
+                    out[2, feature] = (np.float64(column[case]) + column[ordered[i + 1]]) / 2
         if best_low:
-            # A cut chosen among many pays for that choice.
-            out[0, feature] = (before - best - np.log2(tries)) / total
+            # The gain is penalised for the number of thresholds that were tried.
+            out[0, feature] = (before - best - np.log2(candidates)) / total
             sides[0], sides[1], sides[2] = best_low, known_weight - best_low, total - known_weight
-            out[1, feature] = _information(sides) / total
+            out[1, feature] = _entropy(sides) / total

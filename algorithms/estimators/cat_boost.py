@@ -19,11 +19,13 @@ from ..stored import expect_array
 from .ridge import WeightedSum
 
 # CatBoost's logger and signal handler belong to the whole process.
-_one_at_a_time = threading.Lock()
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class CatBoostTrees(Predictor):
+    """A CatBoost model as bytes. `categories` is as in `Dataset`."""
+
     kind = "catboost"
     categories: np.ndarray
     cbm: np.ndarray
@@ -38,11 +40,11 @@ class CatBoostTrees(Predictor):
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
         try:
-            with _one_at_a_time:
-                found = self._model.predict(_native(values, self.categories), thread_count=1)
+            with _lock:
+                predicted = self._model.predict(_native(values, self.categories), thread_count=1)
         except library("CatBoost").CatBoostError as error:
             raise unreadable("CatBoost") from error
-        return np.asarray(found, np.float32)[None]
+        return np.asarray(predicted, np.float32)[None]
 
     @cached_property
     def _model(self) -> Any:
@@ -55,6 +57,8 @@ class CatBoostTrees(Predictor):
 
 @dataclass(frozen=True)
 class CatBoost(Estimator):
+    """The CatBoost regressor. `rate` is the learning rate."""
+
     param_grid = {"depth": (4, 6), "rate": (0.03, 0.08)}  # noqa: RUF012
     trees: int = 300
     rate: float = 0.05
@@ -65,9 +69,8 @@ class CatBoost(Estimator):
             # CatBoost refuses rows that are all alike, as a small fold's can be.
             return Fit(WeightedSum(np.zeros(len(samples.features)), float(samples.target.mean())))
         categories = samples.categories
-        categories = (
-            np.full(len(samples.features), -1, np.int32) if categories is None else categories
-        )
+        if categories is None:
+            categories = np.full(len(samples.features), -1, np.int32)
         model = library("CatBoost").CatBoostRegressor(
             iterations=self.trees,
             learning_rate=self.rate,
@@ -78,7 +81,7 @@ class CatBoost(Estimator):
             allow_writing_files=False,
             logging_level="Silent",
         )
-        with _one_at_a_time, tempfile.TemporaryDirectory() as folder:
+        with _lock, tempfile.TemporaryDirectory() as folder:
             context.check()
             pool = library("CatBoost").Pool(_native(samples.features, categories), samples.target)
             model.fit(pool, callbacks=[_UntilCancelled(context)])
@@ -97,9 +100,9 @@ class _UntilCancelled:
 
 
 def _native(values: np.ndarray, categories: np.ndarray) -> Any:
-    """Folds one-hot levels back into one column a category, which CatBoost encodes its own way."""
+    """Turn one-hot features back into one column per categorical field, for CatBoost to encode."""
     numbers = np.ascontiguousarray(values[categories < 0].T)
     levels = [values[categories == category] for category in np.unique(categories[categories >= 0])]
-    codes = np.array([np.where(own.any(axis=0), own.argmax(axis=0), -1) for own in levels])
+    codes = np.array([np.where(bits.any(axis=0), bits.argmax(axis=0), -1) for bits in levels])
     texts = codes.T.astype(str).astype(object, order="C") if levels else None
     return library("CatBoost").FeaturesData(numbers if numbers.size else None, texts)

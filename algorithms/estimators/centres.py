@@ -20,10 +20,11 @@ from ..stored import expect_array
 
 @dataclass(frozen=True, eq=False)
 class NearestCentre(Predictor):
-    """Scores fall with the squared distance to `centres`, measured in `units`.
+    """Scores fall with the squared distance to `centres`, after each feature is divided by `units`.
 
-    A class is out if a feature lies more than its `reaches` from the centre, or the distance is
-    over `limit` (0 for none). With `by_angle`, pixels are first scaled to a length of 1.
+    A class is ruled out if a feature differs from its centre by more than `reaches`, or if the
+    distance is over `limit` (0 for none). With `by_angle`, pixels are first scaled to a length of
+    1.
     """
 
     kind = "nearest centre"
@@ -60,15 +61,15 @@ class NearestCentre(Predictor):
 
     def _nearness(self, values: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.centres), values.shape[1]), np.float32)
-        arrays = (
-            np.ascontiguousarray(part) for part in (values, self.centres, self.units, self.reaches)
-        )
+        arrays = map(np.ascontiguousarray, (values, self.centres, self.units, self.reaches))
         _closeness(*arrays, float(self.limit or np.inf) ** 2, self.by_angle, out)
         return out
 
 
 @dataclass(frozen=True)
 class MinimumDistance(Estimator):
+    """Assigns the class with the nearest mean, unless it is further than `limit` (0 for none)."""
+
     standardise: bool | None = None
     limit: float = 0.0
 
@@ -93,15 +94,13 @@ class Parallelepiped(Estimator):
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         members = by_class(samples)
         spreads = [v.std(axis=1, ddof=1) if v.shape[1] > 1 else np.zeros(len(v)) for v in members]
-        reaches = self.deviations * np.array(spreads)
-        return Fit(
-            NearestCentre(class_means(members), feature_scales(samples, self.standardise), reaches)
-        )
+        scales = feature_scales(samples, self.standardise)
+        return Fit(NearestCentre(class_means(members), scales, self.deviations * np.array(spreads)))
 
 
 @dataclass(frozen=True)
 class SpectralAngle(Estimator):
-    """`limit` is in degrees; 0 for none."""
+    """The spectral angle mapper. `limit` is the maximum angle in degrees, or 0 for none."""
 
     limit: float = 0.0
 
@@ -149,8 +148,8 @@ def _closeness(
                 line, centre = values[feature, start:], centres[index, feature]
                 reach, weight = reaches[index, feature], 1 / units[feature] ** 2
                 for i in range(count):
-                    gap = abs(line[i] * factor[i] - centre)
-                    total[i] += gap * gap * weight if gap <= reach else np.inf
+                    difference = abs(line[i] * factor[i] - centre)
+                    total[i] += difference * difference * weight if difference <= reach else np.inf
             for i in range(count):
                 total[i] = total[i] if total[i] <= limit else np.inf
                 nearest[i] = min(nearest[i], total[i])

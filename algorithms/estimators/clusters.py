@@ -27,6 +27,8 @@ _HISTOGRAM_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class KMeans(Estimator):
+    """k-means clustering. It keeps the best of three random starts."""
+
     clusters: int = 8
 
     def __post_init__(self) -> None:
@@ -36,10 +38,10 @@ class KMeans(Estimator):
         from sklearn import cluster
         from sklearn.exceptions import ConvergenceWarning
 
-        values, units = samples.features, feature_scales(samples, None)
+        values, scales = samples.features, feature_scales(samples, None)
         # Enough pixels to place the centres, and few enough for a start to take under a second.
         step = max(values.shape[1] // 30_000, values.size * self.clusters // 30_000_000, 1)
-        rows = (values[:, ::step].T / units).astype(np.float64)
+        rows = (values[:, ::step].T / scales).astype(np.float64)
         count, pools = min(self.clusters, len(np.unique(rows[:5000], axis=0))), _thread_pools()
 
         def from_start(start: int) -> Any:
@@ -52,7 +54,7 @@ class KMeans(Estimator):
             warnings.simplefilter("ignore", ConvergenceWarning)
             fits = list(runner.run(from_start, range(3), context))
         centres = min(fits, key=lambda fit: fit.inertia_).cluster_centers_
-        return Fit(NearestCentre.of(centres[np.argsort(centres.sum(axis=1))] * units, units))
+        return Fit(NearestCentre.of(centres[np.argsort(centres.sum(axis=1))] * scales, scales))
 
 
 @cache
@@ -65,7 +67,10 @@ def _thread_pools() -> Any:
 
 @dataclass(frozen=True, eq=False)
 class HistogramCells(Predictor):
-    """`cuts` (features, bins − 1) place a pixel in a cell, and `table` gives each cell's cluster."""
+    """A histogram whose `table` gives the cluster of each cell.
+
+    `cuts` (features, bins − 1) are the edges between the bins.
+    """
 
     kind = "histogram cells"
     cuts: np.ndarray
@@ -94,7 +99,11 @@ class HistogramCells(Predictor):
 
 @dataclass(frozen=True)
 class HistogramPeaks(Estimator):
-    """Cells climb to their peak. Small peaks, and any beyond `most`, join the nearest that is kept."""
+    """Each cell of a histogram joins the peak that is reached by going uphill from it.
+
+    `most` is the maximum number of clusters. The other peaks, and those with a proportion of the
+    pixels under `least_share`, join the nearest peak that is kept.
+    """
 
     max_features = HISTOGRAM_AXES
     bins: int = 32
@@ -103,20 +112,20 @@ class HistogramPeaks(Estimator):
 
     def __post_init__(self) -> None:
         limits.require_range("The number of bins", self.bins, 2, limits.LEVELS)
-        limits.require_range("The most clusters", self.most, 2, limits.CLASSES)
+        limits.require_range("The maximum number of clusters", self.most, 2, limits.CLASSES)
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         from scipy.ndimage import distance_transform_cdt
 
-        values, units = samples.features, feature_scales(samples, None)
+        values, scales = samples.features, feature_scales(samples, None)
         shape = (self.bins,) * len(values)
         if self.bins ** len(values) > _HISTOGRAM_CELLS:
-            most = int(_HISTOGRAM_CELLS ** (1 / len(values)) + 1e-6)
-            raise CanopyError(f"With {len(values)} features, the limit is {most} bins.")
-        # Bins are equally wide, or a feature that is all noise would be cut as finely as any.
+            max_bins = int(_HISTOGRAM_CELLS ** (1 / len(values)) + 1e-6)
+            raise CanopyError(f"With {len(values)} features, the limit is {max_bins} bins.")
+        # Bins are equally wide, or a feature that is all noise would be divided as finely as any.
         lows, highs = np.percentile(values, [1, 99], axis=1)
-        spans = ((highs - lows) / units).max() * units
-        cuts = np.array([_bin_cuts(*each, self.bins) for each in zip(values, lows, spans)])
+        spans = ((highs - lows) / scales).max() * scales
+        cuts = np.array([_bin_edges(*each, self.bins) for each in zip(values, lows, spans)])
         cell = np.ravel_multi_index(tuple(map(quantise, values, cuts)), shape)
         cells, counts = np.unique(cell, return_counts=True)
         peaks, peak_of_cell = np.unique(_climb(cells, counts, shape, context), return_inverse=True)
@@ -132,7 +141,7 @@ class HistogramPeaks(Estimator):
         return Fit(HistogramCells(cuts, table[tuple(nearest)] - np.uint8(1)))
 
 
-def _bin_cuts(band: np.ndarray, low: float, span: float, bins: int) -> np.ndarray:
+def _bin_edges(band: np.ndarray, low: float, span: float, bins: int) -> np.ndarray:
     """Whole numbers get bins of a whole width, or every so many bins would be a false peak."""
     if (band == np.rint(band)).all():
         low, span = np.floor(low) - 0.5, bins * np.ceil((span + 1) / bins)
@@ -143,16 +152,16 @@ def _climb(
     cells: np.ndarray, counts: np.ndarray, shape: tuple[int, ...], context: RunContext
 ) -> np.ndarray:
     """The peak that each occupied cell reaches, stepping to its fullest neighbour."""
-    # No two heights are equal, so no step goes round, and a height tells which cell has it.
+    # No two heights are equal, so no path loops, and a height identifies its cell.
     highest = counts * cells.size + np.arange(cells.size)
-    rimmed = tuple(side + 2 for side in shape)
-    places = np.ravel_multi_index(tuple(np.add(np.unravel_index(cells, shape), 1)), rimmed)
-    heights = np.zeros(rimmed, np.int64)
-    heights.flat[places] = highest
+    padded = tuple(side + 2 for side in shape)
+    positions = np.ravel_multi_index(tuple(np.add(np.unravel_index(cells, shape), 1)), padded)
+    heights = np.zeros(padded, np.int64)
+    heights.flat[positions] = highest
     for step in product((-1, 0, 1), repeat=len(shape)):
         context.check()
         offset = np.dot(step, heights.strides) // heights.itemsize
-        np.maximum(highest, heights.take(places + offset), out=highest)
+        np.maximum(highest, heights.take(positions + offset), out=highest)
     uphill = highest % cells.size
     while not np.array_equal(uphill, uphill[uphill]):
         uphill = uphill[uphill]

@@ -1,4 +1,4 @@
-"""Predictors made of others."""
+"""Predictors that are made of other predictors."""
 
 from __future__ import annotations
 
@@ -26,15 +26,18 @@ class View(Stored):
         expect(all(0 <= column < features for column in self.columns), "view")
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
-        leading = self.columns == tuple(range(len(self.columns)))
-        return self.predictor.decision_function(
-            values[: len(self.columns)] if leading else values[list(self.columns)]
-        )
+        count = len(self.columns)
+        # A slice of the leading features needs no copy.
+        rows = slice(count) if self.columns == tuple(range(count)) else list(self.columns)
+        return self.predictor.decision_function(values[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Branch(Stored):
-    """Where the feature `gate` is 1 (or anywhere, if None): the class `outright`, or what `view` says."""
+    """Applies where the feature number `gate` is 1, or everywhere if `gate` is None.
+
+    It assigns the class `outright`, or else the class that `view` predicts.
+    """
 
     kind = "branch"
     gate: Optional[int]
@@ -44,7 +47,7 @@ class Branch(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Branches(Predictor):
-    """A pixel takes the first branch that is open to it. With none, it is unclassified."""
+    """A pixel takes the first branch that applies to it. If none does, it is unclassified."""
 
     kind = "branches"
     features: int

@@ -16,14 +16,15 @@ from ..raster import runner
 from .tree_growing import TreeGrower
 from .trees import Tree, Trees
 
-_TREES_A_TASK = 5
+_TREES_PER_TASK = 5
 
 
 @dataclass(frozen=True)
 class RandomForest(Estimator):
-    """Each tree sees a bootstrap sample, and √features at each split.
+    """Each tree is fitted on a bootstrap sample, and tries √features at each split.
 
-    With `extra`, it cuts at random places (Geurts and others, 2006).
+    With `extra`, the thresholds are drawn at random (Geurts and others, 2006). With `balanced`,
+    every class has the same total weight.
     """
 
     trees: int = 200
@@ -40,10 +41,8 @@ class RandomForest(Estimator):
         samples = samples.thinned(self.max_per_class, self.max_per_site)
         count, classes = len(samples), samples.target
         weights = 1 / samples.class_counts[classes] if self.balanced else np.ones(count)
-        tries = math.isqrt(len(samples.feature_names))
-        grower = TreeGrower(
-            samples.features, classes, np.ones(count), tries, self.min_samples_leaf, self.extra
-        )
+        settings = math.isqrt(len(samples.feature_names)), self.min_samples_leaf, self.extra
+        grower = TreeGrower(samples.features, classes, np.ones(count), *settings)
 
         def grow(number: int) -> tuple[Tree, np.ndarray, np.ndarray]:
             context.check()
@@ -53,23 +52,23 @@ class RandomForest(Estimator):
             return (*grown, drawn == 0)
 
         numbers = range(self.trees)
-        tasks = [numbers[first : first + _TREES_A_TASK] for first in numbers[::_TREES_A_TASK]]
+        tasks = [numbers[first : first + _TREES_PER_TASK] for first in numbers[::_TREES_PER_TASK]]
         batches = runner.run(lambda task: [grow(number) for number in task], tasks, context)
-        trees, importances, unseen = zip(*(grown for batch in batches for grown in batch))
+        trees, importances, out_of_bag = zip(*(grown for batch in batches for grown in batch))
         predictor = Trees.join(trees, len(samples.feature_names))
         if not explain:
             return Fit(predictor)
         facts = {"Trees": f"{self.trees}", "Pixels trained on": f"{count:,}"}
-        error = _out_of_bag_error(predictor, unseen, samples, context)
+        error = _out_of_bag_error(predictor, out_of_bag, samples, context)
         return Fit(predictor, np.mean(importances, axis=0), error, facts)
 
 
 def _out_of_bag_error(
-    forest: Trees, unseen: tuple[np.ndarray, ...], samples: Dataset, context: RunContext
+    forest: Trees, out_of_bag: tuple[np.ndarray, ...], samples: Dataset, context: RunContext
 ) -> float | None:
     votes = np.zeros((len(samples.class_names), len(samples)), np.float32)
     values = np.ascontiguousarray(samples.features)
-    for tree, left_out in enumerate(unseen):
+    for tree, left_out in enumerate(out_of_bag):
         context.check()
         votes += forest.leaves[forest.leaves_reached(values, tree)].T * left_out
     voted = votes.any(axis=0)
@@ -82,33 +81,33 @@ _ROWS_PER_TREE = 8000
 
 @dataclass(frozen=True)
 class RegressionForest(Estimator):
-    """Each split chooses among a share of the `features`."""
+    """A random forest regressor.
+
+    `leaf` is the minimum number of samples per leaf, and `features` is the proportion of the
+    features that each split tries.
+    """
 
     param_grid = {"leaf": (2, 8), "features": (0.33, 0.7)}  # noqa: RUF012
-    random_cuts: ClassVar[bool] = False
+    extra: ClassVar[bool] = False
     trees: int = 100
     leaf: int = 3
     features: float = 0.33
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         count, features, trees = len(samples), len(samples.features), []
-        tries = math.ceil(self.features * features)
-        grower = TreeGrower(
-            samples.features, np.zeros(count), samples.target, tries, self.leaf, self.random_cuts
-        )
+        settings = math.ceil(self.features * features), self.leaf, self.extra
+        grower = TreeGrower(samples.features, np.zeros(count), samples.target, *settings)
         for number in range(self.trees):
             context.check()
-            generator = np.random.default_rng([seed, number])
-            drawn = generator.choice(
-                count, min(count, _ROWS_PER_TREE), replace=not self.random_cuts
-            )
-            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, generator)[0])
+            random = np.random.default_rng([seed, number])
+            drawn = random.choice(count, min(count, _ROWS_PER_TREE), replace=not self.extra)
+            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, random)[0])
         return Fit(Trees.join(trees, features))
 
 
 @dataclass(frozen=True)
 class ExtraRegressionTrees(RegressionForest):
-    """Cuts are drawn at random, and rows without replacement."""
+    """An extra trees regressor: thresholds are random, and rows are drawn without replacement."""
 
-    random_cuts = True
+    extra = True
     features: float = 0.7

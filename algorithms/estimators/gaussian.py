@@ -50,13 +50,17 @@ class Gaussians(Predictor):
     def decision_function(self, values: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.means), values.shape[1]), np.float32)
         arrays = map(np.ascontiguousarray, (values, self.means, self.whiteners, self.constants))
-        _shortfalls(*arrays, float(self.limit or np.inf), out)
+        _relative_log_likelihoods(*arrays, float(self.limit or np.inf), out)
         return proportions(np.exp(out, out=out))
 
 
 @dataclass(frozen=True)
 class MaximumLikelihood(Estimator):
-    """`typed` holds priors by class name or value. `rejection` is a χ² probability; 0 for none."""
+    """One Gaussian distribution per class.
+
+    `typed` holds the user's priors by class name or value. `rejection` is the χ² probability under
+    which a pixel is unclassified, or 0 for none.
+    """
 
     priors: str = "equal"
     typed: Mapping[str, float] = field(default_factory=dict)
@@ -71,10 +75,8 @@ class MaximumLikelihood(Estimator):
 
     def for_legend(self, legend: Legend, context: RunContext) -> tuple[Estimator, Legend]:
         typed = {legend.names[legend.index(name)]: prior for name, prior in self.typed.items()}
-        if typed and set(legend.names) - set(typed):
-            raise CanopyError(
-                f"No prior is typed for {comma_list(set(legend.names) - set(typed))}."
-            )
+        if typed and (missing := set(legend.names) - set(typed)):
+            raise CanopyError(f"No prior is typed for {comma_list(missing)}.")
         return replace(self, typed=typed), legend
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
@@ -90,31 +92,28 @@ class MaximumLikelihood(Estimator):
         whiteners, constants, size = [], self._log_priors(samples), len(scale)
         for index, (scatter, count) in enumerate(zip(scatters, counts)):
             context.check()
-            # With few pixels for its features, a class borrows from all the classes' covariance.
+            # The covariance of a class with few pixels is shrunk towards the pooled covariance.
             borrowed = max(10 * size - count, 0) if count < 3 * size else 0
             covariance = (scatter + borrowed * pooled) / (max(count - 1, 0) + borrowed)
             root = np.linalg.cholesky(covariance + np.eye(size) * (1e-3 if borrowed else 1e-8))
             whiteners.append(solve_triangular(root, np.eye(size), lower=True) / scale)
             constants[index] -= np.log(np.diag(root)).sum()
-        limit = (
-            float(chdtri(np.count_nonzero(np.diag(pooled)) or 1, self.rejection))
-            if self.rejection
-            else 0
-        )
-        thin = [name for name, count in zip(samples.class_names, counts) if 0 < count < 3 * size]
-        facts = {"Covariance blended with all classes'": comma_list(thin)} if thin else {}
+        freedom = np.count_nonzero(np.diag(pooled)) or 1
+        limit = float(chdtri(freedom, self.rejection)) if self.rejection else 0
+        small = [name for name, count in zip(samples.class_names, counts) if 0 < count < 3 * size]
+        facts = {"Blended with the pooled covariance": comma_list(small)} if small else {}
         return Fit(Gaussians(means * scale, np.array(whiteners), constants, limit), facts=facts)
 
     def _log_priors(self, samples: Dataset) -> np.ndarray:
-        drawn = np.bincount(samples.target, samples.weights, len(samples.class_names))
-        priors = drawn if self.priors == "proportional" else np.ones(drawn.size)
+        totals = np.bincount(samples.target, samples.weights, len(samples.class_names))
+        priors = totals if self.priors == "proportional" else np.ones(totals.size)
         if self.typed:
             priors = np.array([self.typed[name] for name in samples.class_names])
-        return np.where(drawn > 0, np.log(np.maximum(priors, 1e-300)), -np.inf)
+        return np.where(totals > 0, np.log(np.maximum(priors, 1e-300)), -np.inf)
 
 
 @kernel
-def _shortfalls(
+def _relative_log_likelihoods(
     values: np.ndarray,
     means: np.ndarray,
     whiteners: np.ndarray,
@@ -122,24 +121,21 @@ def _shortfalls(
     limit: float,
     out: np.ndarray,
 ) -> None:
-    """Each class's log-likelihood less the best one's; all -inf for a rejected pixel."""
+    """Each class's log-likelihood minus the best one's; all -inf for a rejected pixel."""
     size = 128
     centred, logs = np.zeros((len(values), size)), np.zeros((len(means), size))
-    whitened, squares, best, best_squares = (
-        np.zeros(size),
-        np.zeros(size),
-        np.zeros(size),
-        np.zeros(size),
-    )
+    whitened, squares = np.zeros(size), np.zeros(size)
+    best, best_squares = np.zeros(size), np.zeros(size)
     for start in range(0, values.shape[1], size):
         count = min(size, values.shape[1] - start)
         best[:] = -np.inf
         for index in range(len(means)):
             squares[:] = 0
             for feature in range(len(values)):
-                line, own, mean = values[feature, start:], centred[feature], means[index, feature]
+                line, offsets = values[feature, start:], centred[feature]
+                mean = means[index, feature]
                 for i in range(count):
-                    own[i] = line[i] - mean
+                    offsets[i] = line[i] - mean
                 whitened[:] = 0
                 for other in range(feature + 1):
                     weight, earlier = whiteners[index, feature, other], centred[other]
@@ -153,8 +149,8 @@ def _shortfalls(
                 best_squares[i] = squares[i] if log[i] > best[i] else best_squares[i]
                 best[i] = max(best[i], log[i])
         for index in range(len(means)):
-            log, shortfall = logs[index], out[index, start:]
+            log, relative = logs[index], out[index, start:]
             for i in range(count):
                 # Lower still would make exp give denormal numbers, which are very slow.
-                gap = max(log[i] - best[i], -60.0)
-                shortfall[i] = gap if best_squares[i] <= limit and log[i] > -np.inf else -np.inf
+                lower = max(log[i] - best[i], -60.0)
+                relative[i] = lower if best_squares[i] <= limit and log[i] > -np.inf else -np.inf

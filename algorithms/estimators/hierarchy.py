@@ -1,4 +1,4 @@
-"""Threshold rules first, then a learner inside each group of classes."""
+"""Threshold rules first, then a classifier inside each group of classes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from .combined import Branch, Branches, View, taken_by
 
 
 class Rule(NamedTuple):
-    """`gate` is the feature that holds the rule's truth; an empty rule has none."""
+    """A condition and its classes. `gate` is the feature that is 1 where the condition holds.
+
+    An empty condition has no gate, and applies to all remaining pixels.
+    """
 
     rule: str
     classes: Sequence[str]
@@ -27,6 +30,7 @@ class Rule(NamedTuple):
 
 
 def read_rules(text: str) -> list[Rule]:
+    """Parse lines such as 'NDVI < 0.1 -> water; town'."""
     example = "NDVI < 0.1 -> water; town"
     rows = [
         Rule(rule, [name.strip() for name in re.split("[;；]", names) if name.strip()])
@@ -41,7 +45,10 @@ def read_rules(text: str) -> list[Rule]:
 
 @dataclass(frozen=True)
 class Hierarchy(Estimator):
-    """`inner` reads the first `features` features; the rules' gates follow them."""
+    """Fits the classifier `inner` to the classes of each rule.
+
+    `inner` reads the first `features` features. The features after those are the rules' gates.
+    """
 
     rows: Sequence[Rule]
     inner: Estimator
@@ -68,20 +75,20 @@ class Hierarchy(Estimator):
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         columns, branches, facts = tuple(range(self.features)), [], {}
-        takings = taken_by((row.gate for row in self.rows), samples.features)
-        for number, (row, members, taken) in enumerate(zip(self.rows, self.members, takings)):
-            own = np.isin(samples.target, members)
-            present = np.unique(samples.target[own])
+        masks = taken_by((row.gate for row in self.rows), samples.features)
+        for number, (row, members, taken) in enumerate(zip(self.rows, self.members, masks)):
+            in_classes = np.isin(samples.target, members)
+            present = np.unique(samples.target[in_classes])
             if present.size > 1:
                 part = context.part(number / len(self.rows), (number + 1) / len(self.rows))
-                inner = self.inner.fit(samples.where(own).with_features(columns), seed, part)
+                inner = self.inner.fit(samples.where(in_classes).with_features(columns), seed, part)
                 branches.append(Branch(row.gate, None, View(inner.predictor, columns)))
             else:
                 branches.append(Branch(row.gate, int([*present, *members][0]), None))
             names = "; ".join(samples.class_names[index] for index in members)
             facts[f"Rule {number + 1}"] = (
-                f"{row.rule or 'The rest'} → {names}. It takes {(taken & own).sum():,} of their "
-                f"{own.sum():,} training pixels, and {(taken & ~own).sum():,} of other classes."
+                f"{row.rule or 'The rest'} → {names}. It takes {(taken & in_classes).sum():,} of their "
+                f"{in_classes.sum():,} training pixels, and {(taken & ~in_classes).sum():,} of other classes."
             )
         predictor = Branches(len(samples.feature_names), len(samples.class_names), tuple(branches))
         return Fit(predictor, facts=facts)

@@ -19,7 +19,7 @@ _PIXELS = 128
 class KernelMachine(Predictor):
     """Support vector i adds weights[i, j] · exp(−|x − support[i]|²) to the output targets[i, j].
 
-    x is (features − means) · factors, which takes in both the scaling and √γ.
+    x is (features − means) · factors, which includes both the scaling and √γ.
     """
 
     kind = "kernel machine"
@@ -45,16 +45,12 @@ class KernelMachine(Predictor):
     ) -> KernelMachine:
         """From an RBF machine with a numeric gamma, fitted on (features − means) / scale."""
         root, weights = np.sqrt(svm.gamma), svm.dual_coef_.T
-        arrays = (
-            svm.support_vectors_ * root,
-            np.zeros(weights.shape) if targets is None else targets,
-            weights,
-            svm.intercept_,
+        support, weights, intercepts = (
+            np.array(array, np.float32, order="C")
+            for array in (svm.support_vectors_ * root, weights, svm.intercept_)
         )
-        kinds = (np.float32, np.int32, np.float32, np.float32)
-        return cls(
-            means, root / scale, *(np.array(a, kind, order="C") for a, kind in zip(arrays, kinds))
-        )
+        targets = np.zeros(weights.shape) if targets is None else targets
+        return cls(means, root / scale, support, targets.astype(np.int32, "C"), weights, intercepts)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,22 +59,12 @@ class KernelMachine(Predictor):
     def decision_function(self, values: np.ndarray) -> np.ndarray:
         values = np.ascontiguousarray(values, np.float32)
         out = np.empty((self.intercepts.size, values.shape[1]), np.float32)
-        # In stretches of about a tenth of a second, so that a cancel is noticed.
+        # In batches of about a tenth of a second, so that a cancel is noticed.
         step = _PIXELS * max(5_000_000 // (self.support.size + 20 * self.weights.size + 1), 1)
+        arrays = self.means, self.factors, self.support, self.targets, self.weights
         for first in range(0, values.shape[1], step):
             current_context().check()
-            last = min(first + step, values.shape[1])
-            _sum_kernels(
-                values,
-                first,
-                last,
-                self.means,
-                self.factors,
-                self.support,
-                self.targets,
-                self.weights,
-                out,
-            )
+            _sum_kernels(values, first, min(first + step, values.shape[1]), *arrays, out)
         return out + self.intercepts[:, None]
 
 
@@ -111,10 +97,8 @@ def _sum_kernels(
     out: np.ndarray,
 ) -> None:
     """Not a BLAS product, whose rounding depends on how many pixels it is given."""
-    scaled, totals = (
-        np.zeros((len(values), _PIXELS), np.float32),
-        np.zeros((len(out), _PIXELS), np.float32),
-    )
+    scaled = np.zeros((len(values), _PIXELS), np.float32)
+    totals = np.zeros((len(out), _PIXELS), np.float32)
     squares, powers = np.zeros(_PIXELS, np.float32), np.zeros(_PIXELS, np.int32)
     size, in_fours = squares.size, len(values) // 4 * 4
     for start in range(first, last, size):
@@ -127,12 +111,8 @@ def _sum_kernels(
         for index in range(len(support)):
             squares[:] = 0
             for k in range(0, in_fours, 4):
-                a, b, c, d = (
-                    support[index, k],
-                    support[index, k + 1],
-                    support[index, k + 2],
-                    support[index, k + 3],
-                )
+                a, b = support[index, k], support[index, k + 1]
+                c, d = support[index, k + 2], support[index, k + 3]
                 for i in range(size):
                     near = (scaled[k, i] - a) ** 2 + (scaled[k + 1, i] - b) ** 2
                     squares[i] += near + ((scaled[k + 2, i] - c) ** 2 + (scaled[k + 3, i] - d) ** 2)

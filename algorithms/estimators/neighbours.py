@@ -23,7 +23,7 @@ from ..stored import Stored, expect, expect_array
 class PointIndex(Stored):
     """Finds the nearest of `points`, which are stored as axes · (features − means).
 
-    Turning to the principal axes keeps distances, and makes the search several times faster,
+    Rotating to the principal axes keeps distances, and makes the search several times faster,
     since bands are strongly correlated.
     """
 
@@ -49,12 +49,12 @@ class PointIndex(Stored):
     def nearest(self, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and indices, each (n, count), nearest first."""
         # An overflow lies far from every point, but the tree would refuse it.
-        turned = np.nan_to_num(project(values, self.means, self.axes).T, copy=False)
-        step, found = max(100_000 // self.means.size, 500), []
-        for first in range(0, max(len(turned), 1), step):
+        rotated = np.nan_to_num(project(values, self.means, self.axes).T, copy=False)
+        step, batches = max(100_000 // self.means.size, 500), []
+        for first in range(0, max(len(rotated), 1), step):
             current_context().check()
-            found.append(self._tree.query(turned[first : first + step], range(1, count + 1)))
-        distances, indices = map(np.concatenate, zip(*found))
+            batches.append(self._tree.query(rotated[first : first + step], range(1, count + 1)))
+        distances, indices = map(np.concatenate, zip(*batches))
         return distances, indices
 
     @cached_property
@@ -98,9 +98,8 @@ class NeighbourVote(Predictor):
         pixels = len(votes)
         cells = self.labels[indices] * np.int64(pixels) + np.arange(pixels)[:, None]
         totals = np.bincount(cells.ravel(), votes.ravel(), self.classes * pixels)
-        return proportions(totals.reshape(self.classes, pixels).astype(np.float64)).astype(
-            np.float32
-        )
+        totals = totals.reshape(self.classes, pixels).astype(np.float64)
+        return proportions(totals).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,21 +163,21 @@ def _means(values: np.ndarray, rows: np.ndarray, target: np.ndarray, count: int)
             for feature in range(len(rows)):
                 others = rows[feature, start : start + 256]
                 for query in range(queries):
-                    own, sums = values[feature, first + query], squares[query, start:]
+                    value, sums = values[feature, first + query], squares[query, start:]
                     for row in range(others.size):
-                        sums[row] += (others[row] - own) * (others[row] - own)
+                        sums[row] += (others[row] - value) * (others[row] - value)
         for query in range(queries):
             distances, nearest[:] = squares[query], np.inf
             for distance in distances:
                 if distance < nearest[-1]:
-                    place = count - 1
-                    while place and nearest[place - 1] > distance:
-                        nearest[place] = nearest[place - 1]
-                        place -= 1
-                    nearest[place] = distance
-            total, found = 0.0, 0
+                    position = count - 1
+                    while position and nearest[position - 1] > distance:
+                        nearest[position] = nearest[position - 1]
+                        position -= 1
+                    nearest[position] = distance
+            total, neighbours = 0.0, 0
             for row in range(distances.size):
                 if distances[row] <= nearest[-1]:
-                    total, found = total + target[row], found + 1
-            means[first + query] = total / found
+                    total, neighbours = total + target[row], neighbours + 1
+            means[first + query] = total / neighbours
     return means

@@ -16,6 +16,8 @@ PENALTIES = np.logspace(-2, 5, 15)
 
 @dataclass(frozen=True, eq=False)
 class WeightedSum(Predictor):
+    """A linear model: weights · features + intercept."""
+
     kind = "weighted sum"
     weights: np.ndarray
     intercept: float = 0.0
@@ -42,17 +44,15 @@ class Ridge(Estimator):
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         means, products, moments = centred_products(samples, context)
-        spreads, axes = np.linalg.eigh(products)
-        along, shrunk = axes.T @ moments, 1 / (np.maximum(spreads, 0) + PENALTIES[:, None])
-        explained = (along**2 * shrunk * (2 - spreads * shrunk)).sum(axis=1)
-        freedom = len(samples) - 1 - (spreads * shrunk).sum(axis=1)
+        eigenvalues, axes = np.linalg.eigh(products)
+        projected = axes.T @ moments
+        shrinkage = 1 / (np.maximum(eigenvalues, 0) + PENALTIES[:, None])
+        explained = (projected**2 * shrinkage * (2 - eigenvalues * shrinkage)).sum(axis=1)
+        freedom = len(samples) - 1 - (eigenvalues * shrinkage).sum(axis=1)
         # With hardly a degree of freedom left, a perfect fit says nothing.
-        errors = np.where(
-            freedom >= 1,
-            (len(samples) * samples.target.var() - explained) / np.maximum(freedom, 1) ** 2,
-            np.inf,
-        )
-        weights = axes @ (along * shrunk[errors.argmin() if freedom[-1] >= 1 else -1])
+        squares = len(samples) * samples.target.var() - explained
+        errors = np.where(freedom >= 1, squares / np.maximum(freedom, 1) ** 2, np.inf)
+        weights = axes @ (projected * shrinkage[errors.argmin() if freedom[-1] >= 1 else -1])
         return Fit(WeightedSum(weights, float(samples.target.mean() - weights @ means)))
 
 

@@ -26,7 +26,9 @@ _ROWS_FOR_WEIGHTS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Blend(Predictor):
-    """A weighted sum of its members. `correction` also reads them, and is added to that."""
+    """`top` is a weighted sum of the members' predictions. `correction` reads them too, and is
+    added.
+    """
 
     kind = "blend"
     members: tuple[Predictor, ...]
@@ -43,10 +45,9 @@ class Blend(Predictor):
         return self.members[0].shape[0], 1
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
-        found = np.concatenate([member.decision_function(values) for member in self.members])
-        return self.top.decision_function(found) + (
-            self.correction.decision_function(found) if self.correction else 0
-        )
+        predictions = np.concatenate([member.decision_function(values) for member in self.members])
+        correction = self.correction.decision_function(predictions) if self.correction else 0
+        return self.top.decision_function(predictions) + correction
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,10 @@ class AutomaticBlend(Estimator):
         if large:
             folds = CrossValidator.of(samples, seed, 4)
             one_fold = replace(folds, fold=np.where(folds.fold == 1, 1, ALWAYS_TRAINED))
-            found = np.array([one_fold.predict_values(m, samples, seed, context) for m in members])
-            weights = _weights(found[:, one_fold.tested], samples.target[one_fold.tested])
+            predictions = np.array(
+                [one_fold.predict_values(m, samples, seed, context) for m in members]
+            )
+            weights = _weights(predictions[:, one_fold.tested], samples.target[one_fold.tested])
         kept = np.flatnonzero(weights)
         fitted = tuple(members[index].fit(samples, seed, context).predictor for index in kept)
         return Fit(Blend(fitted, WeightedSum(weights[kept])))
@@ -72,7 +75,7 @@ class AutomaticBlend(Estimator):
 class Stack(Estimator):
     """CatBoost and gradient boosting under XGBoost.
 
-    Left to itself, XGBoost turns two good predictions into a worse staircase. So it starts from
+    On its own, XGBoost turns two good predictions into a worse step function. So it starts from
     their best weighted mean, and its shallow trees only correct that.
     """
 
@@ -80,22 +83,23 @@ class Stack(Estimator):
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         folds = CrossValidator.of(samples, seed, 4)
-        found = np.array(
+        predictions = np.array(
             [folds.predict_values(m, samples, seed, context) for m in self.members], "f4"
         )
-        top = WeightedSum(_weights(found, samples.target))
-        errors = Dataset.of(found, samples.target - top.predict_values(found))
+        top = WeightedSum(_weights(predictions, samples.target))
+        errors = Dataset.of(predictions, samples.target - top.predict_values(predictions))
         leaf = max(len(samples) // 10, 1)
         corrector = XgBoost(trees=30, rate=0.03, depth=2, leaf=leaf, features=1)
         fitted = tuple(member.fit(samples, seed, context).predictor for member in self.members)
         return Fit(Blend(fitted, top, corrector.fit(errors, seed, context).predictor))
 
 
-def _weights(found: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _weights(predictions: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Least squares, with no weight negative and a sum of 1."""
     from scipy.optimize import nnls
 
     # With a sum of 1 the blend's error is the blend of the errors; the last row asks for that sum.
-    errors = (found - target).T / np.sqrt(target.size)
-    weights = nnls(np.vstack([errors, np.ones(len(found))]), np.append(np.zeros(target.size), 1))[0]
+    errors = (predictions - target).T / np.sqrt(target.size)
+    system = np.vstack([errors, np.ones(len(predictions))])
+    weights = nnls(system, np.append(np.zeros(target.size), 1))[0]
     return weights / weights.sum()

@@ -26,9 +26,10 @@ _SEARCH_PIXELS = 1500
 
 @dataclass(frozen=True, eq=False)
 class PairVote(Predictor):
-    """The machine's outputs are duels between each pair of the `present` classes, first against second.
+    """One-versus-one voting. The machine has one output for each pair of the `present` classes.
 
-    The most wins decide. Scores come from each class's worst duel.
+    A positive output is a vote for the first of the pair, and the class with the most votes wins.
+    The scores come from each class's smallest margin.
     """
 
     kind = "pair vote"
@@ -38,7 +39,7 @@ class PairVote(Predictor):
 
     def __post_init__(self) -> None:
         count = len(self.present)
-        expect(self.machine.shape[1] == count * (count - 1) // 2 > 0, "duels")
+        expect(self.machine.shape[1] == count * (count - 1) // 2 > 0, "class pairs")
         expect(
             0 <= min(self.present) <= max(self.present) < self.classes <= limits.CLASSES, "classes"
         )
@@ -48,7 +49,7 @@ class PairVote(Predictor):
         return self.machine.shape[0], self.classes
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
-        step = max((1 << 22) // self.machine.shape[1], 256)  # many classes make very many duels
+        step = max((1 << 22) // self.machine.shape[1], 256)  # many classes make very many pairs
         firsts = range(0, max(values.shape[1], 1), step)
         return np.concatenate([self._scores(values[:, n : n + step]) for n in firsts], axis=1)
 
@@ -56,9 +57,8 @@ class PairVote(Predictor):
         wins = np.zeros((self.classes, values.shape[1]), np.int16)
         worst = np.full(wins.shape, -np.inf, np.float32)
         worst[list(self.present)] = 10
-        for (first, second), margin in zip(
-            combinations(self.present, 2), self.machine.decision_function(values)
-        ):
+        margins = self.machine.decision_function(values)
+        for (first, second), margin in zip(combinations(self.present, 2), margins):
             wins[first] += margin > 0
             wins[second] += margin <= 0
             np.minimum(worst[first], margin, out=worst[first])
@@ -71,7 +71,7 @@ class PairVote(Predictor):
 
 @dataclass(frozen=True)
 class Svm(Estimator):
-    """Features are standardised. A setting left as None is searched for, inside polygon folds."""
+    """Features are standardised. A setting left as None is found by a grid search on held-out groups."""
 
     cost: float | None = None
     gamma: float | None = None
@@ -86,13 +86,12 @@ class Svm(Estimator):
         samples = samples.thinned(max(self.most_pixels // classes, 50))
         gammas = [self.gamma] if self.gamma else [width / len(samples.features) for width in WIDTHS]
         costs = [self.cost] if self.cost else COSTS
-        cost, gamma = _search(
-            samples.thinned(max(_SEARCH_PIXELS // classes, 6)), costs, gammas, seed, context
-        )
+        subset = samples.thinned(max(_SEARCH_PIXELS // classes, 6))
+        cost, gamma = _search(subset, costs, gammas, seed, context)
         (vote,) = runner.run(lambda pair: _fit(samples, *pair), [(cost, gamma)], context)
+        searched = ", found by a grid search" if len(costs) * len(gammas) > 1 else ""
         facts = {
-            "Cost and gamma": f"{cost:g} and {gamma:.4g}"
-            + ", found by a grid search" * (len(costs) * len(gammas) > 1),
+            "Cost and gamma": f"{cost:g} and {gamma:.4g}{searched}",
             "Support vectors": f"{len(vote.machine.support):,} of {len(samples):,} pixels",
         }
         return Fit(vote, facts=facts)
@@ -105,14 +104,13 @@ def _fit(samples: Dataset, cost: float, gamma: float) -> PairVote:
     svm = SVC(C=cost, gamma=gamma, cache_size=64, random_state=0)
     svm.fit((samples.features.T - means) / scale, samples.target)
     count = svm.classes_.size
-    duel = np.zeros((count, count), int)
-    duel[np.triu_indices(count, 1)] = np.arange(count * (count - 1) // 2)
+    pair_index = np.zeros((count, count), int)
+    pair_index[np.triu_indices(count, 1)] = np.arange(count * (count - 1) // 2)
     # libsvm gives a vector one weight for each other class, in order.
-    against_others = (duel + duel.T)[~np.eye(count, dtype=bool)].reshape(count, -1)
-    machine = KernelMachine.from_sklearn(
-        svm, means, scale, np.repeat(against_others, svm.n_support_, 0)
-    )
-    if count == 2:  # scikit-learn turns this one case round
+    against_others = (pair_index + pair_index.T)[~np.eye(count, dtype=bool)].reshape(count, -1)
+    targets = np.repeat(against_others, svm.n_support_, 0)
+    machine = KernelMachine.from_sklearn(svm, means, scale, targets)
+    if count == 2:  # scikit-learn reverses the sign for two classes
         machine = replace(machine, weights=-machine.weights, intercepts=-machine.intercepts)
     return PairVote(machine, tuple(svm.classes_.tolist()), len(samples.class_names))
 
@@ -135,16 +133,17 @@ def _search(
     rows, classes = samples.features.T / spreads(samples.features), samples.target
 
     # One kernel matrix serves every cost, and libsvm would spend most of its time on it.
-    def right(task: tuple[float, int]) -> list[int]:
-        held = folds.fold == task[1]
-        alike = np.exp(-task[0] * squares[:, ~held])
-        trained, tested, counts = alike[~held], alike[held], []
+    def count_correct(task: tuple[float, int]) -> list[int]:
+        held_out = folds.fold == task[1]
+        similarity = np.exp(-task[0] * squares[:, ~held_out])
+        trained, tested, counts = similarity[~held_out], similarity[held_out], []
         for cost in costs:
             context.check()
-            svm = SVC(C=cost, kernel="precomputed", cache_size=16).fit(trained, classes[~held])
-            counts.append(int((svm.predict(tested) == classes[held]).sum()))
+            svm = SVC(C=cost, kernel="precomputed", cache_size=16).fit(trained, classes[~held_out])
+            counts.append(int((svm.predict(tested) == classes[held_out]).sum()))
         return counts
 
     squares = cdist(rows, rows, "sqeuclidean")
-    counts = list(runner.run(right, list(product(gammas, folds.numbers)), context.part(0, 0.8)))
+    tasks = list(product(gammas, folds.numbers))
+    counts = list(runner.run(count_correct, tasks, context.part(0, 0.8)))
     return grid[int(np.reshape(counts, (len(gammas), -1, len(costs))).sum(axis=1).T.argmax())]

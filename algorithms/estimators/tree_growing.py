@@ -1,4 +1,4 @@
-"""Grows the trees of a forest, for classes and for amounts alike.
+"""Grows the trees of a forest, for both classification and regression.
 
 Gini impurity is the variance of one-hot classes, so one rule serves both. Nothing is sorted in a
 node: its samples are counted into buckets between its own extremes, which get finer as nodes shrink.
@@ -17,31 +17,32 @@ _BUCKETS = 256
 
 
 class TreeGrower:
-    """Sample i adds `amounts[i]` to the score `outputs[i]`; a leaf holds its samples' mean scores.
+    """Grows trees in which sample i adds `targets[i]` to the score number `outputs[i]`.
 
-    Each split is the best on `tries` random features. With `random_cuts`, each of those offers
-    one cut at a random place (Geurts and others, 2006). Any thread may grow.
+    A leaf holds the mean scores of its samples. Each split is the best on `max_features` random
+    features. With `random_thresholds`, each of those offers one random threshold (Geurts and
+    others, 2006). `grow` is thread-safe.
     """
 
     def __init__(
         self,
         values: np.ndarray,
         outputs: np.ndarray,
-        amounts: np.ndarray,
-        tries: int,
+        targets: np.ndarray,
+        max_features: int,
         min_samples_leaf: int,
-        random_cuts: bool,
+        random_thresholds: bool,
     ) -> None:
         values = np.nan_to_num(np.ascontiguousarray(values, np.float32))
-        # Buckets of ranks, since one freak value would crowd all others into a single bucket.
-        keys = values if random_cuts else np.array([*map(_ranks, values)])
-        self._samples = keys, values, outputs.astype(np.uint32), amounts.astype(np.float64)
-        self._settings = int(tries), int(min_samples_leaf), bool(random_cuts)
+        # Buckets of ranks, since one outlier would crowd all others into a single bucket.
+        keys = values if random_thresholds else np.array([*map(_ranks, values)])
+        self._samples = keys, values, outputs.astype(np.uint32), targets.astype(np.float64)
+        self._settings = int(max_features), int(min_samples_leaf), bool(random_thresholds)
 
     def grow(
         self, weights: np.ndarray, scores: int, random: np.random.Generator
     ) -> tuple[Tree, np.ndarray]:
-        """A tree of the samples that have a weight, and each feature's share of its fall in impurity."""
+        """A tree of the samples that have a weight, and the impurity-based feature importances."""
         rows, gains = np.flatnonzero(weights).astype(np.uint32), np.zeros(len(self._samples[0]))
         state = random.integers(2**64, size=1, dtype=np.uint64)
         feature, threshold, left, value = _grow(
@@ -73,11 +74,11 @@ def _gather(keys: np.ndarray, rows: np.ndarray, out: np.ndarray) -> tuple[float,
 
 
 @kernel
-def _best_cut(
+def _best_split(
     bucket: np.ndarray,
     buckets: int,
-    place: np.ndarray,
-    proportions: np.ndarray,
+    slot: np.ndarray,
+    terms: np.ndarray,
     totals: np.ndarray,
     weight: float,
     min_samples_leaf: int,
@@ -90,8 +91,8 @@ def _best_cut(
     for i in range(bucket.size):
         row = bucket[i]
         histogram[row, 0] += 1
-        histogram[row, 1] += proportions[i, 0]
-        histogram[row, place[i]] += proportions[i, 1]
+        histogram[row, 1] += terms[i, 0]
+        histogram[row, slot[i]] += terms[i, 1]
     best, last, count, left = -np.inf, -1, 0.0, 0.0
     for index in range(buckets):
         if histogram[index, 0] == 0:
@@ -113,19 +114,19 @@ def _best_cut(
 
 @kernel
 def _partition(
-    rows: np.ndarray, bucket: np.ndarray, last: int, values: np.ndarray, aside: np.ndarray
+    rows: np.ndarray, bucket: np.ndarray, last: int, values: np.ndarray, scratch: np.ndarray
 ) -> tuple[np.int64, float, float]:
     """Moves the rows up to the `last` bucket to the front. Their count, and the gap between the sides."""
     left = right = np.uint64(0)
     below, above = np.float32(-np.inf), np.float32(np.inf)
     for i in range(rows.size):
-        rows[left] = aside[right] = row = rows[i]
+        rows[left] = scratch[right] = row = rows[i]
         low, value = bucket[i] <= last, values[row]
         below = value if low & (value > below) else below
         above = value if ~low & (value < above) else above
         left, right = left + np.uint64(low), right + np.uint64(~low)
     for i in range(right):
-        rows[left + np.uint64(i)] = aside[i]
+        rows[left + np.uint64(i)] = scratch[i]
     return np.int64(left), np.float64(below), np.float64(above)
 
 
@@ -134,13 +135,13 @@ def _grow(
     keys: np.ndarray,
     values: np.ndarray,
     outputs: np.ndarray,
-    amounts: np.ndarray,
+    targets: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
     scores: int,
-    tries: int,
+    max_features: int,
     min_samples_leaf: int,
-    random_cuts: bool,
+    random_thresholds: bool,
     state: np.ndarray,
     gains: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -148,86 +149,80 @@ def _grow(
     size = rows.size
     feature, left = np.empty(2 * size, np.int32), np.empty(2 * size, np.int32)
     threshold, span = np.empty(2 * size), np.empty((2 * size, 2), np.int32)
-    own, proportions, place = (
-        np.empty(size, np.float32),
-        np.empty((size, 2)),
-        np.empty(size, np.uint32),
-    )
-    bucket, chosen, aside = np.empty_like(place), np.empty_like(place), np.empty_like(rows)
+    node_keys, terms = np.empty(size, np.float32), np.empty((size, 2))
+    slot = np.empty(size, np.uint32)
+    bucket, chosen, scratch = np.empty_like(slot), np.empty_like(slot), np.empty_like(rows)
     histogram, totals = np.zeros((_BUCKETS + 1, scores + 2)), np.zeros(scores + 2)
-    place_of, order = np.zeros(scores, np.uint32), np.empty(len(keys), np.int32)
+    slot_of, order = np.zeros(scores, np.uint32), np.empty(len(keys), np.int32)
     for index in range(order.size):
         order[index] = index
-    span[0, 0], span[0, 1], made = 0, size, 1
+    span[0, 0], span[0, 1], nodes = 0, size, 1
     for node in range(2 * size):
-        if node == made:
+        if node == nodes:
             break
         feature[node], threshold[node], left[node] = 0, 0, -1
         members = rows[span[node, 0] : span[node, 1]]
         count = members.size
         if count < 2 * min_samples_leaf:
             continue
-        # Only the scores that this node holds get a place, since deep nodes hold few classes.
+        # Only the scores that this node holds get a slot, since deep nodes hold few classes.
         for score in range(scores):
-            place_of[score] = 0
-        places, weight, squares, merit = 2, 0.0, 0.0, 0.0
+            slot_of[score] = 0
+        slots, weight, squares, merit = 2, 0.0, 0.0, 0.0
         for i in range(count):
             row = members[i]
-            if place_of[outputs[row]] == 0:
-                place_of[outputs[row]], totals[places] = places, 0
-                places += 1
-            place[i], share = place_of[outputs[row]], weights[row] * amounts[row]
-            proportions[i, 0], proportions[i, 1] = weights[row], share
-            totals[place[i]] += share
-            weight, squares = weight + weights[row], squares + share * amounts[row]
-        for k in range(2, places):
+            if slot_of[outputs[row]] == 0:
+                slot_of[outputs[row]], totals[slots] = slots, 0
+                slots += 1
+            slot[i], weighted = slot_of[outputs[row]], weights[row] * targets[row]
+            terms[i, 0], terms[i, 1] = weights[row], weighted
+            totals[slot[i]] += weighted
+            weight, squares = weight + weights[row], squares + weighted * targets[row]
+        for k in range(2, slots):
             merit += totals[k] ** 2 / weight
         if squares - merit <= 1e-9 * squares:
             continue
-        best, best_last, best_cut, varied = -np.inf, -1, 0.0, False
+        best, best_last, best_threshold, varied = -np.inf, -1, 0.0, False
         for tried in range(order.size):
-            if tried >= tries and varied:
+            if tried >= max_features and varied:
                 break
             other = tried + int(_random(state) * (order.size - tried))
             order[tried], order[other] = order[other], order[tried]
-            low, high = _gather(keys[order[tried]], members, own)
+            low, high = _gather(keys[order[tried]], members, node_keys)
             if low == high:
                 continue
-            varied, buckets = True, 2 if random_cuts else min(4 * count, _BUCKETS)
-            width = (high - low) * (1 - _random(state) if random_cuts else 1 / buckets)
+            varied, buckets = True, 2 if random_thresholds else min(4 * count, _BUCKETS)
+            width = (high - low) * (1 - _random(state) if random_thresholds else 1 / buckets)
             for i in range(count):
-                bucket[i] = min((own[i] - low) * (1 / width), buckets - 1.0)
-            found, last = _best_cut(
-                bucket[:count],
-                buckets,
-                place,
-                proportions,
-                totals[:places],
-                weight,
-                min_samples_leaf,
-                histogram,
+                bucket[i] = min((node_keys[i] - low) * (1 / width), buckets - 1.0)
+            keyed, sums = bucket[:count], totals[:slots]
+            tried_merit, last = _best_split(
+                keyed, buckets, slot, terms, sums, weight, min_samples_leaf, histogram
             )
-            if found > best:
-                best, best_last, best_cut, feature[node] = found, last, low + width, order[tried]
+            if tried_merit > best:
+                best, best_last, best_threshold = tried_merit, last, low + width
+                feature[node] = order[tried]
                 bucket, chosen = chosen, bucket
         if best_last < 0:
             continue
-        middle, below, above = _partition(members, chosen, best_last, values[feature[node]], aside)
-        drawn = random_cuts and below <= best_cut < above
-        threshold[node], left[node] = best_cut if drawn else (below + above) / 2, made
+        middle, below, above = _partition(
+            members, chosen, best_last, values[feature[node]], scratch
+        )
+        drawn = random_thresholds and below <= best_threshold < above
+        threshold[node], left[node] = best_threshold if drawn else (below + above) / 2, nodes
         gains[feature[node]] += max(best - merit, 0.0)
-        span[made, 0], span[made + 1, 1] = span[node, 0], span[node, 1]
-        span[made, 1] = span[made + 1, 0] = span[node, 0] + middle
-        made += 2
-    value = np.zeros((made, scores), np.float32)
-    for node in range(made):
+        span[nodes, 0], span[nodes + 1, 1] = span[node, 0], span[node, 1]
+        span[nodes, 1] = span[nodes + 1, 0] = span[node, 0] + middle
+        nodes += 2
+    value = np.zeros((nodes, scores), np.float32)
+    for node in range(nodes):
         if left[node] < 0:
             weight = 0.0
             for score in range(scores):
                 totals[score] = 0
             for row in rows[span[node, 0] : span[node, 1]]:
-                totals[outputs[row]] += weights[row] * amounts[row]
+                totals[outputs[row]] += weights[row] * targets[row]
                 weight += weights[row]
             for score in range(scores):
                 value[node, score] = totals[score] / weight
-    return feature[:made].copy(), threshold[:made].copy(), left[:made].copy(), value
+    return (feature[:nodes].copy(), threshold[:nodes].copy(), left[:nodes].copy(), value)

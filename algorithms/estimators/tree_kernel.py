@@ -65,9 +65,9 @@ def _add_where(_typing: Any, table: Any, row: Any, word: Any, amount: Any) -> An
 @kernel
 def _aligned_rows(rows: int) -> np.ndarray:
     """Rows that start on a cache line; a vector that straddles two takes twice as long."""
-    room = np.zeros((rows + 1) * _LANES, np.float32)
-    skip = (-np.int64(room.ctypes.data) & 63) // 4
-    return room[skip : skip + rows * _LANES].reshape(rows, _LANES)
+    buffer = np.zeros((rows + 1) * _LANES, np.float32)
+    skip = (-np.int64(buffer.ctypes.data) & 63) // 4
+    return buffer[skip : skip + rows * _LANES].reshape(rows, _LANES)
 
 
 @kernel
@@ -118,18 +118,16 @@ def sum_leaves(
     stop_when_decided: bool,
     out: np.ndarray,
 ) -> None:
-    """`splits` holds (place in `used`, threshold's bits, left, right). Fills `out` with means."""
+    """`splits` holds (index in `used`, threshold's bits, left, right). Fills `out` with means."""
     pixels, totals = _aligned_rows(used.size), _aligned_rows(len(out))
     best, second = np.zeros(_LANES, np.float32), np.zeros(_LANES, np.float32)
-    waiting, waiting_words = (
-        np.empty(len(splits) + 1, np.uint32),
-        np.empty(len(splits) + 1, np.int64),
-    )
-    room = _TREES_AT_ONCE * _LANES + 1
-    reached, reached_words = np.empty(room, np.uint32), np.empty(room, np.int64)
+    waiting = np.empty(len(splits) + 1, np.uint32)
+    waiting_words = np.empty(len(splits) + 1, np.int64)
+    capacity = _TREES_AT_ONCE * _LANES + 1
+    reached, reached_words = np.empty(capacity, np.uint32), np.empty(capacity, np.int64)
     for start in range(0, values.shape[1], _LANES):
         count = min(_LANES, values.shape[1] - start)
-        everyone = -1 if count == _LANES else (1 << count) - 1
+        all_lanes = -1 if count == _LANES else (1 << count) - 1
         chosen = order[start:]
         for row in range(used.size):
             source = values[used[row]]
@@ -140,8 +138,8 @@ def sum_leaves(
             last = min(first + _TREES_AT_ONCE, roots.size)
             head = tail = leaves = np.uint64(0)
             for tree in range(first, last):
-                waiting[tail], waiting_words[tail] = roots[tree], everyone
-                reached[leaves], reached_words[leaves] = ~roots[tree], everyone
+                waiting[tail], waiting_words[tail] = roots[tree], all_lanes
+                reached[leaves], reached_words[leaves] = ~roots[tree], all_lanes
                 tail += np.uint64(roots[tree] >= 0)
                 leaves += np.uint64(roots[tree] < 0)
             while head < tail:

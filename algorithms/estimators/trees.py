@@ -1,4 +1,4 @@
-"""Decision trees as flat arrays, whoever grew them."""
+"""Decision trees as flat arrays, whichever library grew them."""
 
 from __future__ import annotations
 
@@ -62,6 +62,7 @@ class Trees(Predictor):
 
     @classmethod
     def join(cls, trees: Sequence[Tree], features: int) -> Trees:
+        """Pack trees that read `features` features into one predictor."""
         feature, threshold, left, right, value = map(np.concatenate, zip(*trees))
         sizes = np.array([tree.left.size for tree in trees])
         starts = np.cumsum(sizes) - sizes
@@ -73,14 +74,8 @@ class Trees(Predictor):
         near = exact.astype(np.float32)
         below = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
         leaves = value[~splits].astype(np.float32)
-        return cls(
-            features,
-            numbers[starts],
-            feature[splits].astype(np.int32),
-            below,
-            numbers[children],
-            leaves,
-        )
+        feature = feature[splits].astype(np.int32)
+        return cls(features, numbers[starts], feature, below, numbers[children], leaves)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -111,7 +106,7 @@ class Trees(Predictor):
         expect(len(values) == self.features, "number of features")
         out = np.empty((self.leaves.shape[1], values.shape[1]), np.float32)
         values = np.ascontiguousarray(values, np.float32)
-        sum_leaves(values, self._alike_together(values), *self._packed, stop_when_decided, out)
+        sum_leaves(values, self._order_by_leaf(values), *self._packed, stop_when_decided, out)
         return out
 
     def leaves_reached(self, values: np.ndarray, tree: int = 0) -> np.ndarray:
@@ -120,7 +115,7 @@ class Trees(Predictor):
         values, root = np.ascontiguousarray(values, np.float32), int(self.roots[tree])
         return find_leaves(values, root, self.feature, self.threshold, self.children)
 
-    def _alike_together(self, values: np.ndarray) -> np.ndarray:
+    def _order_by_leaf(self, values: np.ndarray) -> np.ndarray:
         """An order for the pixels in which those that share leaves in a few trees are adjacent."""
         order = np.arange(values.shape[1], dtype=np.uint32)
         # Sorting pays only for many large trees.

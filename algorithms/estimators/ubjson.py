@@ -12,6 +12,7 @@ _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
 def read_ubjson(data: bytes) -> Any:
+    """Decode to dictionaries, lists, numbers and numpy arrays."""
     stream = BytesIO(data)
 
     def numbers(marker: bytes, count: int) -> np.ndarray:

@@ -43,6 +43,12 @@ class XgBoostTrees(Predictor):
 
 @dataclass(frozen=True)
 class XgBoost(Estimator):
+    """The XGBoost regressor.
+
+    `rate` is the learning rate, `leaf` the minimum number of samples per leaf, and `subsample` and
+    `features` the proportions of the rows and the features that each tree uses.
+    """
+
     param_grid = {"depth": (2, 4, 6), "rate": (0.02, 0.06)}  # noqa: RUF012
     trees: int = 300
     rate: float = 0.03

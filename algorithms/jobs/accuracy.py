@@ -1,4 +1,4 @@
-"""Any class map against reference sites or a reference raster."""
+"""Assesses the accuracy of a class map against reference sites or a reference raster."""
 
 from __future__ import annotations
 
@@ -25,7 +25,11 @@ def assess(
     context: RunContext | None = None,
     settings: dict[str, str] | None = None,
 ) -> Assessment:
-    """`stratified` says that the sites are a stratified random sample. Our own need not say so."""
+    """Assess a class map, and write the report if a path is given.
+
+    `stratified` says that the sites are a stratified random sample. The output of 'Stratified
+    random sample' is recognised without it.
+    """
     context = context or RunContext()
     if isinstance(reference, SiteLayer):
         reference = as_reference(reference)
@@ -38,15 +42,15 @@ def assess(
     with staged([report], [*class_map.files, *truth.files]) as (page,):
         tally = tally_map(class_map, context.part(0.2, 0.5)) if stratified or page else None
         if isinstance(truth, SiteLayer):
-            weighing = tally if stratified else None
-            found = against_sites(class_map, truth, strata, weighing, context.part(0.5, 1))
+            weighting = tally if stratified else None
+            result = against_sites(class_map, truth, strata, weighting, context.part(0.5, 1))
         else:
             if stratified:
                 context.warn("A raster is not a stratified sample, so areas get no intervals.")
-            found = against_raster(class_map, truth, context.part(0.5, 1))
-        found = replace(found, tally=tally)
-        context.info(f"{found.best.summary()} Kappa: {found.best.kappa:.3f}.")
+            result = against_raster(class_map, truth, context.part(0.5, 1))
+        result = replace(result, tally=tally)
+        context.info(f"{result.best.summary()} Kappa: {result.best.kappa:.3f}.")
         if page:
-            save_page(assessment_report(found, context.warnings, settings or {}), page)
+            save_page(assessment_report(result, context.warnings, settings or {}), page)
         context.check()
-    return found
+    return result

@@ -25,21 +25,18 @@ def apply_model(
 ) -> None:
     """Write the model's class map, its regression's map or, with neither, its features.
 
-    An image that is plainly unlike the training image is refused, unless `allow_unlike` is set.
+    An image that is clearly unlike the training image is refused, unless `allow_unlike` is set.
     """
     context, region = context or RunContext(), region or Region()
     lacking = [name for name, path in vars(paths).items() if path and name not in model.outputs]
     if lacking:
-        is_old = "applicability" in lacking and model.classifier
-        raise CanopyError(
-            f"This model cannot give the {comma_list(lacking)}. Skip that output."
-            + (
-                " Models saved by CanopyMap 0.2 have no summary of their training data. Train it again "
-                "to get one."
-                if is_old
-                else ""
+        message = f"This model cannot give the {comma_list(lacking)}. Skip that output."
+        if "applicability" in lacking and model.classifier:
+            message += (
+                " Models saved by CanopyMap 0.2 have no summary of their training data. Train it "
+                "again to get one."
             )
-        )
+        raise CanopyError(message)
     with staged(vars(paths).values(), [*scene.files, *region.files, model_path]) as drafts:
         paths = MapPaths(*drafts)
         if model.aggregation or model.regression:

@@ -13,19 +13,16 @@ from ..samples.labels import label_text
 from ..samples.sites import SiteLayer
 from ..tables import ResultTable
 
-_COLUMNS = [
-    ("class", str),
-    ("value", int),
-    ("pixels", int),
-    ("hectares", float),
-    ("percent", float),
-]
+_COLUMNS = {"class": str, "value": int, "pixels": int, "hectares": float, "percent": float}
 
 
 def class_areas(
     source: RasterInput, zones: SiteLayer | None = None, context: RunContext | None = None
 ) -> ResultTable:
-    """Zones with the same label are one. Without a class field, each feature is a zone."""
+    """A table of the area of each class, per zone if `zones` are given.
+
+    Polygons with the same label form one zone. Without a class field, each feature is a zone.
+    """
     context = context or RunContext()
     class_map = ClassMap(source, context.part(0, 0.3))
     legend = class_map.legend
@@ -33,14 +30,14 @@ def class_areas(
         names, areas = _by_zone(class_map, zones, context.part(0.3, 1))
     else:
         tally = tally_map(class_map, context.part(0.3, 1))
-        shown = np.arange(len(legend) + bool(tally.pixels[-1]))
-        ground = tally.pixels * np.nan if tally.square_metres is None else tally.square_metres
-        names, areas = [], ZoneAreas(shown * 0, shown, tally.pixels[shown], ground[shown])
+        present = np.arange(len(legend) + bool(tally.pixels[-1]))
+        area = tally.pixels * np.nan if tally.square_metres is None else tally.square_metres
+        names, areas = ([], ZoneAreas(present * 0, present, tally.pixels[present], area[present]))
     measured = not np.isnan(areas.square_metres).any()
     if not measured:
         context.warn(f"'{class_map.name}' has no CRS, so areas are in pixels only.")
-    amounts = areas.square_metres if measured else areas.pixels
-    percents = 100 * amounts / np.maximum(np.bincount(areas.zones, amounts), 1e-300)[areas.zones]
+    sizes = areas.square_metres if measured else areas.pixels
+    percents = 100 * sizes / np.maximum(np.bincount(areas.zones, sizes), 1e-300)[areas.zones]
     # Another tool's value for unclassified pixels is not the one that a legend would pick.
     classes = [*([entry.name, entry.value] for entry in legend.classes), ["Unclassified", None]]
     columns = (areas.zones, areas.classes, areas.pixels, areas.square_metres / 1e4, percents)
@@ -48,7 +45,7 @@ def class_areas(
         [*names[zone : zone + 1], *classes[index], *figures]
         for zone, index, *figures in zip(*(column.tolist() for column in columns))
     ]
-    return ResultTable([("zone", str), *_COLUMNS] if zones else _COLUMNS, rows)
+    return ResultTable([("zone", str), *_COLUMNS.items()] if zones else [*_COLUMNS.items()], rows)
 
 
 def _by_zone(

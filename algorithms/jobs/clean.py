@@ -1,4 +1,4 @@
-"""Takes the specks out of a class map: a majority filter, then GDAL's sieve."""
+"""Removes small patches from a class map, with a majority filter and then GDAL's sieve."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def clean_map(
     grid, legend = class_map.grid, class_map.legend
     if hectares and not grid.crs:
         raise CanopyError(f"'{class_map.name}' has no CRS. Give the minimum area in pixels.")
-    least = max(pixels, math.ceil(hectares * 1e4 / grid.typical_pixel_area() - 1e-6))
+    min_pixels = max(pixels, math.ceil(hectares * 1e4 / grid.typical_pixel_area() - 1e-6))
 
     def smoothed(tile: Window) -> np.ndarray:
         classes = class_map.read(tile.grown(window // 2))
@@ -49,11 +49,11 @@ def clean_map(
 
     with staged([output], [*class_map.files, *region.files]) as (path,):
         crop = region.on(grid, context)
-        if least < 2:
+        if min_pixels < 2:
             write_classes(smoothed, legend, path, crop, context.part(0.1, 1))
             return
         with scratch_map(smoothed, Crop(grid, grid.window), context.part(0.1, 0.4)) as scratch:
-            run_gdal(_sieve, scratch, min(least, 2**31 - 1), context=context.part(0.4, 0.8))
+            run_gdal(_sieve, scratch, min(min_pixels, 2**31 - 1), context=context.part(0.4, 0.8))
             sieved = Raster(scratch)
 
             def read(tile: Window) -> np.ndarray:
@@ -63,7 +63,7 @@ def clean_map(
             sieved.close()
 
 
-def _sieve(path: str, least: int, callback: Callable[..., bool]) -> None:
+def _sieve(path: str, min_pixels: int, callback: Callable[..., bool]) -> None:
     dataset = gdal.Open(path, gdal.GA_Update)
     band = dataset.GetRasterBand(1)
-    gdal.SieveFilter(band, band.GetMaskBand(), band, least, 8, callback=callback)
+    gdal.SieveFilter(band, band.GetMaskBand(), band, min_pixels, 8, callback=callback)

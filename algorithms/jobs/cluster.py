@@ -33,7 +33,10 @@ _COMPONENTS = 3
 def cluster(
     run: FeatureRun, clusterer: Estimator, features: FeatureChoice | None = None, seed: int = 0
 ) -> Model:
-    """Features are standardised, unless they are just the image's own bands."""
+    """Cluster the pixels, and write the map, the model and the report.
+
+    Features are standardised, unless they are all bands of the image.
+    """
     context = run.context
     with staged([run.output, run.model, run.report], run.inputs) as (output, model_path, report):
         crop = run.region.on(run.scene.grid, context)
@@ -44,9 +47,8 @@ def cluster(
             context.info(
                 f"Clustering the first {_COMPONENTS} principal components of the features."
             )
-            names = builder.add(
-                Pca.fit(builder, chosen, _COMPONENTS, mixed, prefix=builder.component_prefix())
-            )
+            pca = Pca.fit(builder, chosen, _COMPONENTS, mixed, prefix=builder.component_prefix())
+            names = builder.add(pca)
         shown = list(dict.fromkeys([*names, *chosen[:12]]))
         sample = builder.pixels(shown)
         values = sample[: len(names)]
@@ -70,11 +72,8 @@ def cluster(
             ignored = recipe.features_from(layers, names)
             known = without_features(values, ignored, fills)
             centres = class_means([known[:, clusters == n].astype(float) for n in range(count)])
-            fallbacks.append(
-                Fallback(
-                    layers, tuple(ignored), NearestCentre.of(centres, feature_scales(samples, None))
-                )
-            )
+            nearest = NearestCentre.of(centres, feature_scales(samples, None))
+            fallbacks.append(Fallback(layers, tuple(ignored), nearest))
         model = Model(recipe, Classifier(predictor, fills, (), legend, tuple(fallbacks)))
         tally = write_class_map(
             model, legend, builder.reader, MapPaths(output), crop, context.part(0.3, 1)
@@ -85,13 +84,7 @@ def cluster(
             model = replace(model, domain=fit_domain(recipe, run.scene, context, area))
             save_model(model, model_path)
         if report:
-            page = clusters_report(
-                run.scene.image.name,
-                legend,
-                tally,
-                dict(zip(shown, sample)),
-                clusters,
-                run.settings,
-            )
+            by_name, name = dict(zip(shown, sample)), run.scene.image.name
+            page = clusters_report(name, legend, tally, by_name, clusters, run.settings)
             save_page(page, report)
     return model

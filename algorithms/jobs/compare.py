@@ -1,4 +1,4 @@
-"""Feature sets × window sizes × learners, on the same samples and folds."""
+"""Compares feature sets, window sizes and classifiers on the same samples and folds."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from ..training.validation import cross_validated, warn_of_small_classes
 class ComparisonPlan:
     """A feature set is families joined by '+'. Each of `features.windows` is tried on its own.
 
-    `random_share` adds a random pixel split that trains on that share of the pixels.
+    `random_share` adds a random pixel split that trains on that proportion of the pixels.
     `max_per_site` caps the pixels that the folds train on from one site; all are tested.
     `with_default` adds the method of 'Classify image', which chooses its own features.
     """
@@ -64,41 +64,42 @@ def compare(
     context: RunContext | None = None,
     settings: dict[str, str] | None = None,
 ) -> Comparison:
+    """Cross-validate every combination in `plan`, and write the report if a path is given."""
     context, inputs = context or RunContext(), _inputs(plan)
     count = len(inputs) * len(plan.learners) + plan.with_default
     limits.require_range("The number of combinations", count, 1, limits.COMPARED)
     if plan.random_share is not None and not 0 < plan.random_share < 1:
-        raise CanopyError(f"The share is {plan.random_share:g}; give a fraction, such as 0.7.")
+        raise CanopyError(f"The proportion is {plan.random_share:g}; give a fraction, such as 0.7.")
     with staged([report], [*scene.files, *layer.files]) as (page,):
         labels = read_labels(layer, context)
         builder = RecipeBuilder(scene, context)
         wanted = [each.choice.build(builder) for each in inputs]
-        # One table holds every feature once, and each trial takes its own columns.
-        names = list(dict.fromkeys(name for own in wanted for name in own))
+        # One table holds every feature once, and each trial takes the columns that it needs.
+        names = list(dict.fromkeys(name for feature_set in wanted for name in feature_set))
         trainer = Trainer(Pipeline.of(builder, names, Estimator()), builder.reader, seed)
         training = trainer.collect(layer, labels, context.part(0.02, 0.15), complete_only=True)
         folds = CrossValidator.of(training.samples, trainer.seed)
         del trainer
         warn_of_small_classes(training.samples, folds, context)
         context.info(f"Testing {counted(count, 'combination')} on held-out sites.")
-        columns = [[names.index(name) for name in own] for own in wanted]
+        columns = [[names.index(name) for name in feature_set] for feature_set in wanted]
         trials = _trials(training, folds, inputs, columns, plan, seed, context.part(0.15, 1))
         if plan.with_default:
             trials += _default_method(scene, training, folds, plan, seed, context.part(1, 1))
-        found = Comparison(scene.image.name, training.legend, trials)
-        best = found.ranked[0]
+        result = Comparison(scene.image.name, training.legend, trials)
+        best = result.ranked[0]
         context.info(
-            f"The best is {best.learner} on {best.inputs}. {best.estimate.confusion.summary()}"
+            f"The best is {best.classifier} on {best.inputs}. {best.estimate.confusion.summary()}"
         )
         if page:
-            save_page(comparison_report(found, context.warnings, settings or {}), page)
+            save_page(comparison_report(result, context.warnings, settings or {}), page)
         context.check()
-    return found
+    return result
 
 
 def _inputs(plan: ComparisonPlan) -> list[_Inputs]:
     """A set with no window in it is tried once."""
-    found = {}
+    inputs = {}
     for text in plan.feature_sets:
         typed = {choose(part.strip(), FEATURES, "Feature sets") for part in text.split("+")}
         families = [family for family in FEATURES if family in typed]
@@ -107,8 +108,8 @@ def _inputs(plan: ComparisonPlan) -> list[_Inputs]:
         )
         for window in windows or [None]:
             choice = replace(plan.features, families=families, windows=(window,) if window else ())
-            found[tuple(families), window] = _Inputs(" + ".join(families), window, choice)
-    return list(found.values())
+            inputs[tuple(families), window] = _Inputs(" + ".join(families), window, choice)
+    return list(inputs.values())
 
 
 def _trials(
@@ -128,26 +129,26 @@ def _trials(
         tests.append(_random_pixels(samples.target, plan.random_share, seed))
 
     def predict(task: tuple[Sequence[int], Estimator, np.ndarray]) -> np.ndarray:
-        own, learner, tested = task
-        rows = samples.with_features(own)
+        indices, classifier, tested = task
+        rows = samples.with_features(indices)
         trained = rows.where(~tested)
         if plan.max_per_site and not (plan.random_share and tested is tests[-1]):
             trained = trained.thinned(len(trained), plan.max_per_site)
-        predictor = learner.fit(trained, seed, context.part(0, 0)).predictor
+        predictor = classifier.fit(trained, seed, context.part(0, 0)).predictor
         return predictor.predict(np.ascontiguousarray(rows.features[:, tested]))
 
     results = runner.run(predict, list(product(columns, plan.learners.values(), tests)), context)
     trials = []
-    for (each, own), learner in product(zip(inputs, columns), plan.learners):
+    for (each, indices), classifier in product(zip(inputs, columns), plan.learners):
         mapped, inflated = np.zeros(len(samples), np.int64), math.nan
         for tested in tests[: len(folds.numbers)]:
             mapped[tested] = next(results)
         if plan.random_share:
-            right = next(results) == samples.target[tests[-1]]
-            inflated = float(np.average(right, weights=samples.weights[tests[-1]]))
+            correct = next(results) == samples.target[tests[-1]]
+            inflated = float(np.average(correct, weights=samples.weights[tests[-1]]))
         if estimate := cross_validated(training.samples, folds, mapped):
             trials.append(
-                Combination(each.title, each.window, learner, len(own), estimate, inflated)
+                Combination(each.title, each.window, classifier, len(indices), estimate, inflated)
             )
     next(results, None)  # lets the runner finish
     return trials
@@ -165,22 +166,21 @@ def _default_method(
     builder = RecipeBuilder(scene, context)
     trainer = Trainer(Automatic(bands=plan.features.bands).pipeline(builder), builder.reader, seed)
     count = len(trainer.pipeline.features)
-    samples = replace(
-        compared.samples, features=trainer.features_at(compared.positions, context)[:count]
+    features = trainer.features_at(compared.positions, context)[:count]
+    training = trainer.training_set(
+        replace(compared.samples, features=features), compared.legend, {}
     )
-    mapped = trainer.held_out_classes(
-        trainer.training_set(samples, compared.legend, {}), folds, context
-    )
+    mapped = trainer.held_out_classes(training, folds, context)
     accuracy = cross_validated(compared.samples, folds, mapped)
     return (
         [Combination("its own features", None, DEFAULT_METHOD, count, accuracy)] if accuracy else []
     )
 
 
-def _random_pixels(classes: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """The pixels to test: all of each class but `share` of it."""
+def _random_pixels(classes: np.ndarray, proportion: float, seed: int) -> np.ndarray:
+    """The pixels to test: all of each class but `proportion` of it."""
     random, tested = np.random.default_rng(seed), np.ones(classes.size, bool)
     for index in np.unique(classes):
         members = random.permutation(np.flatnonzero(classes == index))
-        tested[members[: max(min(round(share * members.size), members.size - 1), 1)]] = False
+        tested[members[: max(min(round(proportion * members.size), members.size - 1), 1)]] = False
     return tested

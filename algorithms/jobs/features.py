@@ -32,7 +32,7 @@ from ..staging import staged
 
 @dataclass(frozen=True)
 class FeatureRun:
-    """What every feature tool is given. `settings` is listed in the report, if there is one."""
+    """The inputs and outputs of a feature tool. `settings` is listed in the report, if any."""
 
     scene: Scene
     output: str | None
@@ -55,7 +55,7 @@ class FeatureRun:
     ) -> Recipe:
         """`build` fits the steps and names the bands to write; `describe` makes the report.
 
-        `anywhere` is for work heavy enough to be worth sending to a cluster.
+        `anywhere` allows the work to run on a Dask cluster, which only pays for slow features.
         """
         with staged([self.output, self.model, self.report], self.inputs) as (output, model, report):
             crop = self.region.on(self.scene.grid, self.context)
@@ -77,19 +77,21 @@ class FeatureRun:
 
 def texture_bands(builder: RecipeBuilder, typed: str) -> list[str]:
     """The bands or components that a texture tool reads: all continuous bands, if none is typed."""
-    usual = builder.scene.quantities(builder.image_bands) or builder.image_bands
-    return require_continuous(builder, builder.pick(typed, "Bands", usual) or usual)
+    default = builder.scene.quantities(builder.image_bands) or builder.image_bands
+    return require_continuous(builder, builder.pick(typed, "Bands", default) or default)
 
 
 def write_texture(run: FeatureRun, texture: Method, bands: str = "", **settings: Any) -> Recipe:
+    """Write one texture of each of the chosen bands."""
+
     def build(builder: RecipeBuilder) -> list[str]:
         picked, names = texture_bands(builder, bands), []
         for band in picked:
-            own = texture.create(builder, band, **settings)
+            added = texture.create(builder, band, **settings)
             limits.require_range(
-                "The number of output bands", len(own) * len(picked), 1, limits.BANDS
+                "The number of output bands", len(added) * len(picked), 1, limits.BANDS
             )
-            names += own
+            names += added
         return names
 
     return run.write(build, anywhere=True)
@@ -98,10 +100,8 @@ def write_texture(run: FeatureRun, texture: Method, bands: str = "", **settings:
 def write_profile(run: FeatureRun, _: Method, bands: str = "", **settings: Any) -> None:
     """Unlike the step in a model, this profile is exact over the whole image."""
     with staged([run.output], run.inputs) as (path,):
-        crop, builder = (
-            run.region.on(run.scene.grid, run.context),
-            RecipeBuilder(run.scene, run.context),
-        )
+        crop = run.region.on(run.scene.grid, run.context)
+        builder = RecipeBuilder(run.scene, run.context)
         steps = [Profile.of(band, **settings) for band in texture_bands(builder, bands)]
         write_exact_profiles(steps, builder.reader, str(path), crop, run.context)
 
@@ -109,21 +109,21 @@ def write_profile(run: FeatureRun, _: Method, bands: str = "", **settings: Any) 
 def write_components(
     run: FeatureRun, bands: str = "", components: int = 3, standardise: bool = False
 ) -> Recipe:
+    """Write the principal components of the chosen bands. 0 `components` means all."""
     fitted: list[Pca] = []
 
     def build(builder: RecipeBuilder) -> list[str]:
-        usual = builder.scene.quantities(builder.image_bands) or builder.image_bands
-        picked = require_continuous(builder, builder.pick(bands, "Bands") or usual)
+        default = builder.scene.quantities(builder.image_bands) or builder.image_bands
+        picked = require_continuous(builder, builder.pick(bands, "Bands") or default)
         if components > len(picked):
             run.context.info(f"There can be no more components than bands: {len(picked)}.")
         count = min(components, len(picked)) or len(picked)
-        fitted.append(
-            Pca.fit(builder, picked, count, standardise, True, builder.component_prefix())
-        )
+        pca = Pca.fit(builder, picked, count, standardise, True, builder.component_prefix())
+        fitted.append(pca)
         run.context.info(
-            f"The components hold {fitted[0].proportions[:count].sum():.1%} of the variance."
+            f"The components hold {pca.proportions[:count].sum():.1%} of the variance."
         )
-        return builder.add(fitted[0])
+        return builder.add(pca)
 
     return run.write(
         build, lambda _: components_report(fitted[0], run.scene.image.name, run.settings)
@@ -139,10 +139,11 @@ def write_indices(
     """With neither indices nor formulas: every index that the image's bands allow."""
 
     def build(builder: RecipeBuilder) -> list[str]:
-        words = Vocabulary(builder, radiometry)
-        own = words.formulas(formulas)
-        names = list(dict.fromkeys([*words.indices(indices), *own])) or words.possible_indices()
-        for date, roles in words.dates.items():
+        vocabulary = Vocabulary(builder, radiometry)
+        custom = vocabulary.formulas(formulas)
+        names = list(dict.fromkeys([*vocabulary.indices(indices), *custom]))
+        names = names or vocabulary.possible_indices()
+        for date, roles in vocabulary.dates.items():
             if roles:
                 bands = ", ".join(f"{role} = {name}" for role, name in roles.items())
                 run.context.info(f"Bands of {date}: {bands}" if date else f"Bands: {bands}")

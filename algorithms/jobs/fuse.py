@@ -1,4 +1,4 @@
-"""Several class maps as one."""
+"""Combines several class maps into one."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ def fuse(
     region: Region | None = None,
     context: RunContext | None = None,
 ) -> None:
-    """On the first map's grid. Nodata and unclassified pixels have no say; ties go to the earlier map."""
-    context, region, method = (
-        context or RunContext(),
-        region or Region(),
-        choose(method, FUSIONS, "Method"),
-    )
+    """Combine class maps on the grid of the first one.
+
+    Nodata and unclassified pixels do not vote, and a tie goes to the earlier map.
+    """
+    context, region = context or RunContext(), region or Region()
+    method = choose(method, FUSIONS, "Method")
     if len(layers) < 2:
         raise CanopyError("Give at least two class maps.")
     if len(confidences) != (len(layers) if method == "confidence" else 0):
@@ -42,22 +42,22 @@ def fuse(
         )
     first = ClassMap(layers[0], context.part(0, 0))
     maps = [first, *(ClassMap(layer, context.part(0, 0)).on(first.grid) for layer in layers[1:])]
-    sureness = [Aligned(Raster(layer), first.grid) for layer in confidences]
+    certainty = [Aligned(Raster(layer), first.grid) for layer in confidences]
     legend, lookups = joint_legend(maps, context)
 
     def compute(tile: Window) -> np.ndarray:
-        said = [lookup.take(each.read(tile), mode="wrap") for each, lookup in zip(maps, lookups)]
-        result, best = np.max(said, axis=0), np.full(tile.shape, -np.inf, np.float32)
-        for number, classes in enumerate(said):
+        votes = [lookup.take(each.read(tile), mode="wrap") for each, lookup in zip(maps, lookups)]
+        result, best = np.max(votes, axis=0), np.full(tile.shape, -np.inf, np.float32)
+        for number, classes in enumerate(votes):
             if method == "vote":
-                strength = sum((classes == other).astype(np.int16) for other in said)
+                strength = sum((classes == other).astype(np.int16) for other in votes)
             else:
-                strength = np.fmax(sureness[number].read([1], tile)[0], -1e30) if sureness else 0
+                strength = np.fmax(certainty[number].read([1], tile)[0], -1e30) if certainty else 0
             wins = (classes >= 0) & (classes < len(legend)) & (strength > best)
             result, best = np.where(wins, classes, result), np.where(wins, strength, best)
         return result
 
-    rasters = [each.raster for each in maps] + [each.raster for each in sureness]
+    rasters = [each.raster for each in maps] + [each.raster for each in certainty]
     inputs = [path for raster in rasters for path in raster.files]
     with staged([output], [*inputs, *region.files]) as (path,):
         write_classes(compute, legend, path, region.on(first.grid, context), context)

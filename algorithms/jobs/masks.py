@@ -1,4 +1,4 @@
-"""Masks: 1 where a pixel is kept, 0 where it is cut."""
+"""Masks: 1 where a pixel is kept, 0 where it is masked."""
 
 from __future__ import annotations
 
@@ -20,18 +20,18 @@ from .features import FeatureRun
 def write_mask(
     run: FeatureRun, build: Callable[[RecipeBuilder], str], cut: str, colour: str
 ) -> float:
-    """Returns the proportion of the image that is kept. `cut` names the masked pixels."""
+    """Write a mask, and return the proportion of the image that it keeps.
+
+    `cut` is the name of the masked class in the legend.
+    """
     scene, context = run.scene, run.context
-    earlier = scene.unmasked() is not scene
-    classes = (
-        MapClass(0, cut + " or cut earlier" * earlier, colour),
-        MapClass(1, "Kept", "#ffffff"),
-    )
+    label = cut if scene.unmasked() is scene else f"{cut} or masked earlier"
+    classes = (MapClass(0, label, colour), MapClass(1, "Kept", "#ffffff"))
     with staged([run.output], run.inputs) as (path,):
         crop = run.region.on(scene.grid, context)
         builder = RecipeBuilder(scene, context)
         name = build(builder)
-        # What an earlier mask cut is 0 here too, not nodata, so that the analyst still sees it.
+        # Pixels that an earlier mask removed are 0, not nodata, so that they stay visible.
         reader = FeatureReader(scene.unmasked(), builder.reader.steps)
 
         def compute(tile: Window) -> list[np.ndarray]:
@@ -40,13 +40,12 @@ def write_mask(
 
         outputs = [(path, Layout.named(["mask"], Legend(classes)))]
         kept = valid = 0
-        for _, (block,) in write_tiles(
-            compute, reader.tiles([name], crop.window), outputs, crop, context
-        ):
+        tiles = reader.tiles([name], crop.window)
+        for _, (block,) in write_tiles(compute, tiles, outputs, crop, context):
             kept += int(np.count_nonzero(block > 0))
             valid += int(np.count_nonzero(block >= 0))
         if not valid:
             raise CanopyError("No pixel has a value: all are nodata.")
-    say = context.info if 0.001 < kept / valid < 0.999 else context.warn
-    say(f"The mask keeps {kept / valid:.1%} of the image.")
+    log = context.info if 0.001 < kept / valid < 0.999 else context.warn
+    log(f"The mask keeps {kept / valid:.1%} of the image.")
     return kept / valid

@@ -15,6 +15,7 @@ from ..mapping.writing import write_classes
 from ..options import normalised_name
 from ..raster.classmap import ClassMap
 from ..raster.scene import RasterInput
+from ..raster.window import Window
 from ..refining.recoding import recoded
 from ..samples.labels import read_labels
 from ..samples.pixels import Exclusions, labelled_pixels
@@ -30,7 +31,10 @@ def recode(
     region: Region | None = None,
     context: RunContext | None = None,
 ) -> None:
-    """Classes that no row names stay as they are. All rows read the original map."""
+    """Recode a map by `rows` of (old classes, new class).
+
+    Classes that no row names stay as they are. All rows refer to the original map.
+    """
     context, region = context or RunContext(), region or Region()
     class_map = ClassMap(source, context.part(0, 0.3))
     old = class_map.legend
@@ -39,9 +43,8 @@ def recode(
         if not target.strip():
             raise CanopyError(f"'{names}' has no new class. To remove it, write nodata.")
         for index in old.indices(names):
-            if normalised_name(targets.setdefault(index, target.strip())) != normalised_name(
-                target
-            ):
+            first_target = targets.setdefault(index, target.strip())
+            if normalised_name(first_target) != normalised_name(target):
                 raise CanopyError(f"'{names}' is recoded twice, to different classes.")
     if not targets:
         raise CanopyError("The table is empty. Give the old class and the new in each row.")
@@ -60,36 +63,27 @@ def label_clusters(
     clusters, labels = ClassMap(source, context.part(0, 0.2)), read_labels(sites, context)
     left_out, part = Exclusions(sites, labels, context), context.part(0.2, 0.3)
     pixels = labelled_pixels(sites, labels, clusters.grid, REFERENCE_PIXELS, left_out, part)
-    found = clusters.at(pixels.rows, pixels.columns, part)
-    pixels, found = drop_nodata(pixels, found >= 0, left_out), found[found >= 0]
+    cluster_of = clusters.at(pixels.rows, pixels.columns, part)
+    pixels, cluster_of = drop_nodata(pixels, cluster_of >= 0, left_out), cluster_of[cluster_of >= 0]
     counts = np.zeros((len(clusters.legend) + 1, len(labels.legend)))
-    np.add.at(counts, (found, pixels.classes), pixels.weights)
+    np.add.at(counts, (cluster_of, pixels.classes), pixels.weights)
     counts[-1] = 0
     if not counts.any():
         raise CanopyError(f"No site of '{sites.name}' lies on a cluster. Check the layer's CRS.")
     lookup = np.where(counts.any(axis=1), counts.argmax(axis=1), len(labels.legend))
-    for name, own in zip(clusters.legend.names, counts):
-        if own.any():
-            winner = labels.legend.names[own.argmax()]
-            context.info(
-                f"{name} → {winner}: {own.max() / own.sum():.0%} of {own.sum():,.0f} pixels."
-            )
+    for name, row in zip(clusters.legend.names, counts):
+        if row.any():
+            winner = labels.legend.names[row.argmax()]
+            total = row.sum()
+            context.info(f"{name} → {winner}: {row.max() / total:.0%} of {total:,.0f} pixels.")
         else:
             context.warn(f"{name} holds no site, and stays unclassified.")
     unused = [name for index, name in enumerate(labels.legend.names) if index not in lookup]
     if unused:
         context.warn(f"No cluster is mostly {comma_list(unused)}. Try more clusters.")
-    legend = replace(
-        labels.legend, rejects=clusters.legend.rejects or not counts[:-1].any(axis=1).all()
-    )
-    _write(
-        clusters,
-        legend,
-        lookup,
-        output,
-        replace(region, files=[*region.files, *sites.files]),
-        context,
-    )
+    rejects = clusters.legend.rejects or not counts[:-1].any(axis=1).all()
+    region = replace(region, files=[*region.files, *sites.files])
+    _write(clusters, replace(labels.legend, rejects=rejects), lookup, output, region, context)
 
 
 def _write(
@@ -101,12 +95,10 @@ def _write(
     context: RunContext,
 ) -> None:
     table = np.append(lookup, -1).astype(np.int16)
+
+    def compute(tile: Window) -> np.ndarray:
+        return table.take(class_map.read(tile), mode="wrap")
+
     with staged([output], [*class_map.files, *region.files]) as (path,):
         crop = region.on(class_map.grid, context)
-        write_classes(
-            lambda tile: table.take(class_map.read(tile), mode="wrap"),
-            legend,
-            path,
-            crop,
-            context.part(0.3, 1),
-        )
+        write_classes(compute, legend, path, crop, context.part(0.3, 1))

@@ -27,7 +27,10 @@ from ..stands.models import narrowed, require_regression
 
 @dataclass(frozen=True)
 class RegressionSettings:
-    """Each of `learners` takes its turn in `procedure`. `orders` is as in `describe_fields`."""
+    """The choices of 'Train regression'.
+
+    `procedure` is run once with each regressor in `learners`. `orders` is as in `describe_fields`.
+    """
 
     target: str
     predictors: Sequence[str]
@@ -60,56 +63,54 @@ def regress(
     explain: bool = True,
     context: RunContext | None = None,
 ) -> TrainedRegression:
-    """`features` is the model that made the table's stand features. `explain` ranks the fields."""
+    """Test each regressor on held-out rows, and fit the best one on all rows.
+
+    `features` is the model that made the table's stand features. With `explain`, the importance of
+    each field is measured.
+    """
     context, seed = context or RunContext(), request.seed
     for name in request.learners:
         REGRESSORS[name].require_packages()
-    every = _observe(table, request, context)
-    needed = features and narrowed(features, [own.name for own in every.fields])
+    observed = _observe(table, request, context)
+    needed = features and narrowed(features, [column.name for column in observed.fields])
     recipe_id = needed.recipe_id if needed else table_recipe_id(table)
     for each in (table, validation):
         if each is not None:
             check_recipe_id(each, recipe_id, bool(needed), context)
-    usable = observing.usable_rows(every, table.name, request.drop_missing, context)
-    observing.require_enough(every.where(usable), table.name, context)
+    usable = observing.usable_rows(observed, table.name, request.drop_missing, context)
+    observing.require_enough(observed.where(usable), table.name, context)
     blocks = (request.testing.folds or 10) if request.spatial else 0
-    groups, held_out = observing.find_groups(table, every, usable, request.group, blocks, context)
-    seen, other = replace(every.where(usable), groups=groups), None
-    if validation is not None:
-        other = observing.observe(validation, request.target, seen.fields, context)
-        other = other.where(
-            observing.usable_rows(other, validation.name, request.drop_missing, context)
-        )
-        other = without_training_rows(other, seen, validation.name, context)
-    _count_outliers(seen, request.procedure.drop_outliers, context)
-    bench = ProcedureTester(
-        seen, request.testing.cross_validator(groups, seed), other, seed, explain
+    groups, held_out = observing.find_groups(
+        table, observed, usable, request.group, blocks, context
     )
-    procedures, trials = _procedures(request, seen, context), []
-    share = 1 / len(procedures) * (1 if len(procedures) == 1 else 0.95)
+    training, external = replace(observed.where(usable), groups=groups), None
+    if validation is not None:
+        external = observing.observe(validation, request.target, training.fields, context)
+        kept = observing.usable_rows(external, validation.name, request.drop_missing, context)
+        external = without_training_rows(external.where(kept), training, validation.name, context)
+    _count_outliers(training, request.procedure.drop_outliers, context)
+    folds = request.testing.cross_validator(groups, seed)
+    tester = ProcedureTester(training, folds, external, seed, explain)
+    procedures, trials = _procedures(request, training, context), []
+    step = 1 / len(procedures) * (1 if len(procedures) == 1 else 0.95)
     for index, procedure in enumerate(procedures):
-        trials.append(
-            bench.run(
-                procedure, len(procedures) == 1, context.part(index * share, (index + 1) * share)
-            )
-        )
+        part = context.part(index * step, (index + 1) * step)
+        trials.append(tester.run(procedure, len(procedures) == 1, part))
         results = (
             f"R² {held.scores.r2:.3f}, RMSE {held.scores.rmse:.4g} ({name})"
             for name, held in trials[-1].tests.items()
         )
         context.info(f"{procedure.title}: {'; '.join(results)}")
     best = best_of(trials)
-    final = best.final or best.procedure.fit(seen, seed, context)
+    final = best.final or best.procedure.fit(training, seed, context)
     if best.choosing.observed.size < observing.FEW_ROWS:
         context.warn(
             "So few rows were tested that the scores are rough, and the intervals too narrow."
         )
-    regression = replace(
-        final.regression, interval=Interval.fit(best.choosing.predicted, best.choosing.observed)
-    )
-    findings = RegressionResults(
-        table.name, len(table), seen, held_out, trials, best, replace(final, regression=regression)
-    )
+    interval = Interval.fit(best.choosing.predicted, best.choosing.observed)
+    regression = replace(final.regression, interval=interval)
+    final = replace(final, regression=regression)
+    findings = RegressionResults(table.name, len(table), training, held_out, trials, best, final)
     scores = {
         "learner": best.procedure.title,
         "test": findings.test_name,
@@ -125,11 +126,8 @@ def regress(
     )
     if features and not model.polygon_fields:
         context.warn("No field of the recipe is in the model, so it cannot be applied to an image.")
-    return TrainedRegression(
-        model,
-        findings,
-        training_columns(regression, every, usable, best.predicted, bench.folds.fold),
-    )
+    columns = training_columns(regression, observed, usable, best.predicted, folds.fold)
+    return TrainedRegression(model, findings, columns)
 
 
 def apply_regression(
@@ -139,19 +137,19 @@ def apply_regression(
     regression = require_regression(model)
     check_recipe_id(table, model.recipe_id, bool(model.polygon_fields), context)
     values = read_values(table, regression.scaling.fields, context)
-    found = regression.estimate(values)
-    blank = np.isnan(found.predicted)
+    predictions = regression.estimate(values)
+    blank = np.isnan(predictions.predicted)
     for rows, what in (
         (blank, "no value in any predictor, and got no prediction"),
-        (np.isnan(values).any(axis=0) & ~blank, "gaps, which were filled in"),
+        (np.isnan(values).any(axis=0) & ~blank, "missing values, which were filled in"),
         (
-            found.outside.any(axis=0) & ~blank,
-            "values outside what the model has seen: see the field 'outside_in'",
+            predictions.outside.any(axis=0) & ~blank,
+            "values outside the training range: see the field 'outside_in'",
         ),
     ):
         if rows.any():
             context.warn(f"{counted(int(rows.sum()), 'row')} had {what}.")
-    return prediction_columns(regression, found)
+    return prediction_columns(regression, predictions)
 
 
 def _observe(
@@ -159,7 +157,7 @@ def _observe(
 ) -> Observations:
     target = table.own_name(request.target)
     fields = describe_fields(table, request.predictors, request.categories, request.orders, context)
-    others = [own for own in fields if own.name != target]
+    others = [column for column in fields if column.name != target]
     if not others:
         raise CanopyError("Choose at least one predictor, other than the target.")
     if len(others) < len(fields):
@@ -167,19 +165,19 @@ def _observe(
     return observing.observe(table, target, others, context)
 
 
-def _count_outliers(seen: Observations, dropped: bool, context: RunContext) -> None:
-    if count := int(seen.outliers().sum()):
-        fate = "left out of training, but still tested" if dropped else "kept"
+def _count_outliers(training: Observations, dropped: bool, context: RunContext) -> None:
+    if count := int(training.outliers().sum()):
+        treatment = "left out of training, but still tested" if dropped else "kept"
         context.warn(
             f"{counted(count, 'row')} had a number over {SIGMAS} standard deviations from its "
-            f"field's mean. Such rows are {fate}."
+            f"field's mean. Such rows are {treatment}."
         )
 
 
 def _procedures(
-    request: RegressionSettings, seen: Observations, context: RunContext
+    request: RegressionSettings, training: Observations, context: RunContext
 ) -> list[Procedure]:
-    both = request.also_without_categories and seen.numeric.any() and not seen.numeric.all()
+    both = request.also_without_categories and training.numeric.any() and not training.numeric.all()
     if request.also_without_categories and not both:
         context.info("Comparing with and without categories needs both numbers and categories.")
     return [

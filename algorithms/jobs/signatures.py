@@ -1,4 +1,4 @@
-"""Are the training sites good? Signatures, separability and suspect sites."""
+"""Checks training sites: their signatures, their separability, and which may be mislabelled."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ def examine_sites(
     context: RunContext | None = None,
     settings: dict[str, str] | None = None,
 ) -> SiteDiagnostics:
+    """Analyse the training sites, and write the report if a path is given."""
     context = context or RunContext()
     with staged([report], [*scene.files, *layer.files]) as (page,):
         labels = read_labels(layer, context)
@@ -40,56 +41,47 @@ def examine_sites(
         training = trainer.collect(layer, labels, context.part(0.05, 0.4), complete_only=True)
         folds = CrossValidator.of(training.samples, trainer.seed)
         mapped = trainer.held_out_classes(training, folds, context.part(0.4, 0.8))
-        trial = cross_validated(training.samples, folds, mapped)
-        samples, own = training.samples, set(builder.image_bands)
-        found = SiteDiagnostics(
+        accuracy = cross_validated(training.samples, folds, mapped)
+        samples, image_bands = training.samples, set(builder.image_bands)
+        result = SiteDiagnostics(
             layer,
             training.legend,
             samples,
             [scene.bands[name].band.wavelength if name in scene.bands else None for name in names],
-            [name in own for name in names],
+            [name in image_bands for name in names],
             signatures(samples),
             separability(samples),
             suspects(samples),
-            trial.confusion if trial else None,
+            accuracy.confusion if accuracy else None,
             [name for name in labels.legend.names if name not in training.legend.names],
         )
-        for line in verdicts(found):
+        for line in verdicts(result):
             context.info(line)
         if page:
             image = builder.pixels(names)
-            save_page(signatures_report(found, image, context.warnings, settings or {}), page)
+            save_page(signatures_report(result, image, context.warnings, settings or {}), page)
         context.advance(1)
-    return found
+    return result
 
 
-def signature_table(found: SiteDiagnostics) -> ResultTable:
-    columns = [
-        ("class", str),
-        ("band", str),
-        ("wavelength", float),
-        ("sites", int),
-        ("pixels", int),
-    ]
+def signature_table(result: SiteDiagnostics) -> ResultTable:
+    """One row for each class and band."""
+    columns = {"class": str, "band": str, "wavelength": float, "sites": int, "pixels": int}
+    columns |= dict.fromkeys(("mean", "std", "min", "max"), float)
+    bands = result.samples.feature_names, result.wavelengths
     rows = [
-        [each.name, band, wavelength, each.sites, each.pixels, *figures]
-        for each in found.signatures
-        for band, wavelength, *figures in zip(
-            found.samples.feature_names,
-            found.wavelengths,
-            each.mean,
-            each.deviation,
-            each.lowest,
-            each.highest,
-        )
+        [s.name, band, wavelength, s.sites, s.pixels, *figures]
+        for s in result.signatures
+        for band, wavelength, *figures in zip(*bands, s.mean, s.deviation, s.lowest, s.highest)
     ]
-    return ResultTable([*columns, *((name, float) for name in ("mean", "std", "min", "max"))], rows)
+    return ResultTable([*columns.items()], rows)
 
 
-def separability_table(found: SiteDiagnostics) -> ResultTable:
-    names = found.legend.names
+def separability_table(result: SiteDiagnostics) -> ResultTable:
+    """One row for each pair of classes."""
+    names = result.legend.names
     measures = [("transformed_divergence", float), ("jeffries_matusita", float)]
     rows = [
-        [names[pair.first], names[pair.second], *pair[2:], pair.verdict] for pair in found.pairs
+        [names[pair.first], names[pair.second], *pair[2:], pair.verdict] for pair in result.pairs
     ]
     return ResultTable([("class_a", str), ("class_b", str), *measures, ("verdict", str)], rows)

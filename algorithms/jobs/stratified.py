@@ -47,20 +47,20 @@ def stratified_sample(
     seed: int = 0,
     context: RunContext | None = None,
 ) -> Points:
-    """Points lie at the centres of the map's pixels, or with an `image`, of that image's.
+    """Draw `count` random points, or the proportion `share` of the pixels, stratified by class.
 
-    A `share` of the pixels takes the place of `count`.
+    Points lie at the centres of the map's pixels or, with an `image`, of that image's pixels.
     """
     context, allocation = context or RunContext(), choose(allocation, ALLOCATIONS, "Allocation")
     if share is None:
         limits.require_range("The number of points", count, 1, limits.POINTS)
     elif not 0 < share <= 1:
-        raise CanopyError(f"The share is {share:g}; give a fraction, such as 0.1 for a tenth.")
+        raise CanopyError(f"The proportion is {share:g}; give a fraction, such as 0.1 for a tenth.")
     class_map = ClassMap(source, context.part(0, 0.2))
-    legend, own = class_map.legend, class_map.grid
-    frame = class_map.on(Raster(image).grid) if image else class_map
-    census = StratumCounts(frame, context.part(0.2, 0.6))
-    sizes = census.pixels
+    legend, map_grid = class_map.legend, class_map.grid
+    aligned = class_map.on(Raster(image).grid) if image else class_map
+    strata = StratumCounts(aligned, context.part(0.2, 0.6))
+    sizes = strata.pixels
     if not sizes[:-1].any():
         raise CanopyError(f"'{class_map.name}' has no class here: every pixel is nodata.")
     if share is not None:
@@ -76,22 +76,20 @@ def stratified_sample(
             f"There are only {counted(int(sizes.sum()), 'pixel')}, and each got a point. For several "
             "points in each cell of a coarse map, also give the image to train on."
         )
-    context.info(
-        "Points: " + comma_list((f"{e.name} {n:,}" for e, n in zip(entries, quotas) if n), 30) + "."
-    )
-    drawn = census.draw(quotas, seed, context.part(0.6, 0.9))
-    x, y = frame.grid.to_world(drawn.rows + 0.5, drawn.columns + 0.5)
-    if not frame.grid.same_crs(own):
-        x, y = reproject(x, y, frame.grid.crs, own.crs)
-    down, across = np.floor(own.to_pixels(x, y)).astype(np.int64)
-    weights, proportions = sizes / np.maximum(quotas, 1), census.areas / census.areas.sum()
+    listed = comma_list((f"{e.name} {n:,}" for e, n in zip(entries, quotas) if n), 30)
+    context.info(f"Points: {listed}.")
+    drawn = strata.draw(quotas, seed, context.part(0.6, 0.9))
+    x, y = aligned.grid.to_world(drawn.rows + 0.5, drawn.columns + 0.5)
+    if not aligned.grid.same_crs(map_grid):
+        x, y = reproject(x, y, aligned.grid.crs, map_grid.crs)
+    down, across = np.floor(map_grid.to_pixels(x, y)).astype(np.int64)
+    weights, proportions = (sizes / np.maximum(quotas, 1), strata.areas / strata.areas.sum())
     # Unclassified pixels are a stratum of the map's area, but no class to train on.
+    values = [*(entry.value for entry in legend.classes), None]
     by_stratum = [
-        [entry.value if index < len(legend) else None, entry.name, None, entry.value, *figures]
-        for index, (entry, *figures) in enumerate(
-            zip(entries, weights.tolist(), proportions.tolist())
-        )
+        [value, entry.name, None, entry.value, *figures]
+        for value, entry, *figures in zip(values, entries, weights.tolist(), proportions.tolist())
     ]
-    cells = (down * own.width + across + 1).tolist()
+    cells = (down * map_grid.width + across + 1).tolist()
     rows = [[*by_stratum[stratum], cell] for stratum, cell in zip(drawn.strata.tolist(), cells)]
     return Points(point_shapes(x, y), ResultTable(_COLUMNS, rows), legend)

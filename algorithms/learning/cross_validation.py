@@ -1,4 +1,4 @@
-"""Cross-validation that keeps each group of near copies on one side."""
+"""Cross-validation that never divides a group of similar samples between training and testing."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ ALWAYS_TRAINED, TEST = 0, -1
 class CrossValidator:
     """Each sample's `fold`, and the group that it is held out with.
 
-    The `single_place_classes` had only one group, which was cut into blocks.
+    The `single_place_classes` had only one group, which was divided into blocks.
     """
 
     fold: np.ndarray
@@ -33,9 +33,9 @@ class CrossValidator:
         if not samples.class_names:
             groups = groups if np.ptp(groups) else np.arange(len(samples))
             return cls(assign_folds(groups, n_splits, seed), groups)
-        positions = (
-            np.arange(len(samples))[None] if samples.positions is None else samples.positions
-        )
+        positions = samples.positions
+        if positions is None:
+            positions = np.arange(len(samples))[None]
         single = np.flatnonzero(samples.group_counts == 1)
         for members in (samples.target == index for index in single):
             groups[members] = groups.max() + 1 + spatial_blocks(positions[:, members], n_splits)
@@ -76,7 +76,7 @@ def assign_folds(
     """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     random, fold = np.random.default_rng(seed), np.empty(sizes.size, np.int64)
-    holds = np.zeros((sizes.size, 1 if classes is None else classes.max() + 1), bool)
+    has_class = np.zeros((sizes.size, 1 if classes is None else classes.max() + 1), bool)
     if classes is None:
         order = random.permutation(sizes.size)
         if sizes.max() <= sizes.min() + 1:
@@ -84,14 +84,14 @@ def assign_folds(
             return 1 + fold[group]
         order = order[np.argsort(-sizes[order], kind="stable")]
     else:
-        holds[group, classes] = True
-        rarity = np.where(holds, holds.sum(axis=0), np.inf).min(axis=1)
+        has_class[group, classes] = True
+        rarity = np.where(has_class, has_class.sum(axis=0), np.inf).min(axis=1)
         order = np.lexsort((random.random(sizes.size), rarity))
-    weights = holds / np.maximum(holds.sum(axis=0), 1) ** 2
-    groups_in, samples_in = np.zeros((n_splits, holds.shape[1])), np.zeros(n_splits)
+    weights = has_class / np.maximum(has_class.sum(axis=0), 1) ** 2
+    groups_in, samples_in = np.zeros((n_splits, has_class.shape[1])), np.zeros(n_splits)
     for index in order:
         fold[index] = best = np.lexsort((samples_in, groups_in @ weights[index]))[0]
-        groups_in[best] += holds[index]
+        groups_in[best] += has_class[index]
         samples_in[best] += sizes[index]
     return 1 + fold[group]
 
@@ -101,8 +101,8 @@ def spatial_blocks(positions: np.ndarray, count: int) -> np.ndarray:
     block = np.zeros(positions.shape[1], np.int64)
     count = min(count, block.size)
     if count > 1:
-        along = np.ptp(positions, axis=1).argmax()
-        order = np.lexsort((positions[along - 1], positions[along]))
+        axis = np.ptp(positions, axis=1).argmax()
+        order = np.lexsort((positions[axis - 1], positions[axis]))
         low, high = np.split(order, [block.size * (count // 2) // count])
         block[low] = spatial_blocks(positions[:, low], count // 2)
         block[high] = count // 2 + spatial_blocks(positions[:, high], count - count // 2)

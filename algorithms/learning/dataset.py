@@ -10,7 +10,7 @@ import numpy as np
 
 from .thinning import evenly_spread, site_quotas
 
-# Under these, a class is trained with a warning.
+# A class with fewer pixels or sites than these is trained with a warning.
 FEW_PIXELS = 30
 FEW_SITES = 3
 
@@ -73,7 +73,7 @@ class Dataset:
 
     @property
     def group_counts(self) -> np.ndarray:
-        """How many groups, which are separate places, each class has."""
+        """The number of groups in each class."""
         classes = range(len(self.class_names))
         return np.array([np.unique(self.groups[self.target == index]).size for index in classes])
 
@@ -82,14 +82,14 @@ class Dataset:
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         names = ("features", "target", "groups", "weights", "sites", "positions")
         arrays = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        return replace(self, **{name: own.take(indices, axis=-1) for name, own in arrays.items()})
+        return replace(self, **{name: a.take(indices, axis=-1) for name, a in arrays.items()})
 
     def with_features(self, columns: Sequence[int]) -> Dataset:
         names = [self.feature_names[column] for column in columns]
         return replace(self, features=self.features[list(columns)], feature_names=names)
 
     def thinned(self, max_per_class: int, max_per_site: int | None = None) -> Dataset:
-        """At most so many samples of each class, spread evenly over its sites."""
+        """A subsample with at most `max_per_class` samples per class, spread evenly over its sites."""
         order = np.argsort(self.sites, kind="stable")
         _, first, sizes = np.unique(self.sites[order], return_index=True, return_counts=True)
         allowed = np.minimum(sizes, max_per_site) if max_per_site else sizes
@@ -97,6 +97,7 @@ class Dataset:
         return self.where(order[evenly_spread(sizes, quotas)[1]])
 
     def random_subset(self, size: int, seed: int) -> Dataset:
+        """At most `size` random samples, in their original order."""
         if len(self) <= size:
             return self
         return self.where(np.sort(np.random.default_rng(seed).permutation(len(self))[:size]))

@@ -21,10 +21,8 @@ class Prediction(NamedTuple):
 
 def decide(scores: np.ndarray) -> Prediction:
     """The best class of each pixel; a tie goes to the first."""
-    classes, confidence = (
-        np.empty(scores.shape[1:], np.int16),
-        np.empty(scores.shape[1:], np.float32),
-    )
+    classes = np.empty(scores.shape[1:], np.int16)
+    confidence = np.empty(scores.shape[1:], np.float32)
     flat = np.ascontiguousarray(scores).reshape(len(scores), classes.size)
     _pick_best(flat, classes.ravel(), confidence.ravel())
     return Prediction(classes, confidence, scores)

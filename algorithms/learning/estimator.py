@@ -43,7 +43,7 @@ class Predictor(Stored):
         raise NotImplementedError
 
     def guided_scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores, and scores from the pixel alone, by which smoothing tells where edges are."""
+        """The scores, and scores from the pixel alone, which show the smoothing where edges are."""
         scores = self.decision_function(values)
         return scores, scores
 
@@ -53,12 +53,12 @@ class Predictor(Stored):
 
     def predict_values(self, values: np.ndarray) -> np.ndarray:
         """A regressor's float64 predictions, made in batches between which a cancel is noticed."""
-        found = np.empty(values.shape[1])
-        for first in range(0, found.size, _ROWS_AT_ONCE):
+        predicted = np.empty(values.shape[1])
+        for first in range(0, predicted.size, _ROWS_AT_ONCE):
             current_context().check()
             batch = np.ascontiguousarray(values[:, first : first + _ROWS_AT_ONCE], np.float32)
-            found[first : first + _ROWS_AT_ONCE] = self.decision_function(batch)[0]
-        return found
+            predicted[first : first + _ROWS_AT_ONCE] = self.decision_function(batch)[0]
+        return predicted
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Fit:
 class Estimator:
     """A classifier, regressor or clusterer: a frozen dataclass of hyperparameters."""
 
-    # Whether it copes with NaN in a feature. For the others, the training median stands in.
+    # Whether it accepts NaN in a feature. If not, NaN is replaced by the training median.
     accepts_nan: ClassVar[bool] = False
     # The hyperparameters that a grid search tries.
     param_grid: ClassVar[dict[str, tuple[float, ...]]] = {}

@@ -1,4 +1,4 @@
-"""What the learners that measure distances share."""
+"""Feature scales and class means, for the estimators that measure distances."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def class_means(members: list[np.ndarray]) -> np.ndarray:
 
 
 def proportions(weights: np.ndarray) -> np.ndarray:
-    """Scale each pixel's weights (classes, n), in place, to sum to 1. All 0 stays so."""
+    """Scale each pixel's weights (classes, n), in place, to sum to 1. Weights that are all 0 stay 0."""
     total = np.zeros(weights.shape[1], weights.dtype)
     for row in weights:  # np.sum adds in an order that depends on the array's shape
         total += row

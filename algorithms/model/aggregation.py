@@ -14,7 +14,7 @@ from ..stored import Stored, encode, expect
 ANGLE = "angle"
 # The most frequent code of a categorical band, from the bands of its one-hot encoding.
 MAJORITY = "majority"
-# The field that holds a model's stamp, in the stands that it measured.
+# The field that holds a model's recipe id, in the stands that it measured.
 RECIPE_ID_FIELD = "recipe_id"
 
 
@@ -47,6 +47,8 @@ class Aggregation(Stored):
 
 
 def recipe_id_of(recipe: Recipe) -> str:
+    """A short hash of the fitted steps, or an empty string for a recipe with no steps."""
+
     def digest(content: bytes) -> str:
         return hashlib.sha256(content).hexdigest()
 
@@ -55,4 +57,5 @@ def recipe_id_of(recipe: Recipe) -> str:
 
 
 def bands_of(fields: Collection[StandField]) -> list[str]:
+    """The bands that the fields read, each once and in order."""
     return list(dict.fromkeys(band for field in fields for band in field.bands))

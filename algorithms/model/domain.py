@@ -1,4 +1,4 @@
-"""What a model was trained on, so that it can tell when it meets something else."""
+"""A summary of a model's training data, by which it recognises data that are different."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..stored import Stored, expect, expect_array
 FEWEST_PIXELS = 30
 _POINTS = 512
 _IMAGE_AXES, _FEATURE_AXES = 8, 16
-_PLAINLY_UNLIKE = 0.8
+_CLEARLY_UNLIKE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +83,14 @@ class LayerValues(Stored):
         ratio = magnitude_of(values) / self.magnitude if self.magnitude else 1
         if len(self.bands) > 1 and np.percentile(np.abs(values), 99) < self.magnitude / 50:
             return True  # these would pass for deep shadow
-        return not 1 / 8 < ratio < 8 and self.unlike_proportion(values) > _PLAINLY_UNLIKE
+        return not 1 / 8 < ratio < 8 and self.unlike_proportion(values) > _CLEARLY_UNLIKE
 
     def is_plainly_unlike(self, values: np.ndarray) -> bool:
-        """Whether nearly all pixels are unlike, and not just because they show one new cover."""
-        if self.unlike_proportion(values) <= _PLAINLY_UNLIKE:
+        """Whether nearly all pixels are unlike, and not just because they show one new land cover."""
+        if self.unlike_proportion(values) <= _CLEARLY_UNLIKE:
             return False
-        room, middle = (self.highest - self.lowest) / 4, np.median(values, axis=1)
-        beyond_range = (middle < self.lowest - room) | (middle > self.highest + room)
+        margin, middle = (self.highest - self.lowest) / 4, np.median(values, axis=1)
+        beyond_range = (middle < self.lowest - margin) | (middle > self.highest + margin)
         # The cloud's first axis has a spread of about 1 over the training image.
         brightness = project(values, self.cloud.means, self.cloud.axes[:1])
         several_covers = np.ptp(np.percentile(brightness, [10, 90])) > 1.2
@@ -107,7 +107,7 @@ class LayerValues(Stored):
         variances = project(values, means, axes).var(axis=1, dtype=np.float64)
         axes /= np.sqrt(variances + 0.02 * len(bands))[:, None]
         points = _covering_points(project(values, means, axes))
-        # Sparse parts of the cloud get more room than dense ones.
+        # Sparse parts of the cloud get larger radii than dense ones.
         spacing = np.sort(_distances(points), axis=1)[:, :4][:, -1]
         radii = np.clip(1.5 * spacing, 0.15, 1.5)
         lowest, highest = np.percentile(values.astype(np.float64), [0.1, 99.9], axis=1)
@@ -130,7 +130,7 @@ class Domain(Stored):
 
     def for_bands(self, bands: Sequence[str]) -> Domain:
         """The domain of a model that reads only these bands."""
-        layers = (own.for_bands(bands) for own in self.layers if set(own.bands) & set(bands))
+        layers = (layer.for_bands(bands) for layer in self.layers if set(layer.bands) & set(bands))
         return replace(self, layers=tuple(layers))
 
 
@@ -141,12 +141,12 @@ def nonzero_pixels(values: np.ndarray) -> np.ndarray:
 
 def fit_layers(recipe: Recipe, values: np.ndarray) -> tuple[LayerValues, ...]:
     """From a sample (inputs, pixels). Terrain differs from place to place, so it is left out."""
-    found = []
+    layers = []
     for layer, rows in recipe.input_rows.items():
-        own = nonzero_pixels(values[rows])
-        if layer != "DEM" and own.shape[1] >= FEWEST_PIXELS:
-            found.append(LayerValues.fit([recipe.inputs[row].name for row in rows], own))
-    return tuple(found)
+        pixels = nonzero_pixels(values[rows])
+        if layer != "DEM" and pixels.shape[1] >= FEWEST_PIXELS:
+            layers.append(LayerValues.fit([recipe.inputs[row].name for row in rows], pixels))
+    return tuple(layers)
 
 
 def magnitude_of(values: np.ndarray) -> float:
@@ -161,18 +161,17 @@ def fit_applicability(
     A pixel is inside it if it lies as near to a training sample as most samples lie to the
     samples of other groups, because that is the distance at which the accuracy was measured.
     Features are scaled by their spread within a class. Those that are derived from the bands
-    together weigh a quarter of the bands, since their many copies would drown the bands.
+    together weigh a quarter of the bands, since their many copies would outweigh the bands.
     """
     values = np.array([_without_nan(feature) for feature in values])
     members = [np.flatnonzero(classes == index) for index in np.unique(classes)]
-    within = np.mean([values[:, own].var(axis=1, dtype=np.float64) for own in members], axis=0)
+    within = np.mean([values[:, rows].var(axis=1, dtype=np.float64) for rows in members], axis=0)
     scales = np.sqrt(within + 0.01 * values.var(axis=1, dtype=np.float64))
     if is_band.any():
-        scales[~is_band] *= (
-            max(4 * np.count_nonzero(~is_band) / np.count_nonzero(is_band), 1) ** 0.5
-        )
+        derived_per_band = np.count_nonzero(~is_band) / np.count_nonzero(is_band)
+        scales[~is_band] *= max(4 * derived_per_band, 1) ** 0.5
     random, quota = np.random.default_rng(0), max(_POINTS // len(members), 8)
-    chosen = np.concatenate([random.permutation(own)[:quota] for own in members])
+    chosen = np.concatenate([random.permutation(rows)[:quota] for rows in members])
     values, classes, groups = values[:, chosen], classes[chosen], groups[chosen]
     means, axes = _principal_axes(values, np.where(scales > 0, scales, 1), _FEATURE_AXES)
     points = project(values, means, axes)
@@ -202,18 +201,18 @@ def _principal_axes(
 
 
 def _covering_points(points: np.ndarray) -> np.ndarray:
-    """An even subsample, and then the points furthest from it, so that rare covers are kept too."""
+    """An even subsample, and then the points furthest from it, so that rare land covers are kept too."""
     chosen = list(range(0, points.shape[1], -(-points.shape[1] // (_POINTS // 2))))
-    gaps = _distances(points, points[:, chosen]).min(axis=1) ** 2
-    while len(chosen) < _POINTS * 3 // 4 and gaps.max() > 0:
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, ((points - points[:, chosen[-1:]]) ** 2).sum(axis=0))
+    distances = _distances(points, points[:, chosen]).min(axis=1) ** 2
+    while len(chosen) < _POINTS * 3 // 4 and distances.max() > 0:
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, ((points - points[:, chosen[-1:]]) ** 2).sum(axis=0))
     return np.ascontiguousarray(points[:, chosen])
 
 
 def _distances(points: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
     others = points if others is None else others
-    return np.sqrt(sum((own[:, None] - other) ** 2 for own, other in zip(points, others)))
+    return np.sqrt(sum((axis[:, None] - other) ** 2 for axis, other in zip(points, others)))
 
 
 @kernel

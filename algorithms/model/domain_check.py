@@ -34,7 +34,7 @@ def fit_domain(
     applicability: PointCloud | None = None,
     at_sites: np.ndarray | None = None,
 ) -> Domain:
-    """`at_sites` holds further pixels of the recipe's input bands."""
+    """Summarise the training image. `at_sites` holds further pixels of the recipe's input bands."""
     values = sample_pixels(scene, [b.name for b in recipe.inputs], scene.grid.window, context)
     values = values if at_sites is None else np.hstack([values, at_sites])
     return Domain(pixel_size(scene.grid), fit_layers(recipe, values), applicability)
@@ -43,7 +43,7 @@ def fit_domain(
 def require_like_training(
     model: Model, scene: Scene, window: Window, allow_unlike: bool, context: RunContext
 ) -> None:
-    """Refuse an image that the model plainly does not suit. `scene` has the recipe's band names."""
+    """Refuse an image that the model clearly does not suit. `scene` has the recipe's band names."""
     if model.domain is None:
         return
     # Features alone may be wanted on any date. They depend on the pixel size only if they are textures.
@@ -65,6 +65,7 @@ def require_like_training(
 
 
 def pixel_size(grid: Grid) -> float:
+    """The side of a typical pixel in metres, or 0 without a CRS."""
     return grid.typical_pixel_area() ** 0.5 if grid.crs else 0.0
 
 
@@ -100,5 +101,5 @@ def _value_fault(
             "Convert both images to surface reflectance and train again, or train a model on this image."
         )
     if trained.unlike_proportion(values) > _WORTH_A_WARNING:
-        context.warn(f"{unlike} It may show clouds, another season, or covers that are new.")
+        context.warn(f"{unlike} It may show clouds, another season, or new types of land cover.")
     return ""

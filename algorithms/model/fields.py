@@ -1,4 +1,4 @@
-"""The fields that a regression reads, and how their values become a learner's features."""
+"""The fields that a regression reads, and how their values become a regressor's features."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ import numpy as np
 from ..stored import Stored, expect, expect_array
 
 UNSEEN = -1
-# Shares of a field's training range. Past the first a row is flagged. Values are held at the
-# second, so that one wild entry cannot carry a linear learner away.
-_TOLERANCE, _REACH = 0.05, 0.5
+# Proportions of a field's training range. A value further outside the range than the first is
+# flagged. Values are clipped at the second, so that one outlier cannot dominate a linear model.
+_TOLERANCE, _CLIP_MARGIN = 0.05, 0.5
 
 
 @dataclass(frozen=True)
 class Field(Stored):
-    """A number or, with `levels`, a category, whose values are places in `levels`."""
+    """A continuous field or, with `levels`, a categorical one, whose values index `levels`."""
 
     kind = "field"
     name: str
@@ -31,7 +31,10 @@ class Field(Stored):
 
 @dataclass(frozen=True, eq=False)
 class FieldScaling(Stored):
-    """What training saw of each field. Values are float64 (fields, rows), with NaN for gaps."""
+    """The training statistics of each field. `had_gaps` marks the fields that had missing values.
+
+    Its methods take float64 values (fields, rows), with NaN for a missing value.
+    """
 
     kind = "field scaling"
     fields: tuple[Field, ...]
@@ -58,8 +61,8 @@ class FieldScaling(Stored):
             return [known.min(), known.max(), np.median(known), known.mean(), deviation]
 
         lowest, highest, median, mean, deviation = np.array([*map(summary, values)]).T.copy()
-        gaps = np.asarray(np.isnan(values).any(axis=1))
-        return cls(tuple(fields), lowest, highest, median, mean, deviation, gaps)
+        missing = np.asarray(np.isnan(values).any(axis=1))
+        return cls(tuple(fields), lowest, highest, median, mean, deviation, missing)
 
     @property
     def categories(self) -> np.ndarray:
@@ -75,24 +78,24 @@ class FieldScaling(Stored):
                 parts.append(column == np.arange(len(field.levels))[:, None])
                 continue
             unknown = np.isnan(column) | ((column == UNSEEN) & field.ordered)
-            held = np.clip(
-                np.where(unknown, self.median[index], column), *self._range(index, _REACH)
-            )
-            parts.append(((held - self.mean[index]) / self.deviation[index])[None])
+            filled = np.where(unknown, self.median[index], column)
+            clipped = np.clip(filled, *self._range(index, _CLIP_MARGIN))
+            parts.append(((clipped - self.mean[index]) / self.deviation[index])[None])
         return np.concatenate(parts, dtype=np.float32)
 
     def outside(self, values: np.ndarray) -> np.ndarray:
-        """(fields, rows): a value, a category or a gap of a kind that training never saw.
+        """A mask (fields, rows) of the values outside the training range, and of new categories.
 
-        A row that is mostly gaps counts too, however common those were.
+        A missing value is marked if its field had none in training, or if most of its row is
+        missing.
         """
-        gaps = np.isnan(values)
-        found = gaps & (~self.had_gaps[:, None] | (gaps.mean(axis=0) > 0.5))
+        missing = np.isnan(values)
+        flagged = missing & (~self.had_gaps[:, None] | (missing.mean(axis=0) > 0.5))
         for index, column in enumerate(values):
             low, high = self._range(index, 0 if self.fields[index].levels else _TOLERANCE)
-            found[index] |= (column < low) | (column > high)
-        return found
+            flagged[index] |= (column < low) | (column > high)
+        return flagged
 
     def _range(self, index: int, widened: float) -> tuple[float, float]:
-        room = widened * (self.highest[index] - self.lowest[index])
-        return self.lowest[index] - room, self.highest[index] + room
+        margin = widened * (self.highest[index] - self.lowest[index])
+        return self.lowest[index] - margin, self.highest[index] + margin

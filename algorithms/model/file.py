@@ -24,6 +24,15 @@ _MANIFEST = "model.json"
 
 
 def save_model(saved: Model, path: str | os.PathLike) -> None:
+    """Write a model to a file.
+
+    Parameters
+    ----------
+    saved
+        The model.
+    path
+        The file to write. An existing file is replaced.
+    """
     arrays: dict[str, np.ndarray] = {}
 
     def put_array(array: np.ndarray) -> str:
@@ -43,6 +52,22 @@ def save_model(saved: Model, path: str | os.PathLike) -> None:
 
 
 def load_model(path: str | os.PathLike) -> Model:
+    """Read a model from a file, without running any code from it.
+
+    Parameters
+    ----------
+    path
+        A file that `save_model` or a tool's Model output wrote.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    CanopyError
+        If the file is not a model, is damaged, or comes from a newer version.
+    """
     name = Path(path).name
     foreign = CanopyError(f"'{name}' is not a CanopyMap model. Use a tool's Model output.")
     newer = CanopyError(f"'{name}' was saved by a newer CanopyMap. Update the plugin to open it.")
@@ -72,11 +97,9 @@ def load_model(path: str | os.PathLike) -> Model:
                     member.read()  # the checksum is tested at the end of a member
                 return np.ascontiguousarray(array)
 
-            stored = (
-                _from_version_1(manifest["model"])
-                if manifest["version"] == 1
-                else manifest["model"]
-            )
+            stored = manifest["model"]
+            if manifest["version"] == 1:
+                stored = _from_version_1(stored)
             return decode(stored, Model, get_array)
     except UnknownKind as error:
         raise newer from error
@@ -88,13 +111,8 @@ def load_model(path: str | os.PathLike) -> Model:
 
 def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had a separate kind for stand models, whose recipe could name a table's columns."""
-    estimator = old.get("classifier") or old.get("regression")
-    new = {
-        "kind": "model",
-        "recipe": old["recipe"],
-        "estimator": estimator,
-        "scores": old["scores"],
-    }
+    new = {"kind": "model", "recipe": old["recipe"], "scores": old["scores"]}
+    new["estimator"] = old.get("classifier") or old.get("regression")
     if old["kind"] != "stand model":
         return {**new, "kind": old["kind"]}
     new["recipe_id"] = old["stamp"]
@@ -106,7 +124,7 @@ def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
 
 
 class _TooLarge(CanopyError):
-    """Not damage, though it is found while reading."""
+    """The model is over the size limit, which must not be reported as a damaged file."""
 
 
 def _require_size(size: int) -> None:

@@ -14,12 +14,12 @@ from .fields import FieldScaling
 from .fitted import FittedEstimator
 
 COVERAGE = 0.9
-_ROWS_A_BAND, _MOST_BANDS = 150, 8
+_ROWS_PER_BIN, _MAX_BINS = 150, 8
 
 
 @dataclass(frozen=True, eq=False)
 class Interval(Stored):
-    """How far below and above predictions of size `at` the truth lay, in held-out rows."""
+    """A prediction interval: the offsets `below` and `above` for predictions of the sizes `at`."""
 
     kind = "interval"
     at: np.ndarray
@@ -32,16 +32,16 @@ class Interval(Stored):
 
     @classmethod
     def fit(cls, predicted: np.ndarray, observed: np.ndarray) -> Interval:
-        """Conformal quantiles of the errors, by bands of prediction: large stands err by more."""
-        count = min(max(predicted.size // _ROWS_A_BAND, 1), _MOST_BANDS)
-        bands = []
+        """Conformal quantiles of the errors, in bins of the prediction, since errors grow with it."""
+        count = min(max(predicted.size // _ROWS_PER_BIN, 1), _MAX_BINS)
+        bins = []
         for rows in np.array_split(np.argsort(predicted, kind="stable"), count):
             errors = np.sort(observed[rows] - predicted[rows])
             tail = max(math.floor((rows.size + 1) * (1 - COVERAGE) / 2 + 1e-9), 1)
-            bands.append(
+            bins.append(
                 [np.median(predicted[rows]), min(errors[tail - 1], 0), max(errors[-tail], 0)]
             )
-        return cls(*np.array(bands, float).T.copy())
+        return cls(*np.array(bins, float).T.copy())
 
     def around(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = (np.interp(predicted, self.at, side) for side in (self.below, self.above))
@@ -59,7 +59,7 @@ class IntervalPredictions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Regression(FittedEstimator):
-    """The predictor gives the target less `mean`, over `deviation`.
+    """The predictor gives (target − `mean`) / `deviation`.
 
     A target that was never negative in training, such as a volume, is not predicted below 0.
     """
@@ -82,11 +82,12 @@ class Regression(FittedEstimator):
         return [field.name for field in self.scaling.fields]
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        """From float64 (fields, rows)."""
+        """Predict the target from float64 values (fields, rows)."""
         scaled = self.predictor.predict_values(self.scaling.features(values))
-        return self._possible(self.mean + self.deviation * scaled)
+        return self._clipped(self.mean + self.deviation * scaled)
 
     def estimate(self, values: np.ndarray) -> IntervalPredictions:
+        """Predict the target with its interval, and flag the values outside the training range."""
         known = ~np.isnan(values).all(axis=0)
         predicted = np.full(known.size, np.nan)
         predicted[known] = self.predict(values[:, known])
@@ -94,7 +95,7 @@ class Regression(FittedEstimator):
 
     def bounds(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = self.interval.around(predicted) if self.interval else (predicted * np.nan,) * 2
-        return self._possible(low), high
+        return self._clipped(low), high
 
-    def _possible(self, values: np.ndarray) -> np.ndarray:
+    def _clipped(self, values: np.ndarray) -> np.ndarray:
         return np.maximum(values, 0) if self.never_negative else values

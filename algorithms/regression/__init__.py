@@ -1,1 +1,1 @@
-"""From a table to a tested regression: numbers, preparation, tuning and trials."""
+"""From a table to a tested regression: parsing, preprocessing, tuning and validation."""

@@ -22,7 +22,10 @@ def describe_fields(
     orders: str,
     context: RunContext,
 ) -> list[Field]:
-    """`orders` has a line such as 'age: young, mature, old' for each ordered category."""
+    """Decide which predictors are continuous and which are categorical.
+
+    `orders` has a line such as 'age: young, mature, old' for each ordered categorical field.
+    """
     ordered = _read_orders(orders, table)
     categories = [*map(table.own_name, categories)]
     names = list(dict.fromkeys([*map(table.own_name, predictors), *categories, *ordered]))
@@ -42,7 +45,10 @@ def describe_fields(
 
 
 def read_values(table: AttributeTable, fields: Sequence[Field], context: RunContext) -> np.ndarray:
-    """float64 (fields, rows). A category is its level's place, or `UNSEEN`; a gap is NaN."""
+    """The float64 values (fields, rows), with NaN for a missing value.
+
+    A category becomes the index of its level, or `UNSEEN`.
+    """
     values = np.empty((len(fields), len(table)))
     for field, column in zip(fields, values):
         context.check()
@@ -51,10 +57,10 @@ def read_values(table: AttributeTable, fields: Sequence[Field], context: RunCont
 
 
 def _codes(table: AttributeTable, field: Field, context: RunContext) -> np.ndarray:
-    places = {label_key(level): float(place) for place, level in enumerate(field.levels)}
-    places[""] = np.nan
+    indices = {label_key(level): float(index) for index, level in enumerate(field.levels)}
+    indices[""] = np.nan
     texts = [label_text(value) for value in table.column(field.name)]
-    known = {text: places.get(label_key(text), UNSEEN) for text in dict.fromkeys(texts)}
+    known = {text: indices.get(label_key(text), UNSEEN) for text in dict.fromkeys(texts)}
     codes = np.array([known[text] for text in texts])
     unseen = [text for text, code in known.items() if code == UNSEEN]
     if unseen:

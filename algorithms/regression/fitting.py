@@ -1,4 +1,4 @@
-"""One fit, from raw values to a regression. A fold repeats all of it, so nothing leaks."""
+"""Fits a regression from raw values. Each fold repeats every step, so that no test data leak."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .selection import Lasso, LassoSelection
 from .tuning import Tuning, described
 
 SIGMAS = 3
-_FEWEST_ROWS = 4
+_MIN_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,17 @@ class Observations(Dataset):
 
     def outliers(self) -> np.ndarray:
         """Rows with a number, or the target, over three standard deviations from its mean."""
-        found = np.zeros(len(self), bool)
+        is_outlier = np.zeros(len(self), bool)
         for column in (self.target, *self.features[self.numeric]):
             known = column[~np.isnan(column)]
             if known.size and np.ptp(known):
-                found |= np.abs(column - known.mean()) > SIGMAS * known.std()
-        return found
+                is_outlier |= np.abs(column - known.mean()) > SIGMAS * known.std()
+        return is_outlier
 
 
 @dataclass(frozen=True)
 class FittedProcedure:
-    """`selected` is about the numeric fields, in order."""
+    """A regression, its hyperparameters as text, and the Lasso's selection of the numeric fields."""
 
     regression: Regression
     settings: str
@@ -58,7 +58,7 @@ class FittedProcedure:
 
 @dataclass(frozen=True)
 class Procedure:
-    """All that is done to the training rows."""
+    """The steps of one fit: outlier removal, field selection, tuning, and the regressor's name."""
 
     learner: str = "automatic"
     categories: bool = True
@@ -70,36 +70,32 @@ class Procedure:
     def title(self) -> str:
         return self.learner + ("" if self.categories else ", without categories")
 
-    def fit(self, seen: Observations, seed: int, context: RunContext) -> FittedProcedure:
+    def fit(self, data: Observations, seed: int, context: RunContext) -> FittedProcedure:
         if self.drop_outliers:
-            seen = seen.where(~seen.outliers())
-        if len(seen) < _FEWEST_ROWS:
+            data = data.where(~data.outliers())
+        if len(data) < _MIN_ROWS:
             raise CanopyError(
-                f"Only {len(seen)} rows are left to train on. Hold out fewer, or keep the outliers."
+                f"Only {len(data)} rows are left to train on. Hold out fewer, or keep the outliers."
             )
-        kept, selected = seen.numeric | self.categories, None
-        if self.lasso and seen.numeric.any():
-            selected = self.lasso.select(_scaled(seen.with_fields(seen.numeric))[1], seed, context)
-            kept[seen.numeric] = selected.kept
-        scaling, rows = _scaled(seen.with_fields(kept))
-        learner = self.tuning.tuned(self.learner, rows, seed, context)
-        predictor = learner.fit(rows, seed, context).predictor
-        regression = Regression(
-            seen.target_name,
-            scaling,
-            predictor,
-            *_spread(seen.target),
-            bool(seen.target.min() >= 0),
-        )
-        return FittedProcedure(regression, described(self.learner, learner), selected)
+        kept, selected = data.numeric | self.categories, None
+        if self.lasso and data.numeric.any():
+            selected = self.lasso.select(_scaled(data.with_fields(data.numeric))[1], seed, context)
+            kept[data.numeric] = selected.kept
+        scaling, rows = _scaled(data.with_fields(kept))
+        regressor = self.tuning.tuned(self.learner, rows, seed, context)
+        predictor = regressor.fit(rows, seed, context).predictor
+        (mean, std), never_negative = _mean_and_std(data.target), bool(data.target.min() >= 0)
+        regression = Regression(data.target_name, scaling, predictor, mean, std, never_negative)
+        return FittedProcedure(regression, described(self.learner, regressor), selected)
 
 
-def _spread(target: np.ndarray) -> tuple[float, float]:
+def _mean_and_std(target: np.ndarray) -> tuple[float, float]:
     return float(target.mean()), float(target.std()) if np.ptp(target) else 1.0
 
 
-def _scaled(seen: Observations) -> tuple[FieldScaling, Dataset]:
-    scaling, (mean, deviation) = FieldScaling.fit(seen.fields, seen.features), _spread(seen.target)
-    target = (seen.target - mean) / deviation
-    features, categories = scaling.features(seen.features), scaling.categories
-    return scaling, Dataset.of(features, target, groups=seen.groups, categories=categories)
+def _scaled(data: Observations) -> tuple[FieldScaling, Dataset]:
+    scaling = FieldScaling.fit(data.fields, data.features)
+    mean, deviation = _mean_and_std(data.target)
+    target = (data.target - mean) / deviation
+    features, categories = scaling.features(data.features), scaling.categories
+    return scaling, Dataset.of(features, target, groups=data.groups, categories=categories)

@@ -1,8 +1,9 @@
-"""From a table to the rows that can be trained on, with an account of the rest."""
+"""Chooses the rows of a table that can be trained on, and reports the others."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from .repeats import first_copies, joined_groups
 from .table import AttributeTable
 
 FEWEST_ROWS, FEW_ROWS = 10, 40
-_BLOCKS_A_FOLD = 4
+_BLOCKS_PER_FOLD = 4
 
 
 def observe(
     table: AttributeTable, target: str, fields: Sequence[Field], context: RunContext
 ) -> Observations:
-    """Every row, each a unit of its own."""
+    """Read every row of the table. Each row is a group of its own."""
     if table.holds_words(target):
         raise CanopyError(
             f"The target '{target}' of '{table.name}' holds words. Choose a numeric field."
@@ -48,77 +49,80 @@ def _totals(target: np.ndarray) -> list[int]:
 
 
 def usable_rows(
-    every: Observations, name: str, drop_missing: bool, context: RunContext
+    data: Observations, name: str, drop_missing: bool, context: RunContext
 ) -> np.ndarray:
-    known, gaps = ~np.isnan(every.target), np.isnan(every.features)
-    empty = [field.name for field, own in zip(every.fields, gaps[:, known]) if own.all()]
+    """A mask of the rows that have a target and predictors. The others are logged."""
+    known, missing = ~np.isnan(data.target), np.isnan(data.features)
+    empty = [field.name for field, column in zip(data.fields, missing[:, known]) if column.all()]
     if not known.any() or empty:
-        which = comma_list(f"'{own}'" for own in empty) if known.any() else f"'{every.target_name}'"
+        which = comma_list(f"'{field}'" for field in (empty if known.any() else [data.target_name]))
         raise CanopyError(f"In '{name}', {which} has no value in any row that could be used.")
-    blank, patchy = known & gaps.all(axis=0), known & gaps.any(axis=0) & ~gaps.all(axis=0)
-    by_field = zip(every.fields, gaps[:, patchy].sum(axis=1))
+    blank = known & missing.all(axis=0)
+    incomplete = known & missing.any(axis=0) & ~blank
+    by_field = zip(data.fields, missing[:, incomplete].sum(axis=1))
     where = comma_list(f"{field.name} ({count:,})" for field, count in by_field if count)
-    fate = "left out" if drop_missing else "filled in"
+    treatment = "left out" if drop_missing else "filled in"
     for rows, what in (
-        (~known, f"no '{every.target_name}', so neither trained on nor tested"),
+        (~known, f"no '{data.target_name}', so neither trained on nor tested"),
         (blank, "no value in any predictor, so left out"),
-        (patchy, f"gaps, so {fate}. The gaps are in {where}"),
+        (incomplete, f"missing values, so {treatment}. Values are missing in {where}"),
     ):
         if rows.any():
             context.warn(f"{counted(int(rows.sum()), 'row')} of '{name}' had {what}.")
-    usable = known & ~blank & ~(patchy & drop_missing)
+    usable = known & ~blank & ~(incomplete & drop_missing)
     if not usable.any():
         raise CanopyError(
-            f"No row of '{name}' is left to use. {where and 'The gaps are in ' + where}"
+            f"No row of '{name}' is left to use. {where and 'Values are missing in ' + where}"
         )
     return usable
 
 
-def require_enough(seen: Observations, name: str, context: RunContext) -> None:
-    if len(seen) < FEWEST_ROWS:
+def require_enough(training: Observations, name: str, context: RunContext) -> None:
+    """Refuse too few rows or a constant target, and warn of constant predictors."""
+    if len(training) < FEWEST_ROWS:
         raise CanopyError(
-            f"'{name}' has {counted(len(seen), 'usable row')}; a regression needs {FEWEST_ROWS}."
+            f"'{name}' has {counted(len(training), 'usable row')}; a regression needs {FEWEST_ROWS}."
         )
-    if not np.ptp(seen.target):
-        raise CanopyError(f"The target '{seen.target_name}' is {seen.target[0]:g} in every row.")
-    constant = np.nanmin(seen.features, axis=1, initial=np.inf) >= np.nanmax(
-        seen.features, axis=1, initial=-np.inf
-    )
+    if not np.ptp(training.target):
+        raise CanopyError(
+            f"The target '{training.target_name}' is {training.target[0]:g} in every row."
+        )
+    lowest = np.nanmin(training.features, axis=1, initial=np.inf)
+    constant = lowest >= np.nanmax(training.features, axis=1, initial=-np.inf)
     if constant.any():
-        names = comma_list(field.name for field in seen.with_fields(constant).fields)
-        context.warn(f"These fields have one value in every row, and tell nothing: {names}.")
+        names = comma_list(field.name for field in training.with_fields(constant).fields)
+        context.warn(f"These fields have one value in every row, so they cannot help: {names}.")
 
 
 def find_groups(
     table: AttributeTable,
-    every: Observations,
+    data: Observations,
     usable: np.ndarray,
     group: str,
     folds: int,
     context: RunContext,
 ) -> tuple[np.ndarray, str]:
-    """The usable rows' units, and what those are. With no `folds`, no blocks are made.
+    """The group of each usable row, and a description. With no `folds`, no blocks are made.
 
-    A repeated row is always in the same unit as its copies.
+    A repeated row is always in the same group as its copies.
     """
-    units = np.arange(np.count_nonzero(usable))
-    copies = first_copies(every.features[:, usable], every.target[usable])
-    original = copies == units
+    numbers = np.arange(np.count_nonzero(usable))
+    copies = first_copies(data.features[:, usable], data.target[usable])
+    original = copies == numbers
     if repeated := int(np.sum(~original)):
         context.warn(
             f"'{table.name}' has {counted(repeated, 'repeated row')}. A row and its copies are "
             "always held out together."
         )
     if group:
-        first = first_equivalent(
-            [value for value, used in zip(table.column(group), usable) if used]
-        )
-        groups = np.where(first < 0, units, first)
+        first = first_equivalent(list(compress(table.column(group), usable)))
+        groups = np.where(first < 0, numbers, first)
         return joined_groups(groups, copies, context), f"whole groups of '{group}'"
     if folds and table.places is not None:
-        places = table.places[:, usable]
-        placed = np.isfinite(places).all(axis=0) & original
-        if placed.any():
-            units[placed] = units.size + spatial_blocks(places[:, placed], _BLOCKS_A_FOLD * folds)
-            return units[copies], "whole spatial blocks"
+        positions = table.places[:, usable]
+        located = np.isfinite(positions).all(axis=0) & original
+        if located.any():
+            blocks = spatial_blocks(positions[:, located], _BLOCKS_PER_FOLD * folds)
+            numbers[located] = numbers.size + blocks
+            return numbers[copies], "whole spatial blocks"
     return copies, "random rows"

@@ -1,4 +1,4 @@
-"""Catches stands whose fields have the right names, but other axes or grey levels behind them."""
+"""Detects stands whose fields have the right names, but were computed with another recipe."""
 
 from __future__ import annotations
 
@@ -9,16 +9,22 @@ from .table import AttributeTable
 
 
 def table_recipe_id(table: AttributeTable) -> str:
-    found = _recipe_ids(table)
-    return next(iter(found[-1])) if found and len(found[-1]) == 1 else ""
+    """The id of the recipe that last measured the table, or an empty string if there is no single
+    one.
+    """
+    ids = _recipe_ids(table)
+    return next(iter(ids[-1])) if ids and len(ids[-1]) == 1 else ""
 
 
 def check_recipe_id(
     table: AttributeTable, recipe_id: str, matters: bool, context: RunContext
 ) -> None:
-    """Without a recipe, nobody knows whether it `matters` to the fields that are used."""
-    found = _recipe_ids(table)
-    if not recipe_id or not found or {recipe_id} in found:
+    """Refuse a table that was measured with another recipe, or only warn unless it `matters`.
+
+    Without the recipe itself, it is unknown whether the fields in use depend on it.
+    """
+    ids = _recipe_ids(table)
+    if not recipe_id or not ids or {recipe_id} in ids:
         return
     message = (
         f"Rows of '{table.name}' were measured with another recipe (see the field {RECIPE_ID_FIELD}), so "

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..context import RunContext
 from ..errors import counted
+from ..samples.groups import connected_components
 from .fitting import Observations
 
 # Equal rows are copies if chance explains less than this proportion of the repeats.
@@ -23,17 +24,17 @@ def first_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     A row repeats another if it has the same predictors `values` (fields, rows). Rows that are
     equal by chance, because the fields have few different values, are separate observations.
     """
-    own = np.arange(target.size)
+    indices = np.arange(target.size)
     # Single precision, so that a copy is still found after an export to text.
     columns = np.vstack([values, target]).astype(np.float32) + np.float32(0)
     columns[np.isnan(columns)] = np.inf
     same_predictors = _first_equal(columns[:-1])
-    if (same_predictors == own).all():
-        return own
+    if (same_predictors == indices).all():
+        return indices
     same_row = _first_equal(columns)
     distinct, position, copies = np.unique(same_row, return_inverse=True, return_counts=True)
     if distinct.size < _FEW_COMBINATIONS and (columns[:-1] == np.round(columns[:-1])).all():
-        return own  # a few codes, which fix the target
+        return indices  # a few codes, which fix the target
     frequencies = np.array([_others_equal(row) for row in columns[:, distinct]]) / distinct.size
 
     # A plot that was measured several times has the same predictors with different targets.
@@ -44,19 +45,15 @@ def first_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     empty = (target[distinct] == 0) & (copies > 3 * np.median(copies))
     copied = _beyond_chance(frequencies, copies) & ~empty
     return np.select(
-        [(remeasured & ~empty)[position], copied[position]], [same_predictors, same_row], own
+        [(remeasured & ~empty)[position], copied[position]], [same_predictors, same_row], indices
     )
 
 
 def joined_groups(groups: np.ndarray, copies: np.ndarray, context: RunContext) -> np.ndarray:
-    """Units that keep each group whole, and also join the groups that share a repeated row."""
+    """New groups that keep each group whole, and also join the groups that share a repeated row."""
     if (groups == groups[copies]).all():
         return groups
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
-
-    links = coo_matrix((np.ones(groups.size), (groups, groups[copies])), (groups.size,) * 2)
-    joined = connected_components(links, directed=False)[1][groups]
+    joined = connected_components(groups.size, groups, groups[copies])[groups]
     if np.bincount(joined).max() <= max(groups.size // 2, int(np.bincount(groups).max())):
         return joined
     context.warn(

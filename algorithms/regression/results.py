@@ -1,4 +1,4 @@
-"""What a regression run found."""
+"""The results of a regression run."""
 
 from __future__ import annotations
 
@@ -11,11 +11,14 @@ from .testing import HeldOutPredictions, TestedProcedure
 
 @dataclass(frozen=True)
 class RegressionResults:
-    """`held_out` says what the folds kept whole. `final` is the best trial's fit on all rows."""
+    """The results of all trials. `final` is the best trial's fit on all usable rows.
+
+    `held_out` describes the groups that the folds kept whole.
+    """
 
     table_name: str
     table_rows: int
-    seen: Observations
+    training: Observations
     held_out: str
     trials: Sequence[TestedProcedure]
     best: TestedProcedure
@@ -27,11 +30,12 @@ class RegressionResults:
 
     @property
     def quoted(self) -> HeldOutPredictions:
+        """The predictions of the most independent test, which the report gives first."""
         return self.best.tests[self.test_name]
 
     @property
     def coverage(self) -> float:
-        """The share of the quoted rows inside an interval that was not fitted on them."""
+        """The proportion of the test rows inside an interval that was not fitted on them."""
         interval = self.final.regression.interval
         if interval and self.quoted is not self.best.choosing:
             return float(self.quoted.covered_by(interval).mean())

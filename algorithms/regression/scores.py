@@ -9,7 +9,7 @@ import numpy as np
 
 
 class Scores(NamedTuple):
-    """`mape` leaves out rows whose target is 0. `bias` is the mean of predicted less observed."""
+    """`mape` leaves out rows whose target is 0. `bias` is the mean of predicted minus observed."""
 
     rows: int
     r2: float
@@ -23,6 +23,7 @@ class Scores(NamedTuple):
 
 
 def score(observed: np.ndarray, predicted: np.ndarray) -> Scores:
+    """Compute the scores of a regression. A score that is undefined is NaN."""
     errors, mean = predicted - observed, float(observed.mean())
     mse, mae = float(np.mean(errors**2)), float(np.abs(errors).mean())
     proportions = np.abs(errors[observed != 0] / observed[observed != 0])

@@ -47,10 +47,10 @@ class Lasso:
 
 def _best_alpha(rows: Dataset, seed: int, context: RunContext) -> float:
     errors = np.zeros(len(_ALPHAS))
-    for train, held in CrossValidator.of(rows, seed, _FOLDS).split():
+    for train, test in CrossValidator.of(rows, seed, _FOLDS).split():
         coefficients, intercepts = _path(rows.where(train), list(_ALPHAS), context)
-        predicted = coefficients @ rows.features[:, held] + intercepts[:, None]
-        errors += ((predicted - rows.target[held]) ** 2).sum(axis=1)
+        predicted = coefficients @ rows.features[:, test] + intercepts[:, None]
+        errors += ((predicted - rows.target[test]) ** 2).sum(axis=1)
     return _ALPHAS[errors.argmin()]
 
 
@@ -60,20 +60,11 @@ def _path(rows: Dataset, alphas: list[float], context: RunContext) -> tuple[np.n
 
     (means, gram, moments), mean = centred_products(rows, context), rows.target.mean()
     values, target = (rows.features - means[:, None]).T, rows.target - mean
-    products = {"precompute": gram, "Xy": moments}
-    found = [np.zeros(means.size)]
+    options = {"precompute": gram, "Xy": moments, "max_iter": 50_000, "check_input": False}
+    path = [np.zeros(means.size)]
     for alpha in alphas:
         context.check()
-        start = found[-1].copy()
-        step = lasso_path(
-            values,
-            target,
-            alphas=[alpha],
-            coef_init=start,
-            max_iter=50_000,
-            check_input=False,
-            **products,
-        )
-        found.append(step[1][:, 0].copy())
-    coefficients = np.array(found[1:])
+        step = lasso_path(values, target, alphas=[alpha], coef_init=path[-1].copy(), **options)
+        path.append(step[1][:, 0].copy())
+    coefficients = np.array(path[1:])
     return coefficients, mean - coefficients @ means

@@ -14,8 +14,8 @@ from ..errors import CanopyError, comma_list
 from ..options import normalised_name
 
 # How R, Python, databases and spreadsheets write "no value".
-_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?", "#div/0!"}
-_GAPS |= {"#value!", "inf", "-inf"}
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?", "#div/0!"}
+_MISSING |= {"#value!", "inf", "-inf"}
 _NUMBER = (
     r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+)?"
 )
@@ -29,7 +29,10 @@ _LARGEST = 1e30  # beyond it lie only nodata markers, such as float32's lowest v
 
 @dataclass(frozen=True)
 class AttributeTable:
-    """`columns` hold None for a null. `places` (2, rows) is where rows lie, or NaN."""
+    """A table by columns, with None for a null.
+
+    `places` (2, rows) holds the coordinates of the rows, or NaN.
+    """
 
     name: str
     columns: Mapping[str, Sequence[object]]
@@ -41,16 +44,14 @@ class AttributeTable:
 
     def own_name(self, name: str) -> str:
         """The field's spelling here. Shapefiles and databases change the case of names."""
-        alike = (
-            [name]
-            if name in self.columns
-            else [n for n in self.columns if normalised_name(n) == normalised_name(name)]
-        )
-        if len(alike) != 1:
+        if name in self.columns:
+            return name
+        matches = [n for n in self.columns if normalised_name(n) == normalised_name(name)]
+        if len(matches) != 1:
             raise CanopyError(
                 f"'{self.name}' has no field '{name}'. It has: {comma_list(self.columns, 30)}."
             )
-        return alike[0]
+        return matches[0]
 
     def column(self, name: str) -> Sequence[object]:
         return self.columns[self.own_name(name)]
@@ -58,21 +59,21 @@ class AttributeTable:
     def holds_words(self, name: str) -> bool:
         """Whether a column is text with no digit in it, which cannot be meant as numbers."""
         texts = (_tidy(value) for value in self.column(name) if value is not None)
-        words = (not re.search(r"\d", text) for text in texts if text not in _GAPS)
+        words = (not re.search(r"\d", text) for text in texts if text not in _MISSING)
         return next(words, False) and all(words)
 
     def numbers(self, name: str) -> np.ndarray:
-        """float64, with NaN for gaps."""
+        """A column as float64, with NaN for missing values."""
         values = self.column(name)
         if all(value is None or isinstance(value, (int, float)) for value in values):
-            found = np.array(values, float)
+            numbers = np.array(values, float)
         else:
-            found = self._from_text(name)
-        return np.where(np.abs(found) < _LARGEST, found, np.nan)
+            numbers = self._from_text(name)
+        return np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
 
     def _from_text(self, name: str) -> np.ndarray:
         texts = self._texts(name)
-        typed = [text for text in dict.fromkeys(texts) if text not in _GAPS]
+        typed = [text for text in dict.fromkeys(texts) if text not in _MISSING]
         mark = self._mark(name, typed)
         read = {text: float(text.translate(_TO_PLAIN[mark])) for text in typed}
         return np.array([read.get(text, np.nan) for text in texts])
@@ -83,48 +84,38 @@ class AttributeTable:
         for text in typed:
             fitting = [mark for mark in marks if _FORMS[mark].fullmatch(text)]
             if not fitting:
-                if any(form.fullmatch(text) for form in _FORMS.values()):
-                    raise self._refusal(
-                        name,
-                        text,
-                        "but its other numbers, or the setting 'Decimal mark', take a decimal "
-                        f"{marks[0]}. Write them all one way.",
-                    )
-                raise self._refusal(
-                    name,
-                    text,
-                    "which is not a number. Correct it or, if the field is a category, list it "
-                    "under Categories.",
+                why = (
+                    "but its other numbers, or the setting 'Decimal mark', take a decimal "
+                    f"{marks[0]}. Write them all one way."
+                    if any(form.fullmatch(text) for form in _FORMS.values())
+                    else "which is not a number. Correct it or, if the field is a category, list "
+                    "it under Categories."
                 )
+                raise self._value_error(name, text, why)
             marks = fitting
-        unsure = next((text for text in typed if "," in text or "." in text), None)
-        if len(marks) == 1 or unsure is None:
+        ambiguous = next((text for text in typed if "," in text or "." in text), None)
+        if len(marks) == 1 or ambiguous is None:
             return marks[0]
-        if self._sure_marks == {"comma"} and "," in unsure:
+        if self._unambiguous_marks == {"comma"} and "," in ambiguous:
             return "comma"
-        if "comma" not in self._sure_marks and "," not in unsure:
+        if "comma" not in self._unambiguous_marks and "," not in ambiguous:
             return "point"
-        raise self._refusal(
-            name,
-            unsure,
-            "where the mark may part decimals or thousands. Set 'Decimal mark', under Advanced.",
+        why = (
+            "where the mark may separate decimals or thousands. Set 'Decimal mark', under Advanced."
         )
+        raise self._value_error(name, ambiguous, why)
 
     @cached_property
-    def _sure_marks(self) -> set[str]:
-        texts = {
-            _tidy(v)
-            for column in self.columns.values()
-            for v in column[:1000]
-            if isinstance(v, str)
-        }
+    def _unambiguous_marks(self) -> set[str]:
+        values = (value for column in self.columns.values() for value in column[:1000])
+        texts = {_tidy(value) for value in values if isinstance(value, str)}
         fits = ([mark for mark, form in _FORMS.items() if form.fullmatch(text)] for text in texts)
         return {marks[0] for marks in fits if len(marks) == 1}
 
     def _texts(self, name: str) -> list[str]:
         return ["" if value is None else _tidy(value) for value in self.column(name)]
 
-    def _refusal(self, name: str, text: str, why: str) -> CanopyError:
+    def _value_error(self, name: str, text: str, why: str) -> CanopyError:
         row = self._texts(name).index(text)
         return CanopyError(
             f"The field '{name}' of '{self.name}' holds '{self.column(name)[row]}' in row "

@@ -32,21 +32,21 @@ class TestDesign:
         if self.folds is not None:
             limits.require_range("The number of folds", self.folds, 2, 100)
         if self.test_share is not None:
-            limits.require_range("The test share, in per cent,", 100 * self.test_share, 5, 90)
+            limits.require_range("The test percentage", 100 * self.test_share, 5, 90)
 
     def cross_validator(self, groups: np.ndarray, seed: int) -> CrossValidator:
-        _, unit, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        spare = 2 if self.folds and self.test_share else 1
-        if sizes.size <= spare:
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        reserved = 2 if self.folds and self.test_share else 1
+        if sizes.size <= reserved:
             raise CanopyError(
-                f"The group field needs at least {spare + 1} different values, and the table at "
-                f"least {spare + 1} rows that are not copies of each other."
+                f"The group field needs at least {reserved + 1} different values, and the table at "
+                f"least {reserved + 1} rows that are not copies of each other."
             )
         fold = np.zeros(groups.size, np.int64)
         if self.test_share:
             order = np.random.default_rng(seed).permutation(sizes.size)
-            miss = np.abs(np.cumsum(sizes[order])[:-spare] - self.test_share * groups.size)
-            fold[np.isin(unit, order[: miss.argmin() + 1])] = TEST
+            distance = np.abs(np.cumsum(sizes[order])[:-reserved] - self.test_share * groups.size)
+            fold[np.isin(group, order[: distance.argmin() + 1])] = TEST
         if self.folds:
             fold[fold != TEST] = assign_folds(groups[fold != TEST], self.folds, seed)
         return CrossValidator(fold, groups)
@@ -74,11 +74,10 @@ class HeldOutPredictions(NamedTuple):
         """Whether each row lies in an interval that was fitted on the other folds' errors."""
         part = self.fold if np.ptp(self.fold) else np.arange(self.fold.size) % 5
         covered = np.zeros(part.size, bool)
-        for own in (part == number for number in np.unique(part)) if part.size > 1 else ():
-            others = self.where(~own)
-            covered[own] = self.where(own).covered_by(
-                Interval.fit(others.predicted, others.observed)
-            )
+        for in_fold in (part == number for number in np.unique(part)) if part.size > 1 else ():
+            others = self.where(~in_fold)
+            interval = Interval.fit(others.predicted, others.observed)
+            covered[in_fold] = self.where(in_fold).covered_by(interval)
         return covered
 
 
@@ -87,7 +86,7 @@ class TestedProcedure:
     """One procedure, tested. The first of `tests` picks the best, and the last is quoted.
 
     `predicted` has each row's held-out prediction, or NaN. By field, `losses` is the rise in mean
-    squared error when it is shuffled, and `uses` the share of the folds that selected it.
+    squared error when it is shuffled, and `uses` the proportion of the folds that selected it.
     """
 
     procedure: Procedure
@@ -110,9 +109,9 @@ class _Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class ProcedureTester:
-    """Without `explain`, no field is shuffled."""
+    """Tests procedures on the same folds. With `explain`, it measures permutation importances."""
 
-    seen: Observations
+    rows: Observations
     folds: CrossValidator
     validation: Observations | None = None
     seed: int = 0
@@ -127,21 +126,21 @@ class ProcedureTester:
         def attempt(number: int) -> _Outcome | None:
             if number:
                 return self._hold_out(procedure, *splits[number], context)
-            final.append(procedure.fit(self.seen, self.seed, context))
+            final.append(procedure.fit(self.rows, self.seed, context))
             return None
 
         whole = [0] if finish or self.validation else []
         outcomes = list(filter(None, runner.run(attempt, [*whole, *numbers], context)))
-        predicted = np.full(len(self.seen), np.nan)
+        predicted = np.full(len(self.rows), np.nan)
         for number, outcome in zip(numbers, outcomes):
             predicted[fold == number] = outcome.predicted
-        held = HeldOutPredictions(self.seen.target, predicted, fold)
+        held = HeldOutPredictions(self.rows.target, predicted, fold)
         parts = {CROSS_VALIDATION: fold > 0, SPLIT: fold == TEST}
         tests = {name: held.where(rows) for name, rows in parts.items() if rows.any()}
         if other := self.validation:
-            found = final[0].regression.predict(other.values_for(final[0].regression))
+            values = final[0].regression.predict(other.values_for(final[0].regression))
             tests[VALIDATION] = HeldOutPredictions(
-                other.target, found, np.zeros(len(other), np.int64)
+                other.target, values, np.zeros(len(other), np.int64)
             )
         losses = np.average([o.losses for o in outcomes], 0, [o.predicted.size for o in outcomes])
         uses = np.mean([outcome.used for outcome in outcomes], axis=0)
@@ -150,7 +149,7 @@ class ProcedureTester:
     def _hold_out(
         self, procedure: Procedure, trained: np.ndarray, tested: np.ndarray, context: RunContext
     ) -> _Outcome:
-        training, test = self.seen.where(trained), self.seen.where(tested)
+        training, test = self.rows.where(trained), self.rows.where(tested)
         regression = procedure.fit(training, self.seed, context).regression
         used = [field in regression.scaling.fields for field in test.fields]
         losses = np.zeros(len(used))
@@ -171,13 +170,13 @@ class ProcedureTester:
         swapped = np.eye(len(values) + 1, len(values), -1, bool)
         errors: list[float] = []
         for first in range(0, len(swapped), 32):
-            copies = np.where(
-                swapped[first : first + 32].T[:, :, None], others[:, None], values[:, None]
-            )
+            batch = swapped[first : first + 32].T[:, :, None]
+            copies = np.where(batch, others[:, None], values[:, None])
             predicted = regression.predict(copies.reshape(len(values), -1)).reshape(-1, rows.size)
             errors += np.mean((predicted - target) ** 2, axis=1).tolist()
         return [error - errors[0] for error in errors[1:]]
 
 
 def best_of(trials: Sequence[TestedProcedure]) -> TestedProcedure:
+    """The trial with the lowest mean squared error in its first test."""
     return min(trials, key=lambda trial: trial.choosing.scores.mse)

@@ -1,4 +1,4 @@
-"""The learners by name, and the search for their settings."""
+"""The grid search for the hyperparameters of a regressor."""
 
 from __future__ import annotations
 
@@ -32,37 +32,39 @@ _LIMITS: dict[str, tuple[float, float]] = {
     "cost": (0.001, 100.0),
     "gamma": (0.001, 100.0),
 }
-_MOST_TRIALS, _SEARCH_FOLDS, _SEARCH_ROWS = 200, 3, 6000
+_MAX_TRIALS, _SEARCH_FOLDS, _SEARCH_ROWS = 200, 3, 6000
 Grid = dict[str, Sequence[float]]
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """With `search`, each learner tries its own grid. What was `typed` for it replaces that."""
+    """With `search`, each regressor tries its default grid. A grid in `typed` replaces that."""
 
     search: bool = False
     typed: dict[str, Grid] = field(default_factory=dict)
 
     def tuned(self, name: str, rows: Dataset, seed: int, context: RunContext) -> Estimator:
-        """The learner with the settings that erred least, in folds of `rows` alone."""
+        """The regressor whose hyperparameters have the lowest cross-validated error on `rows`."""
         if name == "stack":
             return Stack(tuple(self.tuned(member, rows, seed, context) for member in _STACKED))
-        plain = REGRESSORS[name].create()
-        grid = self.typed.get(name, plain.param_grid if self.search else {})
-        trials = [replace(plain, **dict(zip(grid, values))) for values in product(*grid.values())]
+        default = REGRESSORS[name].create()
+        grid = self.typed.get(name, default.param_grid if self.search else {})
+        trials = [replace(default, **dict(zip(grid, values))) for values in product(*grid.values())]
         if len(trials) == 1:
             return trials[0]
         rows = rows.random_subset(_SEARCH_ROWS, seed)
         folds = CrossValidator.of(rows, seed, _SEARCH_FOLDS)
         predictions = (folds.predict_values(trial, rows, seed, context) for trial in trials)
-        return trials[np.argmin([np.sum((own - rows.target) ** 2) for own in predictions])]
+        errors = [np.sum((predicted - rows.target) ** 2) for predicted in predictions]
+        return trials[np.argmin(errors)]
 
 
-def described(name: str, learner: Estimator) -> str:
+def described(name: str, regressor: Estimator) -> str:
     """The hyperparameters of the regressor that is called `name`."""
-    if isinstance(learner, Stack):
-        return "; ".join(f"{n}: {described(n, own)}" for n, own in zip(_STACKED, learner.members))
-    return ", ".join(f"{key} {getattr(learner, key):g}" for key in _tunable(name))
+    if isinstance(regressor, Stack):
+        members = zip(_STACKED, regressor.members)
+        return "; ".join(f"{title}: {described(title, member)}" for title, member in members)
+    return ", ".join(f"{key} {getattr(regressor, key):g}" for key in _tunable(name))
 
 
 def _tunable(name: str) -> list[str]:
@@ -82,18 +84,18 @@ def read_grids(text: str) -> dict[str, Grid]:
             key = choose(typed_key.strip(), _tunable(name), f"Settings to try for {name}")
             grid[key] = [_setting(name, key, value) for value in split_list(values) or [""]]
         trials = prod(map(len, grid.values()))
-        limits.require_range(f"The number of settings to try for {name}", trials, 1, _MOST_TRIALS)
+        limits.require_range(f"The number of settings to try for {name}", trials, 1, _MAX_TRIALS)
     return grids
 
 
-def _setting(learner: str, key: str, text: str) -> float:
+def _setting(name: str, key: str, text: str) -> float:
     lowest, highest = _LIMITS[key]
     try:
         value = type(lowest)(text)
     except ValueError:
         raise CanopyError(
-            f"Settings to try for {learner}: '{text}' is not a value for {key}. Write, for "
+            f"Settings to try for {name}: '{text}' is not a value for {key}. Write, for "
             "example, gradient boosting: depth = 2, 4; rate = 0.05"
         ) from None
-    limits.require_range(f"'{key}' of {learner} (decimals take a point)", value, lowest, highest)
+    limits.require_range(f"'{key}' of {name} (decimals take a point)", value, lowest, highest)
     return value

@@ -1,4 +1,4 @@
-"""The parts of a report that show how right a map is."""
+"""The parts of a report that show the accuracy of a map."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ def class_labels(confusion: Confusion, legend: Legend) -> list[Html]:
 
 
 def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
+    """A table of the user's accuracy, producer's accuracy and F1 of each class."""
     columns = (confusion.users, confusion.producers, confusion.f1)
     rows = [
         [label, *(percent(column[index]) for column in columns), number(confusion.reference[index])]
@@ -26,8 +27,8 @@ def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
     return join(
         table(["Class", "User's accuracy", "Producer's accuracy", "F1", "Pixels tested"], rows),
         note(
-            "User's accuracy (precision): of what the map shows as this class, the share that is "
-            "right. Producer's accuracy (recall): of what really is this class, the share found."
+            "User's accuracy (precision): of what the map shows as this class, the proportion that is "
+            "correct. Producer's accuracy (recall): of what really is this class, the proportion found."
         ),
     )
 
@@ -35,6 +36,8 @@ def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
 def confusion_matrix(
     confusion: Confusion, legend: Legend, unit: str = "Pixels", scale: float = 1, digits: int = 0
 ) -> Html:
+    """The matrix as a shaded table. Its counts are multiplied by `scale`."""
+
     def amount(count: float, style: str | None = None) -> Html:
         return tag("span", number(count * scale, digits), style=style)
 
@@ -69,7 +72,7 @@ def worst_confusion(confusion: Confusion) -> str | None:
     errors = confusion.counts[:-1] - np.diag(np.diag(confusion.counts))
     if not errors.any():
         return None
-    mapped, real = np.unravel_index(errors.argmax(), errors.shape)
-    share = percent(errors[mapped, real] / confusion.reference[real])
+    mapped, reference = np.unravel_index(errors.argmax(), errors.shape)
+    proportion = percent(errors[mapped, reference] / confusion.reference[reference])
     names = confusion.names
-    return f"The commonest error: {share} of ‘{names[real]}’ was mapped as ‘{names[mapped]}’."
+    return f"The commonest error: {proportion} of ‘{names[reference]}’ was mapped as ‘{names[mapped]}’."

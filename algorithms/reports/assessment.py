@@ -16,27 +16,27 @@ from .pictures import map_picture
 from .plots import ranges
 
 
-def assessment_report(found: Assessment, warnings: Sequence[str], settings: dict[str, str]) -> Html:
-    legend, adjusted, tally = found.legend, found.adjusted, found.tally
+def assessment_report(
+    result: Assessment, warnings: Sequence[str], settings: dict[str, str]
+) -> Html:
+    legend, adjusted, tally = result.legend, result.adjusted, result.tally
     if adjusted:
+        by_area = confusion_matrix(adjusted.confusion, legend, "Percent of the map's area", 100, 2)
         body = [
-            section("Error-adjusted areas", _areas(found, adjusted)),
-            section("Accuracy by class", _accuracies(found, adjusted)),
-            section("Confusion matrix", confusion_matrix(found.counted, legend, "Points")),
-            section(
-                "Confusion matrix by area",
-                confusion_matrix(adjusted.confusion, legend, "Percent of the map's area", 100, 2),
-            ),
+            section("Error-adjusted areas", _areas(result, adjusted)),
+            section("Accuracy by class", _accuracies(result, adjusted)),
+            section("Confusion matrix", confusion_matrix(result.counted, legend, "Points")),
+            section("Confusion matrix by area", by_area),
         ]
     else:
         body = [
-            section("Accuracy by class", class_accuracies(found.counted, legend)),
-            section("Confusion matrix", confusion_matrix(found.counted, legend)),
+            section("Accuracy by class", class_accuracies(result.counted, legend)),
+            section("Confusion matrix", confusion_matrix(result.counted, legend)),
             *([section("Class areas", area_table(tally, legend))] if tally else []),
         ]
     return html.page(
-        f"Accuracy of {found.map_name}",
-        _answer(found),
+        f"Accuracy of {result.map_name}",
+        _summary(result),
         body,
         tally and section("Map", map_picture(tally, legend)),
         html.warnings_section(warnings),
@@ -44,25 +44,23 @@ def assessment_report(found: Assessment, warnings: Sequence[str], settings: dict
     )
 
 
-def _answer(found: Assessment) -> Html:
-    best, name, pixels = found.best, f"‘{found.reference_name}’", round(found.counted.total)
+def _summary(result: Assessment) -> Html:
+    best, name, pixels = (result.best, f"‘{result.reference_name}’", round(result.counted.total))
     overall, kappa = (percent(best.overall), "overall accuracy"), (number(best.kappa, 2), "kappa")
-    mean_f1, missed = (
-        (percent(best.mean_f1), "mean F1 of the classes"),
-        best.missed_classes_warning(),
-    )
+    mean_f1 = percent(best.mean_f1), "mean F1 of the classes"
+    missed = best.missed_classes_warning()
     caution = tag("p", missed, class_="caution") if missed else None
-    if found.adjusted:
-        reach = f"± {100 * found.adjusted.overall.reach:.1f}", "points, 95 % interval"
-        headline = html.join(caution, html.headline(overall, reach, mean_f1, kappa))
+    if result.adjusted:
+        half_width = f"± {100 * result.adjusted.overall.reach:.1f}", "points, 95 % interval"
+        headline = html.join(caution, html.headline(overall, half_width, mean_f1, kappa))
         basis = f"Estimated from the {counted(pixels, 'point')} of {name}, a stratified sample."
         caveat = (
-            "Each point is weighted by the area that it stands for. Counted plainly, "
-            f"{percent(found.counted.overall)} of the points are right."
+            "Each point is weighted by the area that it stands for. Without weights, "
+            f"{percent(result.counted.overall)} of the points are correct."
         )
-    elif found.estimate:
-        headline = accuracy_headline(found.estimate)
-        sites = counted(found.estimate.units, "site")
+    elif result.estimate:
+        headline = accuracy_headline(result.estimate)
+        sites = counted(result.estimate.units, "site")
         basis = f"Measured on {counted(pixels, 'pixel')} in {sites} of {name}."
         caveat = (
             "These figures hold for places like the tested sites, and are too high if the map was "
@@ -73,32 +71,23 @@ def _answer(found: Assessment) -> Html:
         basis = f"Counted on all {counted(pixels, 'pixel')} that the map shares with {name}."
         caveat = "This is agreement with a raster that has errors of its own. Nothing was sampled."
     worst = worst_confusion(best) or "No tested pixel was wrong."
-    return html.join(headline, tag("p", f"{basis} {worst}"), note(f"{caveat} {found.pairing}"))
+    return html.join(headline, tag("p", f"{basis} {worst}"), note(f"{caveat} {result.pairing}"))
 
 
-def _areas(found: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
-    mapped, unit = found.mapped_areas, "hectares" if found.in_hectares else "pixels"
+def _areas(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
+    mapped, unit = result.mapped_areas, "hectares" if result.in_hectares else "pixels"
     total = float(mapped.sum())
+    labels = class_labels(result.counted, result.legend)
     digits = 0 if total >= 1e4 else 1 if total >= 100 else 3
-    spans = [
-        (total * max(share - reach, 0), total * share, total * min(share + reach, 1))
-        for share, reach in adjusted.areas
-    ]
-    rows = [
-        [
-            label,
-            number(own, digits),
-            number(total * share, digits),
-            "± " + number(total * reach, digits),
-            percent(share),
-        ]
-        for label, own, (share, reach) in zip(
-            class_labels(found.counted, found.legend), mapped, adjusted.areas
-        )
-    ]
+    spans, rows = [], []
+    for label, area, (proportion, half_width) in zip(labels, mapped, adjusted.areas):
+        low, high = max(proportion - half_width, 0), min(proportion + half_width, 1)
+        spans.append((total * low, total * proportion, total * high))
+        areas = number(area, digits), number(total * proportion, digits)
+        rows.append([label, *areas, "± " + number(total * half_width, digits), percent(proportion)])
     return html.join(
-        table(["Class", f"Mapped {unit}", f"Adjusted {unit}", "95 % interval", "Share"], rows),
-        ranges(f"Area in {unit}", found.counted.names, spans, mapped.tolist()),
+        table(["Class", f"Mapped {unit}", f"Adjusted {unit}", "95 % interval", "Proportion"], rows),
+        ranges(f"Area in {unit}", result.counted.names, spans, mapped.tolist()),
         note(
             "Dots and lines are the adjusted areas with their intervals; crosses are the mapped "
             "areas. Quote the adjusted ones: they correct for what the sample shows the map to miss "
@@ -107,18 +96,16 @@ def _areas(found: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
     )
 
 
-def _accuracies(found: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
-    def with_reach(figure: Proportion) -> str:
+def _accuracies(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
+    def with_interval(figure: Proportion) -> str:
         known = not math.isnan(figure.value)
         return f"{100 * figure.value:.1f} ± {percent(figure.reach)}" if known else "–"
 
-    labels, scores = class_labels(found.counted, found.legend), adjusted.confusion.f1
-    columns = labels, adjusted.users, adjusted.producers, scores, found.counted.mapped
+    labels, scores = class_labels(result.counted, result.legend), adjusted.confusion.f1
+    columns = labels, adjusted.users, adjusted.producers, scores, result.counted.mapped
     rows = [
-        [label, with_reach(users), with_reach(producers), percent(f1), number(points)]
+        [label, with_interval(users), with_interval(producers), percent(f1), number(points)]
         for label, users, producers, f1, points in zip(*columns)
     ]
-    return html.join(
-        table(["Class", "User's accuracy", "Producer's accuracy", "F1", "Points on it"], rows),
-        note("Weighted by area, with 95 % intervals."),
-    )
+    header = ["Class", "User's accuracy", "Producer's accuracy", "F1", "Points mapped as it"]
+    return html.join(table(header, rows), note("Weighted by area, with 95 % intervals."))

@@ -27,8 +27,8 @@ def clusters_report(
     means = np.array([ratio(np.bincount(clusters, v, len(legend)), sizes) for v in shown.values()])
     digits = [html.decimals(np.nanmax(column) - np.nanmin(column)) for column in means]
     rows = [
-        [swatch(entry.colour, entry.name), *map(html.number, own, digits)]
-        for entry, own in zip(legend.classes, means.T)
+        [swatch(entry.colour, entry.name), *map(html.number, cluster_means, digits)]
+        for entry, cluster_means in zip(legend.classes, means.T)
     ]
     largest = tally.pixels.max() / max(int(tally.pixels.sum()), 1)
     return html.page(
@@ -38,7 +38,7 @@ def clusters_report(
         ),
         tag(
             "p",
-            "Clusters have no meaning yet. Name and merge them with 'Label clusters' or 'Recode classes'.",
+            "Clusters have no names yet. Name and merge them with 'Label clusters' or 'Recode classes'.",
         ),
         section("Map", map_picture(tally, legend)),
         section("Areas", area_table(tally, legend)),

@@ -1,4 +1,4 @@
-"""The report that compares feature sets, windows and learners."""
+"""The report that compares feature sets, windows and classifiers."""
 
 from __future__ import annotations
 
@@ -16,18 +16,20 @@ _PLOTTED = 40
 _LETTERS_ACROSS = 90
 
 
-def comparison_report(found: Comparison, warnings: Sequence[str], settings: dict[str, str]) -> Html:
-    best = found.ranked[0]
+def comparison_report(
+    result: Comparison, warnings: Sequence[str], settings: dict[str, str]
+) -> Html:
+    best = result.ranked[0]
     return html.page(
-        f"Features and learners on {found.image_name}",
-        _answer(found),
-        section("Overall accuracy", _overall(found)),
-        section("Ranking", _ranking(found)),
-        section("F1 by class", _by_class(found, "f1")),
-        section("Producer's accuracy by class", _by_class(found, "producers")),
-        section("User's accuracy by class", _by_class(found, "users")),
+        f"Features and classifiers on {result.image_name}",
+        _summary(result),
+        section("Overall accuracy", _overall(result)),
+        section("Ranking", _ranking(result)),
+        section("F1 by class", _by_class(result, "f1")),
+        section("Producer's accuracy by class", _by_class(result, "producers")),
+        section("User's accuracy by class", _by_class(result, "users")),
         section(
-            "Confusion matrix of the best", confusion_matrix(best.estimate.confusion, found.legend)
+            "Confusion matrix of the best", confusion_matrix(best.estimate.confusion, result.legend)
         ),
         html.warnings_section(warnings),
         html.settings_section(settings),
@@ -35,21 +37,21 @@ def comparison_report(found: Comparison, warnings: Sequence[str], settings: dict
 
 
 def _title(trial: Combination) -> str:
-    return f"{trial.inputs} · {trial.learner}"
+    return f"{trial.inputs} · {trial.classifier}"
 
 
-def _answer(found: Comparison) -> Html:
-    ranked, worse = found.ranked, found.clearly_worse()
+def _summary(result: Comparison) -> Html:
+    ranked, worse = result.ranked, result.clearly_worse()
     best, close = ranked[0], [trial for trial, beaten in zip(ranked, worse) if not beaten]
     low, high = best.estimate.interval
-    lines = [html.join("The best is ", tag("b", f"{best.learner} on {best.inputs}"), ".")]
+    lines = [html.join("The best is ", tag("b", f"{best.classifier} on {best.inputs}"), ".")]
     if len(close) > 1:
         lines.append(
             html.join(f" These sites cannot tell it from {counted(len(close) - 1, 'other')}.")
         )
         simplest = min(close, key=lambda trial: trial.feature_count)
         if simplest.feature_count < best.feature_count:
-            text = f"{simplest.learner} on {simplest.inputs} ({percent(simplest.overall)})"
+            text = f"{simplest.classifier} on {simplest.inputs} ({percent(simplest.overall)})"
             lines.append(html.join(f" The simplest of those is {text}."))
     elif len(ranked) > 1:
         lines.append(html.join(" It is clearly ahead of the rest."))
@@ -67,15 +69,16 @@ def _answer(found: Comparison) -> Html:
         note(
             f"All were tested on the same {counted(len(best.estimate.fold_accuracies), 'fold')}, "
             f"with {counted(best.estimate.units, 'separate place')} held out in turn. "
-            "The best of many is a little lucky: confirm it on sites that took no part here."
+            "The best score of many is slightly optimistic, so confirm it on other sites."
         ),
     )
 
 
-def _overall(found: Comparison) -> Html:
-    learners, best = list(dict.fromkeys(trial.learner for trial in found.trials)), found.ranked[0]
+def _overall(result: Comparison) -> Html:
+    classifiers = list(dict.fromkeys(trial.classifier for trial in result.trials))
+    best = result.ranked[0]
     rows: dict[str, list[object]] = {}
-    for trial in found.trials:
+    for trial in result.trials:
         text = f"{100 * trial.overall:.1f} ± {number(100 * trial.spread, 1)}"
         aside = (
             None if math.isnan(trial.inflated) else tag("small", f" ({100 * trial.inflated:.1f})")
@@ -86,17 +89,15 @@ def _overall(found: Comparison) -> Html:
         " In brackets is what a random pixel split would claim. That figure is inflated, since each "
         "tested pixel's neighbours were trained on. Use it only beside published work that does the same."
     )
-    return html.join(
-        table(["Features", "Count", *learners], rows.values(), "matrix"),
-        note(
-            "Percent, ± the standard deviation among the folds.",
-            None if math.isnan(best.inflated) else inflated,
-        ),
+    caption = note(
+        "Percent, ± the standard deviation among the folds.",
+        None if math.isnan(best.inflated) else inflated,
     )
+    return html.join(table(["Features", "Count", *classifiers], rows.values(), "matrix"), caption)
 
 
-def _ranking(found: Comparison) -> Html:
-    ranked = found.ranked[:_PLOTTED]
+def _ranking(result: Comparison) -> Html:
+    ranked = result.ranked[:_PLOTTED]
     spans = [
         (100 * t.estimate.interval[0], 100 * t.overall, 100 * t.estimate.interval[1])
         for t in ranked
@@ -111,16 +112,15 @@ def _ranking(found: Comparison) -> Html:
     )
 
 
-def _by_class(found: Comparison, measure: str) -> Html:
-    def cell(share: float) -> Html:
-        tint = 0 if math.isnan(share) else 0.55 * (1 - share)
-        return tag(
-            "span", number(100 * share, digits), style=f"background:rgba(214,84,54,{tint:.2f})"
-        )
+def _by_class(result: Comparison, measure: str) -> Html:
+    def cell(accuracy: float) -> Html:
+        tint = 0 if math.isnan(accuracy) else 0.55 * (1 - accuracy)
+        style = f"background:rgba(214,84,54,{tint:.2f})"
+        return tag("span", number(100 * accuracy, digits), style=style)
 
-    digits = 0 if len(found.legend) > CROWDED else 1
-    letters = max(len(_title(trial)) for trial in found.trials)
-    letters += sum(max(len(name), 4) + 3 for name in found.legend.names)
+    digits = 0 if len(result.legend) > CROWDED else 1
+    letters = max(len(_title(trial)) for trial in result.trials)
+    letters += sum(max(len(name), 4) + 3 for name in result.legend.names)
     rows = [
         [
             _title(trial),
@@ -128,7 +128,9 @@ def _by_class(found: Comparison, measure: str) -> Html:
             tag("span", number(100 * trial.overall, 1)),
             tag("span", number(trial.estimate.confusion.kappa, 2)),
         ]
-        for trial in found.ranked
+        for trial in result.ranked
     ]
-    header = ["Percent", *(tag("span", name) for name in (*found.legend.names, "Overall", "Kappa"))]
-    return table(header, rows, "matrix trials" + " crowded" * (letters > _LETTERS_ACROSS))
+    titles = (*result.legend.names, "Overall", "Kappa")
+    header = ["Percent", *(tag("span", title) for title in titles)]
+    style = "matrix trials crowded" if letters > _LETTERS_ACROSS else "matrix trials"
+    return table(header, rows, style)

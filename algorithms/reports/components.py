@@ -17,8 +17,8 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
     totals = np.cumsum(proportions)
     enough = min(int(np.searchsorted(totals, 0.99)) + 1, proportions.size)
     variances = [
-        [name, f"{variance:.6g}", percent(share, 2), percent(total, 2)]
-        for name, variance, share, total in zip(names, pca.variances, proportions, totals)
+        [name, f"{variance:.6g}", percent(proportion, 2), percent(total, 2)]
+        for name, variance, proportion, total in zip(names, pca.variances, proportions, totals)
     ]
     loadings = [
         [band, f"{mean:.6g}", *(f"{weight:.3f}" for weight in weights)]
@@ -34,13 +34,16 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
         section(
             "Variance",
             bars(
-                "Share of the variance", names, list(proportions), [percent(s) for s in proportions]
+                "Proportion of the variance",
+                names,
+                list(proportions),
+                [percent(s) for s in proportions],
             ),
-            table(["Component", "Variance", "Share", "Running total"], variances),
+            table(["Component", "Variance", "Proportion", "Cumulative"], variances),
         ),
         section(
             "Loadings",
-            note(f"Each band's weight in each component, after its mean is taken off{scaled}."),
+            note(f"Each band's weight in each component, after its mean is subtracted{scaled}."),
             table(["Band", "Mean", *pca.names], loadings),
         ),
         html.settings_section(settings),

@@ -18,30 +18,21 @@ Bounds = dict[int, tuple[float, float]]
 
 
 def tree_sections(root: Node, usage: np.ndarray, features: Sequence[str], legend: Legend) -> Html:
+    """The report's sections on a tree: its drawing, its rules and the usage of each feature."""
     used = [index for index in np.argsort(-usage, kind="stable")[:30] if usage[index]]
     proportions = [float(usage[index]) for index in used]
-    return join(
-        section(
-            "The tree",
-            tag("div", _drawing(root, features, legend), class_="scroll"),
-            note(
-                "The first tree. The upper branch is yes. Smaller subtrees are folded; the rules list them."
-            ),
-        ),
+    drawing = tag("div", _drawing(root, features, legend), class_="scroll")
+    caption = "The first tree. The upper branch is yes. Small subtrees are collapsed; the rules list them."
+    sections = [
+        section("The tree", drawing, note(caption)),
         section("Rules", _rules(root, features, legend)),
-        section(
-            "Attribute usage",
-            bars(
-                "Attribute usage",
-                [features[i] for i in used],
-                proportions,
-                [*map(percent, proportions)],
-            ),
-            note("The share of training pixels whose classification reads each feature."),
-        )
-        if used
-        else None,
-    )
+    ]
+    if used:
+        names, captions = [features[index] for index in used], [*map(percent, proportions)]
+        plot = bars("Attribute usage", names, proportions, captions)
+        caption = "The proportion of training pixels whose classification reads each feature."
+        sections.append(section("Attribute usage", plot, note(caption)))
+    return join(sections)
 
 
 def _drawing(root: Node, features: Sequence[str], legend: Legend) -> Html:
@@ -70,12 +61,8 @@ def _drawing(root: Node, features: Sequence[str], legend: Legend) -> Html:
         yes, no = (draw(child, fork + 10) for child in node.children)
         y = (yes + no) / 2
         path = f"M{left:.0f} {y:.0f}H{fork:.0f}M{fork + 10:.0f} {yes:.0f}h-10V{no:.0f}h10"
-        shapes.extend(
-            [
-                tag("path", d=path, fill="none", stroke="#8a968f"),
-                tag("text", text, x=left + 2, y=y - 4),
-            ]
-        )
+        shapes.append(tag("path", d=path, fill="none", stroke="#8a968f"))
+        shapes.append(tag("text", text, x=left + 2, y=y - 4))
         return y
 
     draw(root, 0.0)
@@ -103,21 +90,12 @@ def _rules(root: Node, features: Sequence[str], legend: Legend) -> Html:
     for leaf, bounds in leaves[:_LISTED_RULES]:
         entry = legend.classes[int(leaf.counts.argmax())]
         conditions = " and ".join(_condition(features[f], *span) for f, span in bounds.items())
-        right = percent(leaf.counts.max() / leaf.counts.sum(), 0)
-        rows.append(
-            [
-                conditions or "Always",
-                swatch(entry.colour, entry.name),
-                number(leaf.counts.sum()),
-                right,
-            ]
-        )
-    header = ["If", "Then", "Training pixels", "Right"]
+        pixels, label = leaf.counts.sum(), swatch(entry.colour, entry.name)
+        correct = percent(leaf.counts.max() / pixels, 0)
+        rows.append([conditions or "Always", label, number(pixels), correct])
+    header = ["If", "Then", "Training pixels", "Correct"]
     rest = tag("details", tag("summary", f"The next {len(rows) - 15}"), table(header, rows[15:]))
-    return join(
-        note(
-            f"{counted(len(leaves), 'rule')}, one for each leaf; those that cover most come first."
-        ),
-        table(header, rows[:15]),
-        rest if rows[15:] else None,
+    caption = (
+        f"{counted(len(leaves), 'rule')}, one for each leaf; those that cover most come first."
     )
+    return join(note(caption), table(header, rows[:15]), rest if rows[15:] else None)

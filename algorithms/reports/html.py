@@ -1,4 +1,4 @@
-"""HTML in which any text that is not marked as markup stays text."""
+"""Builds HTML, and escapes all text that is not marked as markup."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def join(*parts: object) -> Html:
 
 
 def tag(name: str, *children: object, **attributes: object) -> Html:
-    """`class_` gives class, and `text_anchor` gives text-anchor."""
+    """An element. The attribute `class_` is written as class, and `text_anchor` as text-anchor."""
     opening = name + "".join(
         f' {key.rstrip("_").replace("_", "-")}="{html.escape(_attribute(value))}"'
         for key, value in attributes.items()
@@ -51,13 +51,14 @@ def note(*text: object) -> Html:
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]], kind: str = "") -> Html:
-    """The first column names each row."""
+    """A table whose first column names each row. `kind` is its CSS class."""
     head = tag("thead", tag("tr", (tag("th", cell) for cell in header))) if header else None
     body = (tag("tr", tag("th", row[0]), (tag("td", cell) for cell in row[1:])) for row in rows)
     return tag("div", tag("table", head, tag("tbody", body), class_=kind or None), class_="scroll")
 
 
 def swatch(colour: str, name: str) -> Html:
+    """A name with a small square of its colour."""
     return join(tag("span", class_="swatch", style=f"background:{colour}"), name)
 
 
@@ -67,8 +68,8 @@ def headline(*figures: tuple[str, str]) -> Html:
     return tag("div", cards, class_="headline")
 
 
-def percent(share: float, digits: int = 1) -> str:
-    return "–" if math.isnan(share) else f"{100 * share:.{digits}f} %"
+def percent(proportion: float, digits: int = 1) -> str:
+    return "–" if math.isnan(proportion) else f"{100 * proportion:.{digits}f} %"
 
 
 def number(value: float, digits: int = 0) -> str:
@@ -76,7 +77,7 @@ def number(value: float, digits: int = 0) -> str:
 
 
 def decimals(value: float) -> int:
-    """Enough for three significant digits, whatever the unit."""
+    """The number of decimals that shows three significant digits of `value`."""
     size = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
     return min(max(2 - size, 0), 12)
 
@@ -94,6 +95,7 @@ def settings_section(settings: dict[str, str]) -> Html | None:
 
 
 def page(title: str, *body: object) -> Html:
+    """A whole HTML document, with the style sheet embedded."""
     style = Html(Path(__file__).with_name("report.css").read_text(encoding="utf-8"))
     head = tag(
         "head",

@@ -28,7 +28,7 @@ def png_address(rgba: np.ndarray) -> str:
 
 
 def map_picture(tally: MapTally, legend: Legend) -> Html:
-    """The map with its key."""
+    """The map with its legend."""
     colours = [(*entry.rgb, 255) for entry in (*legend.classes, legend.unclassified)]
     rgba = np.array([*colours, (0, 0, 0, 0)], np.uint8).T[:, tally.picture]
     grid, t = tally.grid, tally.grid.transform

@@ -18,8 +18,8 @@ def svg(width: float, height: float, title: str, *shapes: object) -> Html:
     return tag("svg", shapes, viewBox=box, width=round(width), role="img", aria_label=title)
 
 
-def shortened(text: str, most: int = 40) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def shortened(text: str, max_length: int = 40) -> str:
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
 def text_width(text: str) -> float:
@@ -80,19 +80,21 @@ class Axis:
 
     @classmethod
     def around(cls, values: Sequence[float] | np.ndarray, start: float, stop: float) -> Axis:
+        """An axis that covers the values, with a small margin."""
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        room = (high - low) * 0.03 or abs(high) * 0.05 or 1
-        return cls(low - room, high + room, start, stop)
+        margin = (high - low) * 0.03 or abs(high) * 0.05 or 1
+        return cls(low - margin, high + margin, start, stop)
 
     def place(self, values: float | Sequence[float] | np.ndarray) -> np.ndarray:
+        """The pixel position of each value."""
         along = (np.asarray(values, float) - self.low) / (self.high - self.low)
         return self.start + along * (self.stop - self.start)
 
     def ticks(self, apart: float) -> list[tuple[float, str]]:
-        """Round values at least `apart` pixels from each other, as (place, text)."""
-        least = (self.high - self.low) * apart / abs(self.stop - self.start)
-        power = math.floor(math.log10(least))
-        step = next(m * 10.0**power for m in (1, 2, 5, 10) if m * 10.0**power >= least)
+        """Round values at least `apart` pixels from each other, as (position, text)."""
+        min_step = (self.high - self.low) * apart / abs(self.stop - self.start)
+        power = math.floor(math.log10(min_step))
+        step = next(m * 10.0**power for m in (1, 2, 5, 10) if m * 10.0**power >= min_step)
         digits = max(-math.floor(math.log10(step) + 1e-9), 0)
         counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         return [(float(self.place(n * step)), f"{n * step:,.{digits}f}") for n in counts]
@@ -108,9 +110,9 @@ def frame(
     """Grid lines, ticks and titles. It needs 38 pixels below, and with a `y_title` 64 to the left."""
     shapes = [_x_axis(x, y.stop, y.start, x_title, x_ticks)]
     if y_title is not None:
-        for place, text in y.ticks(34):
-            shapes.append(tag("line", x1=x.start, x2=x.stop, y1=place, y2=place, stroke=FAINT))
-            shapes.append(tag("text", text, x=x.start - 5, y=place + 4, text_anchor="end"))
+        for level, text in y.ticks(34):
+            shapes.append(tag("line", x1=x.start, x2=x.stop, y1=level, y2=level, stroke=FAINT))
+            shapes.append(tag("text", text, x=x.start - 5, y=level + 4, text_anchor="end"))
         turned = f"translate({x.start - 52:.0f} {(y.start + y.stop) / 2:.0f})rotate(-90)"
         shapes.append(tag("text", shortened(y_title), transform=turned, text_anchor="middle"))
     return join(shapes)
@@ -128,9 +130,9 @@ def _x_axis(
     ticks: Sequence[tuple[float, str]] | None = None,
 ) -> Html:
     shapes = [tag("line", x1=axis.start, x2=axis.stop, y1=bottom, y2=bottom, stroke="#8b978f")]
-    for place, text in axis.ticks(52) if ticks is None else ticks:
-        shapes.append(tag("line", x1=place, x2=place, y1=top, y2=bottom, stroke=FAINT))
-        shapes.append(tag("text", text, x=place, y=bottom + 15, text_anchor="middle"))
+    for position, text in axis.ticks(52) if ticks is None else ticks:
+        shapes.append(tag("line", x1=position, x2=position, y1=top, y2=bottom, stroke=FAINT))
+        shapes.append(tag("text", text, x=position, y=bottom + 15, text_anchor="middle"))
     middle = (axis.start + axis.stop) / 2
     return join(
         shapes, tag("text", shortened(title), x=middle, y=bottom + 32, text_anchor="middle")

@@ -24,40 +24,40 @@ _TITLES = {
 
 
 def regression_report(
-    found: RegressionResults, warnings: Sequence[str], settings: dict[str, str]
+    result: RegressionResults, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
     return html.page(
-        f"Regression of {found.seen.target_name} in {found.table_name}",
-        _answer(found),
-        _plots(found),
-        _scores(found),
-        _importance(found),
-        _selection(found),
-        _model(found),
+        f"Regression of {result.training.target_name} in {result.table_name}",
+        _summary(result),
+        _plots(result),
+        _scores(result),
+        _importance(result),
+        _selection(result),
+        _model(result),
         html.warnings_section(warnings),
         html.settings_section(settings),
     )
 
 
-def amount(value: float) -> str:
+def _rounded(value: float) -> str:
     return number(value, html.decimals(value))
 
 
-def _answer(found: RegressionResults) -> Html:
-    held, scores = found.quoted, found.quoted.scores
+def _summary(result: RegressionResults) -> Html:
+    tested, scores = result.quoted, result.quoted.scores
     how = {
-        CROSS_VALIDATION: f"each held out in one of {np.unique(held.fold).size} folds of {found.held_out}",
-        SPLIT: f"held out as {found.held_out}",
+        CROSS_VALIDATION: f"each held out in one of {np.unique(tested.fold).size} folds of {result.held_out}",
+        SPLIT: f"held out as {result.held_out}",
         VALIDATION: "in the validation layer",
-    }[found.test_name]
+    }[result.test_name]
     lines = [
         f"Measured on {counted(scores.rows, 'row')}, {how}.",
-        f"Their mean {found.seen.target_name} is {amount(held.observed.mean())}, and always "
-        f"guessing it would give an RMSE of {amount(held.observed.std())}.",
+        f"Their mean {result.training.target_name} is {_rounded(tested.observed.mean())}, and always "
+        f"guessing it would give an RMSE of {_rounded(tested.observed.std())}.",
     ]
-    if len(found.trials) > 1:
+    if len(result.trials) > 1:
         lines.append(
-            f"The best of {len(found.trials)} was {found.best.procedure.title}, which the model holds."
+            f"The best of {len(result.trials)} was {result.best.procedure.title}, which the model holds."
         )
     weak = (
         "This model predicts little or nothing about rows that it has not seen. Do not map with it."
@@ -65,135 +65,125 @@ def _answer(found: RegressionResults) -> Html:
     return html.join(
         html.headline(
             (number(scores.r2, 3), "R²"),
-            (amount(scores.rmse), "RMSE"),
-            (amount(scores.mae), "mean absolute error"),
-            (percent(found.coverage, 0), "of rows lie in their 90 % interval"),
+            (_rounded(scores.rmse), "RMSE"),
+            (_rounded(scores.mae), "mean absolute error"),
+            (percent(result.coverage, 0), "of rows lie in their 90 % interval"),
         ),
         tag("p", " ".join(lines)),
         tag("p", weak, class_="caution") if scores.r2 < 0.1 else None,
     )
 
 
-def _plots(found: RegressionResults) -> Html:
-    held, target = found.quoted, found.seen.target_name
+def _plots(result: RegressionResults) -> Html:
+    tested, target = result.quoted, result.training.target_name
     predicted = f"Predicted {target}"
     return section(
         "Observed against predicted, and residuals",
         tag(
             "div",
-            fit_plot(held.predicted, held.observed, predicted, f"Observed {target}", diagonal=True),
             fit_plot(
-                held.predicted, held.observed - held.predicted, predicted, "Observed less predicted"
+                tested.predicted, tested.observed, predicted, f"Observed {target}", diagonal=True
+            ),
+            fit_plot(
+                tested.predicted,
+                tested.observed - tested.predicted,
+                predicted,
+                "Observed minus predicted",
             ),
             class_="beside",
         ),
         note(
             "Each dot is a held-out row. A perfect prediction lies on the line.",
-            f" {MOST_DOTS:,} are shown." if held.observed.size > MOST_DOTS else None,
+            f" {MOST_DOTS:,} are shown." if tested.observed.size > MOST_DOTS else None,
         ),
     )
 
 
-def _scores(found: RegressionResults) -> Html:
+def _scores(result: RegressionResults) -> Html:
     parts = []
-    for name in reversed(found.best.tests):
+    for name in reversed(result.best.tests):
         rows = []
-        for trial in found.trials:
-            own, title = trial.tests[name].scores, trial.procedure.title
-            rows.append(
-                [
-                    tag("b", title) if trial is found.best and len(found.trials) > 1 else title,
-                    number(own.rows),
-                    number(own.r2, 3),
-                    *map(amount, (own.rmse, own.mae, own.mse)),
-                    percent(own.mape),
-                    *map(amount, (own.mse_over_mean, own.mae_over_mean, own.bias)),
-                ]
-            )
-        parts.append([tag("h3", _TITLES[name]), table(["Learner", *_SCORES], rows)])
+        for trial in result.trials:
+            scores, title = trial.tests[name].scores, trial.procedure.title
+            label = tag("b", title) if trial is result.best and len(result.trials) > 1 else title
+            errors = map(_rounded, (scores.rmse, scores.mae, scores.mse))
+            relative = map(_rounded, (scores.mse_over_mean, scores.mae_over_mean, scores.bias))
+            figures = number(scores.rows), number(scores.r2, 3), *errors, percent(scores.mape)
+            rows.append([label, *figures, *relative])
+        parts.append([tag("h3", _TITLES[name]), table(["Regressor", *_SCORES], rows)])
     choice = (
-        f" The learner in bold was chosen by its {next(iter(found.best.tests))} score, which "
-        "flatters that score a little."
+        f" The regressor in bold was chosen by its {next(iter(result.best.tests))} score, which "
+        "makes that score slightly optimistic."
     )
     return section(
         "Scores",
         parts,
         note(
-            "Filling, scaling, outlier limits, selection and tuning never saw the tested rows. MAPE "
-            "leaves out rows whose target is 0. Bias is the mean of predicted less observed.",
-            choice if len(found.trials) > 1 else None,
+            "Imputation, scaling, outlier limits, selection and tuning never saw the tested rows. MAPE "
+            "leaves out rows whose target is 0. Bias is the mean of predicted minus observed.",
+            choice if len(result.trials) > 1 else None,
         ),
     )
 
 
-def _importance(found: RegressionResults) -> Html | None:
-    trial = found.best
-    proportions = np.maximum(trial.losses / found.seen.target.var(), 0)
-    order = [i for i in np.argsort(-proportions, kind="stable") if trial.uses[i]][:_FIELDS_SHOWN]
-    names = [found.seen.fields[index].name for index in order]
+def _importance(result: RegressionResults) -> Html | None:
+    trial = result.best
+    drops = np.maximum(trial.losses / result.training.target.var(), 0)
+    order = [i for i in np.argsort(-drops, kind="stable") if trial.uses[i]][:_FIELDS_SHOWN]
+    names = [result.training.fields[index].name for index in order]
+    captions = [number(drop, 3) for drop in drops[order]]
     return section(
-        "What mattered",
-        bars(
-            "Importance of the fields",
-            names,
-            list(proportions[order]),
-            [number(s, 3) for s in proportions[order]],
-        ),
+        "Permutation importance",
+        bars("Importance of the fields", names, list(drops[order]), captions),
         note(
             "The fall in held-out R² when a field is shuffled. Fields that are alike can stand in "
             "for each other, which lowers their figures, or offset each other, which inflates them. "
             "Read it as a ranking.",
-            f" It shows {len(order)} of the {proportions.size} fields."
-            if len(order) < proportions.size
+            f" It shows {len(order)} of the {drops.size} fields."
+            if len(order) < drops.size
             else None,
         ),
     )
 
 
-def _selection(found: RegressionResults) -> Html | None:
-    selected, seen = found.final.selected, found.seen
+def _selection(result: RegressionResults) -> Html | None:
+    selected, training = result.final.selected, result.training
     if selected is None:
         return None
-    fields, uses = seen.with_fields(seen.numeric).fields, found.best.uses[seen.numeric]
+    fields = training.with_fields(training.numeric).fields
+    uses, (alpha, coefficients, kept) = result.best.uses[training.numeric], selected
     rows = [
         [
             fields[i].name,
-            number(selected.coefficients[i], 3),
-            "yes" if selected.kept[i] else "no",
+            number(coefficients[i], 3),
+            "yes" if kept[i] else "no",
             percent(uses[i], 0),
         ]
-        for i in np.argsort(-np.abs(selected.coefficients), kind="stable")
-        if selected.kept[i] or selected.coefficients[i] or uses[i]
+        for i in np.argsort(-np.abs(coefficients), kind="stable")
+        if kept[i] or coefficients[i] or uses[i]
     ]
     return section(
         "Lasso selection",
         tag(
             "p",
-            f"With α = {selected.alpha:g}, {selected.kept.sum()} of "
-            f"{counted(len(fields), 'numeric field')} were kept.",
+            f"With α = {alpha:g}, {kept.sum()} of {counted(len(fields), 'numeric field')} were kept.",
         ),
         table(["Field", "Coefficient", "Kept", "Folds that kept it"], rows),
         note("Predictors and target are standardised. Fields not listed have a coefficient of 0."),
     )
 
 
-def _model(found: RegressionResults) -> Html:
-    scaling, rows = found.final.regression.scaling, []
+def _model(result: RegressionResults) -> Html:
+    scaling, rows = result.final.regression.scaling, []
     for field, low, high in zip(scaling.fields, scaling.lowest, scaling.highest):
         levels = (" < " if field.ordered else ", ").join(field.levels)
-        rows.append([field.name, levels or f"{amount(low)} to {amount(high)}"])
+        rows.append([field.name, levels or f"{_rounded(low)} to {_rounded(high)}"])
     facts = [
-        ["Learner", found.best.procedure.title],
-        ["Rows", f"{len(found.seen):,} of {found.table_rows:,} could be used"],
+        ["Regressor", result.best.procedure.title],
+        ["Rows", f"{len(result.training):,} of {result.table_rows:,} could be used"],
     ]
-    if found.final.settings:
-        facts.append(["Its settings", found.final.settings])
-    return section(
-        "The model",
-        table([], facts, "settings"),
-        tag(
-            "details",
-            tag("summary", f"Its {counted(len(rows), 'field')}, and the values that it has seen"),
-            table([], rows, "settings"),
-        ),
-    )
+    if result.final.settings:
+        facts.append(["Its settings", result.final.settings])
+    summary = tag("summary", f"Its {counted(len(rows), 'field')}, and their ranges in training")
+    details = tag("details", summary, table([], rows, "settings"))
+    return section("The model", table([], facts, "settings"), details)

@@ -20,12 +20,13 @@ _DOTS = 2400
 
 
 def key(legend: Legend) -> Html:
+    """The colours and names of the classes, in a row."""
     entries = (tag("li", swatch(entry.colour, entry.name)) for entry in legend.classes)
     return tag("ul", entries, class_="key across")
 
 
 def spectra(
-    found: Sequence[Signature],
+    signatures: Sequence[Signature],
     legend: Legend,
     names: Sequence[str],
     wavelengths: Sequence[float] | None,
@@ -35,7 +36,7 @@ def spectra(
     centres, spreads = scale or (0, 1)
     curves = [
         np.array([(each.mean + side * each.deviation - centres) / spreads for side in (-1, 0, 1)])
-        for each in found
+        for each in signatures
     ]
     along = np.arange(len(names), dtype=float) if wavelengths is None else np.array(wavelengths)
     x, y = Axis.around(along, 66, 900), Axis.around(np.ravel(curves), 340, 8)
@@ -51,12 +52,10 @@ def spectra(
         for stretch in _stretches(along):
             across, (low, mean, high) = x.place(along[stretch]), y.place(curve[:, stretch])
             if stretch.size == 1:  # a lone band, drawn as a short bar
-                across, low, mean, high = (
-                    across + np.array([-8, 8]),
-                    *np.repeat([low, mean, high], 2, 1),
-                )
+                across = across + np.array([-8, 8])
+                low, mean, high = np.repeat([low, mean, high], 2, 1)
             band = points(np.append(across, across[::-1]), np.append(low, high[::-1]))
-            faint = "0.16" if len(found) <= 8 else "0.06"
+            faint = "0.16" if len(signatures) <= 8 else "0.06"
             parts.append(tag("polygon", points=band, fill=entry.colour, fill_opacity=faint))
             parts.append(_line(across, mean, entry.colour))
         shapes.append(tag("g", parts, class_="series"))
@@ -68,7 +67,7 @@ def histogram(samples: Dataset, band: int, legend: Legend) -> Html:
     values = samples.features[band].astype(float)
     low, high = _span(samples, band)
     step = (high - low) / _BINS or 1
-    if (values == np.round(values)).all():  # bins that hold unlike numbers of integers would jag
+    if (values == np.round(values)).all():  # or some bins would hold more integers than others
         low, step = np.floor(low) - 0.5, np.ceil(step)
     edges = low + step * np.arange(-1, np.ceil((high - low) / step) + 2)
     x, y = Axis(edges[0], edges[-1], 14, 290), Axis(0, 1.05, 120, 4)
@@ -80,14 +79,8 @@ def histogram(samples: Dataset, band: int, legend: Legend) -> Html:
         if shown.size:
             part = slice(shown[0], shown[-1] + 1)
             across, up = x.place(edges[:-1][part] + step / 2), y.place(counts[part] / counts.max())
-            shapes.append(
-                tag(
-                    "g",
-                    tag("title", entry.name),
-                    _line(across, up, entry.colour, 1.5),
-                    class_="series",
-                )
-            )
+            line = _line(across, up, entry.colour, 1.5)
+            shapes.append(tag("g", tag("title", entry.name), line, class_="series"))
     return svg(304, 160, f"Histogram of {samples.feature_names[band]}", shapes)
 
 
@@ -110,23 +103,23 @@ def scatter(samples: Dataset, image: np.ndarray, bands: tuple[int, int], legend:
     ]
     shown = samples.thinned(max(min(_DOTS // len(legend), 300), 20))
     for index, entry in enumerate(legend.classes):
-        own = shown.features[list(bands)][:, shown.target == index]
-        places = zip(x.place(own[0]).tolist(), y.place(own[1]).tolist())
-        inside = ((a, b) for a, b in places if x.start <= a <= x.stop and y.stop <= b <= y.start)
+        values = shown.features[list(bands)][:, shown.target == index]
+        positions = zip(x.place(values[0]).tolist(), y.place(values[1]).tolist())
+        inside = ((a, b) for a, b in positions if x.start <= a <= x.stop and y.stop <= b <= y.start)
         dots = "".join(f"M{a:.1f} {b:.1f}h0" for a, b in inside)
         look = {"stroke_width": 4, "stroke_linecap": "round", "stroke_opacity": "0.75"}
         shapes.append(tag("path", tag("title", entry.name), d=dots, stroke=entry.colour, **look))
     return svg(466, 390, f"{names[1]} against {names[0]}", shapes)
 
 
-def most_separating_bands(samples: Dataset, most: int) -> list[int]:
-    """The bands that part the classes best, passing over those that repeat one already taken."""
+def most_separating_bands(samples: Dataset, count: int) -> list[int]:
+    """The bands that separate the classes best, skipping those that correlate with a chosen one."""
     few = samples.thinned(500)
     values, classes = few.features.astype(float), few.target
     chosen: list[int] = []
     values -= values.mean(axis=1, keepdims=True)
     whole = values.var(axis=1) + 1e-300
-    for _ in range(min(most, len(values))):
+    for _ in range(min(count, len(values))):
         means = [values[:, classes == index].mean(axis=1) for index in np.unique(classes)]
         merit = np.var(means, axis=0) / whole
         merit[chosen] = -1
@@ -142,21 +135,21 @@ def scatter_plots(samples: Dataset, image: np.ndarray, legend: Legend) -> Html:
 
 
 def _span(samples: Dataset, band: int) -> tuple[float, float]:
-    """Holds nearly all of every class."""
-    own = (samples.features[band, samples.target == index] for index in np.unique(samples.target))
-    ends = np.array([np.percentile(values, [1, 99]) for values in own])
+    """The range of a band that holds nearly all pixels of every class."""
+    by_class = (
+        samples.features[band, samples.target == index] for index in np.unique(samples.target)
+    )
+    ends = np.array([np.percentile(values, [1, 99]) for values in by_class])
     return float(ends.min()), float(ends.max())
 
 
 def _stretches(along: np.ndarray) -> list[np.ndarray]:
-    """Band indices by rising wavelength. A dense spectrum is cut at its gaps."""
+    """Band indices by rising wavelength. A dense spectrum is split where wavelengths are missing."""
     order = np.argsort(along, kind="stable")
+    if along.size <= 30:
+        return [order]
     steps = np.diff(along[order])
-    return (
-        np.split(order, np.flatnonzero(steps > 4 * np.median(steps)) + 1)
-        if along.size > 30
-        else [order]
-    )
+    return np.split(order, np.flatnonzero(steps > 4 * np.median(steps)) + 1)
 
 
 def _line(x: np.ndarray, y: np.ndarray, colour: str, width: float = 2) -> Html:

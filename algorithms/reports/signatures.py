@@ -20,7 +20,7 @@ from .accuracy import CROWDED
 from .html import Html, note, number, section, swatch, table, tag
 
 _NAMED = 5
-# The share of a class that, mapped as one other, makes the two confused.
+# Two classes are confused if this proportion of one is mapped as the other.
 _MIXED_UP = 0.2
 _LISTED = 30
 _HISTOGRAMS = 12
@@ -29,16 +29,17 @@ _TINTS = {"poor": "#f3b5a6", "fair": "#fbe6b0", "good": "#e3f1e7"}
 
 @dataclass(frozen=True)
 class SiteDiagnostics:
-    """`wavelengths` has an entry for each feature; `plain` marks the image's own bands.
+    """The analysis of a layer of training sites.
 
-    `trial` is a small forest's, on held-out sites. `lost` classes have no pixel.
+    `wavelengths` and `is_image_band` have one entry per feature. `trial` is the confusion matrix of
+    a small forest on held-out sites. The `lost` classes have no usable pixel.
     """
 
     layer: SiteLayer
     legend: Legend
     samples: Dataset
     wavelengths: Sequence[float | None]
-    plain: Sequence[bool]
+    is_image_band: Sequence[bool]
     signatures: Sequence[Signature]
     pairs: Sequence[Pair]
     suspects: Sequence[Suspect]
@@ -47,11 +48,12 @@ class SiteDiagnostics:
 
     @property
     def thin(self) -> list[Signature]:
+        """The signatures of the classes that have too few pixels or sites."""
         return [s for s in self.signatures if s.pixels < FEW_PIXELS or s.sites < FEW_SITES]
 
     @property
     def mix_ups(self) -> list[tuple[float, int, int]]:
-        """(share, real class, mapped class), the largest first.
+        """(proportion, true class, mapped class), the largest first.
 
         Few sites make classes seem well apart; a trial on held-out sites shows that they are not.
         """
@@ -70,20 +72,20 @@ class SiteDiagnostics:
         return {frozenset(pair) for pair in (*poor, *(each[1:] for each in self.mix_ups))}
 
     def is_strong(self, suspect: Suspect) -> bool:
-        """Among classes that are confused anyway, many right sites look wrong."""
+        """Among classes that are confused anyway, many correct sites look wrong."""
         classes = {suspect.labelled, suspect.resembles}
         confused = any(p.verdict == "poor" and {p.first, p.second} == classes for p in self.pairs)
         return suspect.evidence >= (2 * STRONG if confused else STRONG)
 
 
-def verdicts(found: SiteDiagnostics) -> list[str]:
+def verdicts(result: SiteDiagnostics) -> list[str]:
     """What the analyst should know, in plain words."""
-    names, lines = found.legend.names, []
+    names, lines = result.legend.names, []
 
     def pairs(verdict: str) -> str:
         texts = (
             f"‘{names[pair.first]}’ with ‘{names[pair.second]}’ ({pair.jeffries_matusita:.2f})"
-            for pair in found.pairs
+            for pair in result.pairs
             if pair.verdict == verdict
         )
         return comma_list(texts, _NAMED)
@@ -93,10 +95,10 @@ def verdicts(found: SiteDiagnostics) -> list[str]:
             f"These classes will be confused: {pairs('poor')}. Add texture or another date, redraw "
             "mixed sites, or merge them."
         )
-    if found.mix_ups:
+    if result.mix_ups:
         errors = (
-            f"{100 * share:.0f} % of ‘{names[real]}’ for ‘{names[mapped]}’"
-            for share, real, mapped in found.mix_ups
+            f"{100 * proportion:.0f} % of ‘{names[real]}’ for ‘{names[mapped]}’"
+            for proportion, real, mapped in result.mix_ups
         )
         lines.append(
             f"On sites that it had not seen, a quick classifier took {comma_list(errors, _NAMED)}. "
@@ -106,57 +108,60 @@ def verdicts(found: SiteDiagnostics) -> list[str]:
         lines.append(f"These overlap a little: {pairs('fair')}.")
     if not lines:
         lines.append("Every pair of classes is well apart.")
-    if found.lost:
+    if result.lost:
         lines.append(
-            f"No usable pixel: {comma_list(f'‘{name}’' for name in found.lost)}. See the warnings."
+            f"No usable pixel: {comma_list(f'‘{name}’' for name in result.lost)}. See the warnings."
         )
-    few_pixels = [f"‘{s.name}’ ({s.pixels})" for s in found.thin if s.pixels < FEW_PIXELS]
-    few_sites = [f"‘{s.name}’ ({s.sites})" for s in found.thin if s.sites < FEW_SITES]
+    few_pixels = [f"‘{s.name}’ ({s.pixels})" for s in result.thin if s.pixels < FEW_PIXELS]
+    few_sites = [f"‘{s.name}’ ({s.sites})" for s in result.thin if s.sites < FEW_SITES]
     if few_pixels:
         lines.append(f"Too few pixels: {comma_list(few_pixels)}. Give each {FEW_PIXELS} or more.")
     if few_sites:
         lines.append(
             f"Too few sites: {comma_list(few_sites)}. Draw {FEW_SITES} or more, far apart."
         )
-    for suspect in found.suspects[:3]:
+    for suspect in result.suspects[:3]:
         lines.append(
-            f"Feature id {found.layer.sites[suspect.site].id} "
-            f"{'looks' if found.is_strong(suspect) else 'may be'} mislabelled: it is called "
+            f"Feature id {result.layer.sites[suspect.site].id} "
+            f"{'looks' if result.is_strong(suspect) else 'may be'} mislabelled: it is called "
             f"‘{names[suspect.labelled]}’ but is more like ‘{names[suspect.resembles]}’."
         )
-    return lines if found.suspects else [*lines, "No site looks mislabelled."]
+    return lines if result.suspects else [*lines, "No site looks mislabelled."]
 
 
 def signatures_report(
-    found: SiteDiagnostics, image: np.ndarray, warnings: Sequence[str], settings: dict[str, str]
+    result: SiteDiagnostics, image: np.ndarray, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
     """`image` is a sample of the whole image's features."""
-    legend, samples = found.legend, found.samples
-    poor, lost = len(found.confused), len(found.lost)
+    legend, samples = result.legend, result.samples
+    poor, lost = len(result.confused), len(result.lost)
     bands = sorted(plots.most_separating_bands(samples, _HISTOGRAMS))
-    chosen = f"The {len(bands)} most telling of {len(samples.feature_names)} bands. "
+    chosen = f"The {len(bands)} most useful of {len(samples.feature_names)} bands. "
     counts = [
         [swatch(entry.colour, entry.name), number(each.sites), number(each.pixels)]
-        for entry, each in zip(legend.classes, found.signatures)
+        for entry, each in zip(legend.classes, result.signatures)
     ]
     return html.page(
-        f"Signatures of {found.layer.name}",
+        f"Signatures of {result.layer.name}",
         html.headline(
-            (f"{poor} of {len(found.pairs)}", "pairs of classes will be confused"),
-            (f"{len(found.thin) + lost} of {len(legend) + lost}", "classes need more samples"),
-            (f"{len(found.suspects):,}", "suspect site" + "s" * (len(found.suspects) != 1)),
+            (f"{poor} of {len(result.pairs)}", "pairs of classes will be confused"),
+            (f"{len(result.thin) + lost} of {len(legend) + lost}", "classes need more samples"),
+            (
+                f"{len(result.suspects):,}",
+                "suspect site" if len(result.suspects) == 1 else "suspect sites",
+            ),
         ),
-        tag("ul", (tag("li", line) for line in verdicts(found))),
-        section("Spectra", plots.key(legend), _spectra(found, image)),
-        section("Separability", _separability(found)),
-        section("Suspect sites", _suspects(found)) if found.suspects else None,
+        tag("ul", (tag("li", line) for line in verdicts(result))),
+        section("Spectra", plots.key(legend), _spectra(result, image)),
+        section("Separability", _separability(result)),
+        section("Suspect sites", _suspects(result)) if result.suspects else None,
         section(
             "Scatter plots",
             plots.key(legend),
             tag("div", plots.scatter_plots(samples, image, legend), class_="plots"),
             note(
-                "The bands that part the classes best. Grey is the whole image: dark grey with no "
-                "dot on it is a kind of ground that no site covers."
+                "The bands that separate the classes best. Grey is the whole image: dark grey with no "
+                "dot on it is a land cover that no site covers."
             ),
         )
         if len(samples.feature_names) > 1
@@ -176,47 +181,39 @@ def signatures_report(
     )
 
 
-def _spectra(found: SiteDiagnostics, image: np.ndarray) -> Html:
+def _spectra(result: SiteDiagnostics, image: np.ndarray) -> Html:
     """Computed features and extra layers have units of their own, so they are standardised."""
     drawn = []
-    for plain in (True, False):
-        bands = np.flatnonzero(np.array(found.plain) == plain).tolist()
+    for raw in (True, False):
+        bands = np.flatnonzero(np.array(result.is_image_band) == raw).tolist()
         if not bands:
             continue
-        own = [
-            Signature(
-                s.name,
-                s.pixels,
-                s.sites,
-                *np.array([s.mean, s.deviation, s.lowest, s.highest])[:, bands],
-            )
-            for s in found.signatures
-        ]
-        known = [wavelength for band in bands if (wavelength := found.wavelengths[band])]
+        signatures = [signature.for_bands(bands) for signature in result.signatures]
+        known = [wavelength for band in bands if (wavelength := result.wavelengths[band])]
         spreads = image[bands].std(axis=1)
-        scale = None if plain else (image[bands].mean(axis=1), np.where(spreads > 0, spreads, 1))
-        names = [found.samples.feature_names[band] for band in bands]
-        wavelengths = known if plain and len(known) == len(bands) else None
-        drawn.append(plots.spectra(own, found.legend, names, wavelengths, scale))
+        scale = None if raw else (image[bands].mean(axis=1), np.where(spreads > 0, spreads, 1))
+        names = [result.samples.feature_names[band] for band in bands]
+        wavelengths = known if raw and len(known) == len(bands) else None
+        drawn.append(plots.spectra(signatures, result.legend, names, wavelengths, scale))
     return html.join(drawn, note("Each class's mean, with one standard deviation either side."))
 
 
-def _separability(found: SiteDiagnostics) -> Html:
-    classes, count = found.legend.classes, len(found.legend)
+def _separability(result: SiteDiagnostics) -> Html:
+    classes, count = result.legend.classes, len(result.legend)
     cells = [[tag("span", "")] * count for _ in classes]
-    for pair in found.pairs:
+    for pair in result.pairs:
         tint = f"background:{_TINTS[pair.verdict]}"
         cells[pair.second][pair.first] = tag("span", f"{pair.jeffries_matusita:.3f}", style=tint)
         cells[pair.first][pair.second] = tag("span", f"{pair.transformed_divergence:.3f}")
     rows = [[swatch(entry.colour, entry.name), *row] for entry, row in zip(classes, cells)]
     header = ["JM ↙  TD ↗", *(tag("span", entry.name) for entry in classes)]
-    features = len(found.samples.feature_names)
+    features = len(result.samples.feature_names)
     reduced = f" They are measured on the first {COMPONENTS} principal components of the {features} bands."
     return html.join(
         table(header, rows, "matrix crowded" if count > CROWDED else "matrix"),
         note(
             "Jeffries-Matusita distance (JM, tinted) is below the diagonal, and transformed "
-            "divergence (TD) above it. Both run from 0, alike, to 2, wholly apart. A JM under "
+            "divergence (TD) above it. Both run from 0 (identical) to 2 (separable). A JM under "
             f"{POOR} is poor, and one of {GOOD} or more is good. Classes with few sites seem further "
             "apart than they are.",
             reduced if features > MOST_BANDS else None,
@@ -224,25 +221,25 @@ def _separability(found: SiteDiagnostics) -> Html:
     )
 
 
-def _suspects(found: SiteDiagnostics) -> Html:
-    classes = [swatch(entry.colour, entry.name) for entry in found.legend.classes]
+def _suspects(result: SiteDiagnostics) -> Html:
+    classes = [swatch(entry.colour, entry.name) for entry in result.legend.classes]
     rows = [
         [
-            f"id {found.layer.sites[each.site].id}",
+            f"id {result.layer.sites[each.site].id}",
             classes[each.labelled],
             classes[each.resembles],
             number(each.pixels),
-            f"{'strong' if found.is_strong(each) else 'some'} ({each.evidence:.1f})",
+            f"{'strong' if result.is_strong(each) else 'some'} ({each.evidence:.1f})",
         ]
-        for each in found.suspects[:_LISTED]
+        for each in result.suspects[:_LISTED]
     ]
-    shown = f"The first {_LISTED} of {counted(len(found.suspects), 'site')}. "
+    shown = f"The first {_LISTED} of {counted(len(result.suspects), 'site')}. "
     return html.join(
         table(["Feature", "Labelled", "More like", "Pixels", "Evidence"], rows, "words"),
         note(
-            shown if len(found.suspects) > _LISTED else None,
-            "Each site is set against the other sites of every class. Look at these on the image "
-            "before changing any: a site that is right but unusual is worth keeping. To find one, "
+            shown if len(result.suspects) > _LISTED else None,
+            "Each site is compared with the other sites of every class. Look at these on the image "
+            "before changing any: a site that is correct but unusual is worth keeping. To find one, "
             "select by the expression $id = its id. The only site of a class cannot be judged.",
         ),
     )

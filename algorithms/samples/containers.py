@@ -24,13 +24,13 @@ class LayerChoice(NamedTuple):
 def choose_layers(path: str, field: str, needs_geometry: bool) -> LayerChoice | None:
     """None for a file with one layer. Stops if several layers could be meant.
 
-    Empty layers are passed over, and so are those without the `field` that the tool needs.
+    Empty layers are skipped, and so are those without the `field` that the tool needs.
     """
     dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
-    every = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
-    if len(every) < 2:
+    layers = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
+    if len(layers) < 2:
         return None
-    filled = [each for each in every if each.GetName() not in _AUXILIARY and each.GetNextFeature()]
+    filled = [each for each in layers if each.GetName() not in _AUXILIARY and each.GetNextFeature()]
     names, file_name = [each.GetName() for each in filled], Path(path).name
     if len(filled) < 2:
         return LayerChoice(names, "") if filled else None
@@ -38,26 +38,24 @@ def choose_layers(path: str, field: str, needs_geometry: bool) -> LayerChoice | 
         return LayerChoice(
             names, f"All {len(names)} folders of '{file_name}' were read: {comma_list(names)}."
         )
-    fitting = [
+    suitable = [
         each.GetName()
         for each in filled
         if not (needs_geometry and each.GetGeomType() == ogr.wkbNone)
         and not (field and each.GetLayerDefn().GetFieldIndex(field) < 0)
     ]
-    if len(fitting) != 1:
+    if len(suitable) != 1:
         raise CanopyError(
             f"'{file_name}' has several layers: {comma_list(names, 30)}. Choose one: load it in QGIS, or "
-            f"add its name to the path, as in {file_name}|layername={(fitting or names)[0]}. To use "
+            f"add its name to the path, as in {file_name}|layername={(suitable or names)[0]}. To use "
             "several, join them first with 'Merge vector layers'."
         )
-    lack = " or ".join(
+    missing = " or ".join(
         filter(None, ["geometry" if needs_geometry else "", field and f"field '{field}'"])
     )
-    others = comma_list(name for name in names if name not in fitting)
-    return LayerChoice(
-        fitting,
-        f"The layer '{fitting[0]}' of '{file_name}' was read. The other layers ({others}) have no {lack}.",
-    )
+    others = comma_list(name for name in names if name not in suitable)
+    note = f"The layer '{suitable[0]}' of '{file_name}' was read."
+    return LayerChoice(suitable, f"{note} The other layers ({others}) have no {missing}.")
 
 
 def union_of_layers(path: str, names: list[str]) -> str:

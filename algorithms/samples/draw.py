@@ -14,11 +14,11 @@ from ..raster.tally import class_counts_and_areas
 from ..raster.window import Window
 
 # Olofsson and others (2014) advise 50 to 100 points for each rare class.
-_LEAST = 50
+_MIN_POINTS = 50
 
 
 class SampledPoints(NamedTuple):
-    """One entry a point. Strata are legend indices, with unclassified last."""
+    """One entry per point. Strata are legend indices, with unclassified last."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -47,13 +47,12 @@ class StratumCounts:
 
         def locate(members: np.ndarray) -> np.ndarray:
             window = self._cells[cell[members[0]]]
-            classes, places = self._map.read(window).ravel(), np.empty(members.size, np.int64)
+            classes, positions = self._map.read(window).ravel(), np.empty(members.size, np.int64)
             for stratum in np.unique(strata[members]):
-                own = strata[members] == stratum
-                places[own] = np.flatnonzero(classes == stratum)[rank[members[own]]]
-            return np.array(
-                [places // window.width + window.top, places % window.width + window.left]
-            )
+                chosen = strata[members] == stratum
+                positions[chosen] = np.flatnonzero(classes == stratum)[rank[members[chosen]]]
+            rows, columns = np.divmod(positions, window.width)
+            return np.array([rows + window.top, columns + window.left])
 
         shuffled = generator.permutation(order.size)
         rows, columns = np.hstack(list(runner.run(locate, batches, context)))[:, shuffled]
@@ -65,21 +64,21 @@ class StratumCounts:
 
 
 def allocate(sizes: np.ndarray, count: int, allocation: str) -> np.ndarray:
-    """Points for each stratum, `count` in all if there are so many pixels. None gets more than it has.
+    """Divide `count` points among strata of `sizes` pixels. None gets more points than pixels.
 
-    Each first gets a floor: two, which an interval needs, or more with a minimum.
+    Each stratum first gets two points, which an interval needs, or more if the allocation has a
+    minimum.
     """
     count, strata = min(count, int(sizes.sum())), int(np.count_nonzero(sizes))
-    least = max(min(_LEAST, count // (2 * strata)), 2) if "minimum" in allocation else 2
-    floors = np.minimum(sizes, min(least, count // strata))
-    claims = (sizes > 0) * 1.0 if allocation == "equal" else sizes * 1.0
+    minimum = max(min(_MIN_POINTS, count // (2 * strata)), 2) if "minimum" in allocation else 2
+    floors = np.minimum(sizes, min(minimum, count // strata))
+    weights = (sizes > 0) * 1.0 if allocation == "equal" else sizes * 1.0
     low, high = 0.0, float(sizes.max())
     for _ in range(200):
         level = (low + high) / 2
-        low, high = (
-            (level, high) if np.clip(claims * level, floors, sizes).sum() <= count else (low, level)
-        )
-    exact = np.clip(claims * low, floors, sizes)
+        fits = np.clip(weights * level, floors, sizes).sum() <= count
+        low, high = (level, high) if fits else (low, level)
+    exact = np.clip(weights * low, floors, sizes)
     quotas = np.floor(exact).astype(np.int64)
     by_remainder = np.argsort(np.where(quotas < sizes, quotas - exact, 1), kind="stable")
     quotas[by_remainder[: count - quotas.sum()]] += 1

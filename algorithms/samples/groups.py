@@ -2,7 +2,7 @@
 
 Pixels of one stand are near copies of each other. If some were trained on and others tested, the
 accuracy would be too high. The groups depend only on which pixels each class covers, so a stand
-is one group whether it was drawn as a polygon, cut into pieces, or marked with GPS points.
+is one group whether it was drawn as a polygon, split into pieces, or marked with GPS points.
 """
 
 from __future__ import annotations
@@ -36,11 +36,11 @@ def spatial_groups(
     Sites with a value in the group field keep that group, and are not joined to any other.
     """
     groups = first_equivalent(typed_groups)[runs.owner]
-    free = groups < 0
-    if free.any():
-        free_runs = runs.where(free)
-        clusters = _clusters(free_runs, classes[free_runs.owner], grid_width)
-        groups[free] = len(typed_groups) + clusters
+    ungrouped = groups < 0
+    if ungrouped.any():
+        ungrouped_runs = runs.where(ungrouped)
+        clusters = _clusters(ungrouped_runs, classes[ungrouped_runs.owner], grid_width)
+        groups[ungrouped] = len(typed_groups) + clusters
     return groups
 
 
@@ -53,16 +53,15 @@ def whole_site_groups(
     """
     count = len(typed_groups)
     groups = count + spatial_groups(runs, classes, typed_groups, grid_width)
-    return _connected(groups.max() + 1, runs.owner, groups)[:count]
+    return connected_components(groups.max() + 1, runs.owner, groups)[:count]
 
 
-def _connected(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def connected_components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The connected component of each of `count` items, given links from `first` to `second`."""
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse import coo_matrix, csgraph
 
     graph = coo_matrix((np.ones(first.size, bool), (first, second)), (count, count))
-    return connected_components(graph, directed=False)[1]
+    return csgraph.connected_components(graph, directed=False)[1]
 
 
 def _patches(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
@@ -80,16 +79,14 @@ def _patches(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
     for below in (stride, 2 * stride):
         first = np.searchsorted(furthest_stop, start + below - 1)
         links.append(expand(first, np.searchsorted(start, stop + below + 1, "right")))
-    return _connected(order.size, *order[np.hstack(links)])
+    return connected_components(order.size, *order[np.hstack(links)])
 
 
 def _clusters(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
     """A number for each run, shared by the runs of one class that lie together."""
     patches, lengths = _patches(runs, classes, grid_width), runs.stop - runs.start
-    order, sizes = (
-        np.argsort(patches, kind="stable"),
-        np.bincount(patches, lengths).astype(np.int64),
-    )
+    order = np.argsort(patches, kind="stable")
+    sizes = np.bincount(patches, lengths).astype(np.int64)
     quotas = np.minimum(sizes, np.clip(_POINTS_IN_ALL // sizes.size, 1, _POINTS_PER_PATCH))
     run, pixel = pick_pixels(runs.where(order), sizes, quotas)
     patch, label = patches[order][run], classes[order][run]
@@ -100,12 +97,12 @@ def _clusters(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
     middles = np.array(np.divmod(runs.start + lengths // 2, grid_width), float)
     proportions = np.bincount(clusters, lengths / np.bincount(classes, lengths)[classes])
     for large in np.flatnonzero(proportions > 0.2):
-        if _is_network(clusters == large, middles, lengths):
-            own = clusters == large
-            site = np.unique(runs.owner[own], return_inverse=True)[1]
-            centres = [np.bincount(site, along[own]) / np.bincount(site) for along in middles]
+        members = clusters == large
+        if _is_network(members, middles, lengths):
+            site = np.unique(runs.owner[members], return_inverse=True)[1]
+            centres = [np.bincount(site, along[members]) / np.bincount(site) for along in middles]
             blocks = spatial_blocks(np.array(centres), _BLOCKS_PER_NETWORK)
-            clusters[own] = clusters.max() + 1 + blocks[site]
+            clusters[members] = clusters.max() + 1 + blocks[site]
     return clusters
 
 
@@ -125,11 +122,11 @@ def _join_patches(points: np.ndarray, patch: np.ndarray, label: np.ndarray) -> n
     point, rank = np.nonzero(near)
     first, second = patch[point], patch[nearest[point, rank]]
     linked = inside[point] & (distances[point, rank] <= 4 * distances[point, 2])
-    dense = _connected(count, first[linked], second[linked])
+    dense = connected_components(count, first[linked], second[linked])
     # A few stray points at the edge of a much larger cluster belong to it.
     sizes = np.bincount(dense[patch])[dense]
     linked |= (sizes[first] <= _STRAY_POINTS) & (sizes[second] >= 3 * _STRAY_POINTS)
-    dense = _connected(count, first[linked], second[linked])
+    dense = connected_components(count, first[linked], second[linked])
 
     close = _within(_CLOSE * typical_gap, points, label, dense[patch])
     # A class whose sites are all close together keeps its separate parts, or it could not be tested.
@@ -139,16 +136,16 @@ def _join_patches(points: np.ndarray, patch: np.ndarray, label: np.ndarray) -> n
     return np.where(divided, count + close[dense], dense)
 
 
-def _is_network(own: np.ndarray, middles: np.ndarray, lengths: np.ndarray) -> bool:
-    """Whether the `own` runs spread over much of the sampled area, with other runs among them."""
-    if own.sum() < _BLOCKS_PER_NETWORK:
+def _is_network(members: np.ndarray, middles: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether the runs in `members` spread over much of the sampled area, with other runs among them."""
+    if members.sum() < _BLOCKS_PER_NETWORK:
         return False
-    covariance = np.cov(middles[:, own]) + np.eye(2)
+    covariance = np.cov(middles[:, members]) + np.eye(2)
     if np.trace(covariance) < middles.var(axis=1).sum() / 4:
         return False
-    offsets = middles - middles[:, own].mean(axis=1, keepdims=True)
+    offsets = middles - middles[:, members].mean(axis=1, keepdims=True)
     central = (np.linalg.solve(covariance, offsets) * offsets).sum(axis=0) < 1.5**2
-    return bool(lengths[central & ~own].sum() > lengths[central & own].sum() / 4)
+    return bool(lengths[central & ~members].sum() > lengths[central & members].sum() / 4)
 
 
 def _lattice(points: np.ndarray, patch: np.ndarray) -> np.ndarray:
@@ -172,4 +169,4 @@ def _within(
     kept = np.unique(keys, return_index=True)[1]
     apart_by_class = np.column_stack([points[kept], label[kept] * (2 * distance + 1)])
     pairs = cKDTree(apart_by_class).query_pairs(distance, output_type="ndarray")
-    return _connected(int(cluster.max()) + 1, *cluster[kept][pairs].T)
+    return connected_components(int(cluster.max()) + 1, *cluster[kept][pairs].T)

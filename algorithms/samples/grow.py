@@ -28,7 +28,7 @@ class GrownRegion(NamedTuple):
 
 
 class RegionGrower:
-    """Make one for an image, which surveys it, then `grow` any number of seeds, on any thread.
+    """Measures the bands of an image once, and then grows any number of seeds, on any thread.
 
     A pixel's distance from the seed is the root mean square of their differences, with each band
     in its standard deviations over the image. So one tolerance suits any sensor and scaling.
@@ -37,22 +37,20 @@ class RegionGrower:
     def __init__(self, scene: Scene, bands: str = "", context: RunContext | None = None) -> None:
         builder = RecipeBuilder(scene, context or RunContext())
         self.scene, self.grid = scene, scene.grid
-        own = builder.image_bands
-        self._names = builder.pick(bands, "Bands") or scene.quantities(own) or own
+        image_bands = builder.image_bands
+        self._names = builder.pick(bands, "Bands") or scene.quantities(image_bands) or image_bands
         spreads = _band_spreads(builder.pixels(self._names))
-        # A constant band has no say.
+        # A constant band is ignored.
         varied = spreads > 0
-        self._weights = (varied / np.where(varied, spreads, 1) ** 2 / max(varied.sum(), 1)).astype(
-            "f4"
-        )
+        weights = varied / np.where(varied, spreads, 1) ** 2 / max(varied.sum(), 1)
+        self._weights = weights.astype(np.float32)
 
     def polygon_at(
         self, x: float, y: float, tolerance: float = TOLERANCE, most_pixels: int = GROWN_PIXELS
     ) -> bytes | None:
         """WKB of the multipolygon grown from a point in the image's CRS. None on nodata or off it."""
-        row, column = map(
-            math.floor, self.grid.to_pixels(self.grid.wrapped(np.array(x)), np.array(y))
-        )
+        position = self.grid.to_pixels(self.grid.wrapped(np.array(x)), np.array(y))
+        row, column = map(math.floor, position)
         grown = self.grow([row], [column], tolerance, most_pixels)
         return outline(grown, self.grid) if grown.rows.size else None
 
@@ -63,7 +61,7 @@ class RegionGrower:
         tolerance: float = TOLERANCE,
         most_pixels: int = GROWN_PIXELS,
     ) -> GrownRegion:
-        """The seed's valid pixels, then their like, nearest first, until there are `most_pixels`."""
+        """The seed's valid pixels, then similar ones, nearest first, up to `most_pixels` in all."""
         limits.require_range("The tolerance", tolerance, 0, 100)
         limits.require_range("The size limit in pixels", most_pixels, 1, limits.GROWN_PIXELS)
         rows, columns = np.asarray(rows), np.asarray(columns)
@@ -75,14 +73,14 @@ class RegionGrower:
         seed[rows - window.top, columns - window.left] = True
         seed &= ~np.isnan(block).any(axis=0)
         if seed.any():
-            alike = self._within(block, np.median(block[:, seed], axis=1), tolerance)
+            similar = self._within(block, np.median(block[:, seed], axis=1), tolerance)
             if seed.sum() == 1:
-                # One pixel is noisy, so its like among its neighbours speak with it.
+                # One pixel is noisy, so it is averaged with its similar neighbours.
                 ((row,), (column,)) = np.nonzero(seed)
                 near = np.s_[row - 1 : row + 2, column - 1 : column + 2]
-                spectrum = block[(..., *near)][:, alike[near]].mean(axis=1, dtype=np.float64)
-                alike = self._within(block, spectrum.astype(np.float32), tolerance)
-            seed = _flood(seed, alike, most_pixels)
+                spectrum = block[(..., *near)][:, similar[near]].mean(axis=1, dtype=np.float64)
+                similar = self._within(block, spectrum.astype(np.float32), tolerance)
+            seed = _flood(seed, similar, most_pixels)
         down, across = np.nonzero(seed)
         return GrownRegion(down + window.top, across + window.left)
 
@@ -91,15 +89,15 @@ class RegionGrower:
         return np.einsum("b,brc->rc", self._weights, squares) <= tolerance**2
 
 
-def _flood(seed: np.ndarray, alike: np.ndarray, most: int) -> np.ndarray:
+def _flood(seed: np.ndarray, similar: np.ndarray, max_pixels: int) -> np.ndarray:
     """Nearest first keeps a patch compact, and does not favour the least varied pixels."""
-    taken, free = np.pad(seed, 1), np.pad(alike & ~seed, 1).ravel().tolist()
+    taken, free = np.pad(seed, 1), np.pad(similar & ~seed, 1).ravel().tolist()
     width = taken.shape[1]
     rows, columns = np.nonzero(taken)
     row, column = float(rows.mean()), float(columns.mean())
     frontier: list[tuple[float, int]] = []
     members, visited = np.flatnonzero(taken).tolist(), 0
-    while len(members) < most:
+    while len(members) < max_pixels:
         for pixel in members[visited:]:
             for neighbour in (pixel - width, pixel - 1, pixel + 1, pixel + width):
                 if free[neighbour]:

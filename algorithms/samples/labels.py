@@ -27,9 +27,9 @@ NOT_FOUND = "Not found"
 
 @dataclass(frozen=True)
 class Labels:
-    """`indices` gives each site's place in the legend, or -1 for an empty label.
+    """The legend of a layer of sites, and the index in it of each site, or -1 for no label.
 
-    `coded` means that the legend's values came from the layer, not from our numbering.
+    `coded` means that the class values come from the layer, and were not numbered here.
     """
 
     legend: Legend
@@ -49,6 +49,7 @@ class MatrixLayout(NamedTuple):
 
 
 def label_text(label: object) -> str:
+    """A label as text, with single spaces and no '.0'. A null gives an empty string."""
     if label is None or (isinstance(label, float) and math.isnan(label)):
         return ""
     if isinstance(label, float) and label.is_integer():
@@ -76,6 +77,7 @@ def first_equivalent(groups: Sequence[object]) -> np.ndarray:
 
 
 def read_labels(layer: SiteLayer, context: RunContext) -> Labels:
+    """Build the legend of a layer. Labels that differ only in case or spacing are one class."""
     keys = [label_key(site.label) for site in layer.sites]
     spellings = _collect(zip(keys, (site.label for site in layer.sites)))
     spellings.pop("", None)
@@ -86,7 +88,7 @@ def read_labels(layer: SiteLayer, context: RunContext) -> Labels:
     given_names = _collect(zip(keys, (site.name for site in layer.sites)))
     names = []
     for key in ordered:
-        name = str(key) if coded else _commonest(spellings[key])
+        name = str(key) if coded else _most_common(spellings[key])
         if not coded and len(spellings[key]) > 1:
             context.warn(
                 f"{comma_list(map(repr, spellings[key]))} were joined as the class '{name}'."
@@ -94,13 +96,13 @@ def read_labels(layer: SiteLayer, context: RunContext) -> Labels:
         if len({normalised_name(text) for text in given_names[key]}) > 1:
             context.warn(f"Class {name} has several names: {comma_list(given_names[key])}.")
         styled_name = styles[key][0].strip() if coded and key in styles else ""
-        names.append(_commonest(given_names[key]) or styled_name or name)
+        names.append(_most_common(given_names[key]) or styled_name or name)
     classes = [
         MapClass(int(key) if coded else number, name, styles[key][1] if key in styles else colour)
         for number, (key, name, colour) in enumerate(zip(ordered, names, map_colours(names)), 1)
     ]
-    places = {key: index for index, key in enumerate(ordered)}
-    return Labels(Legend(tuple(classes)), np.array([places.get(key, -1) for key in keys]), coded)
+    indices = {key: index for index, key in enumerate(ordered)}
+    return Labels(Legend(tuple(classes)), np.array([indices.get(key, -1) for key in keys]), coded)
 
 
 def detection_target(mapped: Legend, reference: Labels) -> int | None:
@@ -131,27 +133,27 @@ def _match_classes(mapped: Legend, reference: Labels) -> np.ndarray:
         typed_value = keys[target] if reference.coded else 1  # a number typed among names
         return np.array([key in (keys[target], typed_value) for key in keys], int)
     by_name = matches_by_name(mapped, reference)
+    keys, values = [label_key(name) for name in mapped.names], [c.value for c in mapped.classes]
     matches = []
     for wanted in reference.legend.classes:
-        same_value = [i for i, own in enumerate(mapped.classes) if own.value == wanted.value]
-        named = [
-            i for i, name in enumerate(mapped.names) if label_key(name) == label_key(wanted.name)
-        ]
-        found = named if by_name else same_value
-        if not found and not reference.coded:  # a class's number, typed among names
-            found = [
-                i for i, own in enumerate(mapped.classes) if own.value == label_key(wanted.name)
-            ]
-        matches.append(found[0] if found else -1)
-    return _namesakes(mapped, reference)[matches]
+        key = label_key(wanted.name)
+        candidates = _indices_of(key, keys) if by_name else _indices_of(wanted.value, values)
+        if not candidates and not reference.coded:  # a class's number, typed among names
+            candidates = _indices_of(key, values)
+        matches.append(candidates[0] if candidates else -1)
+    return _first_of_same_name(mapped, reference)[matches]
+
+
+def _indices_of(wanted: Key, keys: Sequence[Key]) -> list[int]:
+    return [index for index, key in enumerate(keys) if key == wanted]
 
 
 def matches_by_name(mapped: Legend, reference: Labels) -> bool:
     return not reference.coded or (mapped.has_names and reference.legend.has_names)
 
 
-def _namesakes(mapped: Legend, reference: Labels) -> np.ndarray:
-    """A lookup for a map's indices. Where names are matched, its classes of one name are one."""
+def _first_of_same_name(mapped: Legend, reference: Labels) -> np.ndarray:
+    """For each class of a map, the first class of the same name, if classes are matched by name."""
     keys, by_name = [label_key(name) for name in mapped.names], matches_by_name(mapped, reference)
     firsts = [keys.index(key) if by_name else index for index, key in enumerate(keys)]
     return np.array([*firsts, -1])
@@ -161,8 +163,8 @@ def lay_out_matrix(
     mapped: Legend, reference: Labels, used: np.ndarray, context: RunContext
 ) -> MatrixLayout:
     """The rows and columns of a confusion matrix. Only the reference's `used` classes get one."""
-    places = _match_classes(mapped, reference)
-    unknown = used[places[used] < 0]
+    indices = _match_classes(mapped, reference)
+    unknown = used[indices[used] < 0]
     unknown_names = [reference.legend.names[index] for index in unknown]
     if unknown.size == used.size:
         raise CanopyError(
@@ -172,9 +174,10 @@ def lay_out_matrix(
         )
     if unknown.size:
         context.warn(f"The map lacks {comma_list(unknown_names)}; those pixels count as errors.")
-    places[unknown] = len(mapped) + np.arange(unknown.size)
+    indices[unknown] = len(mapped) + np.arange(unknown.size)
     names = [*mapped.names, *unknown_names]
-    return MatrixLayout(names, np.append(_namesakes(mapped, reference)[:-1], len(names)), places)
+    rows = np.append(_first_of_same_name(mapped, reference)[:-1], len(names))
+    return MatrixLayout(names, rows, indices)
 
 
 def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:
@@ -185,11 +188,12 @@ def _collect(pairs: Iterable[tuple[Key, object]]) -> dict[Key, Counter[str]]:
     return texts
 
 
-def _commonest(texts: Counter[str]) -> str:
+def _most_common(texts: Counter[str]) -> str:
     return label_text(texts.most_common(1)[0][0]) if texts else ""
 
 
 def refuse_id_field(layer: SiteLayer, classes: int, labelled: int) -> None:
+    """Refuse a class field that has so many different values that it must be an id."""
     if classes > 50 and classes > labelled / 2:
         raise CanopyError(
             f"The field '{layer.class_field}' of '{layer.name}' has {classes:,} different values in "

@@ -29,13 +29,13 @@ class Patch(NamedTuple):
 
 
 class PatchReader:
-    """Remembers the cells that it computed, since validation returns to the training pixels."""
+    """Caches the cells that it computes, since validation reads the training pixels again."""
 
     def __init__(self, reader: FeatureReader, names: Sequence[str]) -> None:
         bounds = reader.scene.grid.window
         self.cells = CellCache(lambda cell: reader.read(names, cell), len(names), _CELL, bounds)
-        # Patches are far smaller than cells, so retraining finds many more of them kept.
-        self._kept = BlockCache(self.cells.read, current_context().memory_bytes // 16)
+        # Patches are far smaller than cells, so retraining finds many more of them in the cache.
+        self._cache = BlockCache(self.cells.read, current_context().memory_bytes // 16)
 
     def visit(
         self,
@@ -50,7 +50,7 @@ class PatchReader:
         def visit_one(members: np.ndarray) -> tuple[np.ndarray, Result]:
             down, across = rows[members], columns[members]
             window = Window.around(down, across).grown(margin)
-            patch = Patch(self._kept.read(window), members, down - window.top, across - window.left)
-            return members, work(patch)
+            block = self._cache.read(window)
+            return members, work(Patch(block, members, down - window.top, across - window.left))
 
         return runner.run(visit_one, by_cell(rows, columns, _CELL), context)

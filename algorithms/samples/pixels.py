@@ -1,4 +1,4 @@
-"""From sites to labelled pixels, with an account of all that was left out."""
+"""From sites to labelled pixels, with a log of all that was left out."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from .labels import Labels
 from .rasterise import Coverage, Runs, pick_pixels, rasterise
 from .sites import SiteLayer
 
-ON_NODATA = "on nodata or cut by the mask"
+ON_NODATA = "on nodata or masked"
 
 
 @dataclass(frozen=True)
 class LabelledPixels:
-    """One entry a pixel. `weights` is how many of its site's pixels each stands for.
+    """One entry per pixel. `weights` is how many of its site's pixels each stands for.
 
     A group is a set of pixels that lie together, and that validation holds out together.
     """
@@ -45,26 +45,27 @@ class LabelledPixels:
 
 
 class Exclusions:
-    """Why each site of a layer gave no pixel."""
+    """Records and logs why sites of a layer gave no pixel."""
 
     def __init__(self, layer: SiteLayer, labels: Labels, context: RunContext) -> None:
-        self._layer, self._labels, self._progress = layer, labels, context
+        self._layer, self._labels, self._context = layer, labels, context
         self._reasons = np.full(len(layer.sites), "", object)
 
     def keep_only(self, kept_sites: np.ndarray, reason: str) -> None:
-        """Account for the sites that were in until now and are not among `kept_sites`."""
+        """Log the remaining sites that are not among `kept_sites` as left out, for `reason`."""
         lost = self._reasons == ""
         lost[kept_sites] = False
         self._reasons[lost] = reason
         if lost.any():
             named = comma_list(map(self._site_name, np.flatnonzero(lost).tolist()), 20)
             count = counted(int(lost.sum()), "feature")
-            self._progress.warn(f"Left out of '{self._layer.name}': {count} {reason}: {named}.")
+            self._context.warn(f"Left out of '{self._layer.name}': {count} {reason}: {named}.")
 
     def pixels(self, count: float, reason: str) -> None:
+        """Log that `count` pixels were left out, for `reason`."""
         if count:
             pixels = counted(round(count), "pixel")
-            self._progress.warn(f"Left out of '{self._layer.name}': {pixels} {reason}.")
+            self._context.warn(f"Left out of '{self._layer.name}': {pixels} {reason}.")
 
     def cause(self, class_index: int) -> str:
         """Why a class has no pixel."""
@@ -81,7 +82,7 @@ class Exclusions:
 def labelled_runs(
     layer: SiteLayer, labels: Labels, grid: Grid, left_out: Exclusions, context: RunContext
 ) -> Coverage:
-    """What the sites that have a class cover."""
+    """The runs of pixels under the sites that have a class."""
     left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
     runs, dimensions = rasterise([site.wkb for site in layer.sites], grid, context)
     left_out.keep_only(np.flatnonzero(dimensions >= 0), "with no geometry")
@@ -94,7 +95,7 @@ def labelled_pixels(
     layer: SiteLayer,
     labels: Labels,
     grid: Grid,
-    most_per_class: int,
+    max_per_class: int,
     left_out: Exclusions,
     context: RunContext,
     every_point: bool = False,
@@ -116,7 +117,7 @@ def labelled_pixels(
 
     runs = runs.where(np.argsort(runs.owner, kind="stable"))
     sizes = np.bincount(runs.owner, runs.stop - runs.start, len(layer.sites)).astype(np.int64)
-    quotas = site_quotas(sizes, labels.indices, most_per_class, at_least=1)
+    quotas = site_quotas(sizes, labels.indices, max_per_class, at_least=1)
     run, pixel = pick_pixels(runs, sizes, quotas)
     site, (rows, columns) = runs.owner[run], np.divmod(pixel, grid.width)
     typed_groups = [each.group for each in layer.sites]
@@ -133,8 +134,7 @@ def _undisputed(runs: Runs, classes: np.ndarray) -> tuple[Runs, int]:
     order = np.lexsort((runs.owner[run], piece))
     owner = runs.owner[run][order]
     pieces, first = np.unique(piece[order], return_index=True)
-    agreed = np.minimum.reduceat(classes[owner], first) == np.maximum.reduceat(
-        classes[owner], first
-    )
+    claimed = classes[owner]
+    agreed = np.minimum.reduceat(claimed, first) == np.maximum.reduceat(claimed, first)
     disjoint = Runs(owner[first], breaks[pieces], breaks[pieces + 1])
     return disjoint.where(agreed), int((disjoint.stop - disjoint.start)[~agreed].sum())

@@ -48,9 +48,10 @@ def grow_samples(
     bands: str = "",
     context: RunContext | None = None,
 ) -> tuple[list[GrownSample], Labels]:
-    """`radius` is in metres, or in pixels without a CRS. Samples that lie together share a group.
+    """Grow each site into a polygon of similar pixels.
 
-    Without `most_pixels`, a plot may grow to four times its size.
+    `radius` is in metres, or in pixels without a CRS. Without `most_pixels`, a plot may grow to
+    four times its size. Samples that lie together share a group.
     """
     context, grid = context or RunContext(), scene.grid
     limits.require_range("The plot radius", radius, 0, 10_000)
@@ -63,8 +64,8 @@ def grow_samples(
     grower = RegionGrower(scene, bands, context)
 
     def grow(seed: _Seed) -> np.ndarray:
-        most = most_pixels or min(max(GROWN_PIXELS, 4 * seed.pixels.size), limits.GROWN_PIXELS)
-        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, most)
+        default = min(max(GROWN_PIXELS, 4 * seed.pixels.size), limits.GROWN_PIXELS)
+        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, most_pixels or default)
         return grown.rows * grid.width + grown.columns
 
     patches = list(runner.run(grow, seeds, context.part(0.1, 0.8)))
@@ -92,11 +93,11 @@ def grow_samples(
         if patch.size:
             wkb = outline(GrownRegion(*np.divmod(patch, grid.width)), grid)
             samples.append(GrownSample(site, wkb, patch.size, int(groups[site]) + 1))
-    stuck = sum(0 < patch.size <= seed.pixels.size for seed, patch in zip(seeds, patches))
-    context.info(
-        f"{counted(len(samples), 'polygon')}, with {counted(sum(s.pixels for s in samples), 'pixel')}. "
-        + (f"{stuck:,} did not grow; a higher tolerance or size limit would help." if stuck else "")
-    )
+    not_grown = sum(0 < patch.size <= seed.pixels.size for seed, patch in zip(seeds, patches))
+    text = f"{counted(len(samples), 'polygon')}, with {counted(pixels.size, 'pixel')}. "
+    if not_grown:
+        text += f"{not_grown:,} did not grow; a higher tolerance or size limit would help."
+    context.info(text)
     return samples, labels
 
 
@@ -117,17 +118,17 @@ def _seeds(
         if dimensions[site] > 0:
             seeds.append(_Seed(site, _plot_pixels(runs.where(part), grid, layer.sites[site].id)))
         else:
-            places = _point_places(layer.sites[site].wkb, grid)
-            seeds += [_Seed(site, _disc(row, column, radius, grid)) for row, column in places]
+            positions = _point_positions(layer.sites[site].wkb, grid)
+            seeds += [_Seed(site, _disc(row, column, radius, grid)) for row, column in positions]
     return seeds
 
 
-def _point_places(wkb: bytes, grid: Grid) -> list[tuple[float, float]]:
+def _point_positions(wkb: bytes, grid: Grid) -> list[tuple[float, float]]:
     """The fractional row and column of each of a site's points that is on the image."""
-    several = ogr.ForceToMultiPoint(ogr.CreateGeometryFromWkb(wkb))
-    x, y = np.array([point.GetPoint_2D() for point in several if not point.IsEmpty()]).T
-    places = zip(*grid.to_pixels(grid.wrapped(x), y))
-    return [(r, c) for r, c in places if 0 <= r < grid.height and 0 <= c < grid.width]
+    points = ogr.ForceToMultiPoint(ogr.CreateGeometryFromWkb(wkb))
+    x, y = np.array([point.GetPoint_2D() for point in points if not point.IsEmpty()]).T
+    positions = zip(*grid.to_pixels(grid.wrapped(x), y))
+    return [(r, c) for r, c in positions if 0 <= r < grid.height and 0 <= c < grid.width]
 
 
 def _plot_pixels(runs: Runs, grid: Grid, site_id: int) -> np.ndarray:
@@ -137,7 +138,7 @@ def _plot_pixels(runs: Runs, grid: Grid, site_id: int) -> np.ndarray:
 
 
 def _disc(row: float, column: float, radius: float, grid: Grid) -> np.ndarray:
-    """The pixel under a place, and those whose centres lie within `radius` of it."""
+    """The pixel under a position, and those whose centres lie within `radius` of it."""
     if not radius:
         return np.array([int(row) * grid.width + int(column)])
     pixel = Window(0, 0, 1, 1).shifted(int(row), int(column))
@@ -170,16 +171,16 @@ def _uncontested(
     def among(pixels: np.ndarray, ordered: np.ndarray) -> np.ndarray:
         return ordered[np.searchsorted(ordered, pixels)] == pixels
 
-    reached, planted = disputed(patches), disputed([seed.pixels for seed in seeds])
+    contested, overlapping = (disputed(patches), disputed([seed.pixels for seed in seeds]))
     kept = []
     for seed, patch in zip(seeds, patches):
         context.check()
-        if among(patch, reached).any():
-            own = np.isin(patch, seed.pixels) & ~among(patch, planted)
+        if among(patch, contested).any():
+            in_plot = np.isin(patch, seed.pixels) & ~among(patch, overlapping)
             rows, columns = np.divmod(patch, grid.width)
-            places = rows - rows.min(), columns - columns.min()
-            start, allowed = np.zeros((2, places[0].max() + 1, places[1].max() + 1), bool)
-            start[places], allowed[places] = own, own | ~among(patch, reached)
-            patch = patch[binary_propagation(start, mask=allowed)[places]]
+            positions = rows - rows.min(), columns - columns.min()
+            start, allowed = np.zeros((2, positions[0].max() + 1, positions[1].max() + 1), bool)
+            start[positions], allowed[positions] = (in_plot, in_plot | ~among(patch, contested))
+            patch = patch[binary_propagation(start, mask=allowed)[positions]]
         kept.append(patch)
     return kept

@@ -23,7 +23,7 @@ from ..raster.window import Window
 _POLYGON, _MULTIPOLYGON, _POINT = b"\1\3\0\0\0", b"\1\6\0\0\0", 16
 # The largest shape, in turns of the globe, that is taken to cross the antimeridian unsplit.
 _SMALL = 1 / 18
-_count = struct.Struct("<I").unpack_from
+_read_count = struct.Struct("<I").unpack_from
 
 
 class Runs(NamedTuple):
@@ -70,7 +70,8 @@ class Coverage(NamedTuple):
 
 
 def point_shapes(x: np.ndarray, y: np.ndarray) -> list[bytes]:
-    return [struct.pack("<BIdd", 1, 1, *place) for place in zip(x.tolist(), y.tolist())]
+    """The WKB of a point at each pair of coordinates."""
+    return [struct.pack("<BIdd", 1, 1, *point) for point in zip(x.tolist(), y.tolist())]
 
 
 def rasterise(shapes: Sequence[bytes], grid: Grid, context: RunContext) -> Coverage:
@@ -119,10 +120,10 @@ class _Paths:
             points, path, original = _in_grid_longitudes(points, lengths, grid)
             owners, parts = owners[original], parts[original]
         with np.errstate(invalid="ignore"):
-            places = np.array(grid.to_pixels(*points.T))
-        lost = np.isin(owners[path], owners[path[~(np.abs(places) < 1e12).all(axis=0)]])
+            positions = np.array(grid.to_pixels(*points.T))
+        lost = np.isin(owners[path], owners[path[~(np.abs(positions) < 1e12).all(axis=0)]])
         first = np.flatnonzero((path[1:] == path[:-1]) & ~lost[1:])
-        return places[:, first], places[:, first + 1], owners[path[first]], parts[path[first]]
+        return positions[:, first], positions[:, first + 1], owners[path[first]], parts[path[first]]
 
 
 def _in_grid_longitudes(
@@ -137,14 +138,13 @@ def _in_grid_longitudes(
     # A small shape that was not split at the antimeridian has steps of nearly a whole turn.
     steps = np.diff(x, append=x[-1])
     steps[ends - 1] = 0
-    jumps = np.where(
-        (np.abs(steps) > turn - _SMALL * turn) & (np.abs(steps) < turn), np.sign(steps), 0
-    )
+    is_jump = (np.abs(steps) > turn - _SMALL * turn) & (np.abs(steps) < turn)
+    jumps = np.where(is_jump, np.sign(steps), 0)
     for index in np.unique(np.searchsorted(ends, np.flatnonzero(jumps), "right")):
-        own = slice(starts[index], ends[index])
-        around_pole = x[own][0] == x[own][-1] and jumps[own].sum()
-        if np.ptp(y[own]) < _SMALL * turn and not around_pole:
-            x[own] -= turn * (np.cumsum(jumps[own]) - jumps[own])
+        vertices = slice(starts[index], ends[index])
+        around_pole = x[vertices][0] == x[vertices][-1] and jumps[vertices].sum()
+        if np.ptp(y[vertices]) < _SMALL * turn and not around_pole:
+            x[vertices] -= turn * (np.cumsum(jumps[vertices]) - jumps[vertices])
     shifts = np.array([[0], [-turn], [turn]])
     west, east = (pick.reduceat(x, starts) + shifts for pick in (np.minimum, np.maximum))
     meets = (east >= grid.x_range[0]) & (west < grid.x_range[1])
@@ -161,14 +161,14 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
 
     def add_polygon(wkb: bytes, start: int, owner: int) -> int:
         """Returns where the polygon ends in `wkb`."""
-        end, found = start + 9, False
-        for _ in range(_count(wkb, start + 5)[0]):
+        end, has_ring = start + 9, False
+        for _ in range(_read_count(wkb, start + 5)[0]):
             first = end + 4
-            end = first + _POINT * _count(wkb, end)[0]
+            end = first + _POINT * _read_count(wkb, end)[0]
             if end > first:
                 rings.add(wkb[first:end] + wkb[first : first + _POINT], owner, len(areas))
-                found = True
-        if found:
+                has_ring = True
+        if has_ring:
             areas.append((owner, wkb[start:end]))
         return end
 
@@ -177,9 +177,9 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
         if wkb[:5] == _POLYGON:
             add_polygon(wkb, 0, owner)
         elif wkb[:5] == _MULTIPOLYGON and wkb[9:14] == _POLYGON:
-            place = 9
-            for _ in range(_count(wkb, 5)[0]):
-                place = add_polygon(wkb, place, owner)
+            offset = 9
+            for _ in range(_read_count(wkb, 5)[0]):
+                offset = add_polygon(wkb, offset, owner)
         elif wkb:
             for part in _simple_parts(ogr.CreateGeometryFromWkb(wkb)):
                 dimensions[owner] = max(dimensions[owner], part.GetDimension())
@@ -257,9 +257,10 @@ def _trace(start: np.ndarray, end: np.ndarray, owner: np.ndarray, grid: Grid) ->
     counts = np.ceil(4 * np.abs(span).max(axis=0) * (leave - enter)).astype(np.int64)
     edge, step = expand(np.zeros_like(counts), counts + 1)
     along = enter[edge] + (leave - enter)[edge] * step / np.maximum(counts[edge], 1)
-    places = np.floor(start[:, edge] + along * span[:, edge]).astype(np.int64)
-    pixel = places[0] * grid.width + places[1]
-    return Runs(owner[edge], pixel, pixel + 1).where(((places >= 0) & (places < size)).all(axis=0))
+    positions = np.floor(start[:, edge] + along * span[:, edge]).astype(np.int64)
+    pixel = positions[0] * grid.width + positions[1]
+    inside = ((positions >= 0) & (positions < size)).all(axis=0)
+    return Runs(owner[edge], pixel, pixel + 1).where(inside)
 
 
 def _merged(runs: Runs, grid: Grid) -> Runs:

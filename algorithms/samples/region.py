@@ -26,6 +26,7 @@ class Region:
     files: Sequence[str] = field(default_factory=list)
 
     def on(self, grid: Grid, context: RunContext) -> Crop:
+        """The window and the pixels that the region covers on a grid."""
         window, runs = grid.window, None
         if self.extent:
             x, y = np.meshgrid(self.extent[::2], self.extent[1::2])

@@ -62,10 +62,33 @@ def read_sites(
     group_field: str = "",
     layer_name: str = "",
 ) -> SiteLayer:
-    """Sites from a vector file, in the CRS with the WKT `crs`. For scripts that have no QGIS.
+    """Read training or reference sites from a vector file, without QGIS.
 
-    All folders of a KML file are read. Any other file with several layers needs a `layer_name`,
-    unless only one of them has the class field.
+    Parameters
+    ----------
+    path
+        Any vector file that GDAL reads. All folders of a KML file are read.
+    class_field
+        The field that holds the class of each site, as a name or a whole number.
+    crs
+        The WKT of the image's CRS, to which the sites are reprojected.
+    name_field
+        A field with a name for each class number.
+    group_field
+        A field whose equal values mark sites that validation must hold out together.
+    layer_name
+        The layer to read. It is needed if several layers have the class field.
+
+    Returns
+    -------
+    SiteLayer
+        The sites with their labels.
+
+    Examples
+    --------
+    >>> from canopymap.algorithms.raster.scene import Scene
+    >>> scene = Scene("resources/sample/landsat7.tif")
+    >>> sites = read_sites("resources/sample/polygons.gpkg", "class", scene.grid.crs)
     """
     name, chosen = layer_name or Path(path).stem, (class_field, name_field, group_field)
     with gdal_errors(f"read the layer '{name}'"):
@@ -80,8 +103,10 @@ def read_sites(
         if layer is None:
             raise CanopyError(f"'{path}' has no layer '{layer_name}'.")
         fields = site_fields(chosen, [column.GetName() for column in layer.schema], name)
-        own = layer.GetSpatialRef()
-        to_image = own and crs and osr.CoordinateTransformation(own, spatial_reference(crs))
+        from_crs = layer.GetSpatialRef()
+        to_image = (
+            from_crs and crs and osr.CoordinateTransformation(from_crs, spatial_reference(crs))
+        )
         sites = []
         for feature in layer:
             geometry = feature.GetGeometryRef()
@@ -118,17 +143,19 @@ def require_readable(values: Iterable[object], layer_name: str) -> None:
             )
 
 
-def site_fields(chosen: Sequence[str], found: Sequence[str], layer_name: str) -> list[str]:
+def site_fields(chosen: Sequence[str], available: Sequence[str], layer_name: str) -> list[str]:
     """The fields behind a site's values, given those `chosen` for its class, name and group."""
     for name in chosen:
-        if name and name not in found:
-            require_readable(found, layer_name)
+        if name and name not in available:
+            require_readable(available, layer_name)
             raise CanopyError(
-                f"'{layer_name}' has no field '{name}'. It has: {comma_list(found, 30)}."
+                f"'{layer_name}' has no field '{name}'. It has: {comma_list(available, 30)}."
             )
-    own = {name.lower(): name for name in found}
+    names = {name.lower(): name for name in available}
     # Grown and stratified samples say which of them are near copies; ignoring that would leak.
-    made = own.get("group", "") if "pixels" in own or "stratum" in own else ""
-    sampling = [own.get(name, "") for name in ("stratum", "weight", "area_share")]
-    sampling += [own.get(name, "") if is_sample(found) else "" for name in ("reference", "name")]
-    return [*chosen[:2], chosen[2] or (made if made != chosen[0] else ""), *sampling]
+    group = names.get("group", "") if "pixels" in names or "stratum" in names else ""
+    sampling = [names.get(name, "") for name in ("stratum", "weight", "area_share")]
+    sampling += [
+        names.get(key, "") if is_sample(available) else "" for key in ("reference", "name")
+    ]
+    return [*chosen[:2], chosen[2] or (group if group != chosen[0] else ""), *sampling]

@@ -1,4 +1,4 @@
-"""Parts sites into a training set and a validation set."""
+"""Splits sites into a training set and a validation set."""
 
 from __future__ import annotations
 
@@ -29,10 +29,13 @@ class Split(NamedTuple):
 def split_sites(
     layer: SiteLayer, share: float = 0.3, seed: int = 0, context: RunContext | None = None
 ) -> Split:
-    """`share` of each class's sites go to validation. Sites that lie together stay together."""
+    """Put the proportion `share` of each class's sites in the validation set.
+
+    Sites that lie together stay in the same set.
+    """
     context = context or RunContext()
     if not 0 < share < 1:
-        raise CanopyError(f"The share is {share:g}; give a fraction, such as 0.3 for 30 %.")
+        raise CanopyError(f"The proportion is {share:g}; give a fraction, such as 0.3 for 30 %.")
     labels = read_labels(layer, context)
     left_out = Exclusions(layer, labels, context)
     left_out.keep_only(np.flatnonzero(labels.indices >= 0), "with no class")
@@ -45,23 +48,20 @@ def split_sites(
         raise CanopyError(f"No feature of '{layer.name}' has both a class and a geometry.")
     classes, sites = labels.indices[kept], [layer.sites[index] for index in kept.tolist()]
     boxes = np.array([shape.GetEnvelope() for index in kept.tolist() if (shape := shapes[index])])
-    unit = _groups(sites, boxes, classes, context)
-    held = _hold_out(unit, classes, share, seed, context)[unit]
+    group = _groups(sites, boxes, classes, context)
+    held_out = _hold_out(group, classes, share, seed, context)[group]
     sides = np.array(
-        [np.bincount(classes[side], minlength=len(labels.legend)) for side in (~held, held)]
+        [np.bincount(classes[side], minlength=len(labels.legend)) for side in (~held_out, held_out)]
     )
     names = labels.legend.names
-    context.info(
-        "Training and validation sites: "
-        + comma_list((f"{name} {a:,} and {b:,}" for name, a, b in zip(names, *sides)), 30)
-        + "."
-    )
+    counts = comma_list((f"{name} {a:,} and {b:,}" for name, a, b in zip(names, *sides)), 30)
+    context.info(f"Training and validation sites: {counts}.")
     lacking = [f"'{name}'" for name, count in zip(names, sides[1]) if not count]
     if lacking:
         context.warn(
             f"Too few separate sites to validate {comma_list(lacking)}. Draw more, far apart."
         )
-    return Split(kept[~held], kept[held], labels)
+    return Split(kept[~held_out], kept[held_out], labels)
 
 
 def _groups(
@@ -82,26 +82,30 @@ def _groups(
 
 
 def _hold_out(
-    unit: np.ndarray, classes: np.ndarray, share: float, seed: int, context: RunContext
+    group: np.ndarray, classes: np.ndarray, proportion: float, seed: int, context: RunContext
 ) -> np.ndarray:
-    """Whether each unit is held out. In random order, rarest classes first, it goes if that helps."""
-    holds = np.zeros((unit.max() + 1, classes.max() + 1), np.int32)
-    np.add.at(holds, (unit, classes), 1)
-    totals, spread = holds.sum(axis=0), np.count_nonzero(holds, axis=0)
-    wanted = np.clip(np.floor(share * totals + 0.5), 1, np.maximum(totals - 1, 1))
+    """Whether each group is held out.
+
+    Groups are tried in random order, those of the rarest classes first. One is held out if that
+    brings the classes closer to the wanted proportion.
+    """
+    counts = np.zeros((group.max() + 1, classes.max() + 1), np.int32)
+    np.add.at(counts, (group, classes), 1)
+    totals, groups_per_class = counts.sum(axis=0), np.count_nonzero(counts, axis=0)
+    wanted = np.clip(np.floor(proportion * totals + 0.5), 1, np.maximum(totals - 1, 1))
 
     def cost(taken: np.ndarray) -> float:
         """A class that cannot be trained is worst, and then one that cannot be validated."""
         miss = np.abs(taken - wanted) / np.maximum(totals, 1)
         return float((miss + 1e3 * (taken == 0) + 1e6 * (taken == totals)).sum())
 
-    rarity = np.where(holds > 0, spread, np.inf).min(axis=1)
-    held, taken = np.zeros(len(holds), bool), np.zeros_like(totals)
+    rarity = np.where(counts > 0, groups_per_class, np.inf).min(axis=1)
+    held_out, taken = np.zeros(len(counts), bool), np.zeros_like(totals)
     lowest = cost(taken)
-    for index in np.lexsort((np.random.default_rng(seed).random(len(holds)), rarity)):
+    for index in np.lexsort((np.random.default_rng(seed).random(len(counts)), rarity)):
         context.check()
-        if (then := cost(taken + holds[index])) < lowest - 1e-7:
-            held[index], taken, lowest = True, taken + holds[index], then
+        if (new_cost := cost(taken + counts[index])) < lowest - 1e-7:
+            held_out[index], taken, lowest = True, taken + counts[index], new_cost
             if not lowest:
                 break
-    return held
+    return held_out

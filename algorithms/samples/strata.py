@@ -62,8 +62,8 @@ def _repeats_map(layer: SiteLayer) -> bool:
     def unchanged(site: Site) -> bool:
         return label_key(site.label) in ("", label_key(site.stratum), label_key(site.stratum_name))
 
-    own_field = layer.class_field.lower() in ("class", "name", "stratum")
-    return own_field and all(map(unchanged, layer.sites))
+    in_map_field = layer.class_field.lower() in ("class", "name", "stratum")
+    return in_map_field and all(map(unchanged, layer.sites))
 
 
 def _is_part_of_training_sample(layer: SiteLayer, training: SiteLayer) -> bool:
@@ -78,23 +78,23 @@ def _is_part_of_training_sample(layer: SiteLayer, training: SiteLayer) -> bool:
 def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
     """None unless the layer is from 'Stratified random sample', or is `declared` to be such a sample.
 
-    A stratum's size is its points' share of the area, or else the sum of their weights.
+    A stratum's size is its points' proportion of the area, or else the sum of their weights.
     """
     sites = layer.sites
-    by_share = any(site.area_share is not None for site in sites)
-    given = [site.area_share if by_share else site.weight if declared else None for site in sites]
+    by_area = any(site.area_share is not None for site in sites)
+    given = [site.area_share if by_area else site.weight if declared else None for site in sites]
     if all(value is None for value in given) or all(site.stratum is None for site in sites):
         return None
     keys, of_site = np.unique([str(label_key(site.stratum)) for site in sites], return_inverse=True)
-    amounts = np.array([value if isinstance(value, (int, float)) else np.nan for value in given])
-    bad = np.flatnonzero(~(amounts > 0) | (keys[of_site] == ""))
+    numbers = np.array([value if isinstance(value, (int, float)) else np.nan for value in given])
+    bad = np.flatnonzero(~(numbers > 0) | (keys[of_site] == ""))
     if bad.size:
         raise CanopyError(
             f"'{layer.name}' has points with no stratum, or whose weight is not a positive number: "
             f"{comma_list(f'id {sites[index].id}' for index in bad.tolist())}. Points added by hand "
             "are not part of a random sample; remove them."
         )
-    sizes = np.bincount(of_site, amounts) / (np.bincount(of_site) if by_share else 1)
+    sizes = np.bincount(of_site, numbers) / (np.bincount(of_site) if by_area else 1)
     return Strata([f"stratum {key}" for key in keys], of_site, sizes)
 
 

@@ -48,7 +48,10 @@ class StandChoice(FeatureChoice):
 
 @dataclass(frozen=True)
 class StandValues:
-    """`columns` has a value a stand for each field. `cover` is the share of a stand that has data."""
+    """The statistics of the stands. `columns` has, for each field, one value per stand.
+
+    `cover` is the proportion of each stand that has data.
+    """
 
     columns: dict[str, np.ndarray]
     pixels: np.ndarray
@@ -57,17 +60,10 @@ class StandValues:
 
     @property
     def with_counts(self) -> dict[str, np.ndarray]:
-        recipe_id = (
-            {RECIPE_ID_FIELD: np.full(self.pixels.size, self.recipe_id, object)}
-            if self.recipe_id
-            else {}
-        )
-        return {
-            **self.columns,
-            "pixels": self.pixels,
-            "data_share": self.cover.round(3),
-            **recipe_id,
-        }
+        columns = {**self.columns, "pixels": self.pixels, "data_share": self.cover.round(3)}
+        if self.recipe_id:
+            columns[RECIPE_ID_FIELD] = np.full(self.pixels.size, self.recipe_id, object)
+        return columns
 
 
 def fit_stand_features(
@@ -78,17 +74,17 @@ def fit_stand_features(
     min_cover: float = 0,
     context: RunContext | None = None,
 ) -> tuple[Model, StandValues]:
-    """`shapes` are WKB in the image's CRS."""
+    """Fit the features on the image, and measure them under `shapes`, which are WKB in its CRS."""
     context = context or RunContext()
     builder = RecipeBuilder(scene, context.part(0, 0.1))
     fields = _fields(choice.build(builder), statistics, builder)
     recipe = builder.recipe(bands_of(fields))
     domain = fit_domain(recipe, scene, context)
     model = Model(recipe, None, Aggregation(fields), recipe_id_of(recipe), domain=domain)
-    found = _measure(model, builder.reader, shapes, min_cover, context.part(0.1, 1))
-    sizes = (found.pixels / np.maximum(found.cover, 1e-9))[found.pixels > 0]
+    measured = _measure(model, builder.reader, shapes, min_cover, context.part(0.1, 1))
+    sizes = (measured.pixels / np.maximum(measured.cover, 1e-9))[measured.pixels > 0]
     median_size = float(np.median(sizes)) if sizes.size else 1.0
-    return replace(model, aggregation=Aggregation(fields, median_size)), found
+    return replace(model, aggregation=Aggregation(fields, median_size)), measured
 
 
 def repeat_stand_features(
@@ -100,20 +96,16 @@ def repeat_stand_features(
     context: RunContext | None = None,
     allow_unlike: bool = False,
 ) -> StandValues:
-    """The model's fields, with its own axes and grey levels."""
+    """Measure a saved model's fields, with the components and grey levels that it was fitted with."""
     context = context or RunContext()
-    return _measure(
-        model,
-        stand_reader(model, scene, by_position, allow_unlike, context),
-        shapes,
-        min_cover,
-        context,
-    )
+    reader = stand_reader(model, scene, by_position, allow_unlike, context)
+    return _measure(model, reader, shapes, min_cover, context)
 
 
 def stand_reader(
     model: Model, scene: Scene, by_position: bool, allow_unlike: bool, context: RunContext
 ) -> FeatureReader:
+    """A reader of the model's features, after a check that the image suits the model."""
     if not model.polygon_fields:
         raise CanopyError(
             "This model does not know how its fields come from an image. Train it with the Model "
@@ -129,8 +121,8 @@ def _fields(
 ) -> tuple[StandField, ...]:
     image = builder.scene.image
     # 'Band 1' says nothing about a canopy height model; its file's name does.
-    lone = len(image.bands) == 1 and not image.bands[0].label
-    titles = {image.bands[0].name: image.layer_name} if lone else {}
+    single_band = len(image.bands) == 1 and not image.bands[0].label
+    titles = {image.bands[0].name: image.layer_name} if single_band else {}
     aspects = [step for step in builder.reader.steps if isinstance(step, AspectParts)]
     parts = {name for step in aspects for name in step.names}
     encodings = [step for step in builder.reader.steps if isinstance(step, OneHot)]
@@ -151,7 +143,7 @@ def _fields(
         ]
     fields += [StandField(f"{step.inputs[0]} mean", tuple(step.names), ANGLE) for step in aspects]
     limits.require_range("The number of new fields", len(fields), 1, limits.STAND_FIELDS)
-    # Words joined by underscores need no quotes in an expression, and part no typed list.
+    # Words joined by underscores need no quotes in an expression, or in a typed list.
     names = unique_names(_joined(field.name) for field in fields)
     return tuple(replace(field, name=_joined(name)) for field, name in zip(fields, names))
 
@@ -167,34 +159,32 @@ def _measure(
     min_cover: float,
     context: RunContext,
 ) -> StandValues:
-    limits.require_range("The least cover, in per cent,", 100 * min_cover, 0, 100)
+    limits.require_range("The minimum cover, in per cent,", 100 * min_cover, 0, 100)
     coverage, overhanging = rasterise_with_areas(shapes, reader.scene.grid, context.part(0, 0.3))
     runs, inputs = coverage.runs, [band.name for band in model.recipe.inputs]
-    found = summarise(reader, model.polygon_fields, inputs, runs, len(shapes), context.part(0.3, 1))
-    if np.isnan(found.values).all():
+    measured = summarise(
+        reader, model.polygon_fields, inputs, runs, len(shapes), context.part(0.3, 1)
+    )
+    if np.isnan(measured.values).all():
         raise CanopyError(
             f"No stand lies on data of '{reader.scene.image.name}'. Check the layers' CRS, the "
             "mask, and the stands' filter or selection."
         )
     sizes = np.maximum(np.bincount(runs.owner, runs.stop - runs.start, len(shapes)), overhanging)
-    cover = found.pixels / np.maximum(sizes, 1)
-    empty = np.isnan(found.values).all(axis=0)
-    thin = ~empty & (cover < min_cover)
-    found.values[:, thin] = np.nan
+    cover = measured.pixels / np.maximum(sizes, 1)
+    empty = np.isnan(measured.values).all(axis=0)
+    low_cover = ~empty & (cover < min_cover)
+    measured.values[:, low_cover] = np.nan
     for rows, what in (
         (coverage.dimensions < 0, "no geometry, and got no values"),
         (empty & (coverage.dimensions >= 0), "no pixel with data, and got no values"),
-        (thin, f"data under less than {min_cover:.0%} of the area, and got no values"),
-        (~empty & ~thin & (cover < 0.995), "data under only part of the area, which was used"),
+        (low_cover, f"data under less than {min_cover:.0%} of the area, and got no values"),
+        (~empty & ~low_cover & (cover < 0.995), "data under only part of the area, which was used"),
     ):
         if rows.any():
             context.warn(
                 f"{counted(int(rows.sum()), 'stand')} had {what} (rows "
                 f"{comma_list(np.flatnonzero(rows) + 1, 8)})."
             )
-    return StandValues(
-        {f.name: own for f, own in zip(model.polygon_fields, found.values)},
-        found.pixels,
-        cover,
-        model.recipe_id,
-    )
+    columns = {field.name: values for field, values in zip(model.polygon_fields, measured.values)}
+    return StandValues(columns, measured.pixels, cover, model.recipe_id)

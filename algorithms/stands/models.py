@@ -16,6 +16,7 @@ from ..options import STATISTICS, normalised_name
 
 
 def load_stand_model(path: str) -> Model:
+    """Load a model, and refuse one that works on pixels and not on stands."""
     model = load_model(path)
     if not (model.aggregation or model.regression):
         raise CanopyError(
@@ -26,6 +27,7 @@ def load_stand_model(path: str) -> Model:
 
 
 def require_regression(model: Model) -> Regression:
+    """The model's regression, or an error if it has none."""
     if model.regression is None:
         raise CanopyError(
             "This model only computes stand features. Give it to 'Train regression' as its Recipe, "
@@ -37,8 +39,8 @@ def require_regression(model: Model) -> Regression:
 def narrowed(model: Model, names: Sequence[str]) -> Model | None:
     """The part of the model that measures the fields in `names`, under the spelling in `names`."""
     wanted = {normalised_name(name): name for name in names}
-    named = ((own, wanted.get(normalised_name(own.name))) for own in model.polygon_fields)
-    fields = tuple(replace(own, name=name) for own, name in named if name)
+    named = ((field, wanted.get(normalised_name(field.name))) for field in model.polygon_fields)
+    fields = tuple(replace(field, name=name) for field, name in named if name)
     if not (model.aggregation and fields):
         return None
     recipe = model.recipe.pruned(bands_of(fields))
@@ -48,7 +50,7 @@ def narrowed(model: Model, names: Sequence[str]) -> Model | None:
 
 
 def predictors_for(model: Model, target: str) -> list[str]:
-    """The fields that share no input band with `target`, and so cannot give it away.
+    """The fields that share no input band with `target`, and so cannot leak it.
 
     Angles are left to their sines and cosines, and majority codes to their proportions.
     """
@@ -57,5 +59,9 @@ def predictors_for(model: Model, target: str) -> list[str]:
         return set(model.recipe.pruned(bands_of(fields)).inputs)
 
     fields = model.polygon_fields
-    own = inputs([each for each in fields if normalised_name(each.name) == normalised_name(target)])
-    return [f.name for f in fields if f.statistic in STATISTICS and not (own and own & inputs([f]))]
+    leaky = inputs(
+        [each for each in fields if normalised_name(each.name) == normalised_name(target)]
+    )
+    return [
+        f.name for f in fields if f.statistic in STATISTICS and not (leaky and leaky & inputs([f]))
+    ]

@@ -31,7 +31,7 @@ def write_stand_map(
 ) -> None:
     """The interval has a third band, which is a flag on cells unlike the training stands."""
     regression = require_regression(model)
-    measured = {own.name: own for own in model.polygon_fields}
+    measured = {field.name: field for field in model.polygon_fields}
     if measured and (unmeasured := [name for name in regression.names if name not in measured]):
         raise CanopyError(
             f"The model also reads {comma_list(unmeasured)}, which no raster gives, so it "
@@ -48,9 +48,9 @@ def write_stand_map(
     def compute(tile: Window) -> list[np.ndarray]:
         runs = _cell_runs(tile, side, scene.grid)
         summary = summarise(reader, fields, inputs, runs, tile.pixels, context.part(0, 0))
-        found = regression.estimate(np.where(summary.pixels > 0, summary.values, np.nan))
-        outside = np.where(summary.pixels > 0, found.outside.any(axis=0), np.nan)
-        bands = np.array([found.predicted, found.low, found.high, outside], np.float32)
+        predictions = regression.estimate(np.where(summary.pixels > 0, summary.values, np.nan))
+        outside = np.where(summary.pixels > 0, predictions.outside.any(axis=0), np.nan)
+        bands = np.array([*predictions[:3], outside], np.float32)
         mapped.append((np.count_nonzero(summary.pixels), np.nansum(outside)))
         inside = np.nan_to_num(1 - outside, nan=-1).astype(np.int16).reshape(1, *tile.shape)
         return [*np.split(bands.reshape(4, *tile.shape), [1]), inside]
@@ -66,9 +66,9 @@ def write_stand_map(
         pass
     total, unlike = np.sum([(0, 0), *mapped], axis=0)
     if not total:
-        context.warn("The map is empty: every pixel is nodata or cut by the mask.")
+        context.warn("The map is empty: every pixel is nodata or masked.")
     elif unlike:
-        context.warn(f"{unlike / total:.1%} of the cells lie outside what the model has seen.")
+        context.warn(f"{unlike / total:.1%} of the cells lie outside the training range.")
 
 
 def _cell_side(model: Model, grid: Grid) -> int:
@@ -78,7 +78,7 @@ def _cell_side(model: Model, grid: Grid) -> int:
 
 
 def _coarsened(grid: Grid, side: int) -> Grid:
-    transform = tuple(t * (side if place % 3 else 1) for place, t in enumerate(grid.transform))
+    transform = tuple(t * (side if index % 3 else 1) for index, t in enumerate(grid.transform))
     return Grid(-(-grid.height // side), -(-grid.width // side), transform, grid.crs)
 
 

@@ -15,7 +15,7 @@ from ..raster import runner
 from ..raster.window import Window
 from ..samples.rasterise import Runs
 
-_COUNT, _SUM, _SQUARES, _LOWEST, _HIGHEST = range(5)
+_COUNT, _SUM, _SQUARES, _MINIMUM, _MAXIMUM = range(5)
 # How many of those totals a statistic needs.
 _TOTALS = {"mean": 2, ANGLE: 2, MAJORITY: 2, "standard deviation": 3, "minimum": 5, "maximum": 5}
 
@@ -35,30 +35,33 @@ def summarise(
     shapes: int,
     context: RunContext,
 ) -> Summary:
-    """`runs` are sorted by start. Each band leaves out only its own nodata."""
+    """Compute each field under each shape.
+
+    `runs` must be sorted by start. Each band leaves out only its own nodata.
+    """
     names, width = bands_of(fields), reader.scene.grid.width
     read = list(dict.fromkeys([*names, *inputs]))
     checked = np.array([read.index(name) for name in inputs])
     depth = max(_TOTALS[field.statistic] for field in fields)
 
     def total(cell: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        found = runs.in_window(cell, width)
-        if not found.owner.size:
+        part = runs.in_window(cell, width)
+        if not part.owner.size:
             return None
-        rows, left = np.divmod(found.start, cell.width)
-        right = left + found.stop - found.start
-        box = found.box(cell.width)
+        rows, left = np.divmod(part.start, cell.width)
+        right = left + part.stop - part.start
+        box = part.box(cell.width)
         block = reader.read(read, box.shifted(cell.top, cell.left))
-        owners, owner = np.unique(found.owner, return_inverse=True)
+        owners, owner = np.unique(part.owner, return_inverse=True)
         spans = np.column_stack([owner, rows - box.top, left - box.left, right - box.left])
-        totals, whole = _empty(owners.size, len(names), depth), np.zeros(owners.size, np.int64)
-        _add_runs(np.ascontiguousarray(block), checked, spans, totals, whole)
-        return owners, totals, whole
+        totals, complete = _empty(owners.size, len(names), depth), np.zeros(owners.size, np.int64)
+        _add_runs(np.ascontiguousarray(block), checked, spans, totals, complete)
+        return owners, totals, complete
 
     totals, pixels = _empty(shapes, len(names), depth), np.zeros(shapes, np.int64)
-    for found in filter(None, runner.run(total, _cells(reader, runs, len(read)), context)):
-        _merge(found[0], found[1], totals)
-        pixels[found[0]] += found[2]
+    for part in filter(None, runner.run(total, _cells(reader, runs, len(read)), context)):
+        _merge(part[0], part[1], totals)
+        pixels[part[0]] += part[2]
     with np.errstate(invalid="ignore", divide="ignore"):
         values = [_statistic(f, [totals[:, names.index(b)].T for b in f.bands]) for f in fields]
     return Summary(np.array(values), pixels)
@@ -78,31 +81,33 @@ def _empty(shapes: int, bands: int, depth: int) -> np.ndarray:
 
 
 def _statistic(field: StandField, totals: Sequence[np.ndarray]) -> np.ndarray:
-    own, statistic = totals[0], field.statistic
+    first, statistic = totals[0], field.statistic
     if statistic == MAJORITY:
         counts = np.array([each[_SUM] for each in totals])
         # On another image, codes that the model does not know may be the most frequent.
-        is_known = counts.max(axis=0) >= np.maximum(own[_COUNT] - counts.sum(axis=0), 1)
+        is_known = counts.max(axis=0) >= np.maximum(first[_COUNT] - counts.sum(axis=0), 1)
         return np.where(is_known, np.take(field.codes, counts.argmax(axis=0)), np.nan)
-    mean = own[_SUM] / own[_COUNT]
+    mean = first[_SUM] / first[_COUNT]
     if statistic == ANGLE:
         cosine = totals[1][_SUM] / totals[1][_COUNT]
-        # Level ground, and slopes that cancel, face no way.
-        return np.where(
-            np.hypot(mean, cosine) > 1e-6,
-            np.degrees(np.arctan2(mean, cosine)).round(4) % 360,
-            np.nan,
-        )
+        # Level ground, and slopes that cancel, have no aspect.
+        degrees = np.degrees(np.arctan2(mean, cosine)).round(4) % 360
+        return np.where(np.hypot(mean, cosine) > 1e-6, degrees, np.nan)
     if statistic == "standard deviation":
-        return np.sqrt(np.maximum(own[_SQUARES] / own[_COUNT] - mean**2, 0))
+        return np.sqrt(np.maximum(first[_SQUARES] / first[_COUNT] - mean**2, 0))
     if statistic == "mean":
         return mean
-    return np.where(own[_COUNT] > 0, own[_LOWEST if statistic == "minimum" else _HIGHEST], np.nan)
+    extreme = first[_MINIMUM if statistic == "minimum" else _MAXIMUM]
+    return np.where(first[_COUNT] > 0, extreme, np.nan)
 
 
 @kernel
 def _add_runs(
-    block: np.ndarray, checked: np.ndarray, spans: np.ndarray, totals: np.ndarray, whole: np.ndarray
+    block: np.ndarray,
+    checked: np.ndarray,
+    spans: np.ndarray,
+    totals: np.ndarray,
+    complete: np.ndarray,
 ) -> None:
     """`spans` holds (owner, row, left, right)."""
     depth = totals.shape[2]
@@ -119,15 +124,15 @@ def _add_runs(
             totals[owner, band, _SUM] += total
             if depth > _SQUARES:
                 totals[owner, band, _SQUARES] += squares
-            if depth > _LOWEST:
-                totals[owner, band, _LOWEST] = min(totals[owner, band, _LOWEST], lowest)
-                totals[owner, band, _HIGHEST] = max(totals[owner, band, _HIGHEST], highest)
+            if depth > _MINIMUM:
+                totals[owner, band, _MINIMUM] = min(totals[owner, band, _MINIMUM], lowest)
+                totals[owner, band, _MAXIMUM] = max(totals[owner, band, _MAXIMUM], highest)
     for run in range(len(spans)):
         for column in range(spans[run, 2], spans[run, 3]):
             valid = True
             for band in checked:
                 valid &= not np.isnan(block[band, spans[run, 1], column])
-            whole[spans[run, 0]] += valid
+            complete[spans[run, 0]] += valid
 
 
 @kernel
@@ -136,10 +141,5 @@ def _merge(owners: np.ndarray, part: np.ndarray, totals: np.ndarray) -> None:
         for band in range(totals.shape[1]):
             for which in range(totals.shape[2]):
                 old, new = totals[owner, band, which], part[index, band, which]
-                totals[owner, band, which] = (
-                    min(old, new)
-                    if which == _LOWEST
-                    else max(old, new)
-                    if which == _HIGHEST
-                    else old + new
-                )
+                extreme = min(old, new) if which == _MINIMUM else max(old, new)
+                totals[owner, band, which] = old + new if which < _MINIMUM else extreme
