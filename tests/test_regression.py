@@ -74,7 +74,7 @@ def test_every_learner_learns_and_its_model_is_saved_without_code(learner, tmp_p
     assert result["R2"] > 0.6
     assert not list(tmp_path.iterdir())
     with zipfile.ZipFile(result["MODEL"]) as archive:
-        predictor = json.loads(archive.read("model.json"))["model"]["regression"]["predictor"]
+        predictor = json.loads(archive.read("model.json"))["model"]["estimator"]["predictor"]
         arrays = {name: np.load(archive.open(name)) for name in archive.namelist()[1:]}
     if learner == "CatBoost":
         assert arrays[predictor["cbm"]][:4].tobytes() == b"CBM1"
