@@ -159,4 +159,4 @@ def test_a_class_map_with_a_palette_stays_a_class_map():
     assert [band.categories for band in Raster(path).bands] == [tuple(range(20))]
     assert len(ClassMap(path).legend) == 20
     scene = Scene(write_raster(stripes()), mask=path)
-    np.testing.assert_array_equal(scene.cut(scene.grid.window)[::10, ::10], noisy[:6, :9] == 0)
+    np.testing.assert_array_equal(scene.masked(scene.grid.window)[::10, ::10], noisy[:6, :9] == 0)

@@ -80,10 +80,10 @@ def test_folds_keep_groups_whole_and_always_train_on_every_class(seed, groups_pe
     positions, names = random.integers(1000, size=(2, groups.size)), "abcdef"[: classes.max() + 1]
     samples = Dataset.of(positions, classes, groups=groups, positions=positions, class_names=names)
     folds = CrossValidator.of(samples, seed)
-    assert folds.single_place_classes == [
+    assert folds.single_group_classes == [
         i for i, count in enumerate(groups_per_class) if count == 1
     ]
-    for group in np.flatnonzero(~np.isin(class_of_group, folds.single_place_classes)):
+    for group in np.flatnonzero(~np.isin(class_of_group, folds.single_group_classes)):
         assert np.unique(folds.fold[groups == group]).size == 1
     for number in folds.numbers:
         assert set(classes[folds.fold != number]) == set(classes)

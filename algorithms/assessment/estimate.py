@@ -47,11 +47,11 @@ def estimate(
     weights: np.ndarray,
     group: np.ndarray,
     fold: np.ndarray | None = None,
-    single_place_classes: Sequence[int] = (),
+    single_group_classes: Sequence[int] = (),
 ) -> AccuracyEstimate:
     """Estimate the accuracy from the mapped and the reference class of each sample.
 
-    `fold` is given for cross-validation. The `single_place_classes` were tested on parts of the
+    `fold` is given for cross-validation. The `single_group_classes` were tested on parts of the
     same polygon that they were trained on.
     """
     correct = (mapped == reference) * weights
@@ -62,7 +62,7 @@ def estimate(
         return AccuracyEstimate(confusion, cluster_interval(*by_group), count, (), by_group)
     by_fold = [float(correct[fold == f].sum() / weights[fold == f].sum()) for f in np.unique(fold)]
     # Parts of one polygon do not show how accurate another polygon would be.
-    apart = by_group[:, np.unique(group[~np.isin(reference, single_place_classes)])]
+    apart = by_group[:, np.unique(group[~np.isin(reference, single_group_classes)])]
     interval = cluster_interval(apart[0], apart[1], confusion.overall, _VARIANCE_INFLATION)
     return AccuracyEstimate(confusion, interval, count, by_fold, by_group)
 

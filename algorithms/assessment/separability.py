@@ -12,7 +12,7 @@ from ..context import current_context
 from ..learning.dataset import Dataset
 
 # With more bands than these, any two small classes would seem wholly separable.
-MOST_BANDS = 15
+MAX_BANDS = 15
 COMPONENTS = 10
 # Jeffries-Matusita distances, from 0 to 2, under which classes are confused and overlap.
 POOR, GOOD = 1.5, 1.9
@@ -70,7 +70,7 @@ def separability(samples: Dataset) -> list[Pair]:
     present = np.flatnonzero(samples.class_counts).tolist()
     if len(present) < 2:
         return []
-    max_axes = COMPONENTS if len(samples.feature_names) > MOST_BANDS else MOST_BANDS
+    max_axes = COMPONENTS if len(samples.feature_names) > MAX_BANDS else MAX_BANDS
     values = independent_axes(samples.features, max_axes)
     means, covariances = {}, {}
     for index in present:

@@ -11,7 +11,7 @@ from ..learning.dataset import Dataset
 from .separability import COMPONENTS, independent_axes
 
 # Evidence is the natural logarithm of a likelihood ratio.
-WORTH_A_LOOK, STRONG = 2.0, 5.0
+MIN_EVIDENCE, STRONG = 2.0, 5.0
 # The heavy tails of Student's t tolerate a site that is merely unusual.
 _T_DEGREES = 4
 
@@ -26,7 +26,7 @@ class Suspect(NamedTuple):
     pixels: int
 
 
-def suspects(samples: Dataset, min_evidence: float = WORTH_A_LOOK) -> list[Suspect]:
+def suspects(samples: Dataset, min_evidence: float = MIN_EVIDENCE) -> list[Suspect]:
     """The likeliest mislabelled first. The only site of a class cannot be judged.
 
     Each site is one observation, of its mean and its roughness. Each class is a Student's t

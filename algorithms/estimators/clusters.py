@@ -102,13 +102,13 @@ class HistogramPeaks(Estimator):
     """Each cell of a histogram joins the peak that is reached by going uphill from it.
 
     `most` is the maximum number of clusters. The other peaks, and those with a proportion of the
-    pixels under `least_share`, join the nearest peak that is kept.
+    pixels under `min_proportion`, join the nearest peak that is kept.
     """
 
     max_features = HISTOGRAM_AXES
     bins: int = 32
     most: int = 20
-    least_share: float = 0.001
+    min_proportion: float = 0.001
 
     def __post_init__(self) -> None:
         limits.require_range("The number of bins", self.bins, 2, limits.LEVELS)
@@ -131,7 +131,7 @@ class HistogramPeaks(Estimator):
         peaks, peak_of_cell = np.unique(_climb(cells, counts, shape, context), return_inverse=True)
         sizes = np.bincount(peak_of_cell, counts)
         largest = np.argsort(-sizes, kind="stable")[: self.most]
-        kept = largest[sizes[largest] >= min(self.least_share * cell.size, sizes.max())]
+        kept = largest[sizes[largest] >= min(self.min_proportion * cell.size, sizes.max())]
         kept = kept[np.argsort(np.sum(np.unravel_index(peaks[kept], shape), axis=0), kind="stable")]
         number = np.zeros(peaks.size, np.uint8)
         number[kept] = np.arange(1, kept.size + 1)

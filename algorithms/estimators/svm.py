@@ -75,7 +75,7 @@ class Svm(Estimator):
 
     cost: float | None = None
     gamma: float | None = None
-    most_pixels: int = 6000
+    max_pixels: int = 6000
 
     def __post_init__(self) -> None:
         for value, what in ((self.cost, "The cost"), (self.gamma, "Gamma")):
@@ -83,7 +83,7 @@ class Svm(Estimator):
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         classes = int(np.count_nonzero(samples.class_counts))
-        samples = samples.thinned(max(self.most_pixels // classes, 50))
+        samples = samples.thinned(max(self.max_pixels // classes, 50))
         gammas = [self.gamma] if self.gamma else [width / len(samples.features) for width in WIDTHS]
         costs = [self.cost] if self.cost else COSTS
         subset = samples.thinned(max(_SEARCH_PIXELS // classes, 6))

@@ -112,7 +112,7 @@ def continuous_bands(builder: RecipeBuilder, bands: Sequence[str]) -> list[str]:
 
     If there are none, the encoded categorical bands and angles are used instead.
     """
-    return builder.scene.quantities(bands) or encoded_bands(builder, bands)
+    return builder.scene.continuous_bands(bands) or encoded_bands(builder, bands)
 
 
 def require_continuous(builder: RecipeBuilder, names: list[str]) -> list[str]:

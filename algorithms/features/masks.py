@@ -63,7 +63,7 @@ def add_cloud_mask(
     values = builder.sample(name)
     if (values % 1).any() or values[0] < 0 or values[-1] > 65535:
         raise CanopyError(f"'{name}' does not hold the codes of an SCL or QA_PIXEL band.")
-    chosen = choose(kind, CLOUD_BANDS, "Kind of band")
+    chosen = choose(kind, CLOUD_BANDS, "Band type")
     if chosen == "automatic":
         chosen = _quality_band_type(name, values)
     builder.context.info(f"Reading '{name}' as {chosen}.")

@@ -57,7 +57,7 @@ class FeatureReader:
                 self._anchored[each] = _Anchored(cells, slice(first, end))
             caches = {each.cells for each in self._anchored.values()}
             for cache in caches:
-                cache.memory_share = 0.35 / len(caches)
+                cache.memory_proportion = 0.35 / len(caches)
         self.steps.append(step)
 
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:

@@ -85,7 +85,7 @@ class LiveMap:
             return self._mapper.map(trained.model, trained.training.legend, view, context)
         # Textures of a thinned image mean something else, so the rough model has only bands.
         trained = self._rough.trained_on(sites, context)
-        step = thinning_step(view, self._mapper.most_pixels)
+        step = thinning_step(view, self._mapper.max_pixels)
         if self._thinned is None or self._thinned[0] != step:
             recipe = self._rough.pipeline.recipe
             reader = recipe.reader(thinned_scene(self.scene, step), context, by_position=True)

@@ -45,7 +45,7 @@ class ViewMapper:
         # A CellCache joins cells into any window, but by itself keeps too few for a whole view.
         self._cells = BlockCache(lambda cell: reader.read(recipe.outputs, cell), budget)
         self._features = CellCache(self._cells.read, count, _CELL, self.grid.window)
-        self.most_pixels = min(max(budget // (4 * count), _CELL**2), EXACT_PIXELS)
+        self.max_pixels = min(max(budget // (4 * count), _CELL**2), EXACT_PIXELS)
         # Forests are quicker on larger tiles, where more pixels are alike.
         self._tile = 2 * _CELL if count <= 80 else _CELL
         self._model: Model | None = None
@@ -56,7 +56,7 @@ class ViewMapper:
         reach = self._reach(view)
         rows = -(-reach.bottom // _CELL) - reach.top // _CELL
         columns = -(-reach.right // _CELL) - reach.left // _CELL
-        return rows * columns * _CELL**2 <= self.most_pixels
+        return rows * columns * _CELL**2 <= self.max_pixels
 
     def prepare(self, view: Window, context: RunContext) -> None:
         """Compute the view's features ahead of the first model."""
@@ -84,9 +84,9 @@ class ViewMapper:
         return view.grown(self._margin).clipped(self.grid.window)
 
 
-def thinning_step(view: Window, most_pixels: int) -> int:
+def thinning_step(view: Window, max_pixels: int) -> int:
     """A power of two, so that panning and small zooms keep the same thinned image."""
-    ratio = view.pixels / min(most_pixels // 2, ROUGH_PIXELS)
+    ratio = view.pixels / min(max_pixels // 2, ROUGH_PIXELS)
     return 2 ** max(math.ceil(math.log2(ratio) / 2), 1)
 
 

@@ -73,7 +73,7 @@ def review(
     first_sites = samples.sites[np.unique(samples.target, return_index=True)[1]]
     labels = [sites.sites[site].label for site in first_sites]
     accuracy, right = None, {}
-    if len(folds.single_place_classes) < len(legend):
+    if len(folds.single_group_classes) < len(legend):
         mapped = trainer.held_out_classes(training, folds, context)
         crossed = cross_validated(training.samples, folds, mapped)
         if crossed:
@@ -81,11 +81,11 @@ def review(
             right = {
                 key: score
                 for index, (key, score) in scores
-                if index not in folds.single_place_classes
+                if index not in folds.single_group_classes
             }
             accuracy = (
                 crossed
-                if np.isin(samples.target, folds.single_place_classes).mean() < 0.1
+                if np.isin(samples.target, folds.single_group_classes).mean() < 0.1
                 else None
             )
     inputs = {band.name for band in trainer.pipeline.recipe.inputs}

@@ -36,7 +36,7 @@ from ..training.validation import cross_validated, warn_of_small_classes
 class ComparisonPlan:
     """A feature set is families joined by '+'. Each of `features.windows` is tried on its own.
 
-    `random_share` adds a random pixel split that trains on that proportion of the pixels.
+    `random_proportion` adds a random pixel split that trains on that proportion of the pixels.
     `max_per_site` caps the pixels that the folds train on from one site; all are tested.
     `with_default` adds the method of 'Classify image', which chooses its own features.
     """
@@ -44,7 +44,7 @@ class ComparisonPlan:
     feature_sets: Sequence[str]
     learners: Mapping[str, Estimator]
     features: FeatureChoice = field(default_factory=FeatureChoice)
-    random_share: float | None = None
+    random_proportion: float | None = None
     max_per_site: int | None = None
     with_default: bool = False
 
@@ -68,8 +68,10 @@ def compare(
     context, inputs = context or RunContext(), _inputs(plan)
     count = len(inputs) * len(plan.learners) + plan.with_default
     limits.require_range("The number of combinations", count, 1, limits.COMPARED)
-    if plan.random_share is not None and not 0 < plan.random_share < 1:
-        raise CanopyError(f"The proportion is {plan.random_share:g}; give a fraction, such as 0.7.")
+    if plan.random_proportion is not None and not 0 < plan.random_proportion < 1:
+        raise CanopyError(
+            f"The proportion is {plan.random_proportion:g}; give a fraction, such as 0.7."
+        )
     with staged([report], [*scene.files, *layer.files]) as (page,):
         labels = read_labels(layer, context)
         builder = RecipeBuilder(scene, context)
@@ -125,14 +127,14 @@ def _trials(
     tests = [test for _, test in folds.split()]
     if not tests:
         raise CanopyError("Every class has a single pixel, so nothing can be held out. Draw more.")
-    if plan.random_share:
-        tests.append(_random_pixels(samples.target, plan.random_share, seed))
+    if plan.random_proportion:
+        tests.append(_random_pixels(samples.target, plan.random_proportion, seed))
 
     def predict(task: tuple[Sequence[int], Estimator, np.ndarray]) -> np.ndarray:
         indices, classifier, tested = task
         rows = samples.with_features(indices)
         trained = rows.where(~tested)
-        if plan.max_per_site and not (plan.random_share and tested is tests[-1]):
+        if plan.max_per_site and not (plan.random_proportion and tested is tests[-1]):
             trained = trained.thinned(len(trained), plan.max_per_site)
         predictor = classifier.fit(trained, seed, context.part(0, 0)).predictor
         return predictor.predict(np.ascontiguousarray(rows.features[:, tested]))
@@ -143,7 +145,7 @@ def _trials(
         mapped, inflated = np.zeros(len(samples), np.int64), math.nan
         for tested in tests[: len(folds.numbers)]:
             mapped[tested] = next(results)
-        if plan.random_share:
+        if plan.random_proportion:
             correct = next(results) == samples.target[tests[-1]]
             inflated = float(np.average(correct, weights=samples.weights[tests[-1]]))
         if estimate := cross_validated(training.samples, folds, mapped):

@@ -98,7 +98,7 @@ def detect(
             mapped = trainer.held_out_classes(training, folds, part)
             tested = (own[folds.tested] for own in (mapped, samples.target, samples.weights))
             confusion = Confusion.tally(legend.names, *tested)
-            if 1 in folds.single_place_classes:
+            if 1 in folds.single_group_classes:
                 context.warn(
                     f"All sites of '{name}' lie together in one place, so its recall is too high. "
                     "Add sites far apart."

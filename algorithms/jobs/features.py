@@ -77,7 +77,7 @@ class FeatureRun:
 
 def texture_bands(builder: RecipeBuilder, typed: str) -> list[str]:
     """The bands or components that a texture tool reads: all continuous bands, if none is typed."""
-    default = builder.scene.quantities(builder.image_bands) or builder.image_bands
+    default = builder.scene.continuous_bands(builder.image_bands) or builder.image_bands
     return require_continuous(builder, builder.pick(typed, "Bands", default) or default)
 
 
@@ -113,7 +113,7 @@ def write_components(
     fitted: list[Pca] = []
 
     def build(builder: RecipeBuilder) -> list[str]:
-        default = builder.scene.quantities(builder.image_bands) or builder.image_bands
+        default = builder.scene.continuous_bands(builder.image_bands) or builder.image_bands
         picked = require_continuous(builder, builder.pick(bands, "Bands") or default)
         if components > len(picked):
             run.context.info(f"There can be no more components than bands: {len(picked)}.")

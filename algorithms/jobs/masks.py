@@ -36,7 +36,7 @@ def write_mask(
 
         def compute(tile: Window) -> list[np.ndarray]:
             kept = reader.read([name], tile)
-            return [((kept == 1) & ~scene.cut(tile)).astype(np.int16) - np.isnan(kept)]
+            return [((kept == 1) & ~scene.masked(tile)).astype(np.int16) - np.isnan(kept)]
 
         outputs = [(path, Layout.named(["mask"], Legend(classes)))]
         kept = valid = 0

@@ -155,7 +155,7 @@ def apply_regression(
 def _observe(
     table: AttributeTable, request: RegressionSettings, context: RunContext
 ) -> Observations:
-    target = table.own_name(request.target)
+    target = table.field_name(request.target)
     fields = describe_fields(table, request.predictors, request.categories, request.orders, context)
     others = [column for column in fields if column.name != target]
     if not others:

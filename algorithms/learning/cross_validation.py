@@ -19,12 +19,12 @@ ALWAYS_TRAINED, TEST = 0, -1
 class CrossValidator:
     """Each sample's `fold`, and the group that it is held out with.
 
-    The `single_place_classes` had only one group, which was divided into blocks.
+    The `single_group_classes` had only one group, which was divided into blocks.
     """
 
     fold: np.ndarray
     groups: np.ndarray
-    single_place_classes: Sequence[int] = ()
+    single_group_classes: Sequence[int] = ()
 
     @classmethod
     def of(cls, samples: Dataset, seed: int, n_splits: int = 5) -> CrossValidator:

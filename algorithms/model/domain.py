@@ -14,7 +14,7 @@ from ..kernels import kernel
 from ..stored import Stored, expect, expect_array
 
 # Fewer pixels than these say too little about a layer's values.
-FEWEST_PIXELS = 30
+MIN_PIXELS = 30
 _POINTS = 512
 _IMAGE_AXES, _FEATURE_AXES = 8, 16
 _CLEARLY_UNLIKE = 0.8
@@ -85,7 +85,7 @@ class LayerValues(Stored):
             return True  # these would pass for deep shadow
         return not 1 / 8 < ratio < 8 and self.unlike_proportion(values) > _CLEARLY_UNLIKE
 
-    def is_plainly_unlike(self, values: np.ndarray) -> bool:
+    def is_clearly_unlike(self, values: np.ndarray) -> bool:
         """Whether nearly all pixels are unlike, and not just because they show one new land cover."""
         if self.unlike_proportion(values) <= _CLEARLY_UNLIKE:
             return False
@@ -144,7 +144,7 @@ def fit_layers(recipe: Recipe, values: np.ndarray) -> tuple[LayerValues, ...]:
     layers = []
     for layer, rows in recipe.input_rows.items():
         pixels = nonzero_pixels(values[rows])
-        if layer != "DEM" and pixels.shape[1] >= FEWEST_PIXELS:
+        if layer != "DEM" and pixels.shape[1] >= MIN_PIXELS:
             layers.append(LayerValues.fit([recipe.inputs[row].name for row in rows], pixels))
     return tuple(layers)
 

@@ -12,7 +12,7 @@ from ..raster.sampling import sample_pixels
 from ..raster.scene import Scene
 from ..raster.window import Window
 from .domain import (
-    FEWEST_PIXELS,
+    MIN_PIXELS,
     Domain,
     LayerValues,
     PointCloud,
@@ -52,7 +52,7 @@ def require_like_training(
     faults = [_pixel_size_fault(model.domain, scene)] if predicts or has_textures else []
     for trained in model.domain.layers:
         values = nonzero_pixels(sample_pixels(scene, trained.bands, window, context))
-        if values.shape[1] >= FEWEST_PIXELS:
+        if values.shape[1] >= MIN_PIXELS:
             name = scene.layers[scene.bands[trained.bands[0]].layer].raster.name
             faults.append(_value_fault(trained, values, name, predicts, context))
     for fault in filter(None, faults):
@@ -95,7 +95,7 @@ def _value_fault(
     if not predicts:
         return ""
     unlike = f"{trained.unlike_proportion(values):.0%} of '{name}' is unlike the training image."
-    if trained.is_plainly_unlike(values):
+    if trained.is_clearly_unlike(values):
         return (
             f"{unlike} {typical} The cause may be another scale or offset, date, season or sensor. "
             "Convert both images to surface reflectance and train again, or train a model on this image."

@@ -22,7 +22,7 @@ class CellCache:
         self, compute: Callable[[Window], np.ndarray], bands: int, size: int, bounds: Window
     ) -> None:
         self._compute, self._bands, self._size, self._bounds = compute, bands, size, bounds
-        self.memory_share = 0.2
+        self.memory_proportion = 0.2
         self._cells: OrderedDict[Window, tuple[threading.Lock, list[np.ndarray]]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -35,8 +35,8 @@ class CellCache:
 
     @property
     def capacity(self) -> int:
-        """The number of cells that fit in the proportion `memory_share` of the memory budget."""
-        allowed = int(current_context().memory_bytes * self.memory_share)
+        """The number of cells that fit in the proportion `memory_proportion` of the memory budget."""
+        allowed = int(current_context().memory_bytes * self.memory_proportion)
         return max(allowed // (4 * self._bands * self._size**2), 4)
 
     def read(self, window: Window, dtype: type = np.float32, bands: slice = np.s_[:]) -> np.ndarray:

@@ -23,7 +23,7 @@ IMAGE = "image"
 DEM = "DEM"
 
 
-def for_grid(source: RasterInput) -> Raster:
+def open_grid_only(source: RasterInput) -> Raster:
     """Open a raster for its grid only, without inspecting its pixels."""
     return Raster(source, "classes", Fill())
 
@@ -98,7 +98,7 @@ class Scene:
         layer, band = self.bands[name]
         return band.number in self.layers[layer].angles
 
-    def quantities(self, names: Sequence[str]) -> list[str]:
+    def continuous_bands(self, names: Sequence[str]) -> list[str]:
         """Select the continuous bands: those that are neither categorical nor angles."""
         return [n for n in names if not (self.bands[n].band.categories or self.is_angle(n))]
 
@@ -116,7 +116,7 @@ class Scene:
         whole._mask = None
         return whole
 
-    def cut(self, window: Window) -> np.ndarray:
+    def masked(self, window: Window) -> np.ndarray:
         """Return True for the masked pixels: those where the mask is 0 or nodata."""
         if not self._mask:
             return np.zeros(window.shape, bool)
@@ -130,7 +130,7 @@ class Scene:
         ]
         block = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if self._mask:
-            np.copyto(block, np.nan, where=self.cut(window))
+            np.copyto(block, np.nan, where=self.masked(window))
         if window.clipped(self.grid.window) != window and len(self.layers) > 1:
             # An extra layer may be larger, but the scene ends where the image does.
             outside = np.ones(window.shape, bool)

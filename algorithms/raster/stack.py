@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from .. import limits
 from ..errors import CanopyError
 from ..options import normalised_name, unique_names
-from .scene import IMAGE, RasterInput, Scene, for_grid
+from .scene import IMAGE, RasterInput, Scene, open_grid_only
 from .source import Raster
 
 
@@ -25,7 +25,7 @@ def stacked(
     """
     if not layers:
         raise CanopyError("Give at least one layer.")
-    frame = for_grid(reference) if reference else _finest(layers)
+    frame = open_grid_only(reference) if reference else _finest(layers)
     scene = Scene(frame, layers, resampling=resampling)
     entries = [entry for entry in scene.bands.values() if entry.layer != IMAGE]
     limits.require_range("The number of bands", len(entries), 1, limits.BANDS)
@@ -43,7 +43,7 @@ def stacked(
 
 
 def _finest(layers: Sequence[RasterInput]) -> Raster:
-    rasters = [for_grid(layer) for layer in layers]
+    rasters = [open_grid_only(layer) for layer in layers]
     grids = [raster.grid for raster in rasters]
     # Rounded, so that the first of equally fine layers wins.
     areas = [

@@ -27,8 +27,8 @@ def describe_fields(
     `orders` has a line such as 'age: young, mature, old' for each ordered categorical field.
     """
     ordered = _read_orders(orders, table)
-    categories = [*map(table.own_name, categories)]
-    names = list(dict.fromkeys([*map(table.own_name, predictors), *categories, *ordered]))
+    categories = [*map(table.field_name, categories)]
+    names = list(dict.fromkeys([*map(table.field_name, predictors), *categories, *ordered]))
     if not names:
         raise CanopyError("Choose at least one predictor, other than the target.")
     limits.require_range("The number of predictors", len(names), 1, limits.PREDICTORS)
@@ -36,7 +36,7 @@ def describe_fields(
     for name in names:
         if name in categories or name in ordered:
             fields.append(_category(table, name, ordered.get(name), context))
-        elif table.holds_words(name):
+        elif table.is_text(name):
             context.warn(f"The field '{name}' holds words, so it is used as a category.")
             fields.append(_category(table, name, None, context))
         else:
@@ -107,7 +107,7 @@ def _read_orders(text: str, table: AttributeTable) -> dict[str, list[str]]:
         name, _, levels = line.partition(":")
         if not split_list(levels):
             raise CanopyError(
-                f"Ordered categories: write '{line}' as 'field: lowest, next, highest'."
+                f"Ordinal categories: write '{line}' as 'field: lowest, next, highest'."
             )
-        orders[table.own_name(name.strip())] = split_list(levels)
+        orders[table.field_name(name.strip())] = split_list(levels)
     return orders

@@ -17,7 +17,7 @@ from .fitting import Observations
 from .repeats import first_copies, joined_groups
 from .table import AttributeTable
 
-FEWEST_ROWS, FEW_ROWS = 10, 40
+MIN_ROWS, FEW_ROWS = 10, 40
 _BLOCKS_PER_FOLD = 4
 
 
@@ -25,7 +25,7 @@ def observe(
     table: AttributeTable, target: str, fields: Sequence[Field], context: RunContext
 ) -> Observations:
     """Read every row of the table. Each row is a group of its own."""
-    if table.holds_words(target):
+    if table.is_text(target):
         raise CanopyError(
             f"The target '{target}' of '{table.name}' holds words. Choose a numeric field."
         )
@@ -42,7 +42,7 @@ def observe(
 def _totals(target: np.ndarray) -> list[int]:
     """A spreadsheet's sum, in the first or last row that has a target."""
     known = np.flatnonzero(~np.isnan(target))
-    if np.sum(target[known] > 0) < FEWEST_ROWS or target[known].min() < 0:
+    if np.sum(target[known] > 0) < MIN_ROWS or target[known].min() < 0:
         return []
     half = target[known].sum() / 2
     return [int(row) for row in known[[0, -1]] if abs(target[row] - half) < 1e-3 * half]
@@ -79,9 +79,9 @@ def usable_rows(
 
 def require_enough(training: Observations, name: str, context: RunContext) -> None:
     """Refuse too few rows or a constant target, and warn of constant predictors."""
-    if len(training) < FEWEST_ROWS:
+    if len(training) < MIN_ROWS:
         raise CanopyError(
-            f"'{name}' has {counted(len(training), 'usable row')}; a regression needs {FEWEST_ROWS}."
+            f"'{name}' has {counted(len(training), 'usable row')}; a regression needs {MIN_ROWS}."
         )
     if not np.ptp(training.target):
         raise CanopyError(

@@ -42,7 +42,7 @@ class AttributeTable:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
-    def own_name(self, name: str) -> str:
+    def field_name(self, name: str) -> str:
         """The field's spelling here. Shapefiles and databases change the case of names."""
         if name in self.columns:
             return name
@@ -54,9 +54,9 @@ class AttributeTable:
         return matches[0]
 
     def column(self, name: str) -> Sequence[object]:
-        return self.columns[self.own_name(name)]
+        return self.columns[self.field_name(name)]
 
-    def holds_words(self, name: str) -> bool:
+    def is_text(self, name: str) -> bool:
         """Whether a column is text with no digit in it, which cannot be meant as numbers."""
         texts = (_tidy(value) for value in self.column(name) if value is not None)
         words = (not re.search(r"\d", text) for text in texts if text not in _MISSING)
@@ -89,7 +89,7 @@ class AttributeTable:
                     f"{marks[0]}. Write them all one way."
                     if any(form.fullmatch(text) for form in _FORMS.values())
                     else "which is not a number. Correct it or, if the field is a category, list "
-                    "it under Categories."
+                    "it under Categorical predictors."
                 )
                 raise self._value_error(name, text, why)
             marks = fitting

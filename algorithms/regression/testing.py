@@ -26,26 +26,28 @@ class TestDesign:
     """With both a split and folds, the folds divide the rows that the split trains on."""
 
     folds: int | None = 10
-    test_share: float | None = None
+    test_proportion: float | None = None
 
     def __post_init__(self) -> None:
         if self.folds is not None:
             limits.require_range("The number of folds", self.folds, 2, 100)
-        if self.test_share is not None:
-            limits.require_range("The test percentage", 100 * self.test_share, 5, 90)
+        if self.test_proportion is not None:
+            limits.require_range("The test percentage", 100 * self.test_proportion, 5, 90)
 
     def cross_validator(self, groups: np.ndarray, seed: int) -> CrossValidator:
         _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        reserved = 2 if self.folds and self.test_share else 1
+        reserved = 2 if self.folds and self.test_proportion else 1
         if sizes.size <= reserved:
             raise CanopyError(
                 f"The group field needs at least {reserved + 1} different values, and the table at "
                 f"least {reserved + 1} rows that are not copies of each other."
             )
         fold = np.zeros(groups.size, np.int64)
-        if self.test_share:
+        if self.test_proportion:
             order = np.random.default_rng(seed).permutation(sizes.size)
-            distance = np.abs(np.cumsum(sizes[order])[:-reserved] - self.test_share * groups.size)
+            distance = np.abs(
+                np.cumsum(sizes[order])[:-reserved] - self.test_proportion * groups.size
+            )
             fold[np.isin(group, order[: distance.argmin() + 1])] = TEST
         if self.folds:
             fold[fold != TEST] = assign_folds(groups[fold != TEST], self.folds, seed)

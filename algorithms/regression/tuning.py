@@ -77,11 +77,11 @@ def read_grids(text: str) -> dict[str, Grid]:
     grids: dict[str, Grid] = {}
     for line in filter(str.strip, text.splitlines()):
         typed_name, _, settings = line.partition(":")
-        name = choose(typed_name.strip(), tunable, "Settings to try")
+        name = choose(typed_name.strip(), tunable, "Hyperparameter grid")
         grid = grids.setdefault(name, {})
         for setting in filter(str.strip, settings.split(";")):
             typed_key, _, values = setting.partition("=")
-            key = choose(typed_key.strip(), _tunable(name), f"Settings to try for {name}")
+            key = choose(typed_key.strip(), _tunable(name), f"Hyperparameter grid for {name}")
             grid[key] = [_setting(name, key, value) for value in split_list(values) or [""]]
         trials = prod(map(len, grid.values()))
         limits.require_range(f"The number of settings to try for {name}", trials, 1, _MAX_TRIALS)
@@ -94,7 +94,7 @@ def _setting(name: str, key: str, text: str) -> float:
         value = type(lowest)(text)
     except ValueError:
         raise CanopyError(
-            f"Settings to try for {name}: '{text}' is not a value for {key}. Write, for "
+            f"Hyperparameter grid for {name}: '{text}' is not a value for {key}. Write, for "
             "example, gradient boosting: depth = 2, 4; rate = 0.05"
         ) from None
     limits.require_range(f"'{key}' of {name} (decimals take a point)", value, lowest, highest)

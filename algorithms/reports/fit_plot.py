@@ -7,7 +7,7 @@ import numpy as np
 from .html import Html, tag
 from .plots import GREEN, Axis, frame, svg
 
-MOST_DOTS = 3000
+MAX_DOTS = 3000
 _LEFT, _TOP, _SIDE = 64.0, 8.0, 340.0
 
 
@@ -18,7 +18,7 @@ def fit_plot(
     right, bottom = _LEFT + _SIDE, _TOP + _SIDE
     across = Axis.around(np.append(x, y) if diagonal else x, _LEFT, right)
     up = Axis.around(np.append(x, y) if diagonal else np.append(y, -y), bottom, _TOP)
-    shown = np.random.default_rng(0).permutation(x.size)[:MOST_DOTS]
+    shown = np.random.default_rng(0).permutation(x.size)[:MAX_DOTS]
     positions = zip(across.place(x[shown]).tolist(), up.place(y[shown]).tolist())
     start, end = (bottom, _TOP) if diagonal else (_TOP + _SIDE / 2,) * 2
     radius, opacity = (3.2, 0.7) if x.size < 300 else (2.2, 0.4)

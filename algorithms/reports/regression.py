@@ -10,7 +10,7 @@ from ..errors import counted
 from ..regression.results import RegressionResults
 from ..regression.testing import CROSS_VALIDATION, SPLIT, VALIDATION
 from . import html
-from .fit_plot import MOST_DOTS, fit_plot
+from .fit_plot import MAX_DOTS, fit_plot
 from .html import Html, note, number, percent, section, table, tag
 from .plots import bars
 
@@ -94,7 +94,7 @@ def _plots(result: RegressionResults) -> Html:
         ),
         note(
             "Each dot is a held-out row. A perfect prediction lies on the line.",
-            f" {MOST_DOTS:,} are shown." if tested.observed.size > MOST_DOTS else None,
+            f" {MAX_DOTS:,} are shown." if tested.observed.size > MAX_DOTS else None,
         ),
     )
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..assessment.confusion import Confusion
-from ..assessment.separability import COMPONENTS, GOOD, MOST_BANDS, POOR, Pair, Signature
+from ..assessment.separability import COMPONENTS, GOOD, MAX_BANDS, POOR, Pair, Signature
 from ..assessment.suspects import STRONG, Suspect
 from ..errors import comma_list, counted
 from ..learning.dataset import FEW_PIXELS, FEW_SITES, Dataset
@@ -216,7 +216,7 @@ def _separability(result: SiteDiagnostics) -> Html:
             "divergence (TD) above it. Both run from 0 (identical) to 2 (separable). A JM under "
             f"{POOR} is poor, and one of {GOOD} or more is good. Classes with few sites seem further "
             "apart than they are.",
-            reduced if features > MOST_BANDS else None,
+            reduced if features > MAX_BANDS else None,
         ),
     )
 

@@ -38,7 +38,9 @@ class RegionGrower:
         builder = RecipeBuilder(scene, context or RunContext())
         self.scene, self.grid = scene, scene.grid
         image_bands = builder.image_bands
-        self._names = builder.pick(bands, "Bands") or scene.quantities(image_bands) or image_bands
+        self._names = (
+            builder.pick(bands, "Bands") or scene.continuous_bands(image_bands) or image_bands
+        )
         spreads = _band_spreads(builder.pixels(self._names))
         # A constant band is ignored.
         varied = spreads > 0
@@ -46,12 +48,12 @@ class RegionGrower:
         self._weights = weights.astype(np.float32)
 
     def polygon_at(
-        self, x: float, y: float, tolerance: float = TOLERANCE, most_pixels: int = GROWN_PIXELS
+        self, x: float, y: float, tolerance: float = TOLERANCE, max_pixels: int = GROWN_PIXELS
     ) -> bytes | None:
         """WKB of the multipolygon grown from a point in the image's CRS. None on nodata or off it."""
         position = self.grid.to_pixels(self.grid.wrapped(np.array(x)), np.array(y))
         row, column = map(math.floor, position)
-        grown = self.grow([row], [column], tolerance, most_pixels)
+        grown = self.grow([row], [column], tolerance, max_pixels)
         return outline(grown, self.grid) if grown.rows.size else None
 
     def grow(
@@ -59,15 +61,15 @@ class RegionGrower:
         rows: Sequence[int] | np.ndarray,
         columns: Sequence[int] | np.ndarray,
         tolerance: float = TOLERANCE,
-        most_pixels: int = GROWN_PIXELS,
+        max_pixels: int = GROWN_PIXELS,
     ) -> GrownRegion:
-        """The seed's valid pixels, then similar ones, nearest first, up to `most_pixels` in all."""
+        """The seed's valid pixels, then similar ones, nearest first, up to `max_pixels` in all."""
         limits.require_range("The tolerance", tolerance, 0, 100)
-        limits.require_range("The size limit in pixels", most_pixels, 1, limits.GROWN_PIXELS)
+        limits.require_range("The size limit in pixels", max_pixels, 1, limits.GROWN_PIXELS)
         rows, columns = np.asarray(rows), np.asarray(columns)
         box = Window.around(rows, columns)
         # Far enough for a strip to reach four times as far as a disc would.
-        window = box.grown(math.ceil(2.25 * math.sqrt(most_pixels)))
+        window = box.grown(math.ceil(2.25 * math.sqrt(max_pixels)))
         block = self.scene.read(self._names, window)
         seed = np.zeros(window.shape, bool)
         seed[rows - window.top, columns - window.left] = True
@@ -80,7 +82,7 @@ class RegionGrower:
                 near = np.s_[row - 1 : row + 2, column - 1 : column + 2]
                 spectrum = block[(..., *near)][:, similar[near]].mean(axis=1, dtype=np.float64)
                 similar = self._within(block, spectrum.astype(np.float32), tolerance)
-            seed = _flood(seed, similar, most_pixels)
+            seed = _flood(seed, similar, max_pixels)
         down, across = np.nonzero(seed)
         return GrownRegion(down + window.top, across + window.left)
 

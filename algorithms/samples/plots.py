@@ -44,20 +44,20 @@ def grow_samples(
     layer: SiteLayer,
     radius: float = 0,
     tolerance: float = TOLERANCE,
-    most_pixels: int | None = None,
+    max_pixels: int | None = None,
     bands: str = "",
     context: RunContext | None = None,
 ) -> tuple[list[GrownSample], Labels]:
     """Grow each site into a polygon of similar pixels.
 
-    `radius` is in metres, or in pixels without a CRS. Without `most_pixels`, a plot may grow to
+    `radius` is in metres, or in pixels without a CRS. Without `max_pixels`, a plot may grow to
     four times its size. Samples that lie together share a group.
     """
     context, grid = context or RunContext(), scene.grid
     limits.require_range("The plot radius", radius, 0, 10_000)
     limits.require_range("The tolerance", tolerance, 0, 100)
-    if most_pixels is not None:
-        limits.require_range("The size limit in pixels", most_pixels, 1, limits.GROWN_PIXELS)
+    if max_pixels is not None:
+        limits.require_range("The size limit in pixels", max_pixels, 1, limits.GROWN_PIXELS)
     labels = read_labels(layer, context)
     left_out = Exclusions(layer, labels, context)
     seeds = _seeds(layer, labels, grid, radius, left_out, context.part(0, 0.1))
@@ -65,7 +65,7 @@ def grow_samples(
 
     def grow(seed: _Seed) -> np.ndarray:
         default = min(max(GROWN_PIXELS, 4 * seed.pixels.size), limits.GROWN_PIXELS)
-        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, most_pixels or default)
+        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, max_pixels or default)
         return grown.rows * grid.width + grown.columns
 
     patches = list(runner.run(grow, seeds, context.part(0.1, 0.8)))

@@ -28,7 +28,7 @@ def cross_validated(
     if not folds.tested.any():
         return None
     own, tested = samples.where(folds.tested), folds.tested
-    held_out = folds.groups[tested], folds.fold[tested], folds.single_place_classes
+    held_out = folds.groups[tested], folds.fold[tested], folds.single_group_classes
     return estimate(own.class_names, mapped[tested], own.target, own.weights, *held_out)
 
 
@@ -73,7 +73,7 @@ def warn_of_small_classes(samples: Dataset, folds: CrossValidator, context: RunC
             )
         if pixels == 1:
             context.warn(f"Class '{name}' cannot be validated with one pixel.")
-        elif index in folds.single_place_classes:
+        elif index in folds.single_group_classes:
             context.warn(
                 f"All sites of class '{name}' lie together in one place. The class was tested on "
                 "other parts of that place, so its accuracy is too high. Add sites far apart."

@@ -39,10 +39,10 @@ class TerrainTool(FeatureTool):
         ]
 
     def scene(self, call: ToolCall) -> Scene:
-        from ...algorithms.raster.scene import Scene, for_grid
+        from ...algorithms.raster.scene import Scene, open_grid_only
 
         dem, unit = call.rasters("INPUT")[0], call.optional_number("Z_FACTOR")
-        grid = for_grid(call.raster("REFERENCE") or dem)
+        grid = open_grid_only(call.raster("REFERENCE") or dem)
         return Scene(grid, dem=dem, metres_per_height_unit=unit)
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:
