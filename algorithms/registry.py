@@ -281,6 +281,18 @@ TEXTURES = by_label(
                     "its 2nd and 98th percentiles.", False, advanced=True),
         ],
     ),
+    Method(
+        "multi-scale texture", "features.multiscale:add_multiscale", "multiscale",
+        "Multi-scale texture",
+        """Measures texture over 2, 4, 8, 16 and 32 pixels at once, from an image pyramid.
+
+        It suits drone and aerial images, in which one crown covers many pixels. For each scale, it
+        writes the mean, the variance, and the energy of the detail at every finer scale. The band is
+        standardised first, and the variances and energies are logarithms.""",
+        "pyramid, laplacian, gaussian, energy, drone, uav, orthophoto, context",
+        [Setting("SCALES", "scales", "integer", "Number of scales", "From 1 to 7. Each scale is twice "
+                 "as wide as the one before, so 5 reaches 32 pixels and 7 reaches 128.", 5)],
+    ),
 )
 # fmt: on
 

@@ -166,7 +166,9 @@ def score_outputs() -> list[p.Parameter]:
     ]
 
 
-def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]:
+def feature_parameters(
+    default: Sequence[str] = ("bands",), help_text: str = "These describe each pixel."
+) -> list[p.Parameter]:
     """The parameters that choose features. `feature_choice` reads their values."""
     texture_help = (
         "Textures are computed from these bands or components, such as 4 or PC1, PC2. The bands of "
@@ -175,7 +177,7 @@ def feature_parameters(default: Sequence[str] = ("bands",)) -> list[p.Parameter]
     )
     windows_help = "Type sizes in pixels, such as 5, 9. Each texture has its own default."
     return [
-        p.choices("FEATURES", "Features", "These describe each pixel.", FEATURES, default),
+        p.choices("FEATURES", "Features", help_text, FEATURES, default),
         *p.advanced(
             p.text("TEXTURE_BANDS", "Texture bands", texture_help),
             p.text("WINDOWS", "Window sizes", windows_help),

@@ -102,6 +102,15 @@ def number(name: str, title: str, help_text: str, default: float | None = None) 
     return explained(decimal, help_text)
 
 
+def object_size() -> Parameter:
+    help_text = (
+        "The width of the smallest objects to map, such as a crown. Lower it to keep lone plants, "
+        "and raise it for a cleaner map. Leave it empty to have it learned from the sites. For an "
+        "image with no CRS, it is in pixels."
+    )
+    return number("OBJECT_SIZE", "Object size in metres", help_text)
+
+
 def flag(name: str, title: str, help_text: str, default: bool = False) -> Parameter:
     return explained(QgsProcessingParameterBoolean(name, title, default), help_text)
 

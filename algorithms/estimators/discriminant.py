@@ -11,15 +11,14 @@ from ..learning.dataset import Dataset
 from ..learning.scaling import by_class, class_means, proportions, spreads
 from ..stored import Stored, expect, expect_array
 
-_SHRINKAGE = 0.003
-_MOST_AXES = 16
+_MAX_AXES = 16
 # Student's t in place of a Gaussian: a pixel far from every class is no reason to be sure.
 _FREEDOM = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Discriminants(Stored):
-    """A pixel's place is axes · (features − means), in units of the classes' common spread."""
+    """The discriminants are axes · (features − means), in within-class standard deviations."""
 
     kind = "discriminants"
     means: np.ndarray
@@ -33,7 +32,7 @@ class Discriminants(Stored):
         expect(self.axes.size, "axes")
 
     @classmethod
-    def fit(cls, samples: Dataset) -> Discriminants:
+    def fit(cls, samples: Dataset, shrinkage: float) -> Discriminants:
         members, present, scale = (
             by_class(samples),
             samples.class_counts > 0,
@@ -47,13 +46,13 @@ class Discriminants(Stored):
         offsets = np.array([np.bincount(site, row) / sizes for row in residuals])
         within += offsets @ offsets.T / max(sizes.size - present.sum(), 1)
         # With few samples for the bands, the correlations between bands are mostly noise.
-        shrinkage = min(max(_SHRINKAGE, 0.02 * len(scale) / len(samples)), 1)
+        shrinkage = min(max(shrinkage, 0.02 * len(scale) / len(samples)), 1)
         within = (1 - shrinkage) * within + np.diag(shrinkage * np.diag(within) + 1e-6)
         whitener = np.linalg.inv(np.linalg.cholesky(within)) / scale
         means = centres[present].mean(axis=0)
         apart = np.where(present[:, None], centres - means, 0)
         directions = np.linalg.svd(apart @ whitener.T, full_matrices=False)[2]
-        axes = directions[: min(max(present.sum() - 1, 1), _MOST_AXES)] @ whitener
+        axes = directions[: min(max(present.sum() - 1, 1), _MAX_AXES)] @ whitener
         return cls(
             means, axes, np.where(present[:, None], apart @ axes.T, np.inf).astype(np.float32)
         )

@@ -9,16 +9,18 @@ import numpy as np
 from .. import limits
 from ..context import RunContext
 from ..errors import CanopyError
+from ..learning.cross_validation import CrossValidator
 from ..learning.dataset import Dataset
 from ..learning.estimator import Estimator, Fit, Predictor
 from ..learning.scaling import spreads
+from ..model.calibration import FLOOR, Calibration
 from ..stored import expect, expect_array
-from .forest import RandomForest
 from .kernel_machine import KernelMachine
 from .neighbours import PointIndex
+from .scale_views import WIDEST, ScaleEstimator
 from .trees import Tree, Trees
 
-_MOST_PIXELS = 3000
+_MAX_PIXELS = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,28 +80,37 @@ def _density(distances: np.ndarray, reaches: np.ndarray) -> np.ndarray:
     return 1 / (np.maximum(distances, reaches).mean(axis=1) + 1e-10)
 
 
-@dataclass(frozen=True)
-class AgainstBackground(Estimator):
-    """Extra trees that tell the target from random pixels of the image.
+class AgainstBackground(ScaleEstimator):
+    """Tells the target from random pixels of the image, which hold some of the target too.
 
-    The background holds some of the target too. A first round finds those pixels, and the second
-    leaves them out, which lets the target reach beyond its own samples.
+    A first round finds those pixels, and the second leaves them out. The threshold is half the
+    mean score of the held-out target (Elkan and Noto, 2008). Priors move it to a score of 0.5.
     """
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
-        samples = samples.thinned(_MOST_PIXELS)
-        leaf = int(np.clip(samples.class_counts[1] // 10, 2, 20))
-        forest = RandomForest(100, True, leaf, extra=True)
-        first = replace(forest, trees=40).fit(samples, seed, context.part(0, 0.3)).predictor
-        alike = (first.decision_function(samples.features)[1] > 0.5) & (samples.target == 0)
-        kept = samples.where(~alike) if alike.sum() < 0.8 * samples.class_counts[0] else samples
-        fit = forest.fit(kept, seed, context.part(0.3, 1), explain)
-        return Fit(fit.predictor, fit.feature_importances)
+        expected = self.expected_base(samples.where(samples.target == 1))
+        samples = samples.thinned(_MAX_PIXELS)
+        target, usable = samples.target == 1, np.ones(len(samples), bool)
+        folds, base, threshold = CrossValidator.of(samples, seed), self.bases[0], 0.25
+        if folds.tested.all() and np.unique(folds.fold[target]).size > 1:
+            samples = replace(samples, sites=np.where(target, samples.sites, -1 - folds.groups))
+            scores = self.held_out_scores(samples, folds, self.bases, usable, seed, context)
+            # Wide views give low scores to a target that they have seen little of.
+            base = self.best_base(scores, samples, self.bases, expected)
+            base = max(base, min(round(expected), self.bases[-1]))
+            votes = self.votes(scores, base)[1]
+            limit = max(np.quantile(votes[target], 0.25), np.quantile(votes[~target], 0.2))
+            usable = target | (votes <= limit)
+            scores = self.held_out_scores(samples, folds, [base], usable, seed, context)
+            threshold = max(float(self.votes(scores, base)[1, target].mean()) / 2, 0.02)
+        fit = self.fit_at(samples.where(usable), base, WIDEST, seed, context, explain)
+        priors = np.array([threshold + FLOOR, 1 - threshold + FLOOR], np.float32)
+        return replace(fit, after=(*fit.after, Calibration(1.0, priors)))
 
 
 @dataclass(frozen=True)
 class _Outliers(Estimator):
-    """Sees the target alone, and draws its border so that the share `outliers` falls outside."""
+    """Sees the target alone, and draws its border so that the proportion `outliers` falls outside."""
 
     outliers: float = 0.05
 
@@ -110,7 +121,7 @@ class _Outliers(Estimator):
         raise NotImplementedError
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
-        values = samples.where(samples.target == 1).thinned(_MOST_PIXELS).features
+        values = samples.where(samples.target == 1).thinned(_MAX_PIXELS).features
         if values.shape[1] < 2:
             raise CanopyError("This method needs several pixels of the target. Draw more.")
         predictor, own = self.likeness(values, spreads(values), seed)

@@ -21,14 +21,12 @@ from .discriminant import Discriminants
 from .forest import RandomForest
 from .trees import Trees
 
-_FOREST = RandomForest(64, balanced=True, extra=True)
-_PIXELS_PER_CLASS = 1200
-_PIXEL_WEIGHT, _LINEAR_WEIGHT = 0.4, 0.2
+_PIXEL_WEIGHT, _CONTEXT_WEIGHT = 0.4, 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Views(Predictor):
-    """`linear` reads the first features, which are bands. Its places follow the features, for the trees."""
+    """`linear` reads the first features, which are bands. The trees also read its discriminants."""
 
     kind = "views"
     linear: Discriminants
@@ -70,11 +68,16 @@ class ViewsClassifier(Estimator):
     bands: int
     pixel: Sequence[int]
     context: Sequence[int] = ()
+    trees: int = 64
+    max_per_class: int = 1200
+    max_leaf: int = 4
+    shrinkage: float = 0.003
+    linear_weight: float = 0.2
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
-        samples, count = samples.thinned(_PIXELS_PER_CLASS), len(samples.feature_names)
+        samples, count = samples.thinned(self.max_per_class), len(samples.feature_names)
         bands = samples.with_features(range(self.bands))
-        linear = Discriminants.fit(bands)
+        linear = Discriminants.fit(bands, self.shrinkage)
         axes = range(count, count + len(linear.axes))
         values = np.concatenate([samples.features, linear.transform(bands.features)])
         extended = replace(
@@ -82,11 +85,11 @@ class ViewsClassifier(Estimator):
         )
         # Larger leaves make the pixel's scores flat where colour says little, so that smoothing
         # runs freely there and stops only at real edges.
-        leaf = int(np.clip(np.median(samples.class_counts) // 20, 1, 4))
+        leaf = int(np.clip(np.median(samples.class_counts) // 20, 1, self.max_leaf))
         forests, importance, error = [], np.zeros(len(values)), None
         for number, own in enumerate(filter(None, (self.pixel, self.context))):
             columns, part = [*own, *axes], context.part(number / 2, (number + 1) / 2)
-            forest = _FOREST if number else replace(_FOREST, min_samples_leaf=leaf)
+            forest = RandomForest(self.trees, True, 1 if number else leaf, extra=True)
             fit = forest.fit(extended.with_features(columns), seed + number, part, explain)
             trees = cast(Trees, fit.predictor)
             forests.append(
@@ -97,11 +100,7 @@ class ViewsClassifier(Estimator):
             importance[columns] += 0 if fit.feature_importances is None else fit.feature_importances
             error = fit.out_of_bag_error
         weights = np.array(
-            [
-                _LINEAR_WEIGHT,
-                _PIXEL_WEIGHT,
-                (1 - _LINEAR_WEIGHT - _PIXEL_WEIGHT) * bool(self.context),
-            ]
+            [self.linear_weight, _PIXEL_WEIGHT, _CONTEXT_WEIGHT * bool(self.context)]
         )
         views = Views(
             linear,
@@ -115,7 +114,7 @@ class ViewsClassifier(Estimator):
             loadings / loadings.sum(axis=1, keepdims=True)
         )
         facts = {
-            "Learner": f"Linear discriminants, and {_FOREST.trees} extra trees on the pixel"
+            "Learner": f"Linear discriminants, and {self.trees} extra trees on the pixel"
             + " and as many on its surroundings" * bool(self.context),
             "Pixels trained on": f"{len(samples):,}",
         }

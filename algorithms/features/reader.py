@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from ..raster.scene import Scene
 
 
-_MOST_COMPANIONS = 4
+_MAX_COMPANIONS = 4
 
 
 class _Anchored(NamedTuple):
@@ -87,7 +88,14 @@ class FeatureReader:
         source_margins, step_margins = self._margins(names)
         bands = len(names) + 2 * len(source_margins) + sum(len(s.names) for s in step_margins)
         margin = max(source_margins.values(), default=0)
-        tiles = runner.tiles(window, 4 * (bands + more_bands + 8), margin)
+        # Only the bands that steps read have that margin, and they may be few among the features.
+        wide = (
+            8
+            + 2 * len(source_margins)
+            + sum(len(s.names) for s, own in step_margins.items() if own)
+        )
+        bands += more_bands + 8
+        tiles = runner.tiles(window, 4 * bands, math.ceil(margin * math.sqrt(wide / bands)))
         # A row of tiles reads three rows of anchored cells. Go down strips whose cells all stay cached.
         fitting = [
             (self._anchored[s].cells.capacity // 3 - 3) * s.anchor for s in step_margins if s.anchor
@@ -113,7 +121,7 @@ class FeatureReader:
         others = [s for s, own in self._anchored.items() if latest and own.cells is latest.cells]
         alike = all((s.anchor, s.margin) == (step.anchor, step.margin) for s in others)
         apart = not any(name in s.names for s in others for name in step.inputs)
-        return others if alike and apart and len(others) < _MOST_COMPANIONS else []
+        return others if alike and apart and len(others) < _MAX_COMPANIONS else []
 
     def _compute_cell(self, steps: Sequence[Step], cell: Window) -> np.ndarray:
         names = list(dict.fromkeys(name for step in steps for name in step.inputs))

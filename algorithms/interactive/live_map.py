@@ -21,6 +21,7 @@ from .review import Review, pixel_counts, review
 from .suggest import Candidates, best_candidate
 
 _ROUGH = SingleClassifier(RandomForest(50, balanced=True, max_per_site=200))
+_USUAL_MARGIN = 8
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,7 @@ class LiveMap:
         self.exact = Retrainer(scene, method, seed, context)
         self._rough = Retrainer(scene, _ROUGH, seed, context)
         pipeline = self.exact.pipeline
-        margin = sum(step.margin for step in pipeline.after)
-        self._mapper = ViewMapper(pipeline.recipe, self.exact.reader, margin)
+        self._mapper = ViewMapper(pipeline.recipe, self.exact.reader, _USUAL_MARGIN)
         self._thinned: tuple[int, ViewMapper] | None = None
         self._candidates: Candidates | None = None
         self._offered: list[int] = []

@@ -37,7 +37,7 @@ class Preview:
 
 
 class ViewMapper:
-    """Maps views of one scene with any model of one recipe."""
+    """Maps views of one scene with any model of one recipe. `margin` is what most models need."""
 
     def __init__(self, recipe: Recipe, reader: FeatureReader, margin: int) -> None:
         self.grid, self._margin = reader.scene.grid, margin
@@ -69,7 +69,7 @@ class ViewMapper:
         def classify(part: Window) -> tuple[np.ndarray, np.ndarray]:
             if part in earlier:
                 return earlier[part]
-            found = model.predict_with_scores(self._features.read(part.grown(self._margin)))
+            found = model.predict_with_scores(self._features.read(part.grown(model.margin)), part)
             return found.classes, found.confidence
 
         parts = [tile.clipped(view) for tile in view.cells(self._tile)]

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
 from ..mapping.writing import MapPaths, write_class_map, write_features
 from ..model.domain_check import require_like_training
 from ..model.model import Model
 from ..raster.scene import Scene
+from ..samples.labels import NOT_FOUND
 from ..samples.region import Region
 from ..staging import staged
 from ..stands.stand_map import write_stand_map
+
+
+def with_threshold(model: Model, threshold: float | None) -> Model:
+    """A detection model that finds its target where the score is above `threshold`, if one is given."""
+    if threshold is None:
+        return model
+    classifier = model.classifier
+    if not classifier or len(classifier.legend) != 2 or classifier.legend.names[0] != NOT_FOUND:
+        raise CanopyError("A threshold needs a model from 'Detect one species'. Leave it empty.")
+    return replace(model, estimator=replace(classifier, threshold=threshold))
 
 
 def apply_model(

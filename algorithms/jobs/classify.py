@@ -23,7 +23,7 @@ from ..samples.sites import SiteLayer
 from ..staging import staged
 from ..training.pipelines import Automatic, ClassificationMethod
 from ..training.trainer import Trainer
-from ..training.validation import cross_validated, validated, warn_of_small_classes
+from ..training.validation import cross_validated, log_scale, validated, warn_of_small_classes
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ def classify(
             f"with {counted(len(pipeline.features), 'feature')}."
         )
         model, fit = trainer.fit(training, context.part(0.12, 0.2), explain=bool(report_path))
+        log_scale(fit, context)
         legend = replace(training.legend, rejects=fit.predictor.rejects)
 
         on_layer = crossed = None

@@ -9,10 +9,11 @@ import numpy as np
 from .. import limits
 from ..assessment.confusion import Confusion
 from ..errors import CanopyError
+from ..estimators.one_class import AgainstBackground
+from ..estimators.scale_views import View
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
 from ..learning.cross_validation import ALWAYS_TRAINED, CrossValidator
-from ..learning.estimator import Estimator
 from ..legend import Legend, MapClass
 from ..mapping.writing import MapPaths, write_class_map
 from ..model.file import save_model
@@ -26,27 +27,53 @@ from ..samples.sites import SiteLayer
 from ..samples.strata import as_reference
 from ..staging import staged
 from ..training.detection import as_target_or_other, background_sites, target_sites
-from ..training.pipelines import SingleClassifier
+from ..training.pipelines import Pipeline
+from ..training.scales import ImageScale, scale_features
 from ..training.trainer import Trainer
-from ..training.validation import validated
+from ..training.validation import log_scale, validated
 from .features import FeatureRun
 
 
 @dataclass(frozen=True)
 class DetectionSettings:
-    """`target` may be empty where the sites hold one class, or have no class field."""
+    """`target` may be empty where the sites hold one class, or have no class field.
+
+    With no feature families, the default method reads multi-scale texture. `object_size` is in
+    metres, and `threshold` is the score above which the target is found.
+    """
 
     target: str = ""
     method: str = next(iter(DETECTORS))
-    features: FeatureChoice = FeatureChoice(DETECTION_FEATURES)  # noqa: RUF009
+    features: FeatureChoice = FeatureChoice(())  # noqa: RUF009
     outliers: float = 0.05
+    object_size: float | None = None
+    threshold: float | None = None
 
-    def estimator(self) -> Estimator:
+    def pipeline(self, builder: RecipeBuilder) -> Pipeline:
         limits.require_range("The proportion of outliers", self.outliers, 0.001, 0.5)
         detector = DETECTORS[choose(self.method, DETECTORS, "Method")].create()
-        return (
-            replace(detector, outliers=self.outliers) if hasattr(detector, "outliers") else detector
-        )
+        scale, features = ImageScale.of(builder.scene.grid), self.features
+        against_background = isinstance(detector, AgainstBackground)
+        if against_background and not features.families:
+            names, views = scale_features(builder, features.bands)
+            bases = scale.bases(self.object_size)
+            detector = AgainstBackground(views, bases, scale.pixel_size, scale.unit)
+        elif self.object_size is not None:
+            raise CanopyError(
+                "An object size needs the method 'against background' and no chosen features."
+            )
+        else:
+            names = replace(features, families=features.families or DETECTION_FEATURES).build(
+                builder
+            )
+            every = range(len(names))
+            detector = (
+                AgainstBackground([View(every, len(names), every)])
+                if against_background
+                else replace(detector, outliers=self.outliers)
+            )
+        pipeline = Pipeline.of(builder, names, detector)
+        return replace(pipeline, point_radius=scale.point_radius, threshold=self.threshold)
 
 
 def detect(
@@ -73,7 +100,7 @@ def detect(
         crop, paths = run.region.on(run.scene.grid, context), MapPaths(output, score=score_path)
         require_room(paths.layouts(legend), crop.output_grid)
         builder = RecipeBuilder(run.scene, context)
-        pipeline = SingleClassifier(search.estimator(), search.features).pipeline(builder)
+        pipeline = search.pipeline(builder)
         trainer = Trainer(pipeline, builder.reader, seed)
         background = background_sites(
             builder, [band.name for band in pipeline.recipe.inputs], targets, seed
@@ -83,6 +110,7 @@ def detect(
         used = replace(sites, sites=targets + background + unlabelled, rivals=others)
         training = trainer.collect(used, Labels(legend, indices, True), context.part(0, 0.15))
         model, fit = trainer.fit(training, context.part(0.15, 0.25), bool(report))
+        log_scale(fit, context)
 
         part = context.part(0.25, 0.5)
         found = validation and validated(
@@ -112,7 +140,13 @@ def detect(
             else None
         )
         result = Detection(
-            legend, confusion, bool(found), tally, pipeline.features, fit.feature_importances
+            legend,
+            confusion,
+            bool(found),
+            tally,
+            pipeline.features,
+            fit.feature_importances,
+            fit.facts.get("Object size"),
         )
         context.info(result.summary())
         if model_path:

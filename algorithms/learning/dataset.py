@@ -31,7 +31,8 @@ class Dataset:
     groups
         Samples of one group are near copies, and are held out together.
     weights
-        How many pixels each sample stands for, where a large site was subsampled.
+        How many pixels each sample stands for, where a large site was subsampled. It is 0 for
+        the pixels that were added around a point, which are trained on but not tested.
     sites
         The polygon, line or point that each sample came from.
     positions
@@ -40,6 +41,8 @@ class Dataset:
         The features that are bands of the image itself, and so share one unit.
     categories
         For each feature, the categorical field that it one-hot encodes, or -1.
+    unlabelled
+        The features of random pixels of the image, which show how common each class is.
     """
 
     features: np.ndarray
@@ -52,6 +55,7 @@ class Dataset:
     class_names: Sequence[str] = ()
     band_names: Collection[str] = ()
     categories: np.ndarray | None = None
+    unlabelled: np.ndarray | None = None
 
     @classmethod
     def of(cls: type[Self], features: np.ndarray, target: np.ndarray, **more: Any) -> Self:

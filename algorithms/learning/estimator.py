@@ -72,6 +72,9 @@ class Fit:
     # For an estimator that is one readable tree: its root, and how often each feature is read.
     tree: Any = None
     usage: np.ndarray | None = None
+    # For an estimator that chooses its own scale: its refinements, and the cells that they run on.
+    after: tuple[Any, ...] = ()
+    cell_size: int = 1
 
 
 class Estimator:
@@ -79,6 +82,8 @@ class Estimator:
 
     # Whether it accepts NaN in a feature. If not, NaN is replaced by the training median.
     accepts_nan: ClassVar[bool] = False
+    # Whether it reads `Dataset.unlabelled`.
+    needs_unlabelled: ClassVar[bool] = False
     # The hyperparameters that a grid search tries.
     param_grid: ClassVar[dict[str, tuple[float, ...]]] = {}
     # A clusterer gets principal components instead of more features than these.

@@ -158,12 +158,12 @@ def write_class_map(
     def classify(tile: Window) -> list[np.ndarray]:
         block = reader.read(names, tile.grown(model.margin))
         if scores_wanted:
-            found = model.predict_with_scores(block)
+            found = model.predict_with_scores(block, tile)
             scored = [found.confidence[None], found.scores, found.scores[-1:]]
             wanted = (own for own, (path, _) in zip(scored, offered[1:]) if path)
             blocks = [found.classes[None], *wanted]
         else:
-            blocks = [model.predict(block)[None]]
+            blocks = [model.predict(block, tile)[None]]
         block = trimmed(block, model.margin)
         if len(layers) > 1:
             first, *others = missing_layers(model.recipe, block).values()

@@ -8,11 +8,14 @@ from typing import Any, Optional
 
 import numpy as np
 
+from .. import limits
+from ..features.enlargement import enlarge
 from ..features.reader import trimmed
 from ..features.recipe import Recipe
 from ..learning.decision import NODATA, Prediction, decide
 from ..learning.estimator import Predictor
 from ..legend import Legend
+from ..raster.window import Window
 from ..stored import Stored, expect, expect_array
 from .aggregation import Aggregation, StandField, bands_of
 from .domain import Domain
@@ -27,6 +30,9 @@ class Refinement(Stored):
     @property
     def margin(self) -> int:
         raise NotImplementedError
+
+    def fits(self, classes: int) -> bool:
+        return True
 
     def apply(self, scores: np.ndarray, guides: np.ndarray) -> np.ndarray:
         """Scores without the margin. NaN marks pixels that have none."""
@@ -52,6 +58,10 @@ class Classifier(FittedEstimator):
 
     A fill stands in for a feature that a valid pixel lacks, such as an isolated pixel's texture.
     A pixel that lacks a whole layer goes to the first of the `fallbacks` that can do without it.
+
+    With a `cell_size` over 1, only the middle pixel of each cell is predicted and refined, and the
+    scores are interpolated between those. With a `threshold`, the second of two classes is mapped
+    wherever its score is higher than that.
     """
 
     kind = "classifier"
@@ -61,8 +71,15 @@ class Classifier(FittedEstimator):
     after: tuple[Refinement, ...]
     legend: Legend
     fallbacks: tuple[Fallback, ...] = ()
+    cell_size: int = 1
+    threshold: Optional[float] = None
 
     def __post_init__(self) -> None:
+        expect(self.cell_size in (1, 2, 4, 8, 16), "cell size")
+        expect(all(step.fits(len(self.legend)) for step in self.after), "refinement")
+        if self.threshold is not None:
+            expect(len(self.legend) == 2, "threshold")
+            limits.require_range("The threshold", self.threshold, 0.001, 0.999)
         expect_array(self.fills, np.float32, (None,), "fill values")
         for predictor in (self.predictor, *(each.predictor for each in self.fallbacks)):
             expect(predictor.shape == (self.fills.size, len(self.legend)), "predictor")
@@ -121,53 +138,107 @@ class Model(Stored):
 
     @property
     def margin(self) -> int:
-        return sum(step.margin for step in self.classifier.after) if self.classifier else 0
+        if not self.classifier:
+            return 0
+        cells, size = sum(step.margin for step in self.classifier.after), self.classifier.cell_size
+        return cells if size == 1 else (cells + 1) * size
 
-    def predict(self, block: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
+    def predict(
+        self, block: np.ndarray, window: Window, wanted: np.ndarray | None = None
+    ) -> np.ndarray:
         """The classes of `predict_with_scores`, which many predictors find sooner without scores."""
-        if self.margin:
-            return self.predict_with_scores(block, wanted).classes
+        if self.margin or self._classifier.after or self._classifier.threshold:
+            return self.predict_with_scores(block, window, wanted).classes
         parts = self._parts(block, wanted)
         return _as_image([(at, own.predict(values)[None]) for at, own, values in parts], NODATA)[0]
 
     def predict_with_scores(
-        self, block: np.ndarray, wanted: np.ndarray | None = None
+        self, block: np.ndarray, window: Window, wanted: np.ndarray | None = None
     ) -> Prediction:
-        """Classify a block of the recipe's outputs that has the model's margin around it.
+        """Classify `window`, from a block of the recipe's outputs with the model's margin around it.
 
-        Pixels outside `wanted` are treated as nodata.
+        Pixels of the block outside `wanted` are treated as nodata.
         """
-        parts, after = self._parts(block, wanted), self.classifier.after if self.classifier else ()
+        classifier = self._classifier
+        if classifier.cell_size == 1:
+            scores = self._scores(block, wanted, classifier.after)
+        else:
+            scores = self._interpolated_scores(block, window, wanted)
+        found = decide(scores)
+        if classifier.threshold is None:
+            return found
+        above = scores[1] > classifier.threshold
+        classes = np.where(found.classes == NODATA, found.classes, above)
+        return Prediction(classes, np.where(above, scores[1], scores[0]), scores)
+
+    @property
+    def _classifier(self) -> Classifier:
+        if self.classifier is None:
+            raise ValueError("This model has no classifier.")
+        return self.classifier
+
+    def _scores(
+        self, block: np.ndarray, wanted: np.ndarray | None, after: Sequence[Refinement]
+    ) -> np.ndarray:
+        parts = self._parts(block, wanted)
         if not after:
-            return decide(
-                _as_image([(at, own.decision_function(values)) for at, own, values in parts])
-            )
+            return _as_image([(at, own.decision_function(values)) for at, own, values in parts])
         found = [(at, *own.guided_scores(values)) for at, own, values in parts]
         scores, guides = (_as_image([(part[0], part[n]) for part in found]) for n in (1, 2))
         for step in after:
             scores, guides = step.apply(scores, guides), trimmed(guides, step.margin)
-        return decide(scores)
+        return scores
+
+    def _interpolated_scores(
+        self, block: np.ndarray, window: Window, wanted: np.ndarray | None
+    ) -> np.ndarray:
+        size, after, margin = self._classifier.cell_size, self._classifier.after, self.margin
+        # Cells are counted from the image's corner, so that tiles cannot change the map.
+        row, column = ((size // 2 - start) % size for start in (window.top, window.left))
+        lattice = np.s_[..., row::size, column::size]
+        cells = self._scores(block[lattice], None if wanted is None else wanted[lattice], after)
+        scores = np.empty((len(cells), *window.shape), np.float32)
+        enlarge(np.fmax(cells, np.float32(0)), size, (row - size, column - size), scores)
+        inner, inner_wanted = (
+            trimmed(block, margin),
+            None if wanted is None else trimmed(wanted, margin),
+        )
+        mapped = np.any([at for at, _ in self._coverage(inner, inner_wanted)], axis=0)
+        # Cells of nodata score 0, so dividing by the total leaves them out.
+        total = sum(scores[1:], scores[0])
+        scores /= np.where(mapped & (total > 0), total, np.float32("nan"))
+        between_cells = mapped & (total == 0)
+        if between_cells.any():
+            own = self._scores(inner, between_cells, [step for step in after if not step.margin])
+            np.copyto(scores, own, where=between_cells)
+        return scores
+
+    def _coverage(
+        self, block: np.ndarray, wanted: np.ndarray | None
+    ) -> list[tuple[np.ndarray, Fallback]]:
+        """The pixels that each predictor takes. The first is listed even if it takes none."""
+        classifier, missing = self._classifier, missing_layers(self.recipe, block)
+        left = np.ones(block.shape[1:], bool) if wanted is None else wanted.copy()
+        coverage: list[tuple[np.ndarray, Fallback]] = []
+        for each in (Fallback((), (), classifier.predictor), *classifier.fallbacks):
+            taken = left.copy()
+            for layer in missing.keys() - set(each.layers):
+                taken &= ~missing[layer]
+            if taken.any() or not coverage:
+                coverage.append((taken, each))
+                left &= ~taken
+        return coverage
 
     def _parts(
         self, block: np.ndarray, wanted: np.ndarray | None
     ) -> list[tuple[np.ndarray, Predictor, np.ndarray]]:
         """For each predictor that has work: where its pixels are, it, and their features."""
-        classifier = self.classifier
-        if classifier is None:
-            raise ValueError("This model only computes features.")
-        fills, missing = classifier.fills, missing_layers(self.recipe, block)
-        left = np.ones(block.shape[1:], bool) if wanted is None else wanted.copy()
+        fills, parts = self._classifier.fills, []
         features = block[: fills.size].reshape(fills.size, -1)
-        parts: list[tuple[np.ndarray, Predictor, np.ndarray]] = []
-        for each in (Fallback((), (), classifier.predictor), *classifier.fallbacks):
-            taken = left.copy()
-            for layer in missing.keys() - set(each.layers):
-                taken &= ~missing[layer]
-            if taken.any() or not parts:
-                values = features if taken.all() else features.compress(taken.ravel(), axis=1)
-                values = without_features(values, each.ignored, fills)
-                parts.append((taken, each.predictor, filled(values, fills)))
-                left &= ~taken
+        for taken, each in self._coverage(block, wanted):
+            values = features if taken.all() else features.compress(taken.ravel(), axis=1)
+            values = without_features(values, each.ignored, fills)
+            parts.append((taken, each.predictor, filled(values, fills)))
         return parts
 
 

@@ -28,6 +28,7 @@ class Detection:
     tally: MapTally | None
     features: Sequence[str]
     importance: np.ndarray | None
+    object_size: str | None = None
 
     def figures(self) -> dict[str, float]:
         """Precision can be known only from sites of other classes."""
@@ -52,6 +53,8 @@ def detection_report(
         figures.append(
             (percent(tally.pixels[1] / max(tally.pixels.sum(), 1)), "of the map is marked")
         )
+    if found.object_size:
+        figures.append((found.object_size, "object size"))
     unknown = (
         "How many of the marked pixels are false alarms is not known. To measure that, give "
         "validation sites that hold other classes too."
@@ -60,7 +63,9 @@ def detection_report(
     return html.page(
         f"Search for ‘{found.legend.names[1]}’ in {image_name}",
         html.headline(*figures),
-        tag("p", found.summary(), " Recall is the share of the target's pixels that was found."),
+        tag(
+            "p", found.summary(), " Recall is the proportion of the target's pixels that was found."
+        ),
         html.note(depends) if with_others else tag("p", unknown, class_="caution"),
         tally and section("Map", map_picture(tally, found.legend)),
         section("Confusion matrix", confusion_matrix(found.confusion, found.legend))

@@ -23,6 +23,7 @@ class Patch(NamedTuple):
     """`block` holds the pixels numbered `members`, at `rows` and `columns` of it, and a margin."""
 
     block: np.ndarray
+    window: Window
     members: np.ndarray
     rows: np.ndarray
     columns: np.ndarray
@@ -51,6 +52,7 @@ class PatchReader:
             down, across = rows[members], columns[members]
             window = Window.around(down, across).grown(margin)
             block = self._cache.read(window)
-            return members, work(Patch(block, members, down - window.top, across - window.left))
+            patch = Patch(block, window, members, down - window.top, across - window.left)
+            return members, work(patch)
 
         return runner.run(visit_one, by_cell(rows, columns, _CELL), context)

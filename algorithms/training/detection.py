@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
 from ..features.builder import RecipeBuilder
-from ..raster import runner
-from ..raster.window import Window
+from ..samples.extra_pixels import BACKGROUND, random_pixels
 from ..samples.labels import NOT_FOUND, label_key, label_text, read_labels, refuse_id_field
 from ..samples.rasterise import point_shapes, rasterise
 from ..samples.region import Crop
 from ..samples.sites import Site, SiteLayer
 
-_BACKGROUND_PIXELS, _BACKGROUND_CELLS = 3000, 150
+_BACKGROUND_PIXELS, _BACKGROUND_CELLS = 3000, 100
 
 
 def target_sites(layer: SiteLayer, typed: str, context: RunContext) -> tuple[str, list[Site]]:
@@ -77,34 +74,12 @@ def background_sites(
     builder: RecipeBuilder, bands: list[str], targets: list[Site], seed: int
 ) -> list[Site]:
     """Random valid pixels outside the target's sites, in few enough cells to be quick on any image."""
-    grid, generator, context = (
-        builder.scene.grid,
-        np.random.default_rng(seed),
-        builder.context.part(0, 0),
-    )
+    grid, context = builder.scene.grid, builder.context.part(0, 0)
     drawn = Crop(grid, grid.window, rasterise([site.wkb for site in targets], grid, context).runs)
-
-    def free_pixels(cell: Window) -> np.ndarray:
-        free = ~np.isnan(builder.scene.read(bands, cell)).any(axis=0) & np.asarray(
-            drawn.outside(cell)
-        )
-        return np.argwhere(free).astype(np.int32) + np.array(cell[:2], np.int32)
-
-    cells, found = grid.window.split(128, 128), []
-    for pixels in runner.run(
-        free_pixels, [cells[i] for i in generator.permutation(len(cells))], context
-    ):
-        found += [pixels] if pixels.size else []
-        if len(found) == _BACKGROUND_CELLS:
-            break
-    if not found:
-        raise CanopyError("No valid pixel is left outside the sites. Check the image and the mask.")
-    free = np.concatenate(found)
-    rows, columns = free[
-        generator.choice(len(free), min(_BACKGROUND_PIXELS, len(free)), replace=False)
-    ].T
+    wanted = _BACKGROUND_PIXELS, _BACKGROUND_CELLS
+    rows, columns = random_pixels(builder.scene, bands, *wanted, seed, context, drawn)
     # As one group, the background takes no part in finding which of the sites lie together.
     return [
-        Site(-1, wkb, 0, group="background")
+        Site(-1, wkb, 0, group=BACKGROUND)
         for wkb in point_shapes(*grid.to_world(rows + 0.5, columns + 0.5))
     ]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ..estimators.hierarchy import Hierarchy, read_rules
+from ..estimators.scale_views import ScaleClassifier
 from ..estimators.views import ViewsClassifier
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice, continuous_bands, encoded_bands, terrain_features
@@ -19,8 +20,8 @@ from ..model.model import Refinement
 from ..model.smoothing import Smoothing
 from ..options import PRESETS, choose
 from ..registry import CLASSIFIERS
+from .scales import COMPONENTS, ImageScale, scale_features
 
-_COMPONENTS = 12
 _SMOOTHING: dict[str, tuple[Refinement, ...]] = {
     "balanced": (Smoothing((1, 3), (0.3, 0.24)),),
     "large stands": (Smoothing((1, 3), (0.8, 0.5)),),
@@ -30,12 +31,18 @@ _SMOOTHING: dict[str, tuple[Refinement, ...]] = {
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A method fitted to an image, but not yet to samples."""
+    """A method fitted to an image, but not yet to samples.
+
+    A training point also stands for the pixels within `point_radius`. For `threshold`, see
+    `Classifier`.
+    """
 
     recipe: Recipe
     features: Sequence[str]
     learner: Estimator
     after: tuple[Refinement, ...] = ()
+    point_radius: int = 0
+    threshold: float | None = None
 
     @classmethod
     def of(
@@ -86,27 +93,34 @@ class Hierarchical(ClassificationMethod):
 
 @dataclass(frozen=True)
 class Automatic(ClassificationMethod):
-    """The method for an analyst who sets nothing."""
+    """The method for an analyst who sets nothing. `object_size` is in metres."""
 
     preset: str = "balanced"
     bands: str = ""
+    object_size: float | None = None
 
     def pipeline(self, builder: RecipeBuilder) -> Pipeline:
         preset = choose(self.preset, PRESETS, "Preset")
+        scale = ImageScale.of(builder.scene.grid)
+        if self.object_size is not None or (scale.is_fine and preset != "bands only"):
+            bases = scale.bases(self.object_size, coarser=preset == "large stands")
+            names, views = scale_features(builder, self.bands)
+            estimator = ScaleClassifier(views, bases, scale.pixel_size, scale.unit)
+            return replace(Pipeline.of(builder, names, estimator), point_radius=scale.point_radius)
         chosen = FeatureChoice(bands=self.bands).spectral_bands(builder)
         # Extra layers may be in other units, which would swamp the components.
         own = [name for name in chosen if name in builder.image_bands]
         imaged = continuous_bands(builder, own or chosen)
         bands = encoded_bands(builder, chosen)
-        components = builder.components(imaged, _COMPONENTS)
+        components = builder.components(imaged, COMPONENTS)
         # Trees do better on a few components than on hundreds of nearly equal bands.
-        plain = [name for name in bands if len(imaged) <= _COMPONENTS or name not in imaged]
+        plain = [name for name in bands if len(imaged) <= COMPONENTS or name not in imaged]
         pixel, terrain = plain + components, terrain_features(builder)
         surroundings = []
         if preset == "bands only":
             pixel += terrain
         else:
-            surroundings = (pixel if len(imaged) > _COMPONENTS else plain) + terrain
+            surroundings = (pixel if len(imaged) > COMPONENTS else plain) + terrain
             windows = (3, 5) if preset == "balanced" else (3, 5, 9, 15)
             for name in components[:4]:
                 surroundings += builder.add(WindowStatistics((name,), windows))

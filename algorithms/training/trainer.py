@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..assessment.reference import drop_nodata
-from ..context import RunContext
+from ..context import RunContext, current_context
 from ..errors import CanopyError
 from ..features.reader import FeatureReader
 from ..features.window_sums import window_sums
@@ -23,6 +24,7 @@ from ..model.model import Classifier, Fallback, Model, filled, missing_layers, w
 from ..raster.sampling import sample_pixels
 from ..raster.scene import IMAGE
 from ..raster.window import Window
+from ..samples.extra_pixels import random_pixels, with_neighbours
 from ..samples.labels import Labels
 from ..samples.patches import Patch, PatchReader
 from ..samples.pixels import Exclusions, labelled_pixels
@@ -71,10 +73,9 @@ class Trainer:
         count = len(self.pipeline.features)
         most = min(TRAINING_PIXELS, max(50_000_000 // (count * len(labels.legend)), 500))
         pixels = labelled_pixels(layer, labels, self.grid, most, left_out, context.part(0, 0.1))
-        recipe, values = (
-            self.pipeline.recipe,
-            self.features_at(pixels.positions, context.part(0.1, 1)),
-        )
+        pixels = with_neighbours(pixels, layer, self.pipeline.point_radius, self.grid.window)
+        recipe = self.pipeline.recipe
+        values = self.features_at(pixels.positions, context.part(0.1, 1))
         missing = missing_layers(recipe, values)
         optional = () if complete_only else optional_layers(recipe, self.pipeline.features)
         valid = ~np.any([own for layer, own in missing.items() if layer not in optional], axis=0)
@@ -91,6 +92,15 @@ class Trainer:
             values, classes, pixels.groups, pixels.weights, pixels.sites, pixels.positions
         )
         return self.training_set(samples, legend, missing)
+
+    @cached_property
+    def _unlabelled(self) -> np.ndarray:
+        context = current_context().part(0, 0)
+        bands = [band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE]
+        positions = random_pixels(
+            self.scene, bands or [*self.scene.bands], 4000, 48, self.seed, context
+        )
+        return self.features_at(positions, context)[: len(self.pipeline.features)]
 
     def features_at(self, positions: np.ndarray, context: RunContext) -> np.ndarray:
         """The recipe's outputs (outputs, pixels) at these rows and columns."""
@@ -113,6 +123,8 @@ class Trainer:
             class_names=legend.names,
             band_names=[band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE],
         )
+        if self.pipeline.learner.needs_unlabelled:
+            samples = replace(samples, unlabelled=filled(self._unlabelled, fills))
         return TrainingSet(samples, legend, fills, missing)
 
     def fit(
@@ -165,7 +177,13 @@ class Trainer:
             fallbacks.append(Fallback(layers, tuple(ignored), fits[-1].predictor))
         legend = replace(training.legend, rejects=any(fit.predictor.rejects for fit in fits))
         classifier = Classifier(
-            fits[0].predictor, training.fills, pipeline.after, legend, tuple(fallbacks[1:])
+            fits[0].predictor,
+            training.fills,
+            (*pipeline.after, *fits[0].after),
+            legend,
+            tuple(fallbacks[1:]),
+            fits[0].cell_size,
+            pipeline.threshold,
         )
         return Model(pipeline.recipe, classifier), fits[0]
 
@@ -189,7 +207,7 @@ class Trainer:
         context: RunContext,
     ) -> np.ndarray:
         """What the map of `models[chosen[i]]` shows at pixel i, smoothing included."""
-        margin = sum(step.margin for step in self.pipeline.after)
+        margin = max((model.margin for model in models.values()), default=0)
 
         def classify(patch: Patch) -> np.ndarray:
             found = np.full(patch.members.size, NODATA)
@@ -217,7 +235,8 @@ def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
     marks = np.zeros([side + 2 * margin for side in block.shape[1:]], np.float32)
     marks[rows - top + 2 * margin, columns - left + 2 * margin] = 1
     wanted = (window_sums(marks, 2 * margin + 1, margin) if margin else marks) > 0
-    return model.predict(block, wanted)[rows - top, columns - left]
+    window = Window(top, left, bottom, right).shifted(patch.window.top, patch.window.left)
+    return model.predict(block, window, wanted)[rows - top, columns - left]
 
 
 def _remaining_classes(

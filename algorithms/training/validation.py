@@ -12,6 +12,7 @@ from ..context import RunContext
 from ..errors import counted
 from ..learning.cross_validation import CrossValidator
 from ..learning.dataset import FEW_PIXELS, FEW_SITES, Dataset
+from ..learning.estimator import Fit
 from ..model.model import Classifier, Model
 from ..samples.labels import read_labels
 from ..samples.pixels import Exclusions, labelled_pixels
@@ -27,7 +28,8 @@ def cross_validated(
     """The accuracy of the held-out classes `mapped`. None if every class has a single pixel."""
     if not folds.tested.any():
         return None
-    own, tested = samples.where(folds.tested), folds.tested
+    tested = folds.tested & (samples.weights > 0)
+    own = samples.where(tested)
     held_out = folds.groups[tested], folds.fold[tested], folds.single_group_classes
     return estimate(own.class_names, mapped[tested], own.target, own.weights, *held_out)
 
@@ -83,3 +85,11 @@ def warn_of_small_classes(samples: Dataset, folds: CrossValidator, context: RunC
                 f"The sites of class '{name}' lie in only {sites[index]} separate places, which is "
                 "too few to validate well. Add sites far apart."
             )
+
+
+def log_scale(fit: Fit, context: RunContext) -> None:
+    if size := fit.facts.get("Object size"):
+        context.info(
+            f"The object size is {size}, and the scales are {fit.facts['Scales used']}. Smaller "
+            "objects may be smoothed away. To change that, set 'Object size'."
+        )

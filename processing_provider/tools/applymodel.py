@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 
 class ApplyModelTool(Tool):
-    """Applies a saved model to an image: the raw one, since the model computes its own features.
+    """Applies a saved model to an image. Give the raw image: the model computes its own features.
 
     Bands are matched by name, wavelength or colour, and extra layers by name or else in order.
 
-    An image in other units, with pixels of a very different size, or with plainly different values
+    An image in other units, with pixels of a very different size, or with clearly different values
     is refused. Otherwise the log says how much of the image is unlike the training data.
 
     A model from a feature tool gives the same features, with the same axes and grey levels. One
@@ -32,13 +32,21 @@ class ApplyModelTool(Tool):
     keywords = "predict, classification, saved model, reuse, transfer, other date"
 
     def parameters(self) -> Sequence[p.Parameter]:
+        threshold_help = (
+            "For a model from 'Detect one species': the score above which the target is found. "
+            "Leave it empty to use the model's own threshold."
+        )
         return [
             p.image(),
             p.file("MODEL", "Model", "The Model output of a CanopyMap tool.", p.MODEL_FILES),
             p.extra(),
             p.dem(),
             p.mask(),
-            *p.advanced(p.by_position(), p.allow_unlike()),
+            *p.advanced(
+                p.by_position(),
+                p.allow_unlike(),
+                p.number("THRESHOLD", "Threshold", threshold_help),
+            ),
             p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", "Map", "The class map, or a feature model's bands."),
@@ -53,12 +61,12 @@ class ApplyModelTool(Tool):
         ]
 
     def run_job(self, call: ToolCall) -> None:
-        from ...algorithms.jobs.apply import apply_model
+        from ...algorithms.jobs.apply import apply_model, with_threshold
         from ...algorithms.mapping.writing import MapPaths
         from ...algorithms.model.file import load_model
 
         path = call.file("MODEL")
-        model = load_model(path)
+        model = with_threshold(load_model(path), call.optional_number("THRESHOLD"))
         # A regression has no confidence, so that output holds its prediction interval.
         names = {"map": "OUTPUT", "interval" if model.regression else "confidence": "CONFIDENCE"}
         names.update(probabilities="PROBABILITIES", applicability="APPLICABILITY")

@@ -20,6 +20,9 @@ class ClassifyTool(ClassifierTool):
     It chooses the features and the learner, adds texture to colour, and tests itself on polygons
     that it has not trained on. Draw at least three polygons a class, far apart.
 
+    On drone and aerial images, it learns from the sites how large the objects are and how common
+    each class is. The log and the report give the size that it chose.
+
     You get a styled map, a report with the accuracy, and a model for other images.
     """
 
@@ -28,9 +31,11 @@ class ClassifyTool(ClassifierTool):
     keywords = "supervised, classification, land cover, forest types, automatic, texture, train"
 
     def settings(self) -> Sequence[p.Parameter]:
-        return [p.choice("PRESET", "Preset", PRESETS_HELP, PRESETS)]
+        return [p.choice("PRESET", "Preset", PRESETS_HELP, PRESETS), p.object_size()]
 
     def method(self, call: ToolCall) -> ClassificationMethod:
         from ...algorithms.training.pipelines import Automatic
 
-        return Automatic(call.choice("PRESET"), call.text("BANDS"))
+        return Automatic(
+            call.choice("PRESET"), call.text("BANDS"), call.optional_number("OBJECT_SIZE")
+        )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ...algorithms.options import DETECTION_FEATURES
 from ...algorithms.registry import DETECTORS
 from .. import parameters as p
 from ..families import FeatureTool, feature_choice, feature_parameters
@@ -19,10 +18,11 @@ if TYPE_CHECKING:
 class DetectSpeciesTool(FeatureTool):
     """Maps one species or cover from its own sites alone: 1 where it is found, 0 where it is not.
 
-    By default it learns what sets the target apart from random pixels of the image. The other
-    methods see only the target, and mark whatever is enough like it.
+    By default it learns what sets the target apart from random pixels of the image, at the
+    scale of the sites. A dozen GPS points are enough. The other methods see only the target, and
+    mark whatever is enough like it.
 
-    It reports recall on held-out sites. Precision, the share of marked pixels that are right, can
+    It reports recall on held-out sites. Precision, the proportion of marked pixels that are right, can
     be measured only with validation sites that hold other classes too.
     """
 
@@ -39,16 +39,26 @@ class DetectSpeciesTool(FeatureTool):
 
     def settings(self) -> Sequence[p.Parameter]:
         field_help = "Empty means the field 'class'. With no such field, every site is the target."
-        outliers_help = "For the one-class methods: the share of training pixels left outside."
+        outliers_help = "For the one-class methods: the proportion of training pixels left outside."
+        threshold_help = (
+            "The score above which the target is found. Leave it empty to have it chosen from the "
+            "sites: the score is scaled so that the chosen threshold is 0.5. The model keeps it."
+        )
+        features_help = (
+            "Leave it empty for multi-scale texture or, with a one-class method, for the bands, "
+            "principal components and window statistics."
+        )
         return [
             p.vector("TRAINING", "Training sites", "Polygons, lines or points on the target."),
             p.field("FIELD", "Class field", field_help, "TRAINING", True),
             p.text("TARGET", "Target class", "Its name or value, if the sites hold several."),
             p.choice("METHOD", "Method", "The first makes the fewest errors.", DETECTORS),
-            *feature_parameters(DETECTION_FEATURES),
+            p.object_size(),
+            p.number("THRESHOLD", "Threshold", threshold_help),
+            *feature_parameters((), features_help),
             p.vector("VALIDATION", "Validation sites", "With the same class field, if any.", True),
             *p.advanced(
-                p.number("OUTLIERS", "Share of outliers", outliers_help, 0.05),
+                p.number("OUTLIERS", "Proportion of outliers", outliers_help, 0.05),
                 p.bands(),
                 p.extra(),
                 p.dem(),
@@ -57,9 +67,7 @@ class DetectSpeciesTool(FeatureTool):
         ]
 
     def parameters(self) -> Sequence[p.Parameter]:
-        score_help = (
-            "From 0 to 1; the target is found above 0.5. Threshold it for fewer or more finds."
-        )
+        score_help = "From 0 to 1. The target is found where it is above the threshold."
         return [*super().parameters(), p.raster_output("SCORE", "Score", score_help, optional=True)]
 
     def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
@@ -71,6 +79,8 @@ class DetectSpeciesTool(FeatureTool):
             call.choice("METHOD"),
             feature_choice(call),
             call.number("OUTLIERS"),
+            call.optional_number("OBJECT_SIZE"),
+            call.optional_number("THRESHOLD"),
         )
         sites, validation = call.sites("TRAINING"), call.optional_sites("VALIDATION")
         classes = {label_key(site.label) for site in sites.sites} - {""}
