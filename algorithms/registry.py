@@ -301,4 +301,5 @@ FEATURES = by_label(
     Method("indices", "features.choice:index_features"),
     Method("principal components", "features.choice:component_features"),
     *TEXTURES.values(),
+    Method("pretrained network", "features.network:network_features"),
 )

@@ -146,6 +146,7 @@ class Inputs:
             "cloudmask": {**classes, "BUFFER": 3},
             "indices": {**image, "INDICES": "NDVI"},
             "pca": image,
+            "networkfeatures": image,
             "terrain": {"INPUT": self.dem},
             **dict.fromkeys(("glcm", "morphologicalprofile", "fractal", "windowstatistics"), band),
             **dict.fromkeys(("classify", *LEARNERS), taught),

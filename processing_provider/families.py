@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..algorithms.networks import NETWORKS, Network
 from ..algorithms.options import MEASURES
 from ..algorithms.registry import FEATURES, QUANTISER
 from ..algorithms.sensors import ROLES, SENSORS
@@ -206,6 +208,32 @@ def feature_choice(call: ToolCall) -> FeatureChoice:
         measures=call.choices("MEASURES"),
         quantiser=call.text("QUANTISER"),
     )
+
+
+def network_parameters(
+    help_text: str = (
+        "On drone and aerial images, a network that was trained on photographs can add to the "
+        "accuracy, but takes longer. Install it first, with 'Install missing packages'."
+    ),
+    options: Iterable[str] = ("none", *NETWORKS),
+) -> list[p.Parameter]:
+    """The parameters that choose a pretrained network. `chosen_network` reads their values."""
+    file_help = (
+        "It is used instead of the pretrained network. It must take an RGB image (1, 3, rows, "
+        "columns) with ImageNet's normalisation, and give one or more feature maps."
+    )
+    own = p.file("NETWORK_FILE", "Own ONNX encoder", file_help, "ONNX models (*.onnx)", True)
+    # Optional, or QGIS 3.22 would refuse the models that were saved without it.
+    named = p.optional(p.choice("NETWORK", "Pretrained network", help_text, options))
+    return [named, *p.advanced(own)]
+
+
+def chosen_network(call: ToolCall) -> Network | None:
+    from ..algorithms.features.encoder import own_network
+
+    if call.has("NETWORK_FILE"):
+        return own_network(Path(call.file("NETWORK_FILE")), call.run_context)
+    return NETWORKS.get(call.choice("NETWORK")) if call.has("NETWORK") else None
 
 
 def sensor_parameter() -> p.Parameter:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from qgis.PyQt.QtCore import QProcess, QProcessEnvironment
 
+from ..algorithms import networks
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError, comma_list
 from ..algorithms.outputs.drafts import draft_folder
@@ -23,17 +24,58 @@ _TRY_IMPORTS = (
     "import importlib, sys; sys.path += sys.argv[1:4]; "
     "[importlib.import_module(name) for name in sys.argv[4:]]"
 )
+_DOWNLOAD = (
+    "import socket, sys, urllib.request; socket.setdefaulttimeout(120); "
+    "urllib.request.urlretrieve(*sys.argv[1:])"
+)
 
 
-def install(wanted: dict[str, str], run_context: RunContext) -> None:
-    """`wanted` maps modules to pip requirements. An optional package that fails spares the rest."""
+def install(wanted: dict[str, str], run_context: RunContext, weights: str = "") -> None:
+    """`wanted` maps modules to pip requirements. An optional package that fails spares the rest.
+
+    ResNet-18 comes with ONNX Runtime. It is downloaded, unless a folder of `weights` is given.
+    """
     needed = packages.missing(wanted)
-    if not needed:
+    lacks_network = "onnxruntime" in wanted and not networks.RESNET_18.is_intact()
+    if not (needed or lacks_network or weights):
         run_context.info("Everything is installed already.")
     required = {module: needed.pop(module) for module in packages.REQUIRED if module in needed}
     for group, target in ((required, packages.folder()), (needed, packages.optional_folder())):
         if group:
             _install_into(target, group, run_context)
+    if weights:
+        _copy_networks(Path(weights), lacks_network, run_context)
+    elif lacks_network:
+        _download_network(run_context)
+
+
+def _download_network(run_context: RunContext) -> None:
+    run_context.info(f"Downloading {networks.RESNET_18_URL} (47 MB).")
+    try:
+        with draft_folder(networks.folder()) as scratch:
+            draft = scratch / "model.safetensors"
+            arguments = ["-c", _DOWNLOAD, networks.RESNET_18_URL, str(draft)]
+            _run(python_program(), arguments, run_context)
+            networks.RESNET_18.install(draft)
+    except OSError as error:
+        raise CanopyError(f"Could not install into '{networks.folder()}': {error}") from error
+    run_context.info(f"Installed ResNet-18 in {networks.folder()}")
+
+
+def _copy_networks(source: Path, needs_resnet: bool, run_context: RunContext) -> None:
+    """Installs ResNet-18's file and every ONNX encoder from a folder."""
+    found = {networks.Network(f.name, networks.checksum(f)): f for f in source.glob("*.onnx")}
+    published = source / "model.safetensors"
+    if published.is_file():
+        found[networks.RESNET_18] = published
+    elif needs_resnet or not found:
+        raise CanopyError(
+            f"The folder '{source}' has no file called {published.name}. On another computer, "
+            f"download it from {networks.RESNET_18_URL}"
+        )
+    for network, path in found.items():
+        network.install(path)
+        run_context.info(f"Installed {network.name} in {networks.folder()}")
 
 
 def _install_into(target: Path, needed: dict[str, str], run_context: RunContext) -> None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from qgis.core import QgsApplication
+
+from ..algorithms.networks import FOLDER_VARIABLE, RESNET_18
 
 # Module, then the requirement for pip.
 REQUIRED = {
@@ -18,11 +21,12 @@ REQUIRED = {
     "scipy": "scipy",
     "joblib": "joblib",
 }
-# Two regression learners, and running on a cluster. macOS has no build of xgboost-cpu.
+# Two regression learners, running on a cluster, and a network. macOS has no build of xgboost-cpu.
 OPTIONAL = {
     "XGBoost": {"xgboost": "xgboost>=2" if sys.platform == "darwin" else "xgboost-cpu>=2"},
     "CatBoost": {"catboost": "catboost>=1.2"},
     "Dask": {"distributed": "distributed>=2023.1"},
+    RESNET_18.name: {"onnxruntime": "onnxruntime>=1.15"},
 }
 HOW_TO_INSTALL = (
     "In QGIS, choose Raster ▸ CanopyMap ▸ Set up packages, and press Install. "
@@ -58,11 +62,17 @@ def activate() -> None:
         if each.is_dir() and str(each) not in sys.path:
             sys.path.append(str(each))
     importlib.invalidate_caches()
+    os.environ.setdefault(FOLDER_VARIABLE, str(_root().with_name("networks")))
 
 
 def missing(wanted: dict[str, str] = REQUIRED) -> dict[str, str]:
     """Looks without importing, which would take seconds."""
     return {module: need for module, need in wanted.items() if not importlib.util.find_spec(module)}
+
+
+def is_complete(wanted: dict[str, str]) -> bool:
+    """Whether the packages are installed and, with ONNX Runtime, the network's weights too."""
+    return not missing(wanted) and ("onnxruntime" not in wanted or RESNET_18.path.is_file())
 
 
 def _root() -> Path:

@@ -152,6 +152,11 @@ def file(name: str, title: str, help_text: str, kinds: str, optional: bool = Fal
     return explained(chooser, help_text)
 
 
+def folder(name: str, title: str, help_text: str) -> Parameter:
+    behaviour = QgsProcessingParameterFile.Behavior.Folder
+    return explained(QgsProcessingParameterFile(name, title, behaviour, optional=True), help_text)
+
+
 def raster_output(
     name: str, title: str, help_text: str, optional: bool = False, by_default: bool = True
 ) -> Parameter:

@@ -155,6 +155,7 @@ CALLS = {
     "kmeans": {**IMAGE, "CLUSTERS": 3},
     "labelclusters": {**CLASSES, **SITES},
     "morphologicalprofile": {**IMAGE, "BANDS": "1", "RADII": "2"},
+    "networkfeatures": {**IMAGE, "COMPONENTS": 3},
     "pca": IMAGE,
     "polygonize": CLASSES,
     "randomforest": {**TRAINED, "TREES": 3},

@@ -17,6 +17,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ..algorithms.context import Listener, RunContext
 from ..algorithms.errors import Cancelled, CanopyError, comma_list
+from ..algorithms.networks import RESNET_18
 from ..processing_provider import installer, packages
 
 
@@ -110,15 +111,20 @@ class SetupDialog(QDialog):
             else "CanopyMap has all that it needs. Its tools are ready; there is no need to restart."
         )
         for name, box in self.optional.items():
-            absent = bool(packages.missing(packages.OPTIONAL[name]))
+            absent = not packages.is_complete(packages.OPTIONAL[name])
             use = (
                 "for running on a cluster"
                 if name == "Dask"
                 else "an optional learner for regression"
             )
             offer = f"Also download {name} from PyPI: {use}"
+            if name == RESNET_18.name:
+                offer = (
+                    f"Also download {name}, a pretrained network for drone images:\n"
+                    "ONNX Runtime from PyPI, and 47 MB of weights from huggingface.co"
+                )
             box.setText(offer if absent else f"{name} is installed")
             box.setEnabled(absent and not self.task)
-        self.install_button.setEnabled(bool(packages.missing(self._wanted())) and not self.task)
+        self.install_button.setEnabled(not (packages.is_complete(self._wanted()) or self.task))
         self._close_button.setText("Cancel" if self.task else "Close")
         self._busy.setVisible(bool(self.task))

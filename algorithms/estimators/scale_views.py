@@ -24,6 +24,8 @@ from ..stored import expect
 from .views import Views, ViewsClassifier
 
 WIDEST = 4
+# A pretrained network is one more view, after those of the levels. It would blur base level 0.
+_NETWORK, _NETWORK_WEIGHT = WIDEST + 1, 0.3
 # For each base level, the weight of each view.
 _WEIGHTS = np.array(
     [
@@ -102,6 +104,9 @@ class ScaleEstimator(Estimator):
 
     def weights(self, base: int, widest: int = WIDEST) -> dict[int, float]:
         own = _WEIGHTS[base, : min(widest + 1, len(self.views))]
+        if base and len(self.views) > _NETWORK:
+            network = own.sum() * _NETWORK_WEIGHT / (1 - _NETWORK_WEIGHT)
+            own = np.append(np.pad(own, (0, _NETWORK - own.size)), network)
         return {int(level): float(own[level] / own.sum()) for level in np.flatnonzero(own)}
 
     def fit_view(
@@ -121,7 +126,7 @@ class ScaleEstimator(Estimator):
                 max_per_class=1200 if level == 1 else 600,
                 max_leaf=12,
                 shrinkage=0.1,
-                linear_weight=0.045,
+                linear_weight=0.4 if level == _NETWORK else 0.045,
             )
         return estimator.fit(samples.with_features(view.columns), seed + level, context, explain)
 
@@ -182,11 +187,15 @@ class ScaleEstimator(Estimator):
         def brier(votes: np.ndarray) -> float:
             return float(((votes - truth) ** 2).sum(axis=0) @ weights)
 
+        # The network does not vote at base 0, so it would bias this choice.
+        plain = replace(self, views=self.views[:_NETWORK])
         if 0 in scores and brier(scores[0]) < 0.002:
             return bases[0]
         return min(
             (base for base in bases if base >= min(int(expected), bases[-1])),
-            key=lambda b: math.log(brier(self.votes(scores, b)) + 0.02) + 0.1 * (b - expected) ** 2,
+            key=lambda b: (
+                math.log(brier(plain.votes(scores, b)) + 0.02) + 0.1 * (b - expected) ** 2
+            ),
         )
 
     def fit_at(
@@ -214,9 +223,17 @@ class ScaleEstimator(Estimator):
         )
         facts = {"Learner": "Linear discriminants and extra trees"}
         if len(self.views) > 1:
-            sizes = [self.pixel_size * 2**level for level in (base, max(weights) + 1)]
+            sizes = [
+                self.pixel_size * 2**level for level in (base, max({*weights} - {_NETWORK}) + 1)
+            ]
             facts["Object size"] = f"{CELLS_PER_OBJECT * sizes[0]:.3g} {self.unit}"
             facts["Scales used"] = f"from {sizes[0]:.3g} to {sizes[1]:.3g} {self.unit}"
+        if len(self.views) > _NETWORK:
+            facts["Pretrained network"] = (
+                f"It has {_NETWORK_WEIGHT:.0%} of the vote."
+                if base
+                else "It is not used, because it would blur objects as small as these."
+            )
         smoothing = _CELL_SMOOTHING if base else _PIXEL_SMOOTHING
         return Fit(predictor, importances, None, facts, after=(smoothing,), cell_size=2**base)
 

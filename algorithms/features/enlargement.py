@@ -7,7 +7,7 @@ import numpy as np
 from ..kernels import kernel
 
 
-def enlarge(cells: np.ndarray, size: int, first: tuple[float, float], out: np.ndarray) -> None:
+def enlarge(cells: np.ndarray, size: float, first: tuple[float, float], out: np.ndarray) -> None:
     """Fill `out` (layers, rows, columns) from `cells`, whose centres are `size` pixels apart.
 
     `first` is the row and column of `out` at which the first cell's centre lies. The centres must

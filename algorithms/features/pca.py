@@ -47,12 +47,8 @@ class Pca(Step):
         means, covariance = _pooled(sampler.scan(bands, _moments, whole))
         deviations = np.sqrt(np.diag(covariance))
         scales = np.where(standardise & (deviations > 0), deviations, 1.0)
-        variances, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
-        axes = vectors.T[::-1][:components]
-        # An axis has no sign of its own; make its largest loading positive on every machine.
-        largest = axes[np.arange(components), np.abs(axes).round(9).argmax(axis=1)]
-        axes = np.ascontiguousarray(axes * np.sign(largest)[:, None])
-        return cls(tuple(bands), means, scales, axes, np.maximum(variances[::-1], 0), prefix)
+        variances, axes = principal_axes(covariance / np.outer(scales, scales), components)
+        return cls(tuple(bands), means, scales, axes, variances, prefix)
 
     @property
     def names(self) -> list[str]:
@@ -66,6 +62,15 @@ class Pca(Step):
     def compute(self, block: np.ndarray) -> np.ndarray:
         scores = project(block.reshape(len(block), -1), self.means, self.axes / self.scales)
         return scores.reshape(-1, *block.shape[1:])
+
+
+def principal_axes(covariance: np.ndarray, components: int) -> tuple[np.ndarray, np.ndarray]:
+    """The variances along all the axes in falling order, and the first `components` axes."""
+    variances, vectors = np.linalg.eigh(covariance)
+    axes = vectors.T[::-1][:components]
+    # An axis has no sign of its own; make its largest loading positive on every machine.
+    largest = axes[np.arange(components), np.abs(axes).round(9).argmax(axis=1)]
+    return np.maximum(variances[::-1], 0), np.ascontiguousarray(axes * np.sign(largest)[:, None])
 
 
 def project(pixels: np.ndarray, means: np.ndarray, axes: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from ..learning.cross_validation import ALWAYS_TRAINED, CrossValidator
 from ..legend import Legend, MapClass
 from ..mapping.writing import MapPaths, write_class_map
 from ..model.file import save_model
+from ..networks import Network
 from ..options import DETECTION_FEATURES, choose
 from ..raster.writer import require_room
 from ..registry import DETECTORS
@@ -27,6 +28,7 @@ from ..samples.sites import SiteLayer
 from ..samples.strata import as_reference
 from ..staging import staged
 from ..training.detection import as_target_or_other, background_sites, target_sites
+from ..training.network_view import network_columns, with_network
 from ..training.pipelines import Pipeline
 from ..training.scales import ImageScale, scale_features
 from ..training.trainer import Trainer
@@ -48,6 +50,7 @@ class DetectionSettings:
     outliers: float = 0.05
     object_size: float | None = None
     threshold: float | None = None
+    network: Network | None = None
 
     def pipeline(self, builder: RecipeBuilder) -> Pipeline:
         limits.require_range("The proportion of outliers", self.outliers, 0.001, 0.5)
@@ -57,6 +60,7 @@ class DetectionSettings:
         if against_background and not features.families:
             names, views = scale_features(builder, features.bands)
             bases = scale.bases(self.object_size)
+            names, views = with_network(builder, self.network, features.bands, bases, names, views)
             detector = AgainstBackground(views, bases, scale.pixel_size, scale.unit)
         elif self.object_size is not None:
             raise CanopyError(
@@ -66,6 +70,7 @@ class DetectionSettings:
             names = replace(features, families=features.families or DETECTION_FEATURES).build(
                 builder
             )
+            names = [*dict.fromkeys(names + network_columns(builder, self.network, features.bands))]
             every = range(len(names))
             detector = (
                 AgainstBackground([View(every, len(names), every)])

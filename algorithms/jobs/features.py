@@ -9,11 +9,13 @@ from typing import Any, Callable
 from .. import limits
 from ..context import RunContext
 from ..declarations import Method
+from ..errors import CanopyError
 from ..features.builder import RecipeBuilder
 from ..features.choice import require_continuous
 from ..features.formula import Formula
 from ..features.indices import Vocabulary
 from ..features.morphology import Profile
+from ..features.network import add_network, colour_bands
 from ..features.pca import Pca
 from ..features.radiometry import Radiometry
 from ..features.recipe import Recipe
@@ -23,6 +25,7 @@ from ..mapping.writing import write_features
 from ..model.domain_check import fit_domain
 from ..model.file import save_model
 from ..model.model import Model
+from ..networks import Network
 from ..raster.scene import Scene
 from ..reports.components import components_report
 from ..reports.html import Html, save_page
@@ -128,6 +131,20 @@ def write_components(
     return run.write(
         build, lambda _: components_report(fitted[0], run.scene.image.name, run.settings)
     )
+
+
+def write_network_features(
+    run: FeatureRun, network: Network, bands: str, components: int
+) -> Recipe:
+    """Write the principal components of a pretrained network's feature maps."""
+
+    def build(builder: RecipeBuilder) -> list[str]:
+        picked = texture_bands(builder, bands) if bands.strip() else colour_bands(builder)
+        if len(picked) > 3:
+            raise CanopyError(f"A network reads at most three bands, but {len(picked)} are chosen.")
+        return add_network(builder, picked, network, components)
+
+    return run.write(build)
 
 
 def write_indices(

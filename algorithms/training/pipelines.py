@@ -18,8 +18,10 @@ from ..features.window_statistics import WindowStatistics
 from ..learning.estimator import Estimator
 from ..model.model import Refinement
 from ..model.smoothing import Smoothing
+from ..networks import Network
 from ..options import PRESETS, choose
 from ..registry import CLASSIFIERS
+from .network_view import warn_unused, with_network
 from .scales import COMPONENTS, ImageScale, scale_features
 
 _SMOOTHING: dict[str, tuple[Refinement, ...]] = {
@@ -98,6 +100,7 @@ class Automatic(ClassificationMethod):
     preset: str = "balanced"
     bands: str = ""
     object_size: float | None = None
+    network: Network | None = None
 
     def pipeline(self, builder: RecipeBuilder) -> Pipeline:
         preset = choose(self.preset, PRESETS, "Preset")
@@ -105,8 +108,10 @@ class Automatic(ClassificationMethod):
         if self.object_size is not None or (scale.is_fine and preset != "bands only"):
             bases = scale.bases(self.object_size, coarser=preset == "large stands")
             names, views = scale_features(builder, self.bands)
+            names, views = with_network(builder, self.network, self.bands, bases, names, views)
             estimator = ScaleClassifier(views, bases, scale.pixel_size, scale.unit)
             return replace(Pipeline.of(builder, names, estimator), point_radius=scale.point_radius)
+        warn_unused(builder, self.network)
         chosen = FeatureChoice(bands=self.bands).spectral_bands(builder)
         # Extra layers may be in other units, which would swamp the components.
         own = [name for name in chosen if name in builder.image_bands]

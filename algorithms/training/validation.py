@@ -93,3 +93,5 @@ def log_scale(fit: Fit, context: RunContext) -> None:
             f"The object size is {size}, and the scales are {fit.facts['Scales used']}. Smaller "
             "objects may be smoothed away. To change that, set 'Object size'."
         )
+    if use := fit.facts.get("Pretrained network"):
+        context.info(f"Pretrained network: {use}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...algorithms.options import PRESETS, PRESETS_HELP
 from .. import parameters as p
-from ..families import ClassifierTool
+from ..families import ClassifierTool, chosen_network, network_parameters
 
 if TYPE_CHECKING:
     from ...algorithms.training.pipelines import ClassificationMethod
@@ -31,11 +31,18 @@ class ClassifyTool(ClassifierTool):
     keywords = "supervised, classification, land cover, forest types, automatic, texture, train"
 
     def settings(self) -> Sequence[p.Parameter]:
-        return [p.choice("PRESET", "Preset", PRESETS_HELP, PRESETS), p.object_size()]
+        return [
+            p.choice("PRESET", "Preset", PRESETS_HELP, PRESETS),
+            p.object_size(),
+            *network_parameters(),
+        ]
 
     def method(self, call: ToolCall) -> ClassificationMethod:
         from ...algorithms.training.pipelines import Automatic
 
         return Automatic(
-            call.choice("PRESET"), call.text("BANDS"), call.optional_number("OBJECT_SIZE")
+            call.choice("PRESET"),
+            call.text("BANDS"),
+            call.optional_number("OBJECT_SIZE"),
+            chosen_network(call),
         )

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from ...algorithms.registry import DETECTORS
 from .. import parameters as p
-from ..families import FeatureTool, feature_choice, feature_parameters
+from ..families import (
+    FeatureTool,
+    chosen_network,
+    feature_choice,
+    feature_parameters,
+    network_parameters,
+)
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.features import FeatureRun
@@ -54,6 +60,7 @@ class DetectSpeciesTool(FeatureTool):
             p.text("TARGET", "Target class", "Its name or value, if the sites hold several."),
             p.choice("METHOD", "Method", "The first makes the fewest errors.", DETECTORS),
             p.object_size(),
+            *network_parameters(),
             p.number("THRESHOLD", "Threshold", threshold_help),
             *feature_parameters((), features_help),
             p.vector("VALIDATION", "Validation sites", "With the same class field, if any.", True),
@@ -81,6 +88,7 @@ class DetectSpeciesTool(FeatureTool):
             call.number("OUTLIERS"),
             call.optional_number("OBJECT_SIZE"),
             call.optional_number("THRESHOLD"),
+            chosen_network(call),
         )
         sites, validation = call.sites("TRAINING"), call.optional_sites("VALIDATION")
         classes = {label_key(site.label) for site in sites.sites} - {""}

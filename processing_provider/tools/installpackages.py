@@ -15,7 +15,8 @@ from ..tool import Tool
 class _Asked:
     """Stands in for `ToolCall`, which imports the engine, and so the packages that are missing."""
 
-    def __init__(self, optional: object) -> None:
+    def __init__(self, optional: object, weights: str) -> None:
+        self.weights = weights
         self.optional = (
             ",".join(map(str, optional)) if isinstance(optional, list) else str(optional or "")
         )
@@ -36,20 +37,36 @@ class InstallPackagesTool(Tool):
 
     XGBoost and CatBoost are optional. Only the regression learners of those names, and their
     stack, need them.
+
+    The pretrained network ResNet-18 is optional too. It adds ONNX Runtime from PyPI, and 47 MB of
+    weights from their publisher, timm, on huggingface.co.
     """
 
     key = "installpackages"
     title = "Install missing packages"
     section = "Set up"
-    keywords = "install, dependencies, pip, numba, scikit-learn, xgboost, catboost, setup"
+    keywords = (
+        "install, dependencies, pip, numba, scikit-learn, xgboost, catboost, resnet, onnx, setup"
+    )
     needs = {}  # noqa: RUF012
 
     def parameters(self) -> Sequence[p.Parameter]:
-        help_text = "More learners for 'Train regression'. CatBoost is a download of about 110 MB."
-        return [p.choices("OPTIONAL", "Optional packages", help_text, packages.OPTIONAL, ())]
+        help_text = (
+            "More learners for 'Train regression', Dask for running on a cluster, and a pretrained network. "
+            "CatBoost is a download of about 110 MB."
+        )
+        weights_help = (
+            "ResNet-18's model.safetensors is copied from this folder and not downloaded. Your own "
+            "ONNX encoders in it are copied too, for the models that were trained with them."
+        )
+        return [
+            p.choices("OPTIONAL", "Optional packages", help_text, packages.OPTIONAL, ()),
+            p.folder("WEIGHTS", "Folder of network weights", weights_help),
+        ]
 
     def prepareAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> bool:
-        self._call: Any = _Asked(parameters.get("OPTIONAL"))
+        weights = self.parameterAsFile(parameters, "WEIGHTS", context)
+        self._call: Any = _Asked(parameters.get("OPTIONAL"), weights)
         return True
 
     def run_job(self, call: Any) -> None:
@@ -59,4 +76,4 @@ class InstallPackagesTool(Tool):
             choose(name, packages.OPTIONAL, "Optional packages")
             for name in split_list(call.optional)
         )
-        installer.install(packages.with_optional(names), call.run_context)
+        installer.install(packages.with_optional(names), call.run_context, call.weights)
