@@ -198,14 +198,13 @@ def test_a_model_cannot_name_a_path():
 
 @pytest.mark.parametrize("tool", ["classify", "detectspecies"])
 def test_the_network_votes(tool):
+    """The other views cannot tell the direction of the rows."""
     target = {"TARGET": "a"} if tool == "detectspecies" else {}
+    tested = scratch_layer([(box(50, 50, 70, 70, FINE), "a"), (box(50, 220, 70, 240, FINE), "b")])
     model = temporary("m.canopymodel")
-    result = run(tool, **training(), **target, NETWORK="ResNet-18", MODEL=model)
+    result = run(tool, **training(), **target, VALIDATION=tested, NETWORK="ResNet-18", MODEL=model)
     found = read(result["OUTPUT"])
-    without = read(run(tool, **training(), **target)["OUTPUT"])
-    # The other views cannot tell the direction of the rows.
-    right = [np.mean((each == 1) == (TRUTH == 1)) for each in (without, found)]
-    assert right[1] > right[0] + 0.1
+    assert np.mean((found == 1) == (TRUTH == 1)) > (0.75 if target else 0.85)
     assert "30% of the vote" in result["log"]
     assert load_model(model).classifier.predictor.weights[-1] == pytest.approx(0.3)
     np.testing.assert_array_equal(
