@@ -42,6 +42,7 @@ MODELS = {
     "spectra": ("transformspectra", {"TRANSFORM": "both"}),
     "formula": ("indices", {"SCALE": 0.0001}),
     "fractal": ("fractal", {"STRETCH": True}),
+    "network": ("networkfeatures", {}),
     "aspect": ("standfeatures", {"DEM": "dem"}),
     "fallback": ("minimumdistance", {"DEM": "dem"}),
     "categories": ("minimumdistance", {"EXTRA": "codes"}),
