@@ -4,7 +4,6 @@ Set CANOPYMAP_MAPS to a folder to get a picture of each scene's image, labels an
 """
 
 import os
-import re
 
 import labelled_images as scenes
 import numpy as np
@@ -69,7 +68,7 @@ def table(title, images, **settings):
     columns = ["Forest", "CanopyMap", "Reported", "Errors removed", "Forest's F1", "Mean F1"]
     columns += ["Calibration error", "Patches" if images is scenes.DENSE else "Objects"]
     heading(title, "Scene", *columns)
-    for name in picked(images):
+    for name in filter(images.get, picked(images)):
         image = images[name]()
         trials = [trial(name, image, seed, **settings) for seed in SEEDS]
         means = {key: np.mean([each[key] for each in trials]) for key in trials[0]}

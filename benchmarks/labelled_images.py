@@ -190,7 +190,9 @@ def _polygons(image, metres, *layers):
 
 
 def _dense(folder, metres, radius):
-    return LabelledImage(_read(f"{folder}/image.tif"), _labels(f"{folder}/labels.tif"), metres, radius)
+    return LabelledImage(
+        _read(f"{folder}/image.tif"), _labels(f"{folder}/labels.tif"), metres, radius
+    )
 
 
 def _crowns(folder, metres, radius):
@@ -265,7 +267,9 @@ DENSE = {
 POLYGONS = {
     "kootenay_uav": lambda: _polygons("kootenay_uav/ortho.tif", 0.5, "split_train", "split_test"),
     "osbs_species": _osbs_species,
-    "aberystwyth_sentinel2": lambda: _polygons("aberystwyth_sentinel2/sentinel2.tif", 10, "training"),
+    "aberystwyth_sentinel2": lambda: _polygons(
+        "aberystwyth_sentinel2/sentinel2.tif", 10, "training"
+    ),
     "amazon_sentinel2": lambda: _polygons("amazon_sentinel2/image.tif", 10, "labels"),
     "slovenia": lambda: _polygons("slovenia/image.tif", 10, "labels"),
     "indian_pines": lambda: _polygons("indian_pines/indian_pines.tif", 20, "fields"),
@@ -276,4 +280,10 @@ POLYGONS = {
 }
 # These played no part in the design of the default method.
 HELD_OUT = ("hogweed_b", "neon_crowns", "amazon_sentinel2", "osbs_species")
-WITH_OBJECTS = ("nc_landsat7", "aberystwyth_sentinel2", "rstoolbox_landsat", "indian_pines", "amazon_sentinel2")
+WITH_OBJECTS = (
+    "nc_landsat7",
+    "aberystwyth_sentinel2",
+    "rstoolbox_landsat",
+    "indian_pines",
+    "amazon_sentinel2",
+)
