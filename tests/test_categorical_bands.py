@@ -23,6 +23,7 @@ from canopymap.algorithms.model.file import load_model
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Raster
+from canopymap.algorithms.stands.models import predictors_for
 
 COARSE = (500000, 100, 0, 5000000, 0, -100)
 CODES = np.random.default_rng(0).choice(np.array([4, 9, 90], np.uint8), (6, 9))
@@ -98,7 +99,7 @@ def test_stands_get_the_majority_and_proportions_also_from_a_recipe():
             assert "layer_mean" not in row
             assert row["layer_majority"] == np.bincount(codes.ravel()).argmax()
             assert row["layer_9_proportion"] == pytest.approx(np.mean(codes == 9))
-    assert "layer_majority" not in load_model(first["MODEL"]).predictors_for("volume")
+    assert "layer_majority" not in predictors_for(load_model(first["MODEL"]), "volume")
 
 
 @pytest.mark.parametrize("tool", ["classify", "maximumlikelihood", "minimumdistance", "kmeans"])

@@ -8,6 +8,7 @@ from qgis.core import QgsProcessingException
 from sklearn.metrics import f1_score
 from support import (
     STRIPES_TRUTH,
+    box,
     classes_of,
     read,
     report_text,
@@ -171,8 +172,17 @@ def test_an_unlabelled_sample_trains_but_does_not_validate(image, named_map):
     assert forest(image, TRAINING=sample, VALIDATION=sample_of(named_map))["OVERALL_ACCURACY"] == 1
 
 
+def validation_sites(labels):
+    """Like `stripe_sites`, but on other rows, so that none of their pixels is trained on."""
+    return [
+        (box(top, 30 * stripe + 10, top + 6, 30 * stripe + 20), label)
+        for stripe, label in enumerate(labels)
+        for top in (14, 34, 53)
+    ]
+
+
 def coded(codes):
-    return scratch_layer(stripe_sites(codes), ["class:integer"])
+    return scratch_layer(validation_sites(codes), ["class:integer"])
 
 
 def code_raster(codes):
@@ -271,6 +281,17 @@ def test_detection_asks_for_the_target(image):
     one = scratch_layer(stripe_sites()[:3])
     assert classes_of(run("detectspecies", INPUT=image, TRAINING=one)["OUTPUT"])[1] == "Found"
     tested = run(
-        "detectspecies", INPUT=image, TRAINING=one, VALIDATION=scratch_layer(stripe_sites())
+        "detectspecies",
+        INPUT=image,
+        TRAINING=one,
+        VALIDATION=scratch_layer(validation_sites("abc")),
     )
     assert min(tested["PRECISION"], tested["RECALL"]) > 0.9
+
+
+def test_detection_says_why_a_validation_layer_cannot_test_the_target(image):
+    given = {"INPUT": image, "TRAINING": scratch_layer(stripe_sites()), "TARGET": "a"}
+    others = validation_sites("abc")[3:]
+    for sites in (others, stripe_sites()[:3] + others):
+        with pytest.raises(QgsProcessingException, match="no site of 'a'.*outside the training"):
+            run("detectspecies", **given, VALIDATION=scratch_layer(sites))

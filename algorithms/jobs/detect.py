@@ -91,7 +91,10 @@ def detect(
         if validation and found:
             confusion = found.confusion
             if not confusion.reference[1]:
-                raise CanopyError(f"'{validation.name}' has no site of '{name}' on the image.")
+                raise CanopyError(
+                    f"'{validation.name}' has no site of '{name}' on the image outside the "
+                    "training sites. Add validation sites that were not trained on."
+                )
         else:
             samples, folds = training.samples, CrossValidator.of(training.samples, seed)
             folds = replace(folds, fold=np.where(samples.target == 1, folds.fold, ALWAYS_TRAINED))
