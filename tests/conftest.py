@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, configuration, settings
 from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsSettings
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QSettings
 
 import canopymap
 from canopymap.algorithms.context import RunContext
@@ -30,6 +31,9 @@ LOGINS = tempfile.TemporaryDirectory()
 os.environ["QGIS_AUTH_DB_DIR_PATH"] = LOGINS.name
 APPLICATION = QgsApplication([], True)
 APPLICATION.initQgis()
+# Test runs that share a profile would otherwise erase each other's saved settings.
+SETTINGS = tempfile.TemporaryDirectory()
+QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, SETTINGS.name)
 PLUGIN = canopymap.classFactory(None)
 
 
@@ -41,7 +45,6 @@ def forget_settings():
 def pytest_sessionstart():
     from processing.core.Processing import Processing
 
-    forget_settings()
     Processing.initialize()
     PLUGIN.initProcessing()
 

@@ -293,5 +293,5 @@ def test_detection_says_why_a_validation_layer_cannot_test_the_target(image):
     given = {"INPUT": image, "TRAINING": scratch_layer(stripe_sites()), "TARGET": "a"}
     others = validation_sites("abc")[3:]
     for sites in (others, stripe_sites()[:3] + others):
-        with pytest.raises(QgsProcessingException, match="no site of 'a'.*outside the training"):
+        with pytest.raises(QgsProcessingException, match=r"no site of 'a'.*outside the training"):
             run("detectspecies", **given, VALIDATION=scratch_layer(sites))
