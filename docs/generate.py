@@ -115,12 +115,12 @@ def tool_reference():
 def draw_pictures():
     import numpy as np
     import processing
-    from matplotlib.figure import Proportion
+    from matplotlib.figure import Figure
     from osgeo import gdal
 
     for name, panels in PICTURES.items():
         rows = (len(panels) + 4) // 5
-        figure = Proportion(figsize=(10, 2.25 * rows), dpi=90, layout="constrained")
+        figure = Figure(figsize=(10, 2.25 * rows), dpi=90, layout="constrained")
         for place, (title, tool, settings, band) in enumerate(panels, 1):
             given = {"INPUT": str(SAMPLE), "OUTPUT": "TEMPORARY_OUTPUT", **settings}
             dataset = gdal.Open(processing.run(f"canopymap:{tool}", given)["OUTPUT"])
