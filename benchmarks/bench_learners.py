@@ -52,7 +52,7 @@ def main():
             ours("applymodel", INPUT=large, MODEL=model),
             samples.thinned(1500 if name == "svm" else 5000),
         )
-        estimator.fit(rows.features.T, rows.classes)
+        estimator.fit(rows.features.T, rows.target)
         rivals = {"scikit-learn": seconds(lambda: map_with_scikit_learn(estimator, large), 2)}  # noqa: B023
         if in_otb:
             otb_train(small, SITES, in_otb)

@@ -8,7 +8,7 @@ from harness import DATA, scratch, tool
 from osgeo import gdal, gdal_array, ogr
 
 CLASSIC = ("minimumdistance", "parallelepiped", "maximumlikelihood", "spectralangle")
-LEARNERS = ("randomforest", "svm", *CLASSIC, "knn", "c50")
+LEARNERS = ("randomforest", "svm", *CLASSIC, "knn", "c50", "gradientboosting")
 
 
 class Origin(NamedTuple):
