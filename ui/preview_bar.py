@@ -66,7 +66,7 @@ class PreviewBar(QWidget):
             notes.append("Yellow is high confidence; blue and purple are low.")
         if files and files.step > 1:
             notes.append(
-                f"Rough preview: 1 pixel in {files.step} each way, from the bands only. The final map "
-                "has every pixel and uses the chosen method. Zoom in to see it."
+                f"Rough preview: 1 pixel in {files.step} each way imitates the final map, which has "
+                "every pixel. Zoom in to see the final map."
             )
         self.note.say(" ".join(notes))

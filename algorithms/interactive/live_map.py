@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..context import RunContext
-from ..estimators.forest import RandomForest
 from ..features.builder import RecipeBuilder
+from ..learning.estimator import Estimator
 from ..model.model import Model
 from ..raster.scene import Scene
 from ..raster.window import Window
@@ -16,11 +16,11 @@ from ..samples.labels import Key, read_labels
 from ..samples.sites import SiteLayer
 from ..training.pipelines import ClassificationMethod, SingleClassifier
 from ..training.trainer import Trainer, TrainingSet
-from .preview import Preview, ViewMapper, thinned_scene, thinning_step
+from .preview import Preview, ViewMapper, thinning_step
 from .review import Review, pixel_counts, review
+from .rough_map import RoughMapper
 from .suggest import Candidates, best_candidate
 
-_ROUGH = SingleClassifier(RandomForest(50, balanced=True, max_per_site=200))
 _USUAL_MARGIN = 8
 
 
@@ -61,10 +61,10 @@ class LiveMap:
     ) -> None:
         self.scene = scene
         self.exact = Retrainer(scene, method, seed, context)
-        self._rough = Retrainer(scene, _ROUGH, seed, context)
+        self._bands = Retrainer(scene, SingleClassifier(Estimator()), seed, context)
         pipeline = self.exact.pipeline
         self._mapper = ViewMapper(pipeline.recipe, self.exact.reader, _USUAL_MARGIN)
-        self._thinned: tuple[int, ViewMapper] | None = None
+        self._rough: RoughMapper | None = None
         self._candidates: Candidates | None = None
         self._offered: list[int] = []
         self._reviewed: tuple[TrainedModel, Review] | None = None
@@ -80,22 +80,16 @@ class LiveMap:
         view = view.clipped(self.scene.grid.window)
         if not view.pixels:
             return None
+        trained = self.exact.trained_on(sites, context)
         if self._mapper.holds(view):
-            trained = self.exact.trained_on(sites, context)
             return self._mapper.map(trained.model, trained.training.legend, view, context)
-        # Textures of a thinned image mean something else, so the rough model has only bands.
-        trained = self._rough.trained_on(sites, context)
-        step = thinning_step(view, self._mapper.max_pixels)
-        if self._thinned is None or self._thinned[0] != step:
-            recipe = self._rough.pipeline.recipe
-            reader = recipe.reader(thinned_scene(self.scene, step), context, by_position=True)
-            self._thinned = step, ViewMapper(recipe, reader, 0)
-        mapper = self._thinned[1]
-        view = self.scene.grid.footprint(view, mapper.grid).clipped(mapper.grid.window)
-        return replace(mapper.map(trained.model, trained.training.legend, view, context), step=step)
+        step = thinning_step(view, len(self.scene.bands))
+        if self._rough is None or self._rough.step != step:
+            self._rough = RoughMapper(self.exact.trainer, step, context)
+        return self._rough.map(trained.model, trained.training, view, context)
 
     def pixel_counts(self, sites: SiteLayer, context: RunContext) -> dict[Key, int]:
-        return pixel_counts(self._rough.trainer, sites, context)
+        return pixel_counts(self._bands.trainer, sites, context)
 
     def review(self, sites: SiteLayer, context: RunContext) -> Review:
         trained = self.exact.trained_on(sites, context)

@@ -84,9 +84,9 @@ class ViewMapper:
         return view.grown(self._margin).clipped(self.grid.window)
 
 
-def thinning_step(view: Window, max_pixels: int) -> int:
+def thinning_step(view: Window, bands: int) -> int:
     """A power of two, so that panning and small zooms keep the same thinned image."""
-    ratio = view.pixels / min(max_pixels // 2, ROUGH_PIXELS)
+    ratio = view.pixels / min(current_context().memory_bytes // (16 * (bands + 8)), ROUGH_PIXELS)
     return 2 ** max(math.ceil(math.log2(ratio) / 2), 1)
 
 

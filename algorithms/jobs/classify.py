@@ -23,7 +23,13 @@ from ..samples.sites import SiteLayer
 from ..staging import staged
 from ..training.pipelines import Automatic, ClassificationMethod
 from ..training.trainer import Trainer
-from ..training.validation import cross_validated, log_scale, validated, warn_of_small_classes
+from ..training.validation import (
+    cross_validated,
+    log_scale,
+    validated,
+    validation_set,
+    warn_of_small_classes,
+)
 
 
 @dataclass(frozen=True)
@@ -78,8 +84,8 @@ def classify(
         legend = replace(training.legend, rejects=fit.predictor.rejects)
 
         on_layer = crossed = None
-        if validation:
-            on_layer = validated(trainer, model, validation, sites, context.part(0.2, 0.25))
+        if held := validation and validation_set(validation, sites, scene.grid, context):
+            on_layer = validated(trainer, model, held, context.part(0.2, 0.25))
         if report_path or not on_layer:
             context.info("Cross-validating. Sites that lie together are held out together.")
             held_out = trainer.held_out_classes(training, folds, context.part(0.25, 0.55))

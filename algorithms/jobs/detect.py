@@ -30,7 +30,7 @@ from ..training.detection import as_target_or_other, background_sites, target_si
 from ..training.pipelines import Pipeline
 from ..training.scales import ImageScale, scale_features
 from ..training.trainer import Trainer
-from ..training.validation import log_scale, validated
+from ..training.validation import log_scale, precision_recall, validated, validation_set
 from .features import FeatureRun
 
 
@@ -113,9 +113,12 @@ def detect(
         log_scale(fit, context)
 
         part = context.part(0.25, 0.5)
-        found = validation and validated(
-            trainer, model, validation, replace(sites, sites=targets), part
+        held = validation and validation_set(
+            validation, replace(sites, sites=targets), run.scene.grid, context
         )
+        found, curve = held and validated(trainer, model, held, part), None
+        if held and found and report and found.confusion.reference[:2].all():
+            curve = precision_recall(trainer, model, held, context.part(0.5, 0.5))
         if validation and found:
             confusion = found.confusion
             if not confusion.reference[1]:
@@ -150,6 +153,7 @@ def detect(
             pipeline.features,
             fit.feature_importances,
             fit.facts.get("Object size"),
+            curve,
         )
         context.info(result.summary())
         if model_path:

@@ -171,6 +171,10 @@ class Model(Stored):
         classes = np.where(found.classes == NODATA, found.classes, above)
         return Prediction(classes, np.where(above, scores[1], scores[0]), scores)
 
+    def unsmoothed_scores(self, block: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
+        """The scores of each pixel by itself, so the block needs no margin."""
+        return self._scores(block, wanted, [s for s in self._classifier.after if not s.margin])
+
     @property
     def _classifier(self) -> Classifier:
         if self.classifier is None:
@@ -209,8 +213,7 @@ class Model(Stored):
         scores /= np.where(mapped & (total > 0), total, np.float32("nan"))
         between_cells = mapped & (total == 0)
         if between_cells.any():
-            own = self._scores(inner, between_cells, [step for step in after if not step.margin])
-            np.copyto(scores, own, where=between_cells)
+            np.copyto(scores, self.unsmoothed_scores(inner, between_cells), where=between_cells)
         return scores
 
     def _coverage(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..assessment.confusion import Confusion
+from ..assessment.precision_recall import PrecisionRecall
 from ..legend import Legend
 from ..raster.tally import MapTally
 from . import html
@@ -16,6 +17,7 @@ from .accuracy import confusion_matrix
 from .classification import area_table, importance_section
 from .html import Html, percent, section, tag
 from .pictures import map_picture
+from .plots import GREEN, RED, Axis, frame, points, svg
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Detection:
     features: Sequence[str]
     importance: np.ndarray | None
     object_size: str | None = None
+    curve: PrecisionRecall | None = None
 
     def figures(self) -> dict[str, float]:
         """Precision can be known only from sites of other classes."""
@@ -71,8 +74,30 @@ def detection_report(
         section("Confusion matrix", confusion_matrix(found.confusion, found.legend))
         if with_others
         else None,
+        found.curve and section("Precision and recall", *_curve(found.curve, found.figures())),
         tally and section("Areas", area_table(tally, found.legend)),
         importance_section(found.features, found.importance),
         html.warnings_section(warnings),
         html.settings_section(settings),
     )
+
+
+def _curve(curve: PrecisionRecall, figures: dict[str, float]) -> list[Html]:
+    across, up = Axis(0, 100, 64, 404), Axis(0, 100, 268, 8)
+    x, y = across.place(100 * curve.recall), up.place(100 * curve.precision)
+    labelled = np.isin(curve.thresholds, (0.1, 0.3, 0.5, 0.7, 0.9))
+    rows = [[f"{t:.1f}", percent(p), percent(r)] for t, p, r in np.transpose(curve)[labelled]]
+    used = across.place(100 * figures["recall"]), up.place(100 * figures.get("precision", 0))
+    plot = svg(
+        428,
+        306,
+        "Precision against recall",
+        frame(across, up, "Recall in %", "Precision in %"),
+        tag("polyline", points=points(x, y), fill="none", stroke=GREEN, stroke_width=2),
+        tag("circle", cx=float(used[0]), cy=float(used[1]), r=5, fill=RED),
+    )
+    explanation = (
+        "The line shows every threshold, and the dot shows the one that this map uses. A higher "
+        "threshold gives fewer false alarms, but misses more of the target."
+    )
+    return [tag("p", explanation), plot, html.table(["Threshold", "Precision", "Recall"], rows)]

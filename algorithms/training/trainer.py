@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Callable
 
 import numpy as np
 
@@ -34,6 +35,8 @@ from .pipelines import Pipeline
 
 # Of a class with more pixels than these, an even sample stands for the rest.
 TRAINING_PIXELS = 20_000
+
+Predict = Callable[[Model, np.ndarray, Window, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,14 @@ class Trainer:
         return self.training_set(samples, legend, missing)
 
     @cached_property
-    def _unlabelled(self) -> np.ndarray:
+    def unlabelled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of random pixels of the image, and the recipe's outputs there."""
         context = current_context().part(0, 0)
         bands = [band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE]
         positions = random_pixels(
             self.scene, bands or [*self.scene.bands], 4000, 48, self.seed, context
         )
-        return self.features_at(positions, context)[: len(self.pipeline.features)]
+        return positions, self.features_at(positions, context)
 
     def features_at(self, positions: np.ndarray, context: RunContext) -> np.ndarray:
         """The recipe's outputs (outputs, pixels) at these rows and columns."""
@@ -124,7 +128,7 @@ class Trainer:
             band_names=[band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE],
         )
         if self.pipeline.learner.needs_unlabelled:
-            samples = replace(samples, unlabelled=filled(self._unlabelled, fills))
+            samples = replace(samples, unlabelled=filled(self.unlabelled[1][: fills.size], fills))
         return TrainingSet(samples, legend, fills, missing)
 
     def fit(
@@ -207,27 +211,46 @@ class Trainer:
         context: RunContext,
     ) -> np.ndarray:
         """What the map of `models[chosen[i]]` shows at pixel i, smoothing included."""
-        margin = max((model.margin for model in models.values()), default=0)
+        return self._mapped_at(positions, models, chosen, Model.predict, NODATA, context)
 
-        def classify(patch: Patch) -> np.ndarray:
-            found = np.full(patch.members.size, NODATA)
+    def scores_at(self, positions: np.ndarray, model: Model, context: RunContext) -> np.ndarray:
+        """The last class's score in the map of `model`, or NaN."""
+
+        def score(
+            model: Model, block: np.ndarray, window: Window, wanted: np.ndarray
+        ) -> np.ndarray:
+            return model.predict_with_scores(block, window, wanted).scores[-1]
+
+        return self._mapped_at(positions, {0: model}, positions[0] * 0, score, np.nan, context)
+
+    def _mapped_at(
+        self,
+        positions: np.ndarray,
+        models: dict[int, Model],
+        chosen: np.ndarray,
+        predict: Predict,
+        nodata: float,
+        context: RunContext,
+    ) -> np.ndarray:
+        def in_patch(patch: Patch) -> np.ndarray:
+            found = np.full(patch.members.size, nodata)
             for number in models.keys() & set(chosen[patch.members].tolist()):
                 own = chosen[patch.members] == number
-                found[own] = _classes_in(patch, own, models[number])
+                found[own] = _mapped_in(patch, own, models[number], predict)
             return found
 
-        classes = np.full(chosen.size, NODATA)
-        visits = self.patches.visit(positions, margin, classify, context)
-        for members, found in visits:
-            classes[members] = found
-        return classes
+        mapped = np.full(chosen.size, nodata)
+        margin = max((model.margin for model in models.values()), default=0)
+        for members, found in self.patches.visit(positions, margin, in_patch, context):
+            mapped[members] = found
+        return mapped
 
 
 def _pick(patch: Patch) -> np.ndarray:
     return patch.block[:, patch.rows, patch.columns]
 
 
-def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
+def _mapped_in(patch: Patch, chosen: np.ndarray, model: Model, predict: Predict) -> np.ndarray:
     """Predicts only the pixels within the model's margin of the chosen ones."""
     rows, columns, margin = patch.rows[chosen], patch.columns[chosen], model.margin
     top, left, bottom, right = Window.around(rows, columns)
@@ -236,7 +259,7 @@ def _classes_in(patch: Patch, chosen: np.ndarray, model: Model) -> np.ndarray:
     marks[rows - top + 2 * margin, columns - left + 2 * margin] = 1
     wanted = (window_sums(marks, 2 * margin + 1, margin) if margin else marks) > 0
     window = Window(top, left, bottom, right).shifted(patch.window.top, patch.window.left)
-    return model.predict(block, window, wanted)[rows - top, columns - left]
+    return predict(model, block, window, wanted)[rows - top, columns - left]
 
 
 def _remaining_classes(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..assessment.estimate import AccuracyEstimate, estimate
+from ..assessment.precision_recall import PrecisionRecall
 from ..assessment.reference import REFERENCE_PIXELS, compare_with_reference
 from ..context import RunContext
 from ..errors import counted
@@ -14,8 +15,9 @@ from ..learning.cross_validation import CrossValidator
 from ..learning.dataset import FEW_PIXELS, FEW_SITES, Dataset
 from ..learning.estimator import Fit
 from ..model.model import Classifier, Model
-from ..samples.labels import read_labels
-from ..samples.pixels import Exclusions, labelled_pixels
+from ..raster.grid import Grid
+from ..samples.labels import Labels, read_labels
+from ..samples.pixels import Exclusions, LabelledPixels, labelled_pixels
 from ..samples.rasterise import rasterise
 from ..samples.sites import SiteLayer
 from ..samples.strata import weighted_by_strata
@@ -34,11 +36,17 @@ def cross_validated(
     return estimate(own.class_names, mapped[tested], own.target, own.weights, *held_out)
 
 
-def validated(
-    trainer: Trainer, model: Model, layer: SiteLayer, trained_on: SiteLayer, context: RunContext
-) -> AccuracyEstimate | None:
-    """The accuracy on a validation layer. None if all its pixels lie in the training sites."""
-    labels, grid, part = read_labels(layer, context), trainer.grid, context.part(0, 0.1)
+class ValidationSet(NamedTuple):
+    pixels: LabelledPixels
+    labels: Labels
+    left_out: Exclusions
+
+
+def validation_set(
+    layer: SiteLayer, trained_on: SiteLayer, grid: Grid, context: RunContext
+) -> ValidationSet | None:
+    """The pixels of a validation layer. None if they all lie in the training sites."""
+    labels, part = read_labels(layer, context), context.part(0, 0)
     left_out = Exclusions(layer, labels, context)
     pixels = labelled_pixels(
         layer, labels, grid, REFERENCE_PIXELS, left_out, part, every_point=True
@@ -56,12 +64,24 @@ def validated(
         left_out.pixels(pixels.weights[trained].sum(), "that were also trained on")
         left_out.keep_only(pixels.sites[~trained], "inside the training sites")
         pixels = pixels.where(~trained)
-    mapped = trainer.classes_at(
-        pixels.positions, {0: model}, pixels.sites * 0, context.part(0.1, 1)
-    )
-    pixels = weighted_by_strata(pixels, layer, labels, context)
+    return ValidationSet(weighted_by_strata(pixels, layer, labels, context), labels, left_out)
+
+
+def validated(
+    trainer: Trainer, model: Model, held: ValidationSet, context: RunContext
+) -> AccuracyEstimate:
+    mapped = trainer.classes_at(held.pixels.positions, {0: model}, held.pixels.sites * 0, context)
     legend = cast(Classifier, model.estimator).legend
-    return compare_with_reference(legend, mapped, pixels, labels, left_out, context)[0]
+    return compare_with_reference(legend, mapped, *held, context)[0]
+
+
+def precision_recall(
+    trainer: Trainer, model: Model, held: ValidationSet, context: RunContext
+) -> PrecisionRecall:
+    """The curve of a detection model, on sites that are labelled 1 for the target and 0 for others."""
+    scores = trainer.scores_at(held.pixels.positions, model, context)
+    is_target = np.array([entry.value == 1 for entry in held.labels.legend.classes])
+    return PrecisionRecall.of(scores, is_target[held.pixels.classes], held.pixels.weights)
 
 
 def warn_of_small_classes(samples: Dataset, folds: CrossValidator, context: RunContext) -> None:
