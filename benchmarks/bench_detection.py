@@ -1,52 +1,33 @@
-"""`detectspecies` beside scikit-learn's default one-class SVM, each class in turn as the target."""
+"""`detectspecies` beside scikit-learn's default one-class SVM, on all the pixels of dense scenes."""
 
+import labelled_images as scenes
 import numpy as np
-from harness import heading, row
-from scenes import FILES, Labelled
+from bench_accuracy import SEEDS, read
+from harness import heading, picked, row, tool
 from sklearn.metrics import f1_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
-from canopymap.algorithms.jobs.detect import DetectionSettings, detect
-from canopymap.algorithms.jobs.features import FeatureRun
-from canopymap.algorithms.registry import DETECTORS
-
-SEEDS = (3000, 3001)
+SITES = {"ten polygons": {"count": 10}, "twelve points": {"count": 12, "radius": 0}}
 
 
-def trials(labelled, seed):
-    """For each class with a test polygon, F1 by the rival (raw, then standardised) and by our methods."""
-    trained, tested = labelled.split(seed)
-    test = np.isin(labelled.site, tested)
-    for index in np.unique(labelled.truth[test]):
-        own = labelled.bands[:, np.isin(labelled.site, trained) & (labelled.truth == index)].T
-        rivals = (OneClassSVM(), make_pipeline(StandardScaler(), OneClassSVM()))
-        found = (
-            rival.fit(own[:: len(own) // 1500 + 1]).predict(labelled.bands[:, test].T) > 0
-            for rival in rivals
-        )
-        scores = [f1_score(labelled.truth[test] == index, each) for each in found]
-        for method in DETECTORS:
-            search, run = (
-                DetectionSettings(labelled.names[index], method),
-                FeatureRun(labelled.scene, None),
-            )
-            scores.append(
-                detect(run, labelled.sites(trained), search, labelled.sites(tested)).figures()["F1"]
-            )
-        yield scores
+def trial(image, seed, sites):
+    """F1 of the rival and of the default. The target is the scene's second class."""
+    site, test = image.discs(seed, **sites)
+    site, some = (
+        np.where(image.truth == 1, site, -1),
+        test & (np.indices(test.shape) % 5 == 0).all(0),
+    )
+    own = image.bands[:, site >= 0].T
+    rival = OneClassSVM().fit(own[:: len(own) // 1500 + 1]).predict(image.bands[:, some].T) > 0
+    given = {"INPUT": image.image_file(), "TRAINING": image.sites_file(site)}
+    found = read(tool("detectspecies", **given)["OUTPUT"]) == 1
+    return f1_score(image.truth[some] == 1, rival), f1_score(image.truth[test] == 1, found[test])
 
 
 def main():
-    heading(
-        "Mean F1 on held-out polygons, in %", "Scene", "OneClassSVM", "standardised", *DETECTORS
-    )
-    means = []
-    for title in FILES:
-        labelled = Labelled(title)
-        means.append(
-            100 * np.mean([scores for seed in SEEDS for scores in trials(labelled, seed)], axis=0)
-        )
-        row(title, *(f"{mean:.0f}" for mean in means[-1]))
-    row("Mean", *(f"{mean:.1f}" for mean in np.mean(means, axis=0)))
+    columns = (f"{method}, {sites}" for sites in SITES for method in ("OneClassSVM", "CanopyMap"))
+    heading("F1 of one class, in %", "Scene", *columns)
+    for name in picked(scenes.DENSE):
+        image = scenes.DENSE[name]()
+        means = [np.mean([trial(image, seed, own) for seed in SEEDS], 0) for own in SITES.values()]
+        row(name + " *" * (name in scenes.HELD_OUT), *(f"{100 * f1:.0f}" for f1 in np.ravel(means)))
