@@ -147,7 +147,9 @@ class Inputs:
             "indices": {**image, "INDICES": "NDVI"},
             "pca": image,
             "terrain": {"INPUT": self.dem},
-            **dict.fromkeys(("glcm", "morphologicalprofile", "fractal", "windowstatistics"), band),
+            **dict.fromkeys(
+                ("glcm", "morphologicalprofile", "fractal", "windowstatistics", "multiscale"), band
+            ),
             **dict.fromkeys(("classify", *LEARNERS), taught),
             "hierarchical": {**taught, "RULES": "NDVI > 0.3 -> 1; 2\n-> 3; 4"},
             "detectspecies": {**taught, "TARGET": "1"},

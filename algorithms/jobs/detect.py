@@ -38,8 +38,8 @@ from .features import FeatureRun
 class DetectionSettings:
     """`target` may be empty where the sites hold one class, or have no class field.
 
-    With no feature families, the default method reads multi-scale texture. `object_size` is in
-    metres, and `threshold` is the score above which the target is found.
+    With no feature families, the default method reads multi-scale texture on fine images.
+    `object_size` is in metres, and `threshold` is the score above which the target is found.
     """
 
     target: str = ""
@@ -54,7 +54,8 @@ class DetectionSettings:
         detector = DETECTORS[choose(self.method, DETECTORS, "Method")].create()
         scale, features = ImageScale.of(builder.scene.grid), self.features
         against_background = isinstance(detector, AgainstBackground)
-        if against_background and not features.families:
+        is_fine = scale.is_fine or self.object_size is not None
+        if against_background and is_fine and not features.families:
             names, views = scale_features(builder, features.bands)
             bases = scale.bases(self.object_size)
             detector = AgainstBackground(views, bases, scale.pixel_size, scale.unit)

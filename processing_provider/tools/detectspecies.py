@@ -45,8 +45,8 @@ class DetectSpeciesTool(FeatureTool):
             "sites: the score is scaled so that the chosen threshold is 0.5. The model keeps it."
         )
         features_help = (
-            "Leave it empty for multi-scale texture or, with a one-class method, for the bands, "
-            "principal components and window statistics."
+            "Leave it empty for the bands, principal components and window statistics. On drone "
+            "and aerial images, the default method then uses multi-scale texture instead."
         )
         return [
             p.vector("TRAINING", "Training sites", "Polygons, lines or points on the target."),
