@@ -66,6 +66,8 @@ def _features(inputs):
         "glcm": ("GRASS", lambda: grass_glcm(band, 7, 32, "robust")),
         "morphologicalprofile": ("OTB", lambda: otb_profile(band, 3, 2, 3)),
         "fractal": ("SciPy", lambda: scipy_fractal(band)),
+        # OTB has no pyramid, so it gives window statistics at the three smallest of the five scales.
+        "multiscale": _in_otb(*(_statistics(band, 1, radius) for radius in (1, 2, 4))),
         "windowstatistics": _in_otb(_statistics(band, 1, 1), _statistics(band, 1, 3)),
     }
 

@@ -256,3 +256,20 @@ def test_validation_pixels_that_were_trained_on_do_not_count():
     assert "540 pixels that were also trained on" in mixed["log"]
     same = run("knn", **given, VALIDATION=scratch_layer(sites))
     assert same["OVERALL_ACCURACY"] == run("knn", **given)["OVERALL_ACCURACY"] < 0.5
+
+
+def test_the_default_beats_a_plain_forest_on_a_real_scene():
+    given = {"INPUT": IMAGE, "TRAINING": POLYGONS, "FIELD": "class", "VALIDATION": POINTS}
+    default, forest = (
+        run(tool, **given)["OVERALL_ACCURACY"] for tool in ("classify", "randomforest")
+    )
+    assert default > forest + 0.03
+
+
+def test_the_default_keeps_small_objects_on_a_satellite_image():
+    image, objects = stripes(), [np.s_[y : y + 2, 24:26] for y in range(4, 56, 8)]
+    for rows, columns in objects:
+        image[:, rows, columns] = image[:, rows, 70:72]
+    found = run("classify", INPUT=write_raster(image), TRAINING=scratch_layer(stripe_sites()))
+    mapped = read(found["OUTPUT"])
+    assert [mapped[own].tolist() for own in objects] == [[[3, 3], [3, 3]]] * len(objects)

@@ -23,7 +23,7 @@ from ..training.trainer import TRAINING_PIXELS, Trainer, TrainingSet
 from ..training.validation import cross_validated
 
 _PLOTTED_A_CLASS = 150
-_MOST_SUSPECTS = 100
+_MAX_SUSPECTS = 100
 
 
 class SuspectSite(NamedTuple):
@@ -95,7 +95,7 @@ def review(
     entries = legend.classes
     doubted = [
         SuspectSite(sites.sites[site].id, entries[drawn], entries[other], labels[other])
-        for site, drawn, other, *_ in suspects(bands)[:_MOST_SUSPECTS]
+        for site, drawn, other, *_ in suspects(bands)[:_MAX_SUSPECTS]
     ]
     means, deviations = np.array([(s.mean, s.deviation) for s in signatures(bands)]).swapaxes(0, 1)
     spectra, closest = bands.thinned(_PLOTTED_A_CLASS), separability(bands)[0]

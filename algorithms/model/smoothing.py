@@ -20,7 +20,7 @@ class Smoothing(Refinement):
     """Joint bilateral filters, one after another, each over 21 neighbours `strides[i]` pixels apart.
 
     A neighbour counts less the further its guide scores lie from the pixel's own, against
-    `tolerances[i]`. So noise evens out, and a small object of a plainly different class stays.
+    `tolerances[i]`. So noise evens out, and a small object of a clearly different class stays.
     Each pass smooths the guides too, so the next can reach further with a steadier guide.
     """
 

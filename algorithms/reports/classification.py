@@ -140,8 +140,8 @@ def importance_section(features: Sequence[str], importance: np.ndarray | None) -
             [percent(s) for s in proportions[order]],
         ),
         note(
-            f"The first {len(order)} of {counted(proportions.size, 'feature')}, by their share of the "
-            "trees' fall in impurity. Features that are alike divide their share."
+            f"The first {len(order)} of {counted(proportions.size, 'feature')}, by their part of the "
+            "trees' fall in impurity. Features that are alike divide it between them."
         ),
     )
 

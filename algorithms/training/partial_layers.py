@@ -11,7 +11,7 @@ from ..features.recipe import Recipe
 from ..learning.dataset import FEW_PIXELS, Dataset
 
 # Each combination of missing layers costs one more training run.
-_MOST_COMBINATIONS = 3
+_MAX_COMBINATIONS = 3
 
 
 def optional_layers(recipe: Recipe, features: Sequence[str]) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ def common_gaps(missing: dict[str, np.ndarray]) -> list[tuple[str, ...]]:
     if not table.any():
         return []
     combinations, counts = np.unique(table[:, table.any(axis=0)].T, axis=0, return_counts=True)
-    common = combinations[np.argsort(-counts, kind="stable")[:_MOST_COMBINATIONS]]
+    common = combinations[np.argsort(-counts, kind="stable")[:_MAX_COMBINATIONS]]
     return sorted((tuple(np.array([*missing])[own].tolist()) for own in common), key=len)
 
 

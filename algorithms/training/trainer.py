@@ -74,8 +74,8 @@ class Trainer:
         """
         left_out = Exclusions(layer, labels, context)
         count = len(self.pipeline.features)
-        most = min(TRAINING_PIXELS, max(50_000_000 // (count * len(labels.legend)), 500))
-        pixels = labelled_pixels(layer, labels, self.grid, most, left_out, context.part(0, 0.1))
+        limit = min(TRAINING_PIXELS, max(50_000_000 // (count * len(labels.legend)), 500))
+        pixels = labelled_pixels(layer, labels, self.grid, limit, left_out, context.part(0, 0.1))
         pixels = with_neighbours(pixels, layer, self.pipeline.point_radius, self.grid.window)
         recipe = self.pipeline.recipe
         values = self.features_at(pixels.positions, context.part(0.1, 1))
