@@ -169,6 +169,15 @@ def stripe_sites(labels=("a", "b", "c"), transform=TRANSFORM):
     ]
 
 
+def validation_sites(labels):
+    """Like `stripe_sites`, but on other rows, so that none of their pixels is trained on."""
+    return [
+        (box(top, 30 * stripe + 10, top + 6, 30 * stripe + 20), label)
+        for stripe, label in enumerate(labels)
+        for top in (14, 34, 53)
+    ]
+
+
 @contextmanager
 def room_on_disk(size):
     import resource  # Windows has none, and every test imports this module

@@ -95,7 +95,7 @@ def model_of(megabytes):
     predictor = NeighbourMean(np.broadcast_to(np.float32(0), (256, count)), np.zeros(count), 1)
     with mock.patch.object(limits, "MODEL_BYTES", HUGE):
         save_model(
-            replace(model, regression=replace(model.regression, predictor=predictor)), path["MODEL"]
+            replace(model, estimator=replace(model.regression, predictor=predictor)), path["MODEL"]
         )
     return {"MODEL": path["MODEL"], "INPUT": write_csv({f"p{n}": [1] for n in range(256)})}
 

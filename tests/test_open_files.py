@@ -215,7 +215,10 @@ def test_the_panel_replaces_its_map(tmp_path):
     path, results = str(tmp_path / "map.tif"), []
     for labels in (("1", "2", "3"), ("7", "8", "9")):
         results.clear()
-        full_run = FullRun(arguments("classify", Kit(labels=labels), OUTPUT=path, VALIDATION=None))
+        full_run = FullRun(
+            "canopymap:classify",
+            arguments("classify", Kit(labels=labels), OUTPUT=path, VALIDATION=None),
+        )
         full_run.ended.connect(results.append)
         while not results:
             QgsApplication.processEvents()

@@ -55,7 +55,7 @@ def test_a_model_that_catboost_cannot_read():
     path = trained("CatBoost")
     model = load_model(path)
     predictor = replace(model.regression.predictor, cbm=np.frombuffer(b"another format", np.uint8))
-    save_model(replace(model, regression=replace(model.regression, predictor=predictor)), path)
+    save_model(replace(model, estimator=replace(model.regression, predictor=predictor)), path)
     with pytest.raises(QgsProcessingException, match="damaged, or from a newer CatBoost"):
         run("applyregression", INPUT=write_csv(inventory()), MODEL=path)
 

@@ -8,7 +8,6 @@ from qgis.core import QgsProcessingException
 from sklearn.metrics import f1_score
 from support import (
     STRIPES_TRUTH,
-    box,
     classes_of,
     read,
     report_text,
@@ -16,6 +15,7 @@ from support import (
     scratch_layer,
     stripe_sites,
     stripes,
+    validation_sites,
     write_raster,
 )
 from tables import point, records
@@ -170,15 +170,6 @@ def test_an_unlabelled_sample_trains_but_does_not_validate(image, named_map):
     assert (read(forest(image, TRAINING=sample)["OUTPUT"]) == STRIPES_TRUTH).all()
     # Two samples of one reference raster: neither holds the new map's classes.
     assert forest(image, TRAINING=sample, VALIDATION=sample_of(named_map))["OVERALL_ACCURACY"] == 1
-
-
-def validation_sites(labels):
-    """Like `stripe_sites`, but on other rows, so that none of their pixels is trained on."""
-    return [
-        (box(top, 30 * stripe + 10, top + 6, 30 * stripe + 20), label)
-        for stripe, label in enumerate(labels)
-        for top in (14, 34, 53)
-    ]
 
 
 def coded(codes):

@@ -9,6 +9,7 @@ from support import (
     scratch_layer,
     stripe_sites,
     stripes,
+    validation_sites,
     write_raster,
 )
 
@@ -46,6 +47,8 @@ def test_overlaps_between_classes_are_left_out():
 
 
 def test_validation_classes_match_by_name_and_unknown_ones_are_errors():
-    result = classify(stripe_sites("bcd"), VALIDATION=scratch_layer(stripe_sites(("B ", "c", "a"))))
+    labels = ("B ", "c", "a")
+    validation = scratch_layer(validation_sites(labels) + stripe_sites(labels)[:1])
+    result = classify(stripe_sites("bcd"), VALIDATION=validation)
     assert result["OVERALL_ACCURACY"] == pytest.approx(2 / 3)
     assert_said(result, "The map lacks a", "were also trained on")
