@@ -13,8 +13,8 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProperty,
+    QgsRasterLayer,
     QgsRectangle,
-    QgsVectorLayer,
 )
 
 from ..algorithms.context import RunContext
@@ -255,10 +255,10 @@ class ToolCall:
         )
         values = list(raw) if isinstance(raw, (list, tuple)) else [raw]
         # QGIS drops from a list what it cannot open, and opens a netCDF variable as a vector layer.
-        if len(opened) < len(values) or any(isinstance(each, QgsVectorLayer) for each in opened):
+        if sum(isinstance(each, QgsRasterLayer) for each in opened) < len(values):
             opened = [layers.any_layer(value, self.context) for value in values]
         for value, layer in zip_longest(values, opened):
-            require_raster(self.tool, name, value, layer or layers.any_layer(value, self.context))
+            require_raster(self.tool, name, value, layer)
         self._rasters[name] = [layers.raster_source(layer, self._fill(name)) for layer in opened]
         self.files += [path for layer in opened for path in layers.layer_files(layer)]
         if name == next((each for each in self.tool.grid_inputs if self.has(each)), None):

@@ -58,7 +58,12 @@ def any_layer(value: Any, context: QgsProcessingContext) -> QgsMapLayer | None:
         QgsProcessingUtils.mapLayerFromString(str(value), context, True, hint)
         for hint in (hints.Raster, hints.Vector)
     )
-    return next((layer for layer in found if layer is not None), None)
+    layer = next((layer for layer in found if layer is not None), None)
+    # Processing in QGIS 3.22 opens only paths, and no subdataset such as NETCDF:"cube.nc":red.
+    if layer is None and re.match(r"[A-Z][A-Z\d_]+:(?!//)", str(value)):
+        subdataset = QgsRasterLayer(str(value), str(value).rpartition(":")[2], "gdal")
+        return subdataset if subdataset.isValid() else None
+    return layer
 
 
 def name_of(layer: QgsMapLayer) -> str:

@@ -21,6 +21,21 @@ from .layers import any_layer, name_of
 from .vector_inputs import why_not_vector
 
 
+def with_opened_rasters(
+    tool: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+) -> dict[str, Any]:
+    """The parameters with layers for the names of rasters, as QGIS 3.22 refuses a subdataset's."""
+
+    def opened(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [*map(opened, value)]
+        layer = any_layer(value, context) if value and isinstance(value, str) else None
+        return layer if isinstance(layer, QgsRasterLayer) else value
+
+    names = {d.name() for d in tool.parameterDefinitions() if d.type() in ("raster", "multilayer")}
+    return {name: opened(value) if name in names else value for name, value in parameters.items()}
+
+
 def explain_refusal(
     tool: QgsProcessingAlgorithm,
     parameters: dict[str, Any],

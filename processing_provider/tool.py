@@ -108,7 +108,13 @@ class Tool(QgsProcessingAlgorithm):
         inputs = (each for each in self.parameterDefinitions() if not each.isDestination())
         defaults = {each.name(): each.defaultValue() for each in inputs}
         values = {**defaults, **parameters}
-        return explained_check(self, values, context, super().checkParameterValues(values, context))
+        verdict = super().checkParameterValues(values, context)
+        if not verdict[0] and not packages.missing():
+            from .refusals import with_opened_rasters
+
+            opened = with_opened_rasters(self, values, context)
+            verdict = super().checkParameterValues(opened, context)
+        return explained_check(self, values, context, verdict)
 
     def prepareAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any

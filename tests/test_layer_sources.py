@@ -412,6 +412,8 @@ def test_netcdf_variables_are_stacked_by_their_full_names(data):
     cube = gdal.Open(str(data / "products/openeo_s2_composite.nc"))
     result = run("stack", LAYERS=[name for name, _ in cube.GetSubDatasets()])
     assert [band.label for band in Raster(result["OUTPUT"]).bands] == ["B02", "B03", "B04"]
+    name = cube.GetSubDatasets()[0][0]
+    assert read(run("fractal", INPUT=name)["OUTPUT"]).shape == gdal.Open(name).ReadAsArray().shape
 
 
 def test_open_options_are_honoured(tmp_path):
