@@ -73,13 +73,17 @@ def fit_stand_features(
     statistics: Sequence[str] = ("mean",),
     min_cover: float = 0,
     context: RunContext | None = None,
+    with_domain: bool = True,
 ) -> tuple[Model, StandValues]:
-    """Fit the features on the image, and measure them under `shapes`, which are WKB in its CRS."""
+    """Fit the features on the image, and measure them under `shapes`, which are WKB in its CRS.
+
+    Only a model that will be applied to another image needs its domain.
+    """
     context = context or RunContext()
     builder = RecipeBuilder(scene, context.part(0, 0.1))
     fields = _fields(choice.build(builder), statistics, builder)
     recipe = builder.recipe(bands_of(fields))
-    domain = fit_domain(recipe, scene, context)
+    domain = fit_domain(recipe, scene, context) if with_domain else None
     model = Model(recipe, None, Aggregation(fields), recipe_id_of(recipe), domain=domain)
     measured = _measure(model, builder.reader, shapes, min_cover, context.part(0.1, 1))
     sizes = (measured.pixels / np.maximum(measured.cover, 1e-9))[measured.pixels > 0]

@@ -80,8 +80,9 @@ class StandFeaturesTool(TableTool):
         else:
             features, statistics = vars(families.feature_choice(call)), call.choices("STATISTICS")
             choice = StandChoice(**features, component_bands=call.text("COMPONENT_BANDS"))
+            shapes, is_saved = layer.shapes(call.crs), bool(out.path("MODEL"))
             model, measured = fit_stand_features(
-                scene, layer.shapes(call.crs), choice, statistics, cover, run_context
+                scene, shapes, choice, statistics, cover, run_context, with_domain=is_saved
             )
         destination = find_destination(call.parameters.get("OUTPUT"), call.context)
         if destination.driver == "ESRI Shapefile" and max(map(len, measured.columns)) > 10:
