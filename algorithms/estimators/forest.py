@@ -46,9 +46,9 @@ class RandomForest(Estimator):
 
         def grow(number: int) -> tuple[Tree, np.ndarray, np.ndarray]:
             context.check()
-            random = np.random.default_rng([seed, number])
-            drawn = np.bincount(random.integers(count, size=count), minlength=count)
-            grown = grower.grow(drawn * weights, len(samples.class_names), random)
+            generator = np.random.default_rng([seed, number])
+            drawn = np.bincount(generator.integers(count, size=count), minlength=count)
+            grown = grower.grow(drawn * weights, len(samples.class_names), generator)
             return (*grown, drawn == 0)
 
         numbers = range(self.trees)
@@ -99,9 +99,9 @@ class RegressionForest(Estimator):
         grower = TreeGrower(samples.features, np.zeros(count), samples.target, *settings)
         for number in range(self.trees):
             context.check()
-            random = np.random.default_rng([seed, number])
-            drawn = random.choice(count, min(count, _ROWS_PER_TREE), replace=not self.extra)
-            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, random)[0])
+            generator = np.random.default_rng([seed, number])
+            drawn = generator.choice(count, min(count, _ROWS_PER_TREE), replace=not self.extra)
+            trees.append(grower.grow(np.bincount(drawn, minlength=count), 1, generator)[0])
         return Fit(Trees.join(trees, features))
 
 

@@ -75,10 +75,10 @@ def assign_folds(
     and each goes to a fold in which its classes have the fewest groups.
     """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    random, fold = np.random.default_rng(seed), np.empty(sizes.size, np.int64)
+    generator, fold = np.random.default_rng(seed), np.empty(sizes.size, np.int64)
     has_class = np.zeros((sizes.size, 1 if classes is None else classes.max() + 1), bool)
     if classes is None:
-        order = random.permutation(sizes.size)
+        order = generator.permutation(sizes.size)
         if sizes.max() <= sizes.min() + 1:
             fold[order] = np.arange(sizes.size) % n_splits
             return 1 + fold[group]
@@ -86,7 +86,7 @@ def assign_folds(
     else:
         has_class[group, classes] = True
         rarity = np.where(has_class, has_class.sum(axis=0), np.inf).min(axis=1)
-        order = np.lexsort((random.random(sizes.size), rarity))
+        order = np.lexsort((generator.random(sizes.size), rarity))
     weights = has_class / np.maximum(has_class.sum(axis=0), 1) ** 2
     groups_in, samples_in = np.zeros((n_splits, has_class.shape[1])), np.zeros(n_splits)
     for index in order:

@@ -39,11 +39,11 @@ def complete_samples(samples: Dataset, missing: dict[str, np.ndarray], recipe: R
     incomplete = np.any([*missing.values()], axis=0)
     if not incomplete.any():
         return samples
-    values, random = samples.features.copy(), np.random.default_rng(0)
+    values, generator = samples.features.copy(), np.random.default_rng(0)
     for layer, lacks in missing.items():
         if not lacks.all():
             rows = recipe.features_from([layer], samples.feature_names)
-            donors = random.choice(np.flatnonzero(~lacks), np.count_nonzero(lacks))
+            donors = generator.choice(np.flatnonzero(~lacks), np.count_nonzero(lacks))
             values[np.ix_(rows, lacks)] = values[np.ix_(rows, donors)]
     complete_counts = np.bincount(samples.target, ~incomplete, len(samples.class_names))
     scarce = complete_counts < np.minimum(FEW_PIXELS, samples.class_counts)
