@@ -8,7 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal, ogr
 from scipy import ndimage
-from support import TRANSFORM, box, report_text, run, scratch_layer, write_raster
+from support import (
+    TRANSFORM,
+    box,
+    report_text,
+    run,
+    scratch_layer,
+    stripe_sites,
+    stripes,
+    write_raster,
+)
 from tables import column
 
 from canopymap.algorithms.samples.groups import _patches, spatial_groups
@@ -165,3 +174,13 @@ def test_a_missed_rare_class_comes_before_the_overall_accuracy():
     for text in (result["log"], report_text(result["REPORT"])):
         assert text.index("misses most of 'rare' (0% found)") < text.lower().index("overall acc")
         assert "mean F1" in text
+
+
+def test_a_sliver_does_not_stand_in_for_a_whole_class():
+    """Held out whole, the large stand would be predicted from two untypical pixels."""
+    image = stripes()
+    image[:, 58, :2] = image[:, 58, 40:42]
+    sites = [(box(0, 0, 40, 28), "a"), (box(58, 0, 59, 2), "a"), *stripe_sites()[3:]]
+    found = run("randomforest", INPUT=write_raster(image), TRAINING=scratch_layer(sites))
+    assert found["OVERALL_ACCURACY"] > 0.95
+    assert "class 'a' lie together in one place" in found["log"]

@@ -80,8 +80,9 @@ def test_folds_keep_groups_whole_and_always_train_on_every_class(seed, groups_pe
     positions, names = random.integers(1000, size=(2, groups.size)), "abcdef"[: classes.max() + 1]
     samples = Dataset.of(positions, classes, groups=groups, positions=positions, class_names=names)
     folds = CrossValidator.of(samples, seed)
+    sizes = [np.bincount(groups[classes == index]) for index in range(len(names))]
     assert folds.single_group_classes == [
-        i for i, count in enumerate(groups_per_class) if count == 1
+        i for i, own in enumerate(sizes) if own.max() > 0.9 * own.sum()
     ]
     for group in np.flatnonzero(~np.isin(class_of_group, folds.single_group_classes)):
         assert np.unique(folds.fold[groups == group]).size == 1

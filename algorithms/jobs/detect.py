@@ -135,8 +135,8 @@ def detect(
             confusion = Confusion.tally(legend.names, *tested)
             if 1 in folds.single_group_classes:
                 context.warn(
-                    f"All sites of '{name}' lie together in one place, so its recall is too high. "
-                    "Add sites far apart."
+                    f"All or nearly all pixels of '{name}' lie together in one place, so its recall "
+                    "is too high. Add sites far apart."
                 )
         if model_path:
             model = trainer.with_domain(model, training, context.part(0.5, 0.5))

@@ -13,13 +13,15 @@ from .estimator import Estimator
 
 # Folds are numbered from 1. These mark samples that are never tested, and never trained on.
 ALWAYS_TRAINED, TEST = 0, -1
+_ALMOST_ALL = 0.9
 
 
 @dataclass(frozen=True)
 class CrossValidator:
     """Each sample's `fold`, and the group that it is held out with.
 
-    The `single_group_classes` had only one group, which was divided into blocks.
+    The `single_group_classes` lay almost wholly in one group, which was divided into blocks. A fold
+    without that group would train on slivers, and say nothing about the model.
     """
 
     fold: np.ndarray
@@ -36,12 +38,18 @@ class CrossValidator:
         positions = samples.positions
         if positions is None:
             positions = np.arange(len(samples))[None]
-        single = np.flatnonzero(samples.group_counts == 1)
-        for members in (samples.target == index for index in single):
-            groups[members] = groups.max() + 1 + spatial_blocks(positions[:, members], n_splits)
+        single = []
+        for index in np.flatnonzero(samples.class_counts).tolist():
+            own = samples.target == index
+            numbers, group = np.unique(groups[own], return_inverse=True)
+            sizes = np.bincount(group, samples.weights[own])
+            if sizes.max() > _ALMOST_ALL * sizes.sum():
+                members = own & (groups == numbers[sizes.argmax()])
+                groups[members] = groups.max() + 1 + spatial_blocks(positions[:, members], n_splits)
+                single.append(index)
         fold = assign_folds(groups, n_splits, seed, samples.target)
         fold[samples.class_counts[samples.target] == 1] = ALWAYS_TRAINED
-        return cls(fold, groups, single.tolist())
+        return cls(fold, groups, single)
 
     @property
     def numbers(self) -> list[int]:

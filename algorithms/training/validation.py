@@ -97,8 +97,8 @@ def warn_of_small_classes(samples: Dataset, folds: CrossValidator, context: RunC
             context.warn(f"Class '{name}' cannot be validated with one pixel.")
         elif index in folds.single_group_classes:
             context.warn(
-                f"All sites of class '{name}' lie together in one place. The class was tested on "
-                "other parts of that place, so its accuracy is too high. Add sites far apart."
+                f"All or nearly all pixels of class '{name}' lie together in one place. The class was "
+                "tested on other parts of that place, so its accuracy is too high. Add sites far apart."
             )
         elif sites[index] < FEW_SITES:
             context.warn(
