@@ -8,7 +8,7 @@ from harness import DATA, scratch, tool
 from osgeo import gdal, gdal_array, ogr
 
 CLASSIC = ("minimumdistance", "parallelepiped", "maximumlikelihood", "spectralangle")
-LEARNERS = ("randomforest", "svm", *CLASSIC, "knn", "c50")
+LEARNERS = ("randomforest", "svm", *CLASSIC, "knn", "c50", "gradientboosting")
 
 
 class Origin(NamedTuple):
@@ -148,7 +148,9 @@ class Inputs:
             "pca": image,
             "networkfeatures": image,
             "terrain": {"INPUT": self.dem},
-            **dict.fromkeys(("glcm", "morphologicalprofile", "fractal", "windowstatistics"), band),
+            **dict.fromkeys(
+                ("glcm", "morphologicalprofile", "fractal", "windowstatistics", "multiscale"), band
+            ),
             **dict.fromkeys(("classify", *LEARNERS), taught),
             "hierarchical": {**taught, "RULES": "NDVI > 0.3 -> 1; 2\n-> 3; 4"},
             "detectspecies": {**taught, "TARGET": "1"},

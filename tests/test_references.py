@@ -15,6 +15,7 @@ from support import (
     scratch_layer,
     stripe_sites,
     stripes,
+    validation_sites,
     write_raster,
 )
 from tables import point, records
@@ -172,7 +173,7 @@ def test_an_unlabelled_sample_trains_but_does_not_validate(image, named_map):
 
 
 def coded(codes):
-    return scratch_layer(stripe_sites(codes), ["class:integer"])
+    return scratch_layer(validation_sites(codes), ["class:integer"])
 
 
 def code_raster(codes):
@@ -271,6 +272,17 @@ def test_detection_asks_for_the_target(image):
     one = scratch_layer(stripe_sites()[:3])
     assert classes_of(run("detectspecies", INPUT=image, TRAINING=one)["OUTPUT"])[1] == "Found"
     tested = run(
-        "detectspecies", INPUT=image, TRAINING=one, VALIDATION=scratch_layer(stripe_sites())
+        "detectspecies",
+        INPUT=image,
+        TRAINING=one,
+        VALIDATION=scratch_layer(validation_sites("abc")),
     )
     assert min(tested["PRECISION"], tested["RECALL"]) > 0.9
+
+
+def test_detection_says_why_a_validation_layer_cannot_test_the_target(image):
+    given = {"INPUT": image, "TRAINING": scratch_layer(stripe_sites()), "TARGET": "a"}
+    others = validation_sites("abc")[3:]
+    for sites in (others, stripe_sites()[:3] + others):
+        with pytest.raises(QgsProcessingException, match=r"no site of 'a'.*outside the training"):
+            run("detectspecies", **given, VALIDATION=scratch_layer(sites))

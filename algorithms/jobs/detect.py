@@ -32,7 +32,7 @@ from ..training.network_view import network_columns, with_network
 from ..training.pipelines import Pipeline
 from ..training.scales import ImageScale, scale_features
 from ..training.trainer import Trainer
-from ..training.validation import log_scale, validated
+from ..training.validation import log_scale, precision_recall, validated, validation_set
 from .features import FeatureRun
 
 
@@ -40,8 +40,8 @@ from .features import FeatureRun
 class DetectionSettings:
     """`target` may be empty where the sites hold one class, or have no class field.
 
-    With no feature families, the default method reads multi-scale texture. `object_size` is in
-    metres, and `threshold` is the score above which the target is found.
+    With no feature families, the default method reads multi-scale texture on fine images.
+    `object_size` is in metres, and `threshold` is the score above which the target is found.
     """
 
     target: str = ""
@@ -57,7 +57,8 @@ class DetectionSettings:
         detector = DETECTORS[choose(self.method, DETECTORS, "Method")].create()
         scale, features = ImageScale.of(builder.scene.grid), self.features
         against_background = isinstance(detector, AgainstBackground)
-        if against_background and not features.families:
+        is_fine = scale.is_fine or self.object_size is not None
+        if against_background and is_fine and not features.families:
             names, views = scale_features(builder, features.bands)
             bases = scale.bases(self.object_size)
             names, views = with_network(builder, self.network, features.bands, bases, names, views)
@@ -118,13 +119,19 @@ def detect(
         log_scale(fit, context)
 
         part = context.part(0.25, 0.5)
-        found = validation and validated(
-            trainer, model, validation, replace(sites, sites=targets), part
+        held = validation and validation_set(
+            validation, replace(sites, sites=targets), run.scene.grid, context
         )
+        found, curve = held and validated(trainer, model, held, part), None
+        if held and found and report and found.confusion.reference[:2].all():
+            curve = precision_recall(trainer, model, held, context.part(0.5, 0.5))
         if validation and found:
             confusion = found.confusion
             if not confusion.reference[1]:
-                raise CanopyError(f"'{validation.name}' has no site of '{name}' on the image.")
+                raise CanopyError(
+                    f"'{validation.name}' has no site of '{name}' on the image outside the "
+                    "training sites. Add validation sites that were not trained on."
+                )
         else:
             samples, folds = training.samples, CrossValidator.of(training.samples, seed)
             folds = replace(folds, fold=np.where(samples.target == 1, folds.fold, ALWAYS_TRAINED))
@@ -133,8 +140,8 @@ def detect(
             confusion = Confusion.tally(legend.names, *tested)
             if 1 in folds.single_group_classes:
                 context.warn(
-                    f"All sites of '{name}' lie together in one place, so its recall is too high. "
-                    "Add sites far apart."
+                    f"All or nearly all pixels of '{name}' lie together in one place, so its recall "
+                    "is too high. Add sites far apart."
                 )
         if model_path:
             model = trainer.with_domain(model, training, context.part(0.5, 0.5))
@@ -152,6 +159,7 @@ def detect(
             pipeline.features,
             fit.feature_importances,
             fit.facts.get("Object size"),
+            curve,
         )
         context.info(result.summary())
         if model_path:

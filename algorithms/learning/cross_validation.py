@@ -13,13 +13,15 @@ from .estimator import Estimator
 
 # Folds are numbered from 1. These mark samples that are never tested, and never trained on.
 ALWAYS_TRAINED, TEST = 0, -1
+_ALMOST_ALL = 0.9
 
 
 @dataclass(frozen=True)
 class CrossValidator:
     """Each sample's `fold`, and the group that it is held out with.
 
-    The `single_group_classes` had only one group, which was divided into blocks.
+    The `single_group_classes` lay almost wholly in one group, which was divided into blocks. A fold
+    without that group would train on slivers, and say nothing about the model.
     """
 
     fold: np.ndarray
@@ -36,12 +38,18 @@ class CrossValidator:
         positions = samples.positions
         if positions is None:
             positions = np.arange(len(samples))[None]
-        single = np.flatnonzero(samples.group_counts == 1)
-        for members in (samples.target == index for index in single):
-            groups[members] = groups.max() + 1 + spatial_blocks(positions[:, members], n_splits)
+        single = []
+        for index in np.flatnonzero(samples.class_counts).tolist():
+            own = samples.target == index
+            numbers, group = np.unique(groups[own], return_inverse=True)
+            sizes = np.bincount(group, samples.weights[own])
+            if sizes.max() > _ALMOST_ALL * sizes.sum():
+                members = own & (groups == numbers[sizes.argmax()])
+                groups[members] = groups.max() + 1 + spatial_blocks(positions[:, members], n_splits)
+                single.append(index)
         fold = assign_folds(groups, n_splits, seed, samples.target)
         fold[samples.class_counts[samples.target] == 1] = ALWAYS_TRAINED
-        return cls(fold, groups, single.tolist())
+        return cls(fold, groups, single)
 
     @property
     def numbers(self) -> list[int]:
@@ -75,10 +83,10 @@ def assign_folds(
     and each goes to a fold in which its classes have the fewest groups.
     """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    random, fold = np.random.default_rng(seed), np.empty(sizes.size, np.int64)
+    generator, fold = np.random.default_rng(seed), np.empty(sizes.size, np.int64)
     has_class = np.zeros((sizes.size, 1 if classes is None else classes.max() + 1), bool)
     if classes is None:
-        order = random.permutation(sizes.size)
+        order = generator.permutation(sizes.size)
         if sizes.max() <= sizes.min() + 1:
             fold[order] = np.arange(sizes.size) % n_splits
             return 1 + fold[group]
@@ -86,7 +94,7 @@ def assign_folds(
     else:
         has_class[group, classes] = True
         rarity = np.where(has_class, has_class.sum(axis=0), np.inf).min(axis=1)
-        order = np.lexsort((random.random(sizes.size), rarity))
+        order = np.lexsort((generator.random(sizes.size), rarity))
     weights = has_class / np.maximum(has_class.sum(axis=0), 1) ** 2
     groups_in, samples_in = np.zeros((n_splits, has_class.shape[1])), np.zeros(n_splits)
     for index in order:

@@ -11,7 +11,7 @@ from ..features.recipe import Recipe
 from ..learning.dataset import FEW_PIXELS, Dataset
 
 # Each combination of missing layers costs one more training run.
-_MOST_COMBINATIONS = 3
+_MAX_COMBINATIONS = 3
 
 
 def optional_layers(recipe: Recipe, features: Sequence[str]) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ def common_gaps(missing: dict[str, np.ndarray]) -> list[tuple[str, ...]]:
     if not table.any():
         return []
     combinations, counts = np.unique(table[:, table.any(axis=0)].T, axis=0, return_counts=True)
-    common = combinations[np.argsort(-counts, kind="stable")[:_MOST_COMBINATIONS]]
+    common = combinations[np.argsort(-counts, kind="stable")[:_MAX_COMBINATIONS]]
     return sorted((tuple(np.array([*missing])[own].tolist()) for own in common), key=len)
 
 
@@ -39,11 +39,11 @@ def complete_samples(samples: Dataset, missing: dict[str, np.ndarray], recipe: R
     incomplete = np.any([*missing.values()], axis=0)
     if not incomplete.any():
         return samples
-    values, random = samples.features.copy(), np.random.default_rng(0)
+    values, generator = samples.features.copy(), np.random.default_rng(0)
     for layer, lacks in missing.items():
         if not lacks.all():
             rows = recipe.features_from([layer], samples.feature_names)
-            donors = random.choice(np.flatnonzero(~lacks), np.count_nonzero(lacks))
+            donors = generator.choice(np.flatnonzero(~lacks), np.count_nonzero(lacks))
             values[np.ix_(rows, lacks)] = values[np.ix_(rows, donors)]
     complete_counts = np.bincount(samples.target, ~incomplete, len(samples.class_names))
     scarce = complete_counts < np.minimum(FEW_PIXELS, samples.class_counts)
