@@ -80,4 +80,5 @@ def table(title, images, **settings):
 
 def main():
     table("Scenes that are labelled at every pixel, in %", scenes.DENSE)
+    table("The same scenes, with ResNet-18, in %", scenes.DENSE, NETWORK="ResNet-18")
     table("Scenes with polygons, in %", scenes.POLYGONS)

@@ -11,7 +11,11 @@ from bench_scale import measured
 from harness import heading, picked, row, scratch, tool
 from osgeo import gdal
 
-CALLS = {"classify": {}, "detectspecies": {"TARGET": "2"}}
+CALLS = {
+    "classify": {},
+    "classify/ResNet-18": {"NETWORK": "ResNet-18"},
+    "detectspecies": {"TARGET": "2"},
+}
 
 
 def mosaic(source, megapixels):
