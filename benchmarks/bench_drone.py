@@ -7,7 +7,7 @@ import os
 
 import labelled_images
 import numpy as np
-from bench_scale import measured
+from bench_scale import measured, megabytes
 from harness import heading, picked, row, scratch, tool
 from osgeo import gdal
 
@@ -32,6 +32,7 @@ def mosaic(source, megapixels):
 
 
 def main():
+    base = megabytes("VmRSS")
     image = labelled_images.DENSE["neon_crowns"]()
     source, sites = image.image_file(), image.sites_file(image.trial(0).site)
     del image
@@ -43,4 +44,4 @@ def main():
         given = {"INPUT": mosaic(source, float(megapixels)), "TRAINING": sites, "FIELD": "class"}
         for name in picked(CALLS):
             *seconds, peak = measured(name.split("/")[0], {**given, **CALLS[name]})
-            row(name, megapixels, *(f"{own:.1f}" for own in seconds), peak)
+            row(name, megapixels, *(f"{own:.1f}" for own in seconds), peak - base)

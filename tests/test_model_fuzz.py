@@ -32,6 +32,7 @@ MODELS = {
         {**_ALL, "FEATURES": [name for name in FEATURES if name != "indices"]},
     ),
     "views": ("classify", {}),
+    "scale views": ("classify", {"OBJECT_SIZE": 60}),
     "committee": ("c50", {"TRIALS": 2}),
     "rules": ("hierarchical", {"LEARNER": "maximum likelihood"}),
     "neighbours": ("knn", {}),

@@ -9,11 +9,11 @@ import numpy as np
 from .. import limits
 from ..context import RunContext
 from ..errors import CanopyError
+from ..learning.calibration import FLOOR, Calibration
 from ..learning.cross_validation import CrossValidator
 from ..learning.dataset import Dataset
 from ..learning.estimator import Estimator, Fit, Predictor
 from ..learning.scaling import spreads
-from ..model.calibration import FLOOR, Calibration
 from ..stored import expect, expect_array
 from .kernel_machine import KernelMachine
 from .neighbours import PointIndex

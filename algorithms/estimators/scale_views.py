@@ -14,12 +14,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ..context import RunContext
+from ..learning.calibration import Calibration
 from ..learning.cross_validation import CrossValidator
 from ..learning.dataset import FEW_SITES, Dataset
 from ..learning.estimator import Estimator, Fit, Predictor
 from ..learning.scaling import proportions
-from ..model.calibration import Calibration
-from ..model.smoothing import Smoothing
+from ..learning.smoothing import Smoothing
 from ..stored import expect
 from .views import Views, ViewsClassifier
 

@@ -12,8 +12,8 @@ from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
 from ..learning.dataset import Dataset
 from ..learning.decision import decide
+from ..learning.smoothing import Smoothing
 from ..model.model import Model, valid_pixels
-from ..model.smoothing import Smoothing
 from ..raster.window import Window
 from ..training.pipelines import SingleClassifier
 from ..training.trainer import Trainer, TrainingSet

@@ -61,6 +61,22 @@ class Predictor(Stored):
         return predicted
 
 
+@dataclass(frozen=True, eq=False)
+class Refinement(Stored):
+    """A step after the predictor. It reads the class scores and the predictor's guides."""
+
+    @property
+    def margin(self) -> int:
+        raise NotImplementedError
+
+    def fits(self, classes: int) -> bool:
+        return True
+
+    def apply(self, scores: np.ndarray, guides: np.ndarray) -> np.ndarray:
+        """Scores without the margin. NaN marks pixels that have none."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
 class Fit:
     """A predictor, and what the report says about it."""
@@ -73,7 +89,7 @@ class Fit:
     tree: Any = None
     usage: np.ndarray | None = None
     # For an estimator that chooses its own scale: its refinements, and the cells that they run on.
-    after: tuple[Any, ...] = ()
+    after: tuple[Refinement, ...] = ()
     cell_size: int = 1
 
 

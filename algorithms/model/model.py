@@ -13,7 +13,7 @@ from ..features.enlargement import enlarge
 from ..features.reader import trimmed
 from ..features.recipe import Recipe
 from ..learning.decision import NODATA, Prediction, decide
-from ..learning.estimator import Predictor
+from ..learning.estimator import Predictor, Refinement
 from ..legend import Legend
 from ..raster.window import Window
 from ..stored import Stored, expect, expect_array
@@ -21,22 +21,6 @@ from .aggregation import Aggregation, StandField, bands_of
 from .domain import Domain
 from .fitted import FittedEstimator
 from .regression import Regression
-
-
-@dataclass(frozen=True, eq=False)
-class Refinement(Stored):
-    """A step after the predictor. It reads the class scores and the predictor's guides."""
-
-    @property
-    def margin(self) -> int:
-        raise NotImplementedError
-
-    def fits(self, classes: int) -> bool:
-        return True
-
-    def apply(self, scores: np.ndarray, guides: np.ndarray) -> np.ndarray:
-        """Scores without the margin. NaN marks pixels that have none."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)

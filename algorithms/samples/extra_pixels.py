@@ -37,9 +37,9 @@ def random_pixels(
             free &= np.asarray(avoided.outside(cell))
         return np.argwhere(free).astype(np.int32) + np.array(cell[:2], np.int32)
 
-    random, cells, found = np.random.default_rng(seed), scene.grid.window.split(128, 128), []
+    generator, cells, found = np.random.default_rng(seed), scene.grid.window.split(128, 128), []
     for pixels in runner.run(
-        free_pixels, [cells[i] for i in random.permutation(len(cells))], context
+        free_pixels, [cells[i] for i in generator.permutation(len(cells))], context
     ):
         found += [pixels] if pixels.size else []
         if len(found) == max_cells:
@@ -47,7 +47,7 @@ def random_pixels(
     if not found:
         raise CanopyError("No valid pixel is left outside the sites. Check the image and the mask.")
     free = np.concatenate(found)
-    return free[random.choice(len(free), min(count, len(free)), replace=False)].T
+    return free[generator.choice(len(free), min(count, len(free)), replace=False)].T
 
 
 def with_neighbours(

@@ -15,9 +15,8 @@ from ..features.indices import Vocabulary
 from ..features.morphology import Profile
 from ..features.recipe import Recipe
 from ..features.window_statistics import WindowStatistics
-from ..learning.estimator import Estimator
-from ..model.model import Refinement
-from ..model.smoothing import Smoothing
+from ..learning.estimator import Estimator, Refinement
+from ..learning.smoothing import Smoothing
 from ..networks import Network
 from ..options import PRESETS, choose
 from ..registry import CLASSIFIERS

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..stored import expect, expect_array
-from .model import Refinement
+from .estimator import Refinement
 
 FLOOR = 0.01
 

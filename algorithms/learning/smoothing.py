@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels import kernel
 from ..stored import expect
-from .model import Refinement
+from .estimator import Refinement
 
 # A square of five without its corners, as steps from its top left.
 _STEPS = np.array([step for step in np.ndindex(5, 5) if step[0] % 4 or step[1] % 4])
