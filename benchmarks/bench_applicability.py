@@ -5,7 +5,7 @@ class, and `applymodel` maps its applicability. The method was designed on the f
 """
 
 import numpy as np
-from harness import heading, row, scratch
+from harness import heading, picked, row, scratch
 from osgeo import gdal
 from scenes import FILES, Labelled
 
@@ -33,7 +33,7 @@ def main():
         "A class that was left out of training: pixels flagged",
         *("Scene", "Of that class", "Of the other classes", "Classes of which most is flagged"),
     )
-    for title in FILES:
+    for title in picked(FILES):
         found = np.array(list(trials(Labelled(title))))
         means = (f"{100 * mean:.0f} %" for mean in found.mean(axis=0))
         row(title, *means, f"{np.count_nonzero(found[:, 0] > 0.5)} of {len(found)}")

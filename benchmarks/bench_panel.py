@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import DATA, heading, row, scratch
+from harness import DATA, heading, picked, row, scratch
 from osgeo import gdal
 from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt, QTimer
@@ -147,7 +147,7 @@ def latency():
         *("Image", "Median", "Slowest", "Longest stall", "Pan to new ground", "Zoom to all"),
         *("First preview", "Its longest stall", "Opening the panel"),
     )
-    for name in ("Sentinel-2", "Landsat 7"):
+    for name in picked(("Sentinel-2", "Landsat 7", "Drone RGB")):
         for copies in (1, 10):
             drawing_session(name, copies)
 

@@ -306,6 +306,7 @@ def test_the_preview_lies_on_an_unplaced_rotated_or_south_up_image(analyst, tran
 
 def test_a_far_view_is_rough_and_says_so(analyst, monkeypatch):
     monkeypatch.setattr(preview, "EXACT_PIXELS", 2 * 128**2)
+    monkeypatch.setattr(preview, "ROUGH_PIXELS", 128**2)
     image = np.tile(stripes(), (1, 5, 3))
     image[:, 200:] = 0
     analyst.open_image(write_raster(image, nodata=0))
