@@ -153,7 +153,7 @@ def _training(found: ClassificationResults) -> Html:
         [swatch(entry.colour, entry.name), number(sites), number(count)]
         for entry, sites, count in zip(found.legend.classes, samples.group_counts, pixels)
     ]
-    facts = {**fit.facts, "Features": comma_list(samples.feature_names, 60)}
+    facts = {**fit.facts, "Features": comma_list(samples.feature_names, 24)}
     if fit.out_of_bag_error is not None:
         facts["Out-of-bag error"] = (
             f"{percent(fit.out_of_bag_error)}. It is too low, since the trees saw each tested "
