@@ -8,8 +8,8 @@ from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 DOCS = Path(__file__).resolve().parent
 SAMPLE = DOCS.parent / "resources/sample/landsat7.tif"
 GROUPS = (
-    *("Prepare", "Masks", "Features", "Textures", "Samples", "Classify", "Cluster", "Refine"),
-    *("Assess", "Stands", "Workflows", "Set up"),
+    *("Prepare", "Masks", "Features", "Textures", "Samples", "Classify", "Objects", "Cluster"),
+    *("Refine", "Assess", "Stands", "Workflows", "Set up"),
 )
 HEADER = ("| Parameter | Meaning | Default |", "|---|---|---|")
 # Title, tool, its settings, and the band to show.
@@ -89,6 +89,7 @@ def quoted(names):
 def tool_reference():
     provider = QgsApplication.processingRegistry().providerById("canopymap")
     tools = sorted(provider.algorithms(), key=lambda t: (GROUPS.index(t.group()), t.name()))
+    groups = dict.fromkeys(tool.group() for tool in tools)
     rows = {
         t: [parameter_row(p) for p in t.parameterDefinitions()] for t in tools if not is_model(t)
     }
@@ -100,11 +101,11 @@ def tool_reference():
         "parameter names do not change. [Workflows](workflows.md) explains the ready-made models.\n",
         "| Group | Tools |\n|---|---|",
     ]
-    for group in GROUPS:
+    for group in groups:
         links = (f"[{t.name()}](#{t.name()})" for t in tools if t.group() == group)
         lines.append(f"| {group} | {', '.join(links)} |")
     lines += ["\n## Shared parameters\n", *HEADER, *shared]
-    for group in GROUPS:
+    for group in groups:
         lines.append(f"\n## {group}")
         for tool in (tool for tool in tools if tool.group() == group):
             lines.append(f"\n### {tool.name()}\n")

@@ -1,0 +1,1 @@
+"""Segments, the outlines of labelled pixels, and the classification of polygons."""
