@@ -71,5 +71,8 @@ class Recipe(Stored):
         """Descriptions of the outputs, given the scene that `reader` bound."""
         known = {name: replace(entry.band, label=name) for name, entry in scene.bands.items()}
         for step in self.steps:
-            known.update(zip(step.names, step.bands()))
+            dates = {known[name].date for name in step.inputs}
+            date = dates.pop() if len(dates) == 1 else ""
+            made = (replace(band, date=band.date or date) for band in step.bands())
+            known.update(zip(step.names, made))
         return [known[name] for name in self.outputs]

@@ -10,6 +10,7 @@ from contextlib import suppress
 from ..errors import CanopyError, comma_list
 from ..options import choose, normalised_name
 from ..raster.bands import Band, band_code, date_in, without_dates
+from ..raster.dates import MONTHS
 from ..sensors import FROM_THE_FILE, ROLES, SENSORS, SENTINEL_2, SUPERDOVE, Sensor, sensor_in_name
 
 # Names that hold a role's word, but mean another part of the spectrum.
@@ -20,12 +21,8 @@ _OTHER_BAND = re.compile(
 _LAYER = re.compile(r"^.*: (?=.*[a-zA-Z])(?!Band \d+$|[\d.]+ ?nm$)")
 # These serve only where the image has no other band for the role.
 _SECOND_CHOICE = re.compile(r"\b(narrow|nir ?08|nir 2|green 1|b8a|std ?dev|std|sd|variance)\b")
-_MONTHS = (
-    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    "|oct(ober)?|nov(ember)?|dec(ember)?"
-)
 _PERIOD = (
-    rf"(t|d|date ?)?\d\d?|(19[7-9]|20\d)\d|{_MONTHS}|spring|summer|autumn|fall|winter|wet|dry"
+    rf"(t|d|date ?)?\d\d?|(19[7-9]|20\d)\d|{MONTHS}|spring|summer|autumn|fall|winter|wet|dry"
     "|before|after|pre|post"
 )
 

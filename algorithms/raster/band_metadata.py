@@ -14,6 +14,7 @@ from osgeo import gdal
 from ..errors import CanopyError
 from ..sensors import SENSORS
 from .bands import Band, Scaling
+from .dates import acquisition_date, certain_date, time_axis_date
 from .gdal_errors import gdal_errors
 from .products import from_product_file, from_sentinel_tags
 
@@ -51,11 +52,13 @@ def _stored_bands(dataset: gdal.Dataset, path: str, sources: dict[str, list[Band
     dataset_metadata = dataset.GetMetadata()
     is_virtual = dataset.GetDriver().ShortName == "VRT"
     layout = (dataset.GetMetadata("xml:VRT") or [""])[0] if is_virtual else ""
+    file_date = _file_date(dataset, path)
     bands = []
     for number in range(1, dataset.RasterCount + 1):
         stored = dataset.GetRasterBand(number)
         band_metadata = stored.GetMetadata()
-        band = _describe(stored, band_metadata)
+        band = _describe(stored, band_metadata, time_axis_date(band_metadata, dataset_metadata))
+        own_date = band.date
         if is_virtual:
             band = _from_sources(band, stored, layout, path, sources)
         elif not band.sensor and dataset.RasterCount == 1:
@@ -63,20 +66,31 @@ def _stored_bands(dataset: gdal.Dataset, path: str, sources: dict[str, list[Band
         # GDAL's programs copy metadata even when they stretch an image to bytes.
         if "BANDNAME" in band_metadata and not band.sensor and stored.DataType != gdal.GDT_Byte:
             band = from_sentinel_tags(band, band_metadata, dataset_metadata)
-        bands.append(band)
+        bands.append(replace(band, date=own_date or band.date or file_date))
     return bands
 
 
-def _describe(band: gdal.Band, metadata: dict[str, str]) -> Band:
+def _file_date(dataset: gdal.Dataset, path: str) -> str:
+    """The date in the metadata of the whole file, or else in the file's name."""
+    dates = (
+        acquisition_date(dataset.GetMetadata(domain) or {}) for domain in ("IMAGERY", "ENVI", "")
+    )
+    name = "" if path.startswith("<") else re.split(r"[/\\]", path)[-1]
+    return next(filter(None, dates), "") or certain_date(name)
+
+
+def _describe(band: gdal.Band, metadata: dict[str, str], axis_date: str) -> Band:
     # GDAL appends an ENVI band's wavelength to its name, and calls unnamed ones 'Band n'.
     label = re.sub(r" \([\d.]+ (Nano|Micro)meters\)$", "", band.GetDescription().strip())
     if re.fullmatch(rf"(?i)(band|layer)[ _]{band.GetBand()}", label):
         label = ""
     # GDAL calls the variables of its own netCDF files Band1, Band2...
     variable = metadata.get("NETCDF_VARNAME", "")
-    if not label and band.GetDataset().RasterCount == 1 and not re.fullmatch(r"Band\d+", variable):
-        label = variable
+    if not label and not re.fullmatch(r"Band\d+", variable):
+        is_alone = band.GetDataset().RasterCount == 1
+        label = variable if is_alone else f"{variable} {axis_date}".strip() if axis_date else ""
     ours = {key[10:]: text for key, text in metadata.items() if key.startswith("CANOPYMAP_")}
+    date = certain_date(ours.get("DATE", "")) or axis_date or acquisition_date(metadata)
     is_byte = band.DataType == gdal.GDT_Byte
     return Band(
         band.GetBand(),
@@ -86,7 +100,7 @@ def _describe(band: gdal.Band, metadata: dict[str, str]) -> Band:
         tuple(map(int, re.findall(r"-?\d+", ours.get("CATEGORIES", "")))),
         sensor=ours["SENSOR"] if ours.get("SENSOR") in SENSORS else "",
         code=ours.get("BAND", ""),
-        date=ours.get("DATE", ""),
+        date=date or certain_date(label),
         calibration=None if is_byte else _scaling(ours.get("CALIBRATION")),
         applied=None if is_byte else _scaling(ours.get("APPLIED_SCALING")),
     )
@@ -137,7 +151,8 @@ def _from_sources(
         bands = _source_bands(os.path.join(folder, html.unescape(file[2])), sources)
         source = next((each for each in bands if each.number == int(number[1])), None)
         if not source or not (source.sensor or source.calibration or source.applied):
-            return band
+            # A mosaic may have thousands of sources, so only a lone one gives its date.
+            return replace(band, date=source.date) if source and len(entries) == 1 else band
         if re.search(r"<(ScaleRatio|Exponent|LUT)", entry):
             source = replace(source, calibration=None, product_nodata=None, applied=None)
         source_bands.append(source)

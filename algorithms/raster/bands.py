@@ -57,8 +57,10 @@ class Band:
         The codes of a categorical band, such as soil types. Empty for any other band.
     product_nodata
         A stored value that the product's metadata declares as nodata, although the file does not.
-    sensor, code, date
-        For a band of a known product: the sensor preset, the band's code and the ISO date.
+    sensor, code
+        For a band of a known product: the sensor preset and the band's code.
+    date
+        The day of the acquisition, such as 2021-06-30. It is empty if unknown or ambiguous.
     calibration
         The conversion from the values that are read to reflectance. Its offset is NaN for a mosaic
         of products that disagree.

@@ -19,6 +19,7 @@ from ..legend import METADATA_KEY, Legend
 from . import band_kinds
 from .band_metadata import describe_bands
 from .bands import Band
+from .dates import certain_date
 from .grid import PIXEL_SPACE, Grid
 from .handles import Handles
 from .storage import Storage, equals, is_alpha
@@ -80,7 +81,10 @@ class RasterFile:
             self.storage = self._file_storage = dict(enumerate(map(Storage.of, bands), 1))
             self._alphas = [n for n, band in enumerate(bands, 1) if n > 1 and is_alpha(band)]
             described = describe_bands(dataset, self.source.path)
-            self.bands = [band for band in described if band.number not in self._alphas]
+            date = certain_date(self.source.name)
+            self.bands = [
+                replace(b, date=b.date or date) for b in described if b.number not in self._alphas
+            ]
             flags = re.findall(r"[\d.]+", dataset.GetMetadataItem("bbl", "ENVI") or "")
             self.bad_bands = {n for n, flag in enumerate(flags, 1) if not flag.strip("0.")}
             self._legend_text = dataset.GetMetadataItem(METADATA_KEY)
