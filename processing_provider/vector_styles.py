@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, Callable
 import numpy as np
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
+    QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsGraduatedSymbolRenderer,
     QgsRendererCategory,
     QgsRendererRange,
+    QgsSingleSymbolRenderer,
     QgsSymbol,
     QgsVectorLayer,
 )
@@ -50,6 +52,13 @@ def by_values(
         layer.triggerRepaint()
 
     return style
+
+
+def outlines_only(layer: QgsVectorLayer) -> None:
+    """Thin yellow outlines, through which the image shows."""
+    look = {"style": "no", "outline_color": "#ffe600", "outline_width": "0.15"}
+    layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look)))
+    layer.triggerRepaint()
 
 
 def by_prediction(predicted: np.ndarray) -> Callable[[Any], None] | None:

@@ -170,6 +170,7 @@ CALLS = {
         "FOLDS": 2,
         "SPATIAL": False,
     },
+    "segment": IMAGE,
     "shadowmask": {**IMAGE, "BLUE": 3, "GREEN": 1, "RED": 2},
     "signatures": TRAINED,
     "splitsamples": SITES,

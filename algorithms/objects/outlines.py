@@ -19,7 +19,10 @@ class Outlines(NamedTuple):
 
 
 def outlines(
-    labels: np.ndarray, transform: Sequence[float], origin: tuple[int, int] = (0, 0)
+    labels: np.ndarray,
+    transform: Sequence[float],
+    origin: tuple[int, int] = (0, 0),
+    end: tuple[float, float] = (np.inf, np.inf),
 ) -> Outlines:
     """Trace each 4-connected patch of equal labels to a valid polygon, with its holes.
 
@@ -32,6 +35,8 @@ def outlines(
     origin
         The row and column of the block's first pixel in the image. Neighbouring blocks then get
         exactly the same coordinates where they meet.
+    end
+        The row and column at which the image ends, if that is inside its last pixels.
 
     Returns
     -------
@@ -49,7 +54,9 @@ def outlines(
     x, x_across, x_down, y, y_across, y_down = map(float, transform)
     # On a rotated grid, rounding would open slivers between a long edge and its neighbours' corners.
     corners, rings = _rings(patches, bool(x_down or y_across))
-    rows, columns = (corners[:, axis] + float(origin[axis] - 1) for axis in (0, 1))
+    rows, columns = (
+        np.minimum(corners[:, axis] + float(origin[axis] - 1), end[axis]) for axis in (0, 1)
+    )
     points = np.empty((len(corners), 2))
     points[:, 0] = x + columns * x_across + rows * x_down
     points[:, 1] = y + columns * y_across + rows * y_down

@@ -93,6 +93,11 @@ class Grid:
         transform = (float(x), *self.transform[1:3], float(y), *self.transform[4:])
         return replace(self, height=window.height, width=window.width, transform=transform)
 
+    def coarsened(self, side: int) -> Grid:
+        """A grid whose pixels are `side` of these wide. Its last ones may reach past the edges."""
+        transform = tuple(t * (side if index % 3 else 1) for index, t in enumerate(self.transform))
+        return Grid(-(-self.height // side), -(-self.width // side), transform, self.crs)
+
     def covering(self, x: np.ndarray, y: np.ndarray) -> Window:
         """The smallest window that holds these points."""
         known = np.isfinite(x) & np.isfinite(y)

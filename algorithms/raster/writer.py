@@ -35,10 +35,14 @@ _COPY_OPTIONS = {"JP2OpenJPEG": ["REVERSIBLE=YES", "QUALITY=100"], "HFA": ["COMP
 
 @dataclass(frozen=True)
 class Layout:
-    """What a raster holds. Without a legend it is float32 with NaN for nodata."""
+    """What a raster holds. Without a legend it is float32 with NaN for nodata.
+
+    A `numbered` raster holds ids instead: int32, with 0 for nodata.
+    """
 
     bands: Sequence[Band]
     legend: Legend | None = None
+    numbered: bool = False
 
     @classmethod
     def named(cls, names: Sequence[str], legend: Legend | None = None) -> Layout:
@@ -46,11 +50,11 @@ class Layout:
 
     @property
     def dtype(self) -> np.dtype:
-        return self.legend.dtype if self.legend else np.dtype(np.float32)
+        return self.legend.dtype if self.legend else np.dtype("i4" if self.numbered else "f4")
 
     @property
     def nodata(self) -> float:
-        return self.legend.nodata if self.legend else math.nan
+        return self.legend.nodata if self.legend else 0 if self.numbered else math.nan
 
 
 def require_room(outputs: Sequence[tuple[str | None, Layout]], grid: Grid) -> None:
@@ -61,7 +65,7 @@ def require_room(outputs: Sequence[tuple[str | None, Layout]], grid: Grid) -> No
             folder, tiff = Path(path).parent, Path(path).suffix.lower() in (".tif", ".tiff", "")
             size = grid.window.pixels * len(layout.bands) * layout.dtype.itemsize
             # Any other format is copied from a GeoTIFF, and may not be compressed.
-            ratio = (0.3 if layout.legend else 0.9) + (0 if tiff else 1)
+            ratio = (0.3 if layout.legend or layout.numbered else 0.9) + (0 if tiff else 1)
             needed[folder.stat().st_dev] += int(size * ratio)
             wanted, free = needed[folder.stat().st_dev], shutil.disk_usage(folder).free
             if wanted > free:
@@ -143,7 +147,7 @@ def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
 
     known = gdal.GetDriverByName("GTiff").GetMetadataItem("DMD_CREATIONOPTIONLIST")
     # Class maps must open in other programs. Features are large, and ZSTD is much faster.
-    fast = not layout.legend and "ZSTD" in known
+    fast = layout.dtype.kind == "f" and "ZSTD" in known
     return [
         *(["COMPRESS=ZSTD", "ZSTD_LEVEL=1"] if fast else ["COMPRESS=DEFLATE", "ZLEVEL=1"]),
         "TILED=YES",
@@ -215,6 +219,8 @@ def _keeps_values(driver: gdal.Driver, path: str, layout: Layout) -> bool:
     noise = np.random.default_rng(0).random(shape)
     legend = layout.legend
     values = legend.to_values((noise * len(legend)).astype(int)) if legend else noise.astype("f4")
+    if layout.numbered:
+        values = (noise * 2**31).astype(np.int32)
     with tempfile.TemporaryDirectory() as folder:
         source, trial = os.path.join(folder, "a.tif"), os.path.join(folder, "b" + Path(path).suffix)
         with gdal_errors(f"write to the temporary folder '{Path(folder).parent}'"):

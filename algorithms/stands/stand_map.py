@@ -55,7 +55,7 @@ def write_stand_map(
         inside = np.nan_to_num(1 - outside, nan=-1).astype(np.int16).reshape(1, *tile.shape)
         return [*np.split(bands.reshape(4, *tile.shape), [1]), inside]
 
-    crop = region.on(_coarsened(scene.grid, side), context)
+    crop = region.on(scene.grid.coarsened(side), context)
     outputs = [
         (paths.map, Layout.named([f"predicted {regression.target}"])),
         (paths.interval, Layout.named(["90 % low", "90 % high", "outside"])),
@@ -75,11 +75,6 @@ def _cell_side(model: Model, grid: Grid) -> int:
     trained, given = model.domain.pixel_size if model.domain else 0, pixel_size(grid)
     side = (model.aggregation.polygon_pixels if model.aggregation else 1) ** 0.5
     return max(round(side * (trained / given if trained and given else 1)), 1)
-
-
-def _coarsened(grid: Grid, side: int) -> Grid:
-    transform = tuple(t * (side if index % 3 else 1) for index, t in enumerate(grid.transform))
-    return Grid(-(-grid.height // side), -(-grid.width // side), transform, grid.crs)
 
 
 def _cell_runs(tile: Window, side: int, grid: Grid) -> Runs:
