@@ -99,13 +99,20 @@ INDICES = {
     "IRECI": "(rededge3 - red) / (rededge1 / rededge2)",
     "NGRDI": "(green - red) / (green + red)",
     "GLI": "(2 * green - red - blue) / (2 * green + red + blue)",
+    "NBR": "(nir - swir2) / (nir + swir2)",
+    "NDRE": "(nir - rededge1) / (nir + rededge1)",
 }
 # These change when every band is multiplied by the same number.
 NEED_REFLECTANCE = frozenset(("DVI", "SAVI", "EVI", "NLI", "CRI", "NLIre", "IRECI"))
 # These lie between -1 and 1 as long as no band is negative.
 NORMALISED = frozenset(
-    ("NDVI", "NLI", "NDWI", "NDII", "GNDVI", "NDVIre1", "NDVIre2", "NLIre", "NGRDI", "GLI")
+    (
+        *("NDVI", "NLI", "NDWI", "NDII", "GNDVI", "NDVIre1", "NDVIre2", "NLIre", "NGRDI", "GLI"),
+        *("NBR", "NDRE"),
+    )
 )
+# These are computed only when they are named. NDRE is the common name of NDVIre1.
+ON_REQUEST = frozenset(("NBR", "NDRE"))
 # These are computed by default only for images without near infrared.
 VISIBLE_ONLY = frozenset(("NGRDI", "GLI"))
 

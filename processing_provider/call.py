@@ -52,7 +52,7 @@ class ToolCall:
     It is created on the main thread and copies the layers there, so closing the project does not
     affect the run. `crs` is the image's CRS, and `files` lists the input layers' files. `written`
     maps each output to its path or layer id. `styles` maps an output to a function that styles its
-    layer.
+    layer. `origin` names the results, if the first input layer should not.
     """
 
     def __init__(
@@ -69,6 +69,7 @@ class ToolCall:
         self._notes: list[str] = []
         self._extent: QgsRectangle | None = None
         self.files: list[str] = []
+        self.origin = ""
         self.settings = {"Tool": f"canopymap:{tool.name()}", "QGIS": Qgis.version()}
         self._rasters: dict[str, list[Source]] = {}
         self._sites: dict[str, SiteLayer] = {}
@@ -82,6 +83,9 @@ class ToolCall:
                     f"'{definition.description()}' is missing. In a model, the output that it "
                     "comes from must not be skipped."
                 )
+        if kinds.keys() & {"EXTENT", "AREA"} and (grid := tool.file_grid(self)):
+            self.crs = QgsCoordinateReferenceSystem.fromWkt(grid.crs)
+            self._extent = QgsRectangle(*grid.to_world(0, 0), *grid.to_world(*grid.window.shape))
         # Rasters first: sites are brought into the CRS of the grid that is written.
         order = sorted(kinds, key=lambda name: kinds[name] == "source")
         shown = {name: self._copy(name, kinds[name]) for name in order}
@@ -101,7 +105,7 @@ class ToolCall:
         """Names and styles the results, for the project and for later steps of a model."""
         names = [each.title or each.name for found in self._rasters.values() for each in found]
         names += [vector.title for vector in self.vectors.values()]
-        origin = re.sub(r" \(.*\)$", "", next(iter(names), ""))
+        origin = self.origin or re.sub(r" \(.*\)$", "", next(iter(names), ""))
         for name, path in self.written.items():
             layers.give_title(path, f"{origin} ({self._title(name)})")
             style_when_loaded(path, self.context, self.styles.get(name))

@@ -148,7 +148,7 @@ def declared(setting: Setting) -> Parameter:
 
 def file(name: str, title: str, help_text: str, kinds: str, optional: bool = False) -> Parameter:
     chooser = QgsProcessingParameterFile(name, title, optional=optional)
-    chooser.setFileFilter(f"{kinds};;All files (*.*)")
+    chooser.setFileFilter(f"{kinds};;All files (*)")
     return explained(chooser, help_text)
 
 

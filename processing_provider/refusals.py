@@ -16,6 +16,7 @@ from qgis.core import (
 )
 
 from ..algorithms.errors import CanopyError, comma_list, without_secrets
+from ..algorithms.products.download import is_product
 from ..algorithms.raster.gdal_errors import gdal_errors
 from .layers import any_layer, name_of
 from .vector_inputs import why_not_vector
@@ -72,6 +73,7 @@ def require_raster(tool: Any, name: str, value: Any, layer: Any) -> None:
     source = str(value) if layer is None else layer.source()
     title = tool.parameterDefinition(name).description()
     study_area = tool.parameterDefinition("AREA")
+    _refuse_product(source, title)
     _refuse_container(source)
     if isinstance(layer, QgsVectorLayer):
         advice = ""
@@ -82,6 +84,16 @@ def require_raster(tool: Any, name: str, value: Any, layer: Any) -> None:
             "raster from a vector layer, use Raster ▸ Conversion ▸ Rasterize."
         )
     raise CanopyError(f"Could not open '{source}' as a raster for '{title}'.")
+
+
+def _refuse_product(source: str, title: str) -> None:
+    path = source.partition("|")[0]
+    if is_product(path):
+        raise CanopyError(
+            f"'{Path(path).name}' is a Sentinel-2 or Landsat product, not a single raster. Run "
+            "'Import Sentinel-2 or Landsat product' (canopymap:importproduct) on it, and give the "
+            f"result as '{title}'."
+        )
 
 
 def _refuse_container(source: str, size: tuple[int, int] | None = None) -> None:

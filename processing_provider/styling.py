@@ -6,7 +6,9 @@ from typing import Any, Callable
 
 from qgis.core import (
     QgsColorRampShader,
+    QgsContrastEnhancement,
     QgsMapLayer,
+    QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
@@ -16,7 +18,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
+from ..algorithms.features.display import Channel, display_channels
 from ..algorithms.legend import Legend
+from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Raster
 
 _RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
@@ -47,7 +51,7 @@ def style_when_loaded(
 
 
 def style_raster(layer: QgsRasterLayer) -> None:
-    """Styles a class map, mask, score or prediction. Other rasters keep QGIS's default style."""
+    """Styles a class map, mask, score, prediction or multi-band raster. Others keep QGIS's style."""
     raster = Raster(layer.source())
     if raster.legend:
         renderer = class_renderer(layer, raster.legend)
@@ -62,7 +66,32 @@ def style_raster(layer: QgsRasterLayer) -> None:
     elif raster.bands[0].label.startswith("predicted ") and len(raster.bands) == 1:
         low, high = layer.dataProvider().cumulativeCut(1, 0.02, 0.98, layer.extent(), 250_000)
         layer.setRenderer(ramp_renderer(layer, low, high))
+    elif len(raster.bands) > 1 and (channels := display_channels(Scene(raster))):
+        number, low, high = channels[0]
+        is_single = len(channels) == 1
+        layer.setRenderer(
+            ramp_renderer(layer, low, high, number) if is_single else _composite(layer, channels)
+        )
     layer.triggerRepaint()
+
+
+def _composite(layer: QgsRasterLayer, channels: list[Channel]) -> QgsMultiBandColorRenderer:
+    provider = layer.dataProvider()
+    renderer = QgsMultiBandColorRenderer(provider, *(channel.number for channel in channels))
+    setters = (
+        renderer.setRedContrastEnhancement,
+        renderer.setGreenContrastEnhancement,
+        renderer.setBlueContrastEnhancement,
+    )
+    for (number, low, high), set_stretch in zip(channels, setters):
+        stretch = QgsContrastEnhancement(provider.dataType(number))
+        stretch.setContrastEnhancementAlgorithm(
+            QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
+        )
+        stretch.setMinimumValue(low)
+        stretch.setMaximumValue(high)
+        set_stretch(stretch)
+    return renderer
 
 
 def class_renderer(layer: QgsRasterLayer, legend: Legend) -> QgsPalettedRasterRenderer:
@@ -73,7 +102,7 @@ def class_renderer(layer: QgsRasterLayer, legend: Legend) -> QgsPalettedRasterRe
 
 
 def ramp_renderer(
-    layer: QgsRasterLayer, low: float = 0, high: float = 1
+    layer: QgsRasterLayer, low: float = 0, high: float = 1, number: int = 1
 ) -> QgsSingleBandPseudoColorRenderer:
     high = high if high > low else low + 1
     ramp = QgsColorRampShader(low, high)
@@ -83,7 +112,7 @@ def ramp_renderer(
     ramp.setSourceColorRamp(ramp.createColorRamp())
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(ramp)
-    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader)
+    renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), number, shader)
     renderer.setClassificationMin(low)
     renderer.setClassificationMax(high)
     return renderer

@@ -28,6 +28,7 @@ from .input_sources import input_sources
 from .parameters import Parameter
 
 if TYPE_CHECKING:
+    from ..algorithms.raster.grid import Grid
     from .call import ToolCall
     from .loaded_layers import ProjectHost
 
@@ -62,6 +63,10 @@ class Tool(QgsProcessingAlgorithm):
     def run_job(self, call: ToolCall) -> dict[str, Any] | None:
         """Runs the job and returns the values of `figures`. Output paths are added automatically."""
         raise NotImplementedError
+
+    def file_grid(self, call: ToolCall) -> Grid | None:
+        """For a tool whose image is not a layer: its grid, on which an extent or area is placed."""
+        return None
 
     def name(self) -> str:
         return self.key

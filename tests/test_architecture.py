@@ -26,7 +26,7 @@ LAYERS = [
         "samples",
     ),
     *("model", "assessment", "regression", "mapping", "training", "stands", "refining"),
-    *("objects", "interactive", "reports", "jobs", "processing_provider", "ui"),
+    *("products", "objects", "interactive", "reports", "jobs", "processing_provider", "ui"),
 ]
 MODULES = {
     path.relative_to(ROOT).with_suffix("").parts: path

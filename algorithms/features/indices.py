@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from ..errors import CanopyError, comma_list
 from ..options import choose, normalised_name, unique_names
 from ..raster.bands import band_code, pick_bands
-from ..sensors import INDICES, NEED_REFLECTANCE, NORMALISED, ROLES, VISIBLE_ONLY
+from ..sensors import INDICES, NEED_REFLECTANCE, NORMALISED, ON_REQUEST, ROLES, VISIBLE_ONLY
 from .builder import RecipeBuilder
 from .formula import Formula
 from .radiometry import UNCHANGED, Calibrator, Radiometry
@@ -71,11 +71,11 @@ class Vocabulary:
         return [self._index(index, d) for d in self.dates for index in dates if d in dates[index]]
 
     def possible_indices(self) -> list[str]:
-        """All that this image's bands allow, for each date."""
+        """The default indices that this image's bands allow, for each date."""
         made, skipped = [], []
         for date, roles in self.dates.items():
             self._calibrator.sample(list(roles.values()) if "nir" in roles else [])
-            for name in INDICES:
+            for name in (name for name in INDICES if name not in ON_REQUEST):
                 if not roles.keys() >= _roles_of(name) or (name in VISIBLE_ONLY and "nir" in roles):
                     continue
                 if name in NEED_REFLECTANCE and not self._is_reflectance(name, date):

@@ -67,14 +67,19 @@ def add_cloud_mask(
     if chosen == "automatic":
         chosen = _quality_band_type(name, values)
     builder.context.info(f"Reading '{name}' as {chosen}.")
+    return builder.add(CodeMask((name,), cloud_lookup(chosen, snow), buffer))[0]
+
+
+def cloud_lookup(kind: str, snow: bool) -> np.ndarray:
+    """For each code of an SCL or QA_PIXEL band: 1 if it is clear, 0 if it is masked, -1 for fill."""
     codes = np.arange(65536)
-    if chosen == "SCL":
+    if kind == "SCL":
         classes = (*_SCL_MASKED, _SCL_SNOW) if snow else _SCL_MASKED
         masked, fill = np.isin(codes, classes), codes == 0
     else:
         bits = _QA_MASKED | _QA_SNOW if snow else _QA_MASKED
         masked, fill = codes & bits > 0, codes & 1 > 0
-    return builder.add(CodeMask((name,), np.where(fill, -1, ~masked).astype(np.int8), buffer))[0]
+    return np.where(fill, -1, ~masked).astype(np.int8)
 
 
 def _shadow_rule(builder: RecipeBuilder, role: Callable[[str], str]) -> str:

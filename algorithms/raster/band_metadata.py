@@ -34,6 +34,8 @@ def write_description(band: Band, target: gdal.Band) -> None:
     target.SetDescription(band.label)
     if band.wavelength:
         target.SetMetadata({"wavelength": f"{band.wavelength:.10g}", "wavelength_units": "nm"})
+    if band.sensor and band.colour:  # so that other programs show a product in natural colour
+        target.SetColorInterpretation(next(k for k, v in _COLOURS.items() if v == band.colour))
     items = {
         "CATEGORIES": ",".join(map(str, band.categories)),
         "SENSOR": band.sensor,

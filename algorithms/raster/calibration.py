@@ -94,7 +94,7 @@ def parse_calibration(text: str) -> Calibration:
     return _sentinel(text) if "QUANTIFICATION_VALUE" in text else _landsat(text)
 
 
-def _value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
+def metadata_value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
     """Reads KEY = 1, "KEY": "1" and <KEY unit="x">1 alike."""
     separator = r'(?:"?\s*[=:]\s*"?|(?: [^<>]*)?>\s*)'
     match = re.search(rf'\b{key}{separator}({pattern})\s*(?:["<,}}\n]|$)', text)
@@ -102,14 +102,14 @@ def _value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
 
 
 def _required_value(text: str, key: str, pattern: str = _NUMBER) -> str:
-    value = _value(text, key, pattern)
+    value = metadata_value(text, key, pattern)
     if value is None:
         raise CanopyError(f"The metadata file has no readable {key}.")
     return value
 
 
 def _sentinel(text: str) -> Calibration:
-    quantification = float(_required_value(text, "(?:BOA_)?QUANTIFICATION_VALUE"))
+    quantification = float(_required_value(text, "(?:L2A_)?(?:BOA_)?QUANTIFICATION_VALUE"))
     limits.require_range("The metadata's quantification value", quantification, 1, 1e6)
     bands = {}
     for index, (code, wavelength) in enumerate(_SENTINEL_WAVELENGTHS.items()):
@@ -121,8 +121,8 @@ def _sentinel(text: str) -> Calibration:
 
 
 def _landsat(text: str) -> Calibration:
-    number = (_value(text, "SPACECRAFT_ID", r"(?i:landsat)_?[0-9]") or "?")[-1]
-    if number not in "45789" or _value(text, "SENSOR_ID", "MSS"):
+    number = (metadata_value(text, "SPACECRAFT_ID", r"(?i:landsat)_?[0-9]") or "?")[-1]
+    if number not in "45789" or metadata_value(text, "SENSOR_ID", "MSS"):
         return Calibration("", {})
     # A Level 2 file also repeats the gains of Level 1, which no longer apply.
     _, surface, after = text.partition("LEVEL2_SURFACE_REFLECTANCE_PARAMETERS")

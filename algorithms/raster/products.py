@@ -81,14 +81,18 @@ def _landsat_metadata(product: str) -> Calibration | None:
 
 def _metadata(path: str) -> tuple[Calibration | None, frozenset[str]]:
     """The calibration in a metadata file, if it is readable, and the image files that it lists."""
+    content = metadata_bytes(path)
+    return _parsed(content) if content else (None, frozenset())
+
+
+def metadata_bytes(path: str, maximum: int = limits.METADATA_BYTES) -> bytes:
+    """The content of a file, which may lie in an archive. Empty if it is missing or too large."""
     status = gdal.VSIStatL(path)
-    if not status or not 0 < status.size <= limits.METADATA_BYTES:
-        return None, frozenset()
-    handle = gdal.VSIFOpenL(path, "rb")
+    handle = status and 0 < status.size <= maximum and gdal.VSIFOpenL(path, "rb")
     if not handle:
-        return None, frozenset()
+        return b""
     try:
-        return _parsed(bytes(gdal.VSIFReadL(1, status.size, handle) or b""))
+        return bytes(gdal.VSIFReadL(1, status.size, handle) or b"")
     finally:
         gdal.VSIFCloseL(handle)
 

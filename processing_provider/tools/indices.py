@@ -17,11 +17,11 @@ _ROLES = ("blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "sw
 
 
 class IndicesTool(FeatureTool):
-    """Computes NDVI, twenty other spectral indices, and your own formulas.
+    """Computes NDVI, NBR, NDRE, twenty other spectral indices, and your own formulas.
 
     Bands are recognised from their product, names, wavelengths or colour tags, or from the sensor
     that you choose. If you choose no index and type no formula, you get every index that the bands
-    allow. A stack of several dates gives one set of indices for each date.
+    allow, except NBR and NDRE. A stack of several dates gives one set of indices for each date.
 
     Sentinel-2 and Landsat products are converted to reflectance with their own metadata. DVI, SAVI,
     EVI, NLI, NLIre, CRI and IRECI need reflectance from 0 to 1, so convert other images first, or
@@ -41,7 +41,7 @@ class IndicesTool(FeatureTool):
             "names."
         )
         return [
-            p.choices("INDICES", "Indices", "The default is every possible index.", INDICES, []),
+            p.choices("INDICES", "Indices", "The default is all but NBR and NDRE.", INDICES, []),
             p.text("FORMULAS", "Custom formulas", formulas_help, lines=True),
             sensor_parameter(),
             *p.advanced(*scale_parameters(), *role_parameters(*_ROLES)),

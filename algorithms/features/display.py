@@ -1,0 +1,87 @@
+"""Chooses the bands and the contrast stretch in which a multi-band raster is first shown."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from ..context import current_context
+from ..errors import CanopyError
+from ..raster.bands import Band, band_code
+from ..raster.sampling import sample_pixels
+from ..raster.scene import Scene
+from ..sensors import FROM_THE_FILE
+from .roles import roles_by_date
+
+# Natural colour, and then the usual false colours.
+_COMPOSITES = (
+    ("red", "green", "blue"),
+    ("nir", "red", "green"),
+    ("swir1", "nir", "red"),
+    ("swir2", "nir", "red"),
+)
+_COMPARED_DATES = 24
+
+
+class Channel(NamedTuple):
+    """A band's number, and the values that are shown darkest and brightest."""
+
+    number: int
+    low: float
+    high: float
+
+
+def display_channels(scene: Scene) -> list[Channel]:
+    """Three channels for a colour composite, one for a colour ramp, or none for an empty image.
+
+    Of several dates, the one with the fewest missing pixels is shown. The stretch runs from the 2nd
+    to the 98th percentile of a sample, so its cost does not grow with the image.
+    """
+    names = scene.continuous_bands(list(scene.bands)) or list(scene.bands)
+    bands = {name: scene.bands[name].band for name in names}
+    composites = _composites(bands)
+    choices = (composites or _other_choices(bands))[:_COMPARED_DATES]
+    wanted = [name for choice in choices for name in choice]
+    sample = sample_pixels(scene, wanted, scene.grid.window, current_context())
+    sample = sample.reshape(len(choices), len(choices[0]), sample.shape[1])
+    valid = ~np.isnan(sample).any(axis=1)
+    best = int(valid.sum(axis=1).argmax())
+    if not valid[best].any():
+        return []
+    low, high = np.percentile(sample[best][:, valid[best]], [2, 98], axis=1)
+    high = np.where(high > low, high, np.maximum(sample[best][:, valid[best]].max(axis=1), low + 1))
+    numbers = (bands[name].number for name in choices[best])
+    return [Channel(*channel) for channel in zip(numbers, low.tolist(), high.tolist())]
+
+
+def _composites(bands: dict[str, Band]) -> list[list[str]]:
+    """For each date, its bands in the first composite that any date has."""
+    dates = []
+    with suppress(CanopyError):
+        dates = list(roles_by_date(bands, FROM_THE_FILE).values())
+    for roles in _COMPOSITES:
+        if found := [[date[role] for role in roles] for date in dates if date.keys() >= {*roles}]:
+            return found
+    return []
+
+
+def _other_choices(bands: dict[str, Band]) -> list[list[str]]:
+    """Three components or spectral bands, or else the first band of each date."""
+    by_date: dict[str, list[str]] = {}
+    for name, band in bands.items():
+        by_date.setdefault(band.date, []).append(name)
+    first = next(iter(by_date.values()))
+    if len(first) >= 3 and all(_suits_a_composite(bands[name]) for name in first[:3]):
+        return [first[:3]]
+    return [names[:1] for names in by_date.values()]
+
+
+def _suits_a_composite(band: Band) -> bool:
+    """Indices, textures and probabilities are each read on a scale of their own."""
+    name = band.label.rpartition(": ")[2]
+    is_plain = re.fullmatch(r"(?i)(.*\b(PC|component|band|network) ?\d+)?", name)
+    is_coded = band_code(name.rpartition(" ")[2])
+    return bool(band.wavelength or is_plain or is_coded)

@@ -1,0 +1,1 @@
+"""Sentinel-2 and Landsat downloads: their files, their clouds, and their bands as reflectance."""
