@@ -24,6 +24,7 @@ _COMPOSITES = (
     ("swir2", "nir", "red"),
 )
 _COMPARED_DATES = 24
+_CLOUD_REFLECTANCE = 0.15
 
 
 class Channel(NamedTuple):
@@ -51,10 +52,24 @@ def display_channels(scene: Scene) -> list[Channel]:
     best = int(valid.sum(axis=1).argmax())
     if not valid[best].any():
         return []
-    low, high = np.percentile(sample[best][:, valid[best]], [2, 98], axis=1)
-    high = np.where(high > low, high, np.maximum(sample[best][:, valid[best]].max(axis=1), low + 1))
-    numbers = (bands[name].number for name in choices[best])
-    return [Channel(*channel) for channel in zip(numbers, low.tolist(), high.tolist())]
+    shown, values = [bands[name] for name in choices[best]], sample[best][:, valid[best]]
+    low, high = np.percentile(values, [2, 98], axis=1)
+    is_visible = all(0 < (band.wavelength or 0) < 700 for band in shown)
+    if composites and is_visible and low.min() > -0.1 and 0.02 < high.max() < 1.7:
+        low, high = _reflectance_stretch(values)
+    high = np.where(high > low, high, values.max(axis=1))
+    limits = zip(low.tolist(), np.where(high > low, high, low + 1).tolist())
+    return [Channel(band.number, *own) for band, own in zip(shown, limits)]
+
+
+def _reflectance_stretch(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One contrast for red, green and blue, so that a forest stays green. Clouds do not set it."""
+    ground = values.min(axis=0) < _CLOUD_REFLECTANCE
+    low, high = np.percentile(values[:, ground] if ground.mean() > 0.1 else values, [2, 95], axis=1)
+    # Haze is brightest in blue. Without it, the bands share their darkest value too.
+    if not low[0] < low[1] < low[2]:
+        low = np.full(3, min(low.min(), max(low.min() - 0.02, 0)))
+    return low, low + (high - low).max()
 
 
 def _composites(bands: dict[str, Band]) -> list[list[str]]:
