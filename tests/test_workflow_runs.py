@@ -14,7 +14,7 @@ from qgis.PyQt.QtWidgets import QAction, QApplication, QTextEdit
 from support import STRIPES_TRUTH, read
 from tables import column
 from workflows.chain import OPTIONAL
-from workflows.small import small_inputs
+from workflows.small import second_date_inputs, small_inputs
 from workflows.studies import STUDIES
 
 from canopymap.processing_provider.workflows import FOLDER
@@ -24,7 +24,9 @@ every_workflow = pytest.mark.parametrize("name", [study.__name__ for study in ST
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    return small_inputs(tmp_path_factory.mktemp("small"))
+    folder = tmp_path_factory.mktemp("small")
+    cases = small_inputs(folder)
+    return {**cases, "invasiondate": second_date_inputs(folder, cases["invasionlevel"][0])}
 
 
 def check_result(name, result):
@@ -38,7 +40,7 @@ def check_result(name, result):
         assert (values[:, 60:] == 1).mean() > 0.2
         assert not (values[:, :60] == 1).any()
     else:
-        truth = np.minimum(STRIPES_TRUTH, 2) if name == "invasionlevel" else STRIPES_TRUTH
+        truth = np.minimum(STRIPES_TRUTH, 2) if name.startswith("invasion") else STRIPES_TRUTH
         assert np.mean(values == truth) > 0.9
 
 

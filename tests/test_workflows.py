@@ -171,7 +171,10 @@ def test_one_model_applied_to_a_second_image(data, invasion):
     first, _, results = invasion
     assert np.array_equal(read(applied(first)), read(results["Invasion levels"]))
     second, _, truth = forest_cover(data, 195)
-    levels = read_valid(applied(second))[0]
+    models = {"TEXTURE_MODEL": results["Texture model"], "FOREST_MODEL": results["Forest model"]}
+    in_one_step = workflow("invasiondate", INPUT=second, NDVI=-0.1, **models)["Invasion levels"]
+    assert np.array_equal(read(in_one_step), read(applied(second)))
+    levels = read_valid(in_one_step)[0]
     mapped = ~np.isnan(levels)
     print(f"\nSecond image: {np.mean((levels == truth)[mapped]):.1%}")
     assert np.corrcoef(levels[mapped], truth[mapped])[0, 1] > 0.15

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Callable
 
 import numpy as np
+from downloads import landsat, packed
 from osgeo import gdal
 from qgis.core import (
     QgsApplication,
@@ -94,6 +95,10 @@ class Kit:
         rows = [(*row, 3 * row[2] + n % 4) for n, row in enumerate(rows)]
         return self._layer(rows, [f"class:{self.field}", "age:double", "volume:double"], "Polygon")
 
+    @cached_property
+    def product(self):
+        return packed(landsat(temporary("download")).folder, "tar")
+
     @property
     def grid(self):
         return self.transform or (0, 1, 0, 0, 0, -1)
@@ -151,6 +156,7 @@ CALLS = {
     "growsamples": TRAINED,
     "hierarchical": {**TRAINED, "RULES": Use("rules"), "LEARNER": "minimum distance"},
     "histogrampeaks": {**IMAGE, "BINS": 6},
+    "importproduct": {"INPUT": Use("product")},
     "indices": {**IMAGE, "INDICES": ["NDVI"], "RED": 2, "NIR": 3},
     "kmeans": {**IMAGE, "CLUSTERS": 3},
     "labelclusters": {**CLASSES, **SITES},

@@ -24,7 +24,7 @@ _COMPOSITES = (
     ("swir2", "nir", "red"),
 )
 _COMPARED_DATES = 24
-_CLOUD_REFLECTANCE = 0.15
+_CLOUD_REFLECTANCE, _MINIMUM_CONTRAST = 0.15, 0.08
 
 
 class Channel(NamedTuple):
@@ -69,7 +69,7 @@ def _reflectance_stretch(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Haze is brightest in blue. Without it, the bands share their darkest value too.
     if not low[0] < low[1] < low[2]:
         low = np.full(3, min(low.min(), max(low.min() - 0.02, 0)))
-    return low, low + (high - low).max()
+    return low, low + max((high - low).max(), _MINIMUM_CONTRAST)
 
 
 def _composites(bands: dict[str, Band]) -> list[list[str]]:

@@ -96,7 +96,9 @@ def _members(archive: Path, _size: int, _changed: int) -> dict[PurePath, str]:
         with archive.open("rb") as file, gdal_errors("list the archive"):
             start = file.read(2)
             if start == b"PK":
-                root = f"/vsizip/{archive}" if archive.suffix == ".zip" else f"/vsizip/{{{archive}}}"
+                root = (
+                    f"/vsizip/{archive}" if archive.suffix == ".zip" else f"/vsizip/{{{archive}}}"
+                )
                 return {PurePosixPath(n): f"{root}/{n}" for n in gdal.ReadDirRecursive(root)}
         # GDAL's own reader cuts Sentinel-2's long names in tar files that macOS or Python wrote.
         whole = f"/vsigzip/{archive}" if start == b"\x1f\x8b" else archive

@@ -90,7 +90,9 @@ class ImportProductTool(Tool):
             call.path("OUTPUT"),
             call.text("BANDS"),
             call.optional_number("RESOLUTION") or None,
-            CloudRemoval(call.flag("SNOW"), call.integer("BUFFER")) if call.flag("CLOUDS") else None,
+            CloudRemoval(call.flag("SNOW"), call.integer("BUFFER"))
+            if call.flag("CLOUDS")
+            else None,
             call.region,
             call.run_context,
         )

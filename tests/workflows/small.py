@@ -2,7 +2,7 @@
 
 import numpy as np
 import processing
-from support import STRIPES_TRUTH, box, scratch_layer, stripe_sites, stripes, write_raster
+from support import STRIPES_TRUTH, box, run, scratch_layer, stripe_sites, stripes, write_raster
 
 
 def saved(layer, path):
@@ -23,6 +23,14 @@ def write_stands(path):
         for species, extra in [(("oak", 0), ("pine", 20))[(top + left) // 10 % 2]]
     ]
     return saved(scratch_layer(rows, ["species:string", "volume:double"]), path)
+
+
+def second_date_inputs(folder, first):
+    """Runs the invasion workflow on its `first` inputs. Returns the case that applies its models."""
+    texture, forest = (str(folder / f"{name}.canopymodel") for name in ("texture", "forest"))
+    run("invasionlevel", **first, **{"glcm:Texture model": texture, "forest:Forest model": forest})
+    shared = {name: first[name] for name in ("INPUT", "SHADOW", "NDVI", "MERGE")}
+    return {**shared, "TEXTURE_MODEL": texture, "FOREST_MODEL": forest}, "Merged levels"
 
 
 def small_inputs(folder):

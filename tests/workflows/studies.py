@@ -8,8 +8,8 @@ SITES = {"TRAINING": TRAINING, "FIELD": FIELD}
 TESTED = {**SITES, "VALIDATION": VALIDATION}
 
 
-def _masked_textures(chain):
-    """Adds the steps that both invasion workflows share: the masks, the GLCM and the profiles."""
+def _sunlit_vegetation(chain):
+    """Adds the two masks of the invasion workflows, and returns the second."""
     sensor = Ask("SENSOR")
     scaling = {name: Ask(name, advanced=True) for name in ("SCALE", "OFFSET")}
     lit = chain.step(
@@ -21,7 +21,7 @@ def _masked_textures(chain):
         THRESHOLD=Ask("SHADOW", "Shadow threshold", default=0.95),
         **scaling,
     )
-    mask = chain.step(
+    return chain.step(
         "vegetation",
         "vegetationmask",
         "Keep sunlit vegetation",
@@ -31,6 +31,11 @@ def _masked_textures(chain):
         MASK=lit,
         **scaling,
     )
+
+
+def _masked_textures(chain):
+    """Adds the steps that both invasion studies share: the masks, the GLCM and the profiles."""
+    mask = _sunlit_vegetation(chain)
     glcm = chain.step(
         "glcm",
         "glcm",
@@ -113,6 +118,11 @@ def invasionlevel():
         **training,
         EXTRA=[glcm],
     )
+    _merge_levels(chain, levels)
+    return chain.finished("INPUT", "REFERENCE")
+
+
+def _merge_levels(chain, levels):
     chain.step(
         "merge",
         "recode",
@@ -121,7 +131,33 @@ def invasionlevel():
         INPUT=levels,
         TABLE=Ask("MERGE", "Levels to merge", default=["2-3", "medium"]),
     )
-    return chain.finished("INPUT", "REFERENCE")
+
+
+def invasiondate():
+    chain = Chain(
+        "Invasion level on another date",
+        "Maps invasion levels on a second image, with the two models that 'Invasion level' saved.",
+        "Shadows and bare ground are masked, the textures are measured with the first image's grey "
+        "levels, and the forest makes the map. It needs no reference. Both images must be "
+        "calibrated in the same way. If you changed the two thresholds for the first image, type "
+        "the same values here.",
+    )
+    scene = {"INPUT": IMAGE, "MASK": _sunlit_vegetation(chain)}
+    scene["ALLOW_UNLIKE"] = Ask("ALLOW_UNLIKE", advanced=True)
+    saved = "It is the output of this name from 'Invasion level'."
+    textures = Ask("TEXTURE_MODEL", "Texture model", saved)
+    glcm = chain.step("glcm", "applymodel", "GLCM of each band", **scene, MODEL=textures)
+    levels = chain.step(
+        "forest",
+        "applymodel",
+        "Apply the forest",
+        {"OUTPUT": "Invasion levels"},
+        **scene,
+        EXTRA=[glcm],
+        MODEL=Ask("FOREST_MODEL", "Forest model", saved),
+    )
+    _merge_levels(chain, levels)
+    return chain.finished("INPUT", "TEXTURE_MODEL", "FOREST_MODEL")
 
 
 def speciesdetection():
@@ -416,6 +452,7 @@ def foresttypes():
 
 STUDIES = (
     invasionlevel,
+    invasiondate,
     speciesdetection,
     classicclassification,
     standvolume,
