@@ -36,7 +36,7 @@ def save(values, paths, metres, driver, options):
 
 
 def sentinel_product(side):
-    """The real metadata, with ten bands in ESA's JPEG 2000 blocks."""
+    """The real metadata, with ten bands in ESA's JPEG 2000 blocks and code blocks."""
     (metadata,) = DATA.glob("products/S2A*/MTD_MSIL2A.xml")
     images = SCRATCH / f"S2A_{side}.SAFE/GRANULE"
     images.mkdir(parents=True)
@@ -46,6 +46,7 @@ def sentinel_product(side):
         block, size = 1024 if metres == 10 else 640, side * 10 // metres
         options = ["REVERSIBLE=YES", "QUALITY=100", f"BLOCKXSIZE={block}", f"BLOCKYSIZE={block}"]
         if metres == 20:
+            options += ["CODEBLOCK_WIDTH=8", "CODEBLOCK_HEIGHT=8"]
             scl = np.where(scattered_clouds(size), 9, 4).astype(np.uint8)
             save(scl, [paths.pop()], metres, "JP2OpenJPEG", options)
         save(real_pixels(size, 10, 1000), paths, metres, "JP2OpenJPEG", options)

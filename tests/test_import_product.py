@@ -315,6 +315,14 @@ def test_bad_input_is_explained(clear, tmp_path):
     refused(second.folder, "does not describe the reflectance bands")
 
 
+def test_a_cut_band_file_is_named(data, tmp_path):
+    (folder,) = data.glob("products/S2A*")
+    band = next(folder.rglob("*B04_60m.jp2"))
+    shutil.copy(folder / "MTD_MSIL2A.xml", tmp_path)
+    (tmp_path / band.name).write_bytes(band.read_bytes()[:200_000])
+    refused(tmp_path, f"Could not read the raster '{band.name}'", CLOUDS=False)
+
+
 def test_another_tool_points_to_this_one(clear, tmp_path):
     other = landsat(tmp_path).folder
     products = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Callable
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..raster.window import Window
 from ..samples.rasterise import rasterise
 from ..samples.region import Crop
 from .bands import looked_up, open_file, reflectance_table
+from .download import reading
 from .product import Product, ProductFile, elements, parse_xml, read_text
 from .resampling import Layer, with_pixel_size
 from .selection import best_file
@@ -40,9 +42,9 @@ class CloudRemoval:
     buffer: int = 0
 
     def reader(
-        self, product: Product, grid: Grid, metres: float, files: ExitStack, context: RunContext
+        self, product: Product, crop: Crop, metres: float, files: ExitStack, context: RunContext
     ) -> Cloudiness | None:
-        """The cloudiness on `grid`, or None if the product has no mask. `files` closes its files."""
+        """The cloudiness on the crop's grid, or None if the product has no mask. `files` closes its files."""
         if not product.quality:
             context.warn("The clouds are not removed, because this product has no cloud mask.")
             return None
@@ -53,13 +55,13 @@ class CloudRemoval:
                 "and their shadows' (CLOUDS)."
             )
         if product.quality_kind == "L1C":
-            read = self._level_1c(product, file, grid, files, context)
+            read = self._level_1c(product, file, crop, files, context)
         else:
             lookup = cloud_lookup(product.quality_kind, self.snow)
             raster = files.enter_context(closing(open_file(file)))
-            layer = looked_up(raster, np.where(lookup < 0, np.nan, lookup == 0), grid)
-            read = lambda window: layer.on(grid, window)  # noqa: E731
-        return (lambda window: self._buffered(read, window)) if self.buffer else read
+            layer = looked_up(raster, np.where(lookup < 0, np.nan, lookup == 0), crop)
+            read = partial(layer.on, crop.grid)
+        return partial(self._buffered, read) if self.buffer else read
 
     def _buffered(self, read: Cloudiness, window: Window) -> np.ndarray:
         around = window.grown(self.buffer)
@@ -68,8 +70,9 @@ class CloudRemoval:
         return cloudiness[window.within(around)] + (far == 0)
 
     def _level_1c(
-        self, product: Product, file: ProductFile, grid: Grid, files: ExitStack, context: RunContext
+        self, product: Product, file: ProductFile, crop: Crop, files: ExitStack, context: RunContext
     ) -> Cloudiness:
+        grid = crop.grid
         if file.name.endswith(".gml"):
             cells = with_pixel_size(grid, file.metres)
             opaque, cirrus = _polygon_masks(file, cells, context)
@@ -77,7 +80,7 @@ class CloudRemoval:
             if self.snow:
                 context.warn("Snow is not removed, because this product's mask does not map it.")
         else:
-            with closing(open_file(file)) as raster:
+            with closing(open_file(file)) as raster, reading(file.name):
                 cells = raster.grid
                 flags = raster.stored(list(raster.storage), cells.window) > 0
             # The bands are opaque clouds, cirrus and snow.
@@ -88,10 +91,10 @@ class CloudRemoval:
         if not (code and product.sun):
             needed = "the band B8A or B8" if product.sun else "the sun's position from MTD_TL.xml"
             context.warn(f"Cloud shadows are not removed, because {needed} is missing.")
-            return lambda window: clouds.on(grid, window)
+            return partial(clouds.on, grid)
         zone = _in_memory(shadow_zone(opaque, *product.sun, cells.transform[1]), cells)
         raster = files.enter_context(closing(open_file(infrared[code])))
-        dark = looked_up(raster, reflectance_table(product, code) < SHADOW_REFLECTANCE, grid)
+        dark = looked_up(raster, reflectance_table(product, code) < SHADOW_REFLECTANCE, crop)
 
         def read(window: Window) -> np.ndarray:
             cloudiness, shaded = clouds.on(grid, window), zone.on(grid, window)

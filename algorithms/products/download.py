@@ -59,9 +59,10 @@ def is_product(path: str) -> bool:
 
 
 @contextmanager
-def reading_products() -> Iterator[None]:
-    """Set GDAL's options for this thread: no note beside a .tar.gz, and no threads of its own."""
-    options = {"CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO", "GDAL_NUM_THREADS": "1"}
+def reading(name: str) -> Iterator[None]:
+    """Set this thread's GDAL options for the file `name`. GDAL then leaves no note beside a .tar.gz."""
+    threads = "2" if name.endswith(".jp2") else "1"  # see `bands._read_in_cells`
+    options = {"CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO", "GDAL_NUM_THREADS": threads}
     earlier = {key: gdal.GetThreadLocalConfigOption(key, None) for key in options}
     try:
         for key, value in options.items():

@@ -14,7 +14,7 @@ from ..raster.bands import date_in
 from ..raster.calibration import Calibration, metadata_value, parse_calibration
 from ..raster.gdal_errors import gdal_errors
 from ..raster.products import metadata_bytes
-from .download import Download, find_download, reading_products
+from .download import Download, find_download, reading
 
 _MAXIMUM_TEXT_BYTES = 50_000_000
 _SENTINEL_IMAGE = re.compile(r".*_(?:B0?(?P<band>\d\d?A?)|SCL)(?:_(?P<metres>\d0)m)?")
@@ -92,7 +92,7 @@ def open_product(path: str) -> Product:
 
 def read_text(name: str, path: str) -> str:
     """The text of a metadata file or of a mask of polygons, which may lie in an archive."""
-    with reading_products(), gdal_errors(f"read '{name}'"):
+    with reading(name), gdal_errors(f"read '{name}'"):
         content = metadata_bytes(path, _MAXIMUM_TEXT_BYTES)
     if not content:
         raise CanopyError(f"'{name}' is empty or damaged. Download the product again.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,11 @@ from ..raster import runner
 from ..raster.window import Window
 from ..raster.writer import Layout, raster_writer, require_room
 from ..samples.region import Crop
-from .bands import describe, looked_up, open_file, reflectance_table
+from .bands import BLOCK_SIDE, describe, looked_up, open_file, reflectance_table
 from .clouds import Cloudiness, CloudRemoval
-from .download import reading_products
 from .product import Product, ProductFile
+from .resampling import Layer
 
-# The side of Sentinel-2's largest JPEG 2000 blocks.
-_TILE_SIDE = 1024
 _BYTES_PER_PIXEL = 24
 
 
@@ -49,8 +48,8 @@ def write_stack(
     layout = Layout([describe(product, number, code) for number, code in enumerate(files, 1)])
     require_room([(path, layout)], crop.output_grid)
     tiles = _tiles(crop.window, metres / min(10, metres), context)
-    with ExitStack() as opened, reading_products():
-        cloudiness = clouds and clouds.reader(product, crop.grid, metres, opened, context)
+    with ExitStack() as opened:
+        cloudiness = clouds and clouds.reader(product, crop, metres, opened, context)
         found = runner.run(lambda t: _removed(t, cloudiness, crop), tiles, context.part(0, 0.1))
         removed = dict(zip(tiles, list(found)))
     has_values = False
@@ -58,19 +57,8 @@ def write_stack(
         for index, (code, file) in enumerate(files.items()):
             part = context.part(0.1, 1).part(index / len(files), (index + 1) / len(files))
             with closing(open_file(file)) as raster:
-                layer = looked_up(raster, reflectance_table(product, code), crop.grid)
-
-                def read(tile: Window, layer=layer) -> np.ndarray:  # type: ignore[no-untyped-def]
-                    bits, cloudy, imaged = removed[tile]
-                    if cloudy == imaged:
-                        return np.full(tile.shape, np.nan, np.float32)
-                    with reading_products():
-                        values = layer.on(crop.grid, tile)
-                    if imaged - cloudy < tile.pixels:
-                        hidden = np.unpackbits(bits, count=tile.pixels).view(bool)
-                        np.copyto(values, np.nan, where=hidden.reshape(tile.shape))
-                    return values
-
+                layer = looked_up(raster, reflectance_table(product, code), crop)
+                read = partial(_clear_values, layer, crop, removed)
                 for values, tile in zip(runner.run(read, tiles, part), tiles):
                     write(crop.in_output(tile), values[None], index)
                     has_values = has_values or not np.isnan(values).all()
@@ -83,9 +71,22 @@ def write_stack(
 def _tiles(window: Window, reduction: float, context: RunContext) -> list[Window]:
     """Square tiles that fit in memory, even if `reduction` source pixels each way make one."""
     allowed = context.memory_bytes // 2 // (context.resources.threads + 2) // _BYTES_PER_PIXEL
-    side = min(math.sqrt(allowed) / reduction, 2 * context.resources.tile_size, _TILE_SIDE)
+    side = min(math.sqrt(allowed) / reduction, 2 * context.resources.tile_size, BLOCK_SIDE)
     side = 2 ** int(math.log2(max(side, 16)))
     return window.split(side, side)
+
+
+def _clear_values(
+    layer: Layer, crop: Crop, removed: dict[Window, _Removed], tile: Window
+) -> np.ndarray:
+    bits, cloudy, imaged = removed[tile]
+    if cloudy == imaged:
+        return np.full(tile.shape, np.nan, np.float32)
+    values = layer.on(crop.grid, tile)
+    if imaged - cloudy < tile.pixels:
+        hidden = np.unpackbits(bits, count=tile.pixels).view(bool)
+        np.copyto(values, np.nan, where=hidden.reshape(tile.shape))
+    return values
 
 
 def _removed(tile: Window, cloudiness: Cloudiness | None, crop: Crop) -> _Removed:
@@ -93,8 +94,7 @@ def _removed(tile: Window, cloudiness: Cloudiness | None, crop: Crop) -> _Remove
     empty = np.zeros(tile.shape, bool) if outside is None else outside
     cloudy = np.zeros(tile.shape, bool)
     if cloudiness and not empty.all():
-        with reading_products():
-            values = cloudiness(tile)
+        values = cloudiness(tile)
         empty = empty | np.isnan(values)
         cloudy = (values > 0) & ~empty
     imaged = tile.pixels - np.count_nonzero(empty)

@@ -76,6 +76,8 @@ class Handles:
         def read_part(part: Window, handle: int, height: int, width: int) -> np.ndarray:
             with self.dataset(handle) as dataset:
                 data = dataset.ReadRaster(*_box(part), width, height, storage.data_type, [*numbers])
+                if data is None:  # GDAL's decoding threads report their errors elsewhere
+                    raise RuntimeError("the file is damaged or incomplete.")
                 return np.frombuffer(data, storage.dtype).reshape(-1, height, width)
 
         parts = [(window, handle)] if shape else self.parts(window)
