@@ -57,8 +57,8 @@ def landsat_product(side):
     """The real metadata, with seven bands compressed as the USGS does."""
     (metadata,) = DATA.glob("products/LC08*/*_MTL.txt")
     folder, stem = SCRATCH / f"LC08_{side}", metadata.parent.name
-    folder.mkdir()
-    shutil.copy(metadata, folder)
+    folder.mkdir(exist_ok=True)
+    shutil.copyfile(metadata, folder / metadata.name)
     options = ["COMPRESS=DEFLATE", "PREDICTOR=2", "TILED=YES"]
     paths = [folder / f"{stem}_SR_B{n}.TIF" for n in range(1, 8)]
     save(real_pixels(side, 36, 7273), paths, 30, "GTiff", options)

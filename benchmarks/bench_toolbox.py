@@ -16,6 +16,8 @@ def bare_copy(parameters, output):
     """Reads every input and writes the result's own pixels or rows, with GDAL and nothing else."""
     names = ("INPUT", "TRAINING", "STANDS", "REFERENCE")
     sources = parameters.get("LAYERS") or [parameters[name] for name in names if name in parameters]
+    if Path(sources[0]).is_dir():  # a product
+        sources = [str(file) for file in Path(sources[0]).glob("*.TIF")]
     result = gdal.OpenEx(output)
 
     def read():

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from bench_products import landsat_product
 from harness import DATA, scratch, tool
 from osgeo import gdal, gdal_array, ogr
 
@@ -137,6 +138,7 @@ class Inputs:
         taught, fitted = {**image, **self.sites}, scratch(f"regression{self.side}.canopymodel")
         tool("regression", **self.regression, **layer, TESTING="split", MODEL=fitted)
         return {
+            "importproduct": {"INPUT": str(landsat_product(self.side))},
             "stack": {"LAYERS": [self.band, self.dem]},
             "reflectance": {**image, "GAINS": "0.001"},
             "cleanspectra": image,

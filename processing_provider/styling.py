@@ -77,7 +77,8 @@ def style_raster(layer: QgsRasterLayer) -> None:
 
 def _composite(layer: QgsRasterLayer, channels: list[Channel]) -> QgsMultiBandColorRenderer:
     provider = layer.dataProvider()
-    renderer = QgsMultiBandColorRenderer(provider, *(channel.number for channel in channels))
+    red, green, blue = (channel.number for channel in channels)
+    renderer = QgsMultiBandColorRenderer(provider, red, green, blue)
     setters = (
         renderer.setRedContrastEnhancement,
         renderer.setGreenContrastEnhancement,

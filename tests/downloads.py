@@ -76,8 +76,8 @@ def add_level_1c_mask(folder, name, azimuth=90):
     return granule / "QI_DATA" / name
 
 
-def landsat(parent, satellite=8, level=2, quality=None, day="20200712"):
-    """A product of 40 × 50 pixels, whose first pixel is fill. Each band has its own gain."""
+def landsat(parent, satellite=8, level=2, quality=None, day="20200712", width=50):
+    """A product of 40 rows, whose first pixel is fill. Each band has its own gain."""
     sensor = {4: "TM", 5: "TM", 7: "ETM"}.get(satellite, "OLI_TIRS")
     letter = sensor[0].replace("O", "C")
     stem = f"L{letter}0{satellite}_{'L2SP' if level == 2 else 'L1TP'}_198028_{day}_20210101_02_T1"
@@ -96,14 +96,15 @@ def landsat(parent, satellite=8, level=2, quality=None, day="20200712"):
         for key, (gain, offset) in {1: top, 2: (2.75e-5, -0.2)}.items():
             gains[key] += [f"REFLECTANCE_MULT_BAND_{code} = {gain:.4E}"]
             gains[key] += [f"REFLECTANCE_ADD_BAND_{code} = {offset:f}"]
-        shape, transform = ((79, 99), placed(15, 7.5)) if code == "8" else ((40, 50), placed(30))
+        shape = (79, 2 * width - 1) if code == "8" else (40, width)
+        transform = placed(15, 7.5) if code == "8" else placed(30)
         stored = random.integers(*((9, 250) if is_byte else (8000, 25000)), shape)
         truth = stored * 2.75e-5 - 0.2 if level == 2 else (stored * top[0] + top[1]) / sine
         stored[0, 0], truth[0, 0], bands[f"B{code}"] = 0, np.nan, truth
         name = f"{stem}_{'SR_' if level == 2 else ''}B{code}.TIF"
         files.append(f'FILE_NAME_BAND_{code} = "{name}"')
         write_raster(stored.astype(np.uint8 if is_byte else np.uint16), folder / name, transform)
-    quality = np.full((40, 50), CLEAR_QA) if quality is None else quality
+    quality = np.full((40, width), CLEAR_QA) if quality is None else quality
     write_raster(quality.astype(np.uint16), folder / f"{stem}_QA_PIXEL.TIF", placed(30))
     attributes = [
         f'SPACECRAFT_ID = "LANDSAT_{satellite}"',

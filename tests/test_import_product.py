@@ -134,7 +134,10 @@ def test_every_landsat(satellite, level, tmp_path):
     made, removed = landsat(tmp_path, satellite, level, quality), np.zeros((40, 50), bool)
     removed[10:15] = True
     wanted = {name: values for name, values in made.bands.items() if name not in ("B8", "B9")}
-    for product in (made.folder, packed(made.folder, "tar")):
+    archive, metadata = packed(made.folder, "tar"), next(made.folder.glob("*MTL.txt"))
+    # As an editor on Windows saves it.
+    metadata.write_bytes(metadata.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    for product in (made.folder, archive):
         result = imported(product)
         assert_bands(result, wanted, removed)
     assert result["CLOUD_COVER"] == pytest.approx(4 / 39)

@@ -97,7 +97,7 @@ class Kit:
 
     @cached_property
     def product(self):
-        return packed(landsat(temporary("download")).folder, "tar")
+        return packed(landsat(temporary("download"), width=90).folder, "tar")
 
     @property
     def grid(self):

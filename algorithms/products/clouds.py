@@ -132,4 +132,4 @@ def _polygon_masks(file: ProductFile, grid: Grid, context: RunContext) -> list[n
                 shape = ogr.CreateGeometryFromGML(gdal.SerializeXMLTree(polygon))
                 shapes[is_cirrus].append(bytes(shape.ExportToWkb()))
     runs = (rasterise(group, grid, context.part(0, 0)).runs for group in shapes.values())
-    return [np.logical_not(Crop(grid, grid.window, own).outside(grid.window)) for own in runs]
+    return [~np.asarray(Crop(grid, grid.window, own).outside(grid.window)) for own in runs]

@@ -49,7 +49,7 @@ def write_stack(
     require_room([(path, layout)], crop.output_grid)
     tiles = _tiles(crop.window, metres / min(10, metres), context)
     with ExitStack() as opened:
-        cloudiness = clouds and clouds.reader(product, crop, metres, opened, context)
+        cloudiness = clouds.reader(product, crop, metres, opened, context) if clouds else None
         found = runner.run(lambda t: _removed(t, cloudiness, crop), tiles, context.part(0, 0.1))
         removed = dict(zip(tiles, list(found)))
     has_values = False
@@ -97,5 +97,5 @@ def _removed(tile: Window, cloudiness: Cloudiness | None, crop: Crop) -> _Remove
         values = cloudiness(tile)
         empty = empty | np.isnan(values)
         cloudy = (values > 0) & ~empty
-    imaged = tile.pixels - np.count_nonzero(empty)
-    return _Removed(np.packbits(empty | cloudy), np.count_nonzero(cloudy), imaged)
+    imaged = tile.pixels - int(np.count_nonzero(empty))
+    return _Removed(np.packbits(empty | cloudy), int(np.count_nonzero(cloudy)), imaged)
