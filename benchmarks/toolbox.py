@@ -162,6 +162,8 @@ class Inputs:
             "labelclusters": {**classes, **self.sites},
             "recode": {**classes, "TABLE": "1; 2 -> 1"},
             "fuse": {"LAYERS": self.maps},
+            "segment": {**image, **layer},
+            "classifyobjects": {**taught, "OBJECTS": self.stands, **layer},
             "cleanmap": {**classes, "MIN_PIXELS": 10},
             "polygonize": {**classes, "CLASSES": "4", **layer},
             "classareas": {**classes, **table},

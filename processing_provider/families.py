@@ -15,6 +15,7 @@ from . import parameters as p
 from .tool import Tool
 
 if TYPE_CHECKING:
+    from ..algorithms.assessment.estimate import AccuracyEstimate
     from ..algorithms.features.builder import RecipeBuilder
     from ..algorithms.features.choice import FeatureChoice
     from ..algorithms.features.radiometry import Radiometry
@@ -128,10 +129,14 @@ class ClassifierTool(Tool):
             call.run_context,
             call.settings,
         ).accuracy
-        if not accuracy:
-            return dict.fromkeys(ACCURACY_FIGURES)
-        confusion = accuracy.confusion
-        return dict(zip(ACCURACY_FIGURES, (confusion.overall, confusion.kappa, confusion.mean_f1)))
+        return accuracy_figures(accuracy)
+
+
+def accuracy_figures(accuracy: AccuracyEstimate | None) -> dict[str, Any]:
+    if not accuracy:
+        return dict.fromkeys(ACCURACY_FIGURES)
+    confusion = accuracy.confusion
+    return dict(zip(ACCURACY_FIGURES, (confusion.overall, confusion.kappa, confusion.mean_f1)))
 
 
 def training_parameters() -> list[p.Parameter]:

@@ -141,6 +141,7 @@ CALLS = {
     "applyregression": {"INPUT": Use("stands"), "MODEL": Use("regression")},
     "classareas": {**CLASSES, "ZONES": Use("stands"), "FIELD": "class"},
     "classify": {**TRAINED, "VALIDATION": Use("sites")},
+    "classifyobjects": {**TRAINED, "OBJECTS": Use("sites")},
     "cleanmap": CLASSES,
     "cleanspectra": IMAGE,
     "cloudmask": {"INPUT": Use("quality")},

@@ -9,6 +9,7 @@ from ..errors import CanopyError, comma_list
 from ..mapping.writing import MapPaths, write_class_map, write_features
 from ..model.domain_check import require_like_training
 from ..model.model import Model
+from ..objects.object_map import write_object_map
 from ..raster.scene import Scene
 from ..samples.labels import NOT_FOUND
 from ..samples.region import Region
@@ -52,13 +53,15 @@ def apply_model(
         raise CanopyError(message)
     with staged(vars(paths).values(), [*scene.files, *region.files, model_path]) as drafts:
         paths = MapPaths(*drafts)
-        if model.aggregation or model.regression:
+        if model.regression or (model.aggregation and not model.classifier):
             write_stand_map(model, scene, paths, region, by_position, allow_unlike, context)
             return
         reader = model.recipe.reader(scene, context, by_position)
         crop = region.on(scene.grid, context)
         require_like_training(model, reader.scene, crop.window, allow_unlike, context)
-        if model.classifier:
+        if model.aggregation:
+            write_object_map(model, reader, paths, region, context)
+        elif model.classifier:
             legend = model.classifier.legend
             write_class_map(
                 model, legend, reader, paths, crop, context, anywhere=True, test_applicability=True

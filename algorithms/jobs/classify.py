@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 
 from ..assessment.estimate import AccuracyEstimate
@@ -29,6 +28,7 @@ from ..training.validation import (
     validated,
     validation_set,
     warn_of_small_classes,
+    with_accuracy,
 )
 
 
@@ -91,15 +91,7 @@ def classify(
             held_out = trainer.held_out_classes(training, folds, context.part(0.25, 0.55))
             crossed = cross_validated(training.samples, folds, held_out)
         accuracy = on_layer or crossed
-        if accuracy:
-            model = replace(model, scores=_scores(accuracy, bool(on_layer)))
-            low, high = accuracy.interval
-            if missed := accuracy.confusion.missed_classes_warning():
-                context.warn(missed)
-            context.info(
-                f"{accuracy.confusion.figures()} The 95 % interval of the overall accuracy is "
-                f"{low:.1%} to {high:.1%}, {'on the validation layer' if on_layer else 'cross-validated'}."
-            )
+        model = with_accuracy(model, on_layer, crossed, context)
         if model_path:
             model = trainer.with_domain(model, training, context.part(0.55, 0.55))
         del trainer  # its cached features would add to the memory that mapping needs
@@ -121,14 +113,3 @@ def classify(
             )
         context.check()
     return Classification(model, accuracy)
-
-
-def _scores(accuracy: AccuracyEstimate, validated: bool) -> dict[str, object]:
-    kappa = accuracy.confusion.kappa
-    return {
-        "measured on": "validation layer" if validated else "cross-validation",
-        "overall accuracy": accuracy.confusion.overall,
-        "mean F1": accuracy.confusion.mean_f1,
-        "interval": list(accuracy.interval),
-        "kappa": None if math.isnan(kappa) else kappa,
-    }

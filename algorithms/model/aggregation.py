@@ -16,6 +16,7 @@ ANGLE = "angle"
 MAJORITY = "majority"
 # The field that holds a model's recipe id, in the stands that it measured.
 RECIPE_ID_FIELD = "recipe_id"
+SHAPE_MEASURES = ("logarithm of the area", "width to length", "compactness")
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,25 @@ class StandField(Stored):
 
 @dataclass(frozen=True)
 class Aggregation(Stored):
-    """The statistics that are taken under each polygon. `polygon_pixels` is the median polygon's size."""
+    """The statistics that are taken under each polygon. `polygon_pixels` is the median polygon's size.
+
+    `with_shape` adds the measures of each polygon's shape, after the fields.
+    """
 
     kind = "aggregation"
     fields: tuple[StandField, ...]
     polygon_pixels: float = 1.0
+    with_shape: bool = False
 
     def __post_init__(self) -> None:
         expect(self.fields and self.polygon_pixels >= 1, "aggregation")
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            *(field.name for field in self.fields),
+            *(SHAPE_MEASURES if self.with_shape else ()),
+        ]
 
 
 def recipe_id_of(recipe: Recipe) -> str:

@@ -96,6 +96,8 @@ class Model(Stored):
             needed = {band.name for band in self.recipe.inputs}
             expect(needed <= set(self.recipe.outputs), "recipe outputs")
             expect(self.classifier.fills.size <= len(self.recipe.outputs), "recipe outputs")
+        elif self.classifier and self.aggregation:
+            expect(self.classifier.fills.size == len(self.aggregation.names), "aggregation")
         if self.domain:
             inputs = {band.name for band in self.recipe.inputs}
             expect(all(inputs.issuperset(own.bands) for own in self.domain.layers), "domain")

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..arrays import value_counts
+from ..arrays import expand, value_counts
 from .grid import Grid
 from .window import Window
 
@@ -19,6 +19,7 @@ class MapTally:
     def __init__(self, grid: Grid, classes: int) -> None:
         self.grid = grid
         self.pixels = np.zeros(classes + 1, np.int64)
+        self.objects = np.zeros(classes + 1, np.int64)
         self._square_metres = np.zeros(classes + 1)
         self._step = math.ceil(max(grid.height, grid.width) / _PICTURE_SIDE)
         shape = [math.ceil(side / self._step) for side in (grid.height, grid.width)]
@@ -37,6 +38,20 @@ class MapTally:
         shown = classes[-window.top % step :: step, -window.left % step :: step]
         top, left = math.ceil(window.top / step), math.ceil(window.left / step)
         self.picture[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
+
+    def add_objects(
+        self, classes: np.ndarray, pixels: np.ndarray, runs: tuple[np.ndarray, ...]
+    ) -> None:
+        """Add objects with these classes and valid `pixels`. `runs` holds (object, start, stop)."""
+        size, step, (owner, start, stop) = self.pixels.size, self._step, runs
+        counts = np.bincount(classes + 1, pixels, size + 1)[1:].astype(np.int64)
+        self.objects += value_counts(classes, size)
+        self.pixels += counts
+        self._square_metres += counts * self.grid.typical_pixel_area()
+        rows, left = np.divmod(start, self.grid.width)
+        right = np.where((rows % step == 0) & (classes[owner] >= 0), left + stop - start, left)
+        run, columns = expand(-(-left // step), -(-right // step))
+        self.picture[rows[run] // step, columns] = classes[owner[run]]
 
 
 def class_counts_and_areas(

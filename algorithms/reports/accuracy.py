@@ -17,7 +17,7 @@ def class_labels(confusion: Confusion, legend: Legend) -> list[Html]:
     return known + [swatch("#ffffff", name) for name in confusion.names[len(known) :]]
 
 
-def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
+def class_accuracies(confusion: Confusion, legend: Legend, unit: str = "Pixels") -> Html:
     """A table of the user's accuracy, producer's accuracy and F1 of each class."""
     columns = (confusion.users, confusion.producers, confusion.f1)
     rows = [
@@ -25,7 +25,7 @@ def class_accuracies(confusion: Confusion, legend: Legend) -> Html:
         for index, label in enumerate(class_labels(confusion, legend))
     ]
     return join(
-        table(["Class", "User's accuracy", "Producer's accuracy", "F1", "Pixels tested"], rows),
+        table(["Class", "User's accuracy", "Producer's accuracy", "F1", f"{unit} tested"], rows),
         note(
             "User's accuracy (precision): of what the map shows as this class, the proportion that is "
             "correct. Producer's accuracy (recall): of what really is this class, the proportion found."

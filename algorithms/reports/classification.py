@@ -37,13 +37,17 @@ class ClassificationResults:
 def classification_report(
     found: ClassificationResults, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
-    accuracy, legend = found.validated or found.cross_validated, found.legend
+    accuracy, legend, unit = found.validated or found.cross_validated, found.legend, _unit(found)
     return html.page(
         f"Classification of {found.image_name}",
-        _answer(found, accuracy) if accuracy else tag("p", "There are too few pixels to validate."),
+        _answer(found, accuracy)
+        if accuracy
+        else tag("p", f"There are too few {unit.lower()} to validate."),
         found.tally and section("Map", map_picture(found.tally, legend)),
-        accuracy and section("Accuracy by class", class_accuracies(accuracy.confusion, legend)),
-        accuracy and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend)),
+        accuracy
+        and section("Accuracy by class", class_accuracies(accuracy.confusion, legend, unit)),
+        accuracy
+        and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend, unit)),
         found.tally and section("Class areas", area_table(found.tally, legend)),
         importance_section(found.samples.feature_names, found.fit.feature_importances),
         _tree(found),
@@ -51,6 +55,28 @@ def classification_report(
         html.warnings_section(warnings),
         html.settings_section(settings),
     )
+
+
+def map_report(
+    image_name: str,
+    legend: Legend,
+    tally: MapTally,
+    warnings: Sequence[str],
+    settings: dict[str, str],
+) -> Html:
+    """The report of a map from a saved model."""
+    return html.page(
+        f"Classification of {image_name}",
+        tag("p", "A saved model made this map. Its accuracy on this image was not measured."),
+        section("Map", map_picture(tally, legend)),
+        section("Class areas", area_table(tally, legend)),
+        html.warnings_section(warnings),
+        html.settings_section(settings),
+    )
+
+
+def _unit(found: ClassificationResults) -> str:
+    return "Objects" if found.tally and found.tally.objects.any() else "Pixels"
 
 
 def accuracy_headline(accuracy: AccuracyEstimate) -> Html:
@@ -71,18 +97,21 @@ def area_table(tally: MapTally, legend: Legend) -> Html:
     areas = tally.square_metres
     amounts = tally.pixels if areas is None else areas
     digits = 1 if amounts.sum() >= 1e6 else 4
+    title, counts = ("Objects", tally.objects) if tally.objects.any() else ("Pixels", tally.pixels)
     rows = [
         [
             swatch(entry.colour, entry.name),
             entry.value,
-            number(tally.pixels[index]),
+            number(counts[index]),
             *([] if areas is None else [number(areas[index] / 1e4, digits)]),
             percent(amounts[index] / (amounts.sum() or 1)),
         ]
         for index, entry in enumerate(legend.entries)
     ]
-    header = ["Class", "Value", "Pixels", *([] if areas is None else ["Hectares"]), "Share"]
+    header = ["Class", "Value", title, *([] if areas is None else ["Hectares"]), "Share"]
     unit = " The image has no CRS, so areas are in pixels." if areas is None else ""
+    if tally.objects.any():
+        unit = " Shares are by area. Where objects overlap, each one counts."
     return html.join(table(header, rows), note("Counted from the map, with its errors.", unit))
 
 
@@ -99,7 +128,9 @@ def _answer(found: ClassificationResults, accuracy: AccuracyEstimate) -> Html:
             f"{counted(len(folds), 'fold')}, and gave {percent(crossed.confusion.overall)}; the "
             f"folds ranged from {percent(min(folds))} to {percent(max(folds))}."
         )
-    lines.append(worst_confusion(accuracy.confusion) or "No tested pixel was wrong.")
+    lines.append(
+        worst_confusion(accuracy.confusion) or f"No tested {_unit(found).lower()[:-1]} was wrong."
+    )
     thin = [
         name for name, n in zip(found.legend.names, found.samples.group_counts) if 0 < n < FEW_SITES
     ]
@@ -112,8 +143,11 @@ def _answer(found: ClassificationResults, accuracy: AccuracyEstimate) -> Html:
         tag("p", " ".join(lines)),
         tag("p", caution, class_="caution") if thin and not found.validated else None,
         note(
-            "These figures hold for places like the tested sites. Polygons drawn inside clear "
-            "stands miss edges and mixed pixels, where a map is less often right."
+            "These figures hold for places like the tested sites. ",
+            "Each object counts once, whatever its size. Errors in the outlines are not measured."
+            if _unit(found) == "Objects"
+            else "Polygons drawn inside clear stands miss edges and mixed pixels, where a map is "
+            "less often right.",
         ),
     )
 
@@ -159,10 +193,10 @@ def _training(found: ClassificationResults) -> Html:
             f"{percent(fit.out_of_bag_error)}. It is too low, since the trees saw each tested "
             "pixel's neighbours. Quote the accuracy at the top."
         )
-    thinned = "Very large classes were sampled evenly, so their pixel counts are estimates."
+    thinned = "Very large classes were sampled evenly, so their counts are estimates."
     return section(
         "Training",
-        table(["Class", "Separate places", "Pixels"], rows),
+        table(["Class", "Separate places", _unit(found)], rows),
         note(thinned) if samples.weights.max() > 1 else tag("br"),
         table([], list(facts.items()), "settings"),
     )

@@ -23,6 +23,8 @@ def load_stand_model(path: str) -> Model:
             f"'{Path(path).name}' is a model of pixels, for 'Apply model'. This tool takes the "
             "Model output of 'Stand features' or of 'Train regression'."
         )
+    if model.classifier:
+        raise CanopyError(f"'{Path(path).name}' classifies objects. Give it to 'Classify objects'.")
     return model
 
 

@@ -88,7 +88,7 @@ class Trainer:
             values[:count].compress(valid, axis=1),
         )
         present, classes = np.unique(pixels.classes, return_inverse=True)
-        legend = _remaining_classes(labels.legend, present, left_out, context)
+        legend = remaining_classes(labels.legend, present, left_out, context)
         estimator, legend = self.pipeline.learner.for_legend(legend, context)
         self.pipeline = replace(self.pipeline, learner=estimator)
         samples = Dataset(
@@ -117,7 +117,7 @@ class Trainer:
         self, samples: Dataset, legend: Legend, missing: dict[str, np.ndarray]
     ) -> TrainingSet:
         """Names the samples' features and classes, and fills in their missing values."""
-        fills = np.array([_median(feature) for feature in samples.features], np.float32)
+        fills = np.array([median_or_zero(feature) for feature in samples.features], np.float32)
         if self.pipeline.learner.accepts_nan:
             fills[:] = np.nan
         samples = replace(
@@ -262,7 +262,7 @@ def _mapped_in(patch: Patch, chosen: np.ndarray, model: Model, predict: Predict)
     return predict(model, block, window, wanted)[rows - top, columns - left]
 
 
-def _remaining_classes(
+def remaining_classes(
     legend: Legend, present: Sequence[int] | np.ndarray, left_out: Exclusions, context: RunContext
 ) -> Legend:
     lost = [
@@ -279,6 +279,6 @@ def _remaining_classes(
     return Legend(tuple(legend.classes[index] for index in present))
 
 
-def _median(values: np.ndarray) -> float:
+def median_or_zero(values: np.ndarray) -> float:
     known = values[~np.isnan(values)]
     return float(np.median(known)) if known.size else 0.0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -73,6 +75,33 @@ def validated(
     mapped = trainer.classes_at(held.pixels.positions, {0: model}, held.pixels.sites * 0, context)
     legend = cast(Classifier, model.estimator).legend
     return compare_with_reference(legend, mapped, *held, context)[0]
+
+
+def with_accuracy(
+    model: Model,
+    on_layer: AccuracyEstimate | None,
+    crossed: AccuracyEstimate | None,
+    context: RunContext,
+) -> Model:
+    """Log the accuracy on the validation layer, or else the cross-validated one, and record it."""
+    accuracy = on_layer or crossed
+    if not accuracy:
+        return model
+    confusion, (low, high) = accuracy.confusion, accuracy.interval
+    if missed := confusion.missed_classes_warning():
+        context.warn(missed)
+    context.info(
+        f"{confusion.figures()} The 95 % interval of the overall accuracy is "
+        f"{low:.1%} to {high:.1%}, {'on the validation layer' if on_layer else 'cross-validated'}."
+    )
+    scores = {
+        "measured on": "validation layer" if on_layer else "cross-validation",
+        "overall accuracy": confusion.overall,
+        "mean F1": confusion.mean_f1,
+        "interval": [low, high],
+        "kappa": None if math.isnan(confusion.kappa) else confusion.kappa,
+    }
+    return replace(model, scores=scores)
 
 
 def precision_recall(

@@ -23,7 +23,8 @@ class ApplyModelTool(Tool):
 
     A model from a feature tool gives the same features, with the same axes and grey levels. One
     from a regression gives a map of its target; its Confidence holds the 90 % interval, and a flag
-    on cells unlike those trained on.
+    on cells unlike those trained on. One from 'Classify objects' segments the image, and classifies
+    each segment.
     """
 
     key = "applymodel"

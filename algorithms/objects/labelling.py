@@ -1,0 +1,144 @@
+"""Finds the objects that training or validation sites give their class to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import expand
+from ..context import RunContext
+from ..raster.grid import Grid
+from ..samples.groups import connected_components, whole_site_groups
+from ..samples.labels import Labels
+from ..samples.pixels import Exclusions, labelled_runs
+from ..samples.rasterise import Runs, rasterise
+from ..samples.sites import SiteLayer
+from .object_features import batches, moments
+
+# A site and an object with this intersection over union are the same thing.
+_SAME = 0.7
+# Overlaps are measured on a grid on which a typical object is at least this wide.
+_WIDTH, _MAX_DIVISIONS = 16, 8
+# A site stands in for a missing object if it is at most this many times smaller or larger than any.
+_SIZE_RATIO = 4
+
+
+class Links(NamedTuple):
+    """Site `site[i]` gives its class to `shapes[shape[i]]`, of which it covers `overlap[i]`.
+
+    The shapes are all different. The links of one `group` are held out together.
+    """
+
+    shapes: list[bytes]
+    shape: np.ndarray
+    site: np.ndarray
+    overlap: np.ndarray
+    group: np.ndarray
+
+
+def link_sites(
+    objects: Sequence[bytes],
+    layer: SiteLayer,
+    labels: Labels,
+    grid: Grid,
+    left_out: Exclusions,
+    context: RunContext,
+) -> Links:
+    """Link each site to its objects.
+
+    A point labels the object that holds it or, of several, the one with the nearest centre. A line
+    labels those that it crosses. A polygon labels the object that it nearly equals. Failing that,
+    it labels the objects that it mostly covers or mostly lies in, or else is an object itself.
+    """
+    coarse, dimensions = labelled_runs(layer, labels, grid, left_out, context.part(0, 0.1))
+    if not coarse.owner.size:
+        return Links([], *(np.zeros(0, np.int64),) * 4)
+    objects, sites = list(dict.fromkeys(objects)), [each.wkb for each in layer.sites]
+    fine = _finer(grid, objects, context.part(0.1, 0.1))
+    runs = rasterise(sites, fine, context.part(0.1, 0.2)).runs
+    runs = runs.where(labels.indices[runs.owner] >= 0)
+    # Each point of a multipoint finds its own object.
+    is_point = dimensions[runs.owner] == 0
+    site_of = np.append(np.arange(len(sites)), runs.owner[is_point])
+    runs.owner[is_point] = np.arange(len(sites), site_of.size)
+    part_sizes, part_centres, _ = moments(runs, site_of.size, fine.width)
+
+    (shape, part, overlap), sizes, centres = overlaps(objects, runs, fine, context.part(0.2, 1))
+    distances = np.hypot(*(centres[:, shape] - part_centres[:, part]))
+    dimension, size, part_size = dimensions[site_of[part]], sizes[shape], part_sizes[part]
+    is_area, iou = dimension == 2, overlap / (size + part_size - overlap)
+    is_best = first_of_each(part, np.where(dimension == 0, distances, -iou))
+    same = is_area & is_best & (iou >= _SAME)
+    free = ~np.isin(part, part[same]) & ~np.isin(shape, shape[same])
+    by_class = shape * len(labels.legend) + labels.indices[site_of[part]]
+    covered = is_area & (sum_by(by_class, overlap * (free & is_area)) > size / 2)
+    inside = is_best & (~is_area | (overlap > part_size / 2))
+    crossed = (dimension == 1) & (overlap > np.sqrt(size) / 4)
+    kept = same | (free & (covered | inside | crossed))
+    shape, site, overlap = shape[kept], site_of[part[kept]], overlap[kept]
+
+    own = part_sizes[: len(sites)]
+    alone = (dimensions == 2) & (own > 0) & ~np.isin(np.arange(len(sites)), site)
+    if site.size:
+        alone &= (own >= sizes[sizes > 0].min() / _SIZE_RATIO) & (own <= sizes.max() * _SIZE_RATIO)
+    linked = [objects[n] for n in shape] + [sites[n] for n in np.flatnonzero(alone)]
+    numbers = {wkb: number for number, wkb in enumerate(dict.fromkeys(linked))}
+    shape = np.array([numbers[wkb] for wkb in linked], np.int64)
+    site, overlap = np.append(site, np.flatnonzero(alone)), np.append(overlap, own[alone])
+    left_out.keep_only(site, "with no object of its own")
+
+    typed = [each.group for each in layer.sites]
+    groups = whole_site_groups(coarse, labels.indices, typed, grid.width)[site]
+    count = len(numbers) + groups.max(initial=0) + 1
+    joined = connected_components(count, shape, len(numbers) + groups)
+    return Links(list(numbers), shape, site, overlap, joined[shape])
+
+
+def overlaps(
+    shapes: Sequence[bytes], others: Runs, grid: Grid, context: RunContext
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(shape, owner in `others`, shared pixels) for each pair that meets; the shapes' sizes and centres.
+
+    `others` must be sorted by start.
+    """
+    reach, count = np.maximum.accumulate(others.stop), others.owner.max(initial=0) + 1
+    found = []
+    for batch in batches(shapes):
+        part = context.part(batch.start / len(shapes), batch.stop / len(shapes))
+        runs = rasterise(shapes[batch], grid, part).runs
+        run, other = expand(
+            np.searchsorted(reach, runs.start, "right"), np.searchsorted(others.start, runs.stop)
+        )
+        shared = np.minimum(runs.stop[run], others.stop[other])
+        shared -= np.maximum(runs.start[run], others.start[other])
+        keys = (runs.owner[run] + batch.start) * count + others.owner[other]
+        keys, pair = np.unique(keys[shared > 0], return_inverse=True)
+        pairs = np.array([*np.divmod(keys, count), np.bincount(pair, shared[shared > 0])], np.int64)
+        found.append((pairs, *moments(runs, len(shapes[batch]), grid.width)[:2]))
+    pairs, sizes, centres = map(np.hstack, zip(*found))
+    return pairs, sizes, centres
+
+
+def first_of_each(keys: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """A mask of the entry with the lowest rank, for each different key."""
+    order, first = np.lexsort((ranks, keys)), np.zeros(keys.size, bool)
+    first[order[np.unique(keys[order], return_index=True)[1]]] = True
+    return first
+
+
+def sum_by(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each entry, the sum of the values that have its key."""
+    index = np.unique(keys, return_inverse=True)[1]
+    return np.bincount(index, values)[index]
+
+
+def _finer(grid: Grid, objects: Sequence[bytes], context: RunContext) -> Grid:
+    runs = rasterise(objects[:: len(objects) // 300 + 1], grid, context).runs
+    sizes = np.bincount(runs.owner, runs.stop - runs.start)
+    width = np.sqrt(np.median(sizes[sizes > 0])) if sizes.size else _WIDTH
+    parts = min(math.ceil(_WIDTH / width), _MAX_DIVISIONS)
+    transform = tuple(t / (parts if index % 3 else 1) for index, t in enumerate(grid.transform))
+    return Grid(grid.height * parts, grid.width * parts, transform, grid.crs)
