@@ -30,6 +30,12 @@ DIRECTIONS = {
     "rising diagonal": (1, -1),
 }
 CLOUD_BANDS = ("automatic", "SCL", "QA_PIXEL")
+MASK_CODINGS = ("automatic", "0 is cloud", "0 is clear", *CLOUD_BANDS[1:])
+COMPOSITES = ("median", "mean", "minimum", "maximum", "greenest", "latest")
+SEASON_STARTS = (
+    *("automatic", "January", "February", "March", "April", "May", "June", "July", "August"),
+    *("September", "October", "November", "December"),
+)
 TRANSFORMS = ("derivative", "logarithm", "both")
 DETECTION_FEATURES = ("bands", "principal components", "window statistics")
 FUSIONS = ("vote", "confidence", "first wins")

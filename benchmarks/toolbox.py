@@ -10,6 +10,7 @@ from osgeo import gdal, gdal_array, ogr
 
 CLASSIC = ("minimumdistance", "parallelepiped", "maximumlikelihood", "spectralangle")
 LEARNERS = ("randomforest", "svm", *CLASSIC, "knn", "c50", "gradientboosting")
+MONTHS = "2021-04-01, 2021-05-01, 2021-07-01, 2021-08-01"
 
 
 class Origin(NamedTuple):
@@ -146,6 +147,8 @@ class Inputs:
             "shadowmask": image,
             "vegetationmask": image,
             "cloudmask": {**classes, "BUFFER": 3},
+            "composite": {"LAYERS": [self.image] * 4},
+            "timeseries": {"LAYERS": [self.band] * 4, "DATES": MONTHS},
             "indices": {**image, "INDICES": "NDVI"},
             "pca": image,
             "networkfeatures": image,

@@ -8,7 +8,17 @@ from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 DOCS = Path(__file__).resolve().parent
 SAMPLE = DOCS.parent / "resources/sample/landsat7.tif"
 GROUPS = (
-    *("Prepare", "Masks", "Features", "Textures", "Samples", "Classify", "Objects", "Cluster"),
+    *(
+        "Prepare",
+        "Masks",
+        "Dates",
+        "Features",
+        "Textures",
+        "Samples",
+        "Classify",
+        "Objects",
+        "Cluster",
+    ),
     *("Refine", "Assess", "Stands", "Workflows", "Set up"),
 )
 HEADER = ("| Parameter | Meaning | Default |", "|---|---|---|")

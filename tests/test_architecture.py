@@ -25,7 +25,7 @@ LAYERS = [
         "estimators",
         "samples",
     ),
-    *("model", "assessment", "regression", "mapping", "training", "stands", "refining"),
+    *("model", "assessment", "regression", "mapping", "training", "stands", "refining", "series"),
     *("products", "objects", "interactive", "reports", "jobs", "processing_provider", "ui"),
 ]
 MODULES = {

@@ -62,7 +62,10 @@ def dem():
 
 @cache
 def codes():
-    return [write_raster(VALUES["quality"], names=["SCL"])]
+    """A categorical layer, and a second date with a cloud."""
+    cloudy = VALUES["image"].copy()
+    cloudy[:, 20:30, 20:70] = 0
+    return [write_raster(VALUES["quality"], names=["SCL"]), write_raster(cloudy, nodata=0)]
 
 
 @cache

@@ -146,6 +146,7 @@ CALLS = {
     "cleanspectra": IMAGE,
     "cloudmask": {"INPUT": Use("quality")},
     "compare": {**TRAINED, "FEATURE_SETS": "bands", "LEARNERS": ["minimum distance"]},
+    "composite": {"LAYERS": [Use("image"), Use("image")]},
     "detectspecies": {
         **TRAINED,
         "TARGET": Use("target"),
@@ -186,6 +187,7 @@ CALLS = {
     "stratifiedsample": {**CLASSES, "COUNT": 30, "ALLOCATION": "equal"},
     "svm": {**TRAINED, "COST": 10, "GAMMA": 0.3},
     "terrain": IMAGE,
+    "timeseries": {"LAYERS": [Use("image"), Use("image")], "DATES": "2020-05-01, 2020-06-01"},
     "transformspectra": IMAGE,
     "vegetationmask": {**IMAGE, "RED": 2, "NIR": 3},
 }

@@ -19,6 +19,8 @@ from ..raster.sampling import evenly_ordered
 from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
 from .band_matching import InputBand
+from .cloudy_dates import fit_gap_filling
+from .gap_filling import GapFilling
 from .pca import Pca
 from .reader import FeatureReader
 from .recipe import Recipe
@@ -37,10 +39,26 @@ class RecipeBuilder:
         self.context = context
         self.reader = FeatureReader(scene)
         self._components: dict[tuple[str, ...], tuple[Pca, int]] = {}
+        self._gap_filling: GapFilling | None = None
+        self._empty_bands: list[str] | None = None
 
     @property
     def image_bands(self) -> list[str]:
-        return [name for name, entry in self.scene.bands.items() if entry.layer == IMAGE]
+        names = [name for name, entry in self.scene.bands.items() if entry.layer == IMAGE]
+        return self._without_empty(names) or names
+
+    def fill_gaps(self, bands: Sequence[str]) -> list[str]:
+        """From now on, estimate the cloudy dates among `bands`. Only the first call chooses them.
+
+        Returns the bands without the dates that have no clear pixel.
+        """
+        if self._empty_bands is None:
+            self._gap_filling, self._empty_bands = fit_gap_filling(self.scene, bands, self.context)
+            self.scene = self.reader.scene = self.scene.with_gap_filling(self._gap_filling)
+        return self._without_empty(bands)
+
+    def _without_empty(self, bands: Sequence[str]) -> list[str]:
+        return [name for name in bands if name not in (self._empty_bands or ())]
 
     def add(self, step: Step) -> list[str]:
         """Append a fitted step and return its bands' names."""
@@ -92,7 +110,8 @@ class RecipeBuilder:
             InputBand.of(name, layer, band, len(self.scene.layers[layer].bands))
             for name, (layer, band) in self.scene.bands.items()
         ]
-        return Recipe(tuple(inputs), tuple(self.reader.steps), tuple(outputs)).pruned(outputs)
+        steps = tuple(self.reader.steps)
+        return Recipe(tuple(inputs), steps, tuple(outputs), self._gap_filling).pruned(outputs)
 
     def scan(
         self,

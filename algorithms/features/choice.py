@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..errors import CanopyError, comma_list
 from ..options import choose
 from ..raster.bands import pick_bands
-from ..raster.scene import DEM
+from ..raster.scene import DEM, IMAGE, Scene
 from ..registry import FEATURES, TEXTURES
 from .aspect import AspectParts
 from .builder import RecipeBuilder
@@ -55,6 +55,7 @@ class FeatureChoice:
         families = {choose(family, FEATURES, "Features") for family in self.families}
         if not families:
             raise CanopyError("Choose at least one kind of feature.")
+        self.spectral_bands(builder)  # cloudy dates are filled before any step is fitted
         names: list[str] = []
         for method in (method for label, method in FEATURES.items() if label in families):
             if method.label not in TEXTURES:
@@ -67,10 +68,17 @@ class FeatureChoice:
         return list(dict.fromkeys(names + terrain_features(builder)))
 
     def spectral_bands(self, builder: RecipeBuilder) -> list[str]:
-        """The chosen bands of the image, and the extra layers that are not there for texture alone."""
-        numbered = builder.scene.numbered
-        chosen = pick_bands(self.bands, numbered, "Bands") or builder.image_bands
-        extra = [name for name in numbered.values() if name not in builder.image_bands]
+        """The chosen bands of the image, and the extra layers that are not there for texture alone.
+
+        If they are a series of dates, the builder fills their gaps from now on.
+        """
+        return builder.fill_gaps(self._chosen_bands(builder.scene))
+
+    def _chosen_bands(self, scene: Scene) -> list[str]:
+        numbered = scene.numbered
+        image = [name for name in numbered.values() if scene.bands[name].layer == IMAGE]
+        chosen = pick_bands(self.bands, numbered, "Bands") or image
+        extra = [name for name in numbered.values() if name not in image]
         if set(chosen).intersection(extra):
             return chosen
         components = [f"PC{number}" for number in range(1, len(numbered) + 1)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
+from functools import cache
 from typing import Callable
 
 import numpy as np
@@ -65,11 +66,12 @@ def add_cloud_mask(
         raise CanopyError(f"'{name}' does not hold the codes of an SCL or QA_PIXEL band.")
     chosen = choose(kind, CLOUD_BANDS, "Band type")
     if chosen == "automatic":
-        chosen = _quality_band_type(name, values)
+        chosen = quality_band_type(name, values)
     builder.context.info(f"Reading '{name}' as {chosen}.")
     return builder.add(CodeMask((name,), cloud_lookup(chosen, snow), buffer))[0]
 
 
+@cache
 def cloud_lookup(kind: str, snow: bool) -> np.ndarray:
     """For each code of an SCL or QA_PIXEL band: 1 if it is clear, 0 if it is masked, -1 for fill."""
     codes = np.arange(65536)
@@ -105,7 +107,8 @@ def _quality_band(builder: RecipeBuilder, typed: str) -> str:
     return candidates[0]
 
 
-def _quality_band_type(name: str, values: np.ndarray) -> str:
+def quality_band_type(name: str, values: np.ndarray) -> str:
+    """'SCL' or 'QA_PIXEL', from a band's name and its sorted values."""
     if values[-1] <= _SCL_SNOW and not re.search("(?i)qa", name):
         return "SCL"
     # Real quality words are few, and all but fill have confidence bits set.

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Optional
 
 from ..context import RunContext
 from ..raster.bands import Band
 from ..stored import Stored, expect
 from .band_matching import InputBand, find_inputs
+from .gap_filling import GapFilling
 from .reader import FeatureReader
 from .step import Step
 
@@ -20,20 +21,30 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Recipe(Stored):
-    """Fitted `steps`, the `inputs` that they read, and the names of the bands that are `outputs`."""
+    """Fitted `steps`, the `inputs` that they read, and the names of the bands that are `outputs`.
+
+    With a `gap_filling`, the cloudy dates among the inputs are estimated before any step runs.
+    """
 
     kind = "recipe"
     inputs: tuple[InputBand, ...]
     steps: tuple[Step, ...]
     outputs: tuple[str, ...]
+    gap_filling: Optional[GapFilling] = None
 
     def __post_init__(self) -> None:
         known = Counter(band.name for band in self.inputs)
+        expect(known.keys() >= set(self.series), "gap filling")
         for step in self.steps:
             expect(step.inputs and known.keys() >= set(step.inputs), "step input")
             known.update(step.names)
         expect(known.keys() >= set(self.outputs), "recipe output")
         expect(max(known.values(), default=1) == 1, "repeated band name")
+
+    @property
+    def series(self) -> tuple[str, ...]:
+        """The input bands that fill each other's gaps."""
+        return self.gap_filling.bands if self.gap_filling else ()
 
     @property
     def input_rows(self) -> dict[str, list[int]]:
@@ -58,12 +69,15 @@ class Recipe(Stored):
             if needed.intersection(step.names):
                 steps.append(step)
                 needed.update(step.inputs)
+        gap_filling = self.gap_filling if needed.intersection(self.series) else None
+        needed.update(self.series if gap_filling else ())
         inputs = tuple(band for band in self.inputs if band.name in needed)
-        return Recipe(inputs, tuple(reversed(steps)), tuple(outputs))
+        return Recipe(inputs, tuple(reversed(steps)), tuple(outputs), gap_filling)
 
     def reader(self, scene: Scene, context: RunContext, by_position: bool = False) -> FeatureReader:
         """A reader of the recipe's bands, which finds its input bands in `scene`."""
         scene = find_inputs(self.inputs, scene, by_position, context)
+        scene = scene.with_gap_filling(self.gap_filling)
         bands = {name: entry.band for name, entry in scene.bands.items()}
         return FeatureReader(scene, [step.adapted(bands) for step in self.steps])
 

@@ -20,6 +20,7 @@ from ..samples.labels import read_labels
 from ..samples.region import Region
 from ..samples.sites import SiteLayer
 from ..staging import staged
+from ..training.date_importance import date_importances
 from ..training.pipelines import Automatic, ClassificationMethod
 from ..training.trainer import Trainer
 from ..training.validation import (
@@ -105,8 +106,9 @@ def classify(
         if model_path:
             save_model(model, model_path)
         if report_path:
+            dates = date_importances(model.recipe, scene, samples, context.part(1, 1))
             findings = ClassificationResults(
-                scene.image.name, legend, samples, fit, crossed, on_layer, tally
+                scene.image.name, legend, samples, fit, crossed, on_layer, tally, dates
             )
             save_page(
                 classification_report(findings, context.warnings, settings or {}), report_path

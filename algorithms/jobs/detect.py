@@ -27,6 +27,7 @@ from ..samples.labels import NOT_FOUND, Labels, label_key, label_text
 from ..samples.sites import SiteLayer
 from ..samples.strata import as_reference
 from ..staging import staged
+from ..training.date_importance import date_importances
 from ..training.detection import as_target_or_other, background_sites, target_sites
 from ..training.network_view import network_columns, with_network
 from ..training.pipelines import Pipeline
@@ -165,6 +166,8 @@ def detect(
         if model_path:
             save_model(replace(model, scores=result.figures()), model_path)
         if report:
+            dates = date_importances(model.recipe, run.scene, training.samples, context.part(1, 1))
+            result = replace(result, dates=dates)
             save_page(
                 detection_report(run.scene.image.name, result, context.warnings, run.settings),
                 report,

@@ -65,6 +65,13 @@ def certain_date(name: str) -> str:
     return dates[0] if len(dates) == 1 else ""
 
 
+def strip_dates(name: str) -> str:
+    """The name with a space in place of each date."""
+    for pattern in (*(rf"(?<!\d){each}(?!\d)" for each in _FORMATS), _YEAR_LAST):
+        name = re.sub(pattern, lambda m: " " if possible_dates(m[0]) else m[0], name, flags=re.I)
+    return name
+
+
 def acquisition_date(metadata: Mapping[str, str]) -> str:
     """The date that a band's or a dataset's metadata gives for the acquisition, or an empty text."""
     for key, text in metadata.items():

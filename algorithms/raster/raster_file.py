@@ -208,7 +208,26 @@ class RasterFile:
 
 
 def _geotransform(dataset: gdal.Dataset) -> tuple[float, ...] | None:
-    return dataset.GetGeoTransform(can_return_null=True)
+    transform = dataset.GetGeoTransform(can_return_null=True)
+    has_no_area = transform and not Grid(1, 1, transform).map_pixel_area
+    if has_no_area and dataset.GetDriver().ShortName == "netCDF":
+        return _from_coordinates(dataset) or transform
+    return transform
+
+
+def _from_coordinates(dataset: gdal.Dataset) -> tuple[float, ...] | None:
+    """GDAL prefers a netCDF file's GeoTransform attribute to its coordinates, even a damaged one."""
+    group = gdal.OpenEx(dataset.GetFileList()[0], gdal.OF_MULTIDIM_RASTER).GetRootGroup()
+    name = dataset.GetRasterBand(1).GetMetadataItem("NETCDF_VARNAME")
+    if name not in group.GetMDArrayNames():
+        return None
+    array = group.OpenMDArray(name)
+    count = array.GetDimensionCount()
+    found = array.AsClassicDataset(count - 1, count - 2).GetGeoTransform(can_return_null=True)
+    if not found or found[5] < 0:
+        return found
+    # The driver turns a file that runs from south to north the other way up.
+    return (*found[:3], found[3] + dataset.RasterYSize * found[5], 0.0, -found[5])
 
 
 def _on_disk(path: str) -> str:

@@ -6,7 +6,7 @@ import copy
 import os
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple, Union
+from typing import Callable, NamedTuple, Protocol, Union
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class SceneBand(NamedTuple):
 
     layer: str
     band: Band
+
+
+class GapFiller(Protocol):
+    """Estimates the cloudy values of a series. See `features.gap_filling`."""
+
+    def read(self, read: Callable[[Sequence[str]], np.ndarray], names: Sequence[str]) -> np.ndarray:
+        """`read(names)` with its gaps filled."""
 
 
 class Scene:
@@ -78,6 +85,7 @@ class Scene:
         if dem:
             self.layers[DEM] = Terrain(Raster(dem, "heights"), self.grid, metres_per_height_unit)
         self._mask = Aligned(Raster(mask, "classes"), self.grid, categorical=True) if mask else None
+        self.gap_filling: GapFiller | None = None
         entries = [SceneBand(key, b) for key, layer in self.layers.items() for b in layer.bands]
         self.bands = dict(zip(unique_names(map(self._name, entries)), entries))
 
@@ -108,6 +116,12 @@ class Scene:
         renamed.bands = bands
         return renamed
 
+    def with_gap_filling(self, gap_filling: GapFiller | None) -> Scene:
+        """The same scene, with estimates in place of its cloudy dates, or without them."""
+        filled = copy.copy(self)
+        filled.gap_filling = gap_filling
+        return filled
+
     def unmasked(self) -> Scene:
         """The same scene without its mask."""
         if not self._mask:
@@ -124,6 +138,11 @@ class Scene:
 
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:
         """float32 (bands, rows, columns), with NaN for nodata and off the image."""
+        if self.gap_filling:
+            return self.gap_filling.read(lambda wanted: self._read(wanted, window), names)
+        return self._read(names, window)
+
+    def _read(self, names: Sequence[str], window: Window) -> np.ndarray:
         parts = [
             self.layers[layer].read([entry.band.number for entry in entries], window)
             for layer, entries in groupby((self.bands[name] for name in names), lambda b: b.layer)

@@ -25,7 +25,7 @@ def stacked(
     """
     if not layers:
         raise CanopyError("Give at least one layer.")
-    frame = open_grid_only(reference) if reference else _finest(layers)
+    frame = open_grid_only(reference) if reference else finest([*map(open_grid_only, layers)])
     scene = Scene(frame, layers, resampling=resampling)
     entries = [entry for entry in scene.bands.values() if entry.layer != IMAGE]
     limits.require_range("The number of bands", len(entries), 1, limits.BANDS)
@@ -42,8 +42,8 @@ def stacked(
     return scene.with_bands(dict(zip(unique_names(names), entries)))
 
 
-def _finest(layers: Sequence[RasterInput]) -> Raster:
-    rasters = [open_grid_only(layer) for layer in layers]
+def finest(rasters: Sequence[Raster]) -> Raster:
+    """The raster with the smallest pixels among those in the CRS of the first."""
     grids = [raster.grid for raster in rasters]
     # Rounded, so that the first of equally fine layers wins.
     areas = [

@@ -13,8 +13,10 @@ from ..learning.dataset import FEW_SITES, Dataset
 from ..learning.estimator import Fit
 from ..legend import Legend
 from ..raster.tally import MapTally
+from ..training.date_importance import DateImportance
 from . import html
 from .accuracy import class_accuracies, confusion_matrix, worst_confusion
+from .dates import dates_section
 from .decision_tree import tree_sections
 from .html import Html, note, number, percent, section, swatch, table, tag
 from .pictures import map_picture
@@ -32,6 +34,7 @@ class ClassificationResults:
     cross_validated: AccuracyEstimate | None
     validated: AccuracyEstimate | None
     tally: MapTally | None
+    dates: Sequence[DateImportance] = ()
 
 
 def classification_report(
@@ -49,6 +52,7 @@ def classification_report(
         accuracy
         and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend, unit)),
         found.tally and section("Class areas", area_table(found.tally, legend)),
+        dates_section(found.dates),
         importance_section(found.samples.feature_names, found.fit.feature_importances),
         _tree(found),
         _training(found),

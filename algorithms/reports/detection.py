@@ -12,9 +12,11 @@ from ..assessment.confusion import Confusion
 from ..assessment.precision_recall import PrecisionRecall
 from ..legend import Legend
 from ..raster.tally import MapTally
+from ..training.date_importance import DateImportance
 from . import html
 from .accuracy import confusion_matrix
 from .classification import area_table, importance_section
+from .dates import dates_section
 from .html import Html, percent, section, tag
 from .pictures import map_picture
 from .plots import GREEN, RED, Axis, frame, points, svg
@@ -32,6 +34,7 @@ class Detection:
     importance: np.ndarray | None
     object_size: str | None = None
     curve: PrecisionRecall | None = None
+    dates: Sequence[DateImportance] = ()
 
     def figures(self) -> dict[str, float]:
         """Precision can be known only from sites of other classes."""
@@ -76,6 +79,7 @@ def detection_report(
         else None,
         found.curve and section("Precision and recall", *_curve(found.curve, found.figures())),
         tally and section("Areas", area_table(tally, found.legend)),
+        dates_section(found.dates),
         importance_section(found.features, found.importance),
         html.warnings_section(warnings),
         html.settings_section(settings),

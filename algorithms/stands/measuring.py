@@ -184,6 +184,10 @@ def _measure(
         (empty & (coverage.dimensions >= 0), "no pixel with data, and got no values"),
         (low_cover, f"data under less than {min_cover:.0%} of the area, and got no values"),
         (~empty & ~low_cover & (cover < 0.995), "data under only part of the area, which was used"),
+        (
+            np.isin(np.arange(len(shapes)), measured.estimated) & ~low_cover,
+            "no clear pixel on some dates, whose values were estimated from the other dates",
+        ),
     ):
         if rows.any():
             context.warn(

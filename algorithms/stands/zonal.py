@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..context import RunContext
+from ..features.gap_filling import GapFilling
 from ..features.reader import FeatureReader
 from ..kernels import kernel
 from ..model.aggregation import ANGLE, MAJORITY, StandField, bands_of
@@ -21,10 +22,14 @@ _TOTALS = {"mean": 2, ANGLE: 2, MAJORITY: 2, "standard deviation": 3, "minimum":
 
 
 class Summary(NamedTuple):
-    """`values` is (fields, shapes). `pixels` counts those with a value in every input band."""
+    """`values` is (fields, shapes). `pixels` counts those with a value in every input band.
+
+    `estimated` lists the shapes that have no clear pixel on some date of a series.
+    """
 
     values: np.ndarray
     pixels: np.ndarray
+    estimated: Sequence[int] = ()
 
 
 def summarise(
@@ -37,8 +42,36 @@ def summarise(
 ) -> Summary:
     """Compute each field under each shape.
 
-    `runs` must be sorted by start. Each band leaves out only its own nodata.
+    `runs` must be sorted by start. Each band leaves out only its own nodata. In a series, a field
+    of one date uses the estimates for cloudy pixels only if the shape has no clear pixel then.
     """
+    summary = _summarise(reader, fields, inputs, runs, shapes, context)
+    filling = reader.scene.gap_filling
+    if not isinstance(filling, GapFilling):
+        return summary
+    dates = {band: {date} for band, date in zip(filling.bands, filling.dates)}
+    for step in reader.steps:
+        own = {date for name in step.inputs for date in dates.get(name, ())}
+        dates.update(dict.fromkeys(step.names, own))
+    rows = [row for row, field in enumerate(fields) if len(dates.get(field.bands[0], ())) == 1]
+    if not rows:
+        return summary
+    clear_reader = FeatureReader(reader.scene.with_gap_filling(None), reader.steps)
+    dated = [fields[row] for row in rows]
+    clear = _summarise(clear_reader, dated, inputs[:1], runs, shapes, context.part(1, 1)).values
+    estimated = np.isnan(clear) & ~np.isnan(summary.values[rows])
+    summary.values[rows] = np.where(estimated, summary.values[rows], clear)
+    return summary._replace(estimated=np.flatnonzero(estimated.any(axis=0)).tolist())
+
+
+def _summarise(
+    reader: FeatureReader,
+    fields: Sequence[StandField],
+    inputs: Sequence[str],
+    runs: Runs,
+    shapes: int,
+    context: RunContext,
+) -> Summary:
     names, width = bands_of(fields), reader.scene.grid.width
     read = list(dict.fromkeys([*names, *inputs]))
     checked = np.array([read.index(name) for name in inputs])

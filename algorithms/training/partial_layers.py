@@ -17,6 +17,10 @@ _MAX_COMBINATIONS = 3
 def optional_layers(recipe: Recipe, features: Sequence[str]) -> tuple[str, ...]:
     """The layers that a pixel can be classified without: all but the first, if it gives a feature."""
     layers = tuple(recipe.input_rows)[1:]
+    # The other dates of the first layer are filled, so they have a value wherever it has one.
+    unfilled = {band.layer for band in recipe.inputs if band.name not in recipe.series}
+    if recipe.inputs[0].layer not in unfilled:
+        layers = tuple(layer for layer in layers if layer in unfilled)
     return layers if len(recipe.features_from(layers, features)) < len(features) else ()
 
 

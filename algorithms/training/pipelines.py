@@ -81,9 +81,8 @@ class Hierarchical(ClassificationMethod):
     features: FeatureChoice = field(default_factory=FeatureChoice)
 
     def pipeline(self, builder: RecipeBuilder) -> Pipeline:
-        rows, words = read_rules(self.rules), Vocabulary(builder, self.features.radiometry)
-        names = self.features.build(builder)
-        count = len(names)
+        rows, names = read_rules(self.rules), self.features.build(builder)
+        count, words = len(names), Vocabulary(builder, self.features.radiometry)
         for number, row in enumerate(rows):
             if row.rule:
                 rule = Formula.read(f"rule {number + 1}", row.rule, words.resolve)

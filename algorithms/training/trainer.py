@@ -101,9 +101,8 @@ class Trainer:
         """The positions of random pixels of the image, and the recipe's outputs there."""
         context = current_context().part(0, 0)
         bands = [band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE]
-        positions = random_pixels(
-            self.scene, bands or [*self.scene.bands], 4000, 48, self.seed, context
-        )
+        bands = bands or [band.name for band in self.pipeline.recipe.inputs]
+        positions = random_pixels(self.scene, bands, 4000, 48, self.seed, context)
         return positions, self.features_at(positions, context)
 
     def features_at(self, positions: np.ndarray, context: RunContext) -> np.ndarray:

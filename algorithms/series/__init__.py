@@ -1,0 +1,1 @@
+"""Series of dates: composites, regular series and seasonal statistics."""

@@ -1,0 +1,100 @@
+"""Pairs cloud masks with the dates of a series, and works out what their values mean."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import CanopyError, comma_list, counted
+from ..features.masks import cloud_lookup, quality_band_type
+from ..raster.aligned import Aligned
+from ..raster.window import Window
+from .acquisitions import Acquisition
+
+ZERO_IS_CLOUD, ZERO_IS_CLEAR = "0 is cloud", "0 is clear"
+QUALITY_BAND = r"(?i)(?<![a-z])(scl|qa_?pixel|pixel_?qa)(?![a-z])"
+
+
+class CloudMask(NamedTuple):
+    """One band of a layer. `coding` is one of `options.MASK_CODINGS`, other than automatic."""
+
+    layer: Aligned
+    number: int
+    title: str
+    date: str = ""
+    coding: str = ZERO_IS_CLOUD
+
+    def values(self, window: Window) -> np.ndarray:
+        return self.layer.read([self.number], window)[0]
+
+    def cloudy(self, window: Window) -> np.ndarray:
+        values = self.values(window)
+        if self.coding == ZERO_IS_CLOUD:
+            return ~(np.abs(values) > 0)
+        if self.coding == ZERO_IS_CLEAR:
+            return np.abs(values) > 0
+        codes = np.nan_to_num(values).astype(np.intp)
+        return (cloud_lookup(self.coding, False).take(codes, mode="clip") < 1) | np.isnan(values)
+
+
+def paired(
+    masks: Sequence[CloudMask], acquisitions: Sequence[Acquisition], layers: int
+) -> list[CloudMask | None]:
+    """The mask of each acquisition: by date if the masks have dates, or else in order."""
+    dates, mask_dates = [each.date for each in acquisitions], [mask.date for mask in masks]
+    are_dated = all(dates) and all(mask_dates) and not set(dates).isdisjoint(mask_dates)
+    if are_dated and (len(set(mask_dates)) > 1 or len(masks) == 1):
+        queues = {date: [mask for mask in masks if mask.date == date] for date in dates}
+        # A date that repeats takes its masks in order, and the last of them serves the rest.
+        found = (queues[date] for date in dates)
+        return [queue.pop(0) if len(queue) > 1 else next(iter(queue), None) for queue in found]
+    if len(masks) == len(acquisitions):
+        return list(masks)
+    if len(masks) in (1, layers):
+        return [masks[each.layer % len(masks)] for each in acquisitions]
+    raise CanopyError(
+        f"The masks have {counted(len(masks), 'band')} for {counted(len(acquisitions), 'date')}. "
+        "Give one mask for each layer, or one band for each date, in the same order."
+    )
+
+
+def detected_coding(mask: CloudMask, values: np.ndarray) -> str:
+    """The coding, from the mask's name and a sample of the values of all the masks."""
+    values = np.unique(values[~np.isnan(values)])
+    if named := re.search(QUALITY_BAND, mask.title):
+        is_derived = mask.layer.raster.legend or set(values.tolist()) <= {0, 1}
+        if not is_derived:
+            return "SCL" if named[0].lower() == "scl" else "QA_PIXEL"
+    # A quality band of one value is a date that is all clear or all cloud, so 1 and 255 only count.
+    if set(values.tolist()) <= {0, 1} or set(values.tolist()) <= {0, 255}:
+        return ZERO_IS_CLOUD
+    if values[-1] > 4 and values[0] >= 0 and not (values % 1).any():
+        try:
+            return quality_band_type(mask.title, values)
+        except CanopyError:
+            pass
+    raise CanopyError(
+        f"The mask '{mask.title}' has the values {comma_list((f'{v:g}' for v in values), 6)}, so it "
+        "is not clear which are cloud. Choose 'Mask values' (MASK_VALUES), or make a mask with 0 "
+        "for cloud and 1 for clear ground."
+    )
+
+
+def seems_inverted(values: np.ndarray, cloudy: np.ndarray, is_index: bool) -> bool:
+    """Whether the kept values (dates, pixels) look like cloud beside the same pixels' masked ones.
+
+    Clouds lower a vegetation index, and brighten the visible bands.
+    """
+    hidden, kept = (np.where(own, values, np.nan) for own in (cloudy, ~cloudy))
+    both = ~np.isnan(hidden).all(axis=0) & ~np.isnan(kept).all(axis=0)
+    if np.count_nonzero(both) < 30:
+        return False
+    hidden, kept = (np.nanmean(own[:, both], axis=0) for own in (hidden, kept))
+    if is_index:
+        is_cloud = (kept < 0.7 * hidden) & (hidden < 5 * np.abs(kept).max() + 1)
+    else:
+        is_cloud = (kept > 1.5 * hidden) & (hidden > 0)
+    return bool(np.mean(is_cloud) > 0.6)

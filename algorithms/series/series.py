@@ -1,0 +1,249 @@
+"""Layers of several dates, read as one cube with NaN for clouds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..context import RunContext
+from ..errors import CanopyError, comma_list, counted
+from ..options import MASK_CODINGS, choose
+from ..raster import runner
+from ..raster.aligned import Aligned
+from ..raster.bands import Band, Scaling
+from ..raster.sampling import evenly_ordered
+from ..raster.scene import RasterInput
+from ..raster.source import Raster
+from ..raster.stack import finest
+from ..raster.window import Window
+from . import cloud_masks
+from .acquisitions import Acquisition, find_acquisitions
+from .cloud_masks import ZERO_IS_CLEAR, ZERO_IS_CLOUD, CloudMask
+from .dating import ASK, dated_bands, typed_dates
+
+_INDEX = r"(?i)ndvi|(?<![a-z])(evi2?|savi|lai|ndre)(?![a-z])"
+_UNCHANGED = Scaling(1.0, 0.0)
+
+
+class Series:
+    """Layers of several dates with their cloud masks, on the finest grid in the first one's CRS.
+
+    Parameters
+    ----------
+    layers
+        One raster for each date, or stacks whose bands have dates.
+    masks
+        One raster for each layer, or one band for each date. `mask_values` is their coding.
+    dates
+        A typed list that replaces the dates of the layers.
+    start, end
+        Dates outside this range are left out. Each may be empty.
+    needs_dates
+        Whether a layer with no date is refused.
+
+    Attributes
+    ----------
+    acquisitions
+        The dates that are used, in order of time if all are known.
+    bands
+        A description of each variable.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[RasterInput],
+        masks: Sequence[RasterInput] = (),
+        dates: str = "",
+        start: str = "",
+        end: str = "",
+        mask_values: str = "automatic",
+        needs_dates: bool = True,
+        context: RunContext | None = None,
+    ) -> None:
+        context = context or RunContext()
+        if not layers:
+            raise CanopyError("Give at least one layer.")
+        rasters, mask_rasters = [*map(Raster, layers)], [Raster(m, "classes") for m in masks]
+        self.files = [path for raster in (*rasters, *mask_rasters) for path in raster.files]
+        self.grid = finest(rasters).grid
+        self._layers = [Aligned(raster, self.grid) for raster in rasters]
+        self.start, self.end = _one_date(start, "First date"), _one_date(end, "Last date")
+        bands = dated_bands(rasters, dates, needs_dates or bool(self.start or self.end))
+        found = find_acquisitions(rasters, bands, context)
+        if len(found) == 1:
+            raise CanopyError(
+                f"At least two dates are needed, but the layers hold one: '{found[0].title}'. Add "
+                f"layers, or give the bands of a stack their dates. {ASK}"
+            )
+        found_masks = self._find_masks(found, mask_rasters, bool(dates.strip()))
+        order = self._in_range(found)
+        self.acquisitions, self._masks = [found[n] for n in order], [found_masks[n] for n in order]
+        self.bands, self._scalings = self._common_units(context)
+        if any(self._masks):
+            self._decode_masks(choose(mask_values, MASK_CODINGS, "Mask values"), context)
+        first, last = self.acquisitions[0].date, self.acquisitions[-1].date
+        span = f", from {first} to {last}" if all(each.date for each in found) else ""
+        sizes = counted(len(order), "date"), counted(len(self.bands), "band")
+        context.info(f"The series has {sizes[0]} of {sizes[1]}{span}.")
+
+    @property
+    def days(self) -> np.ndarray:
+        """The date of each acquisition, as days since 1970."""
+        return np.array([each.date for each in self.acquisitions], "datetime64[D]").astype(np.int64)
+
+    def read(self, window: Window, masked: bool = True) -> np.ndarray:
+        """float32 (dates, variables, rows, columns), with NaN for cloud and nodata."""
+        cube = np.empty((len(self.acquisitions), len(self.bands), *window.shape), np.float32)
+        planes: dict[int, dict[int, np.ndarray]] = {}
+        for acquisition, date in zip(self.acquisitions, cube):
+            for (layer, band), plane in zip(acquisition.bands.values(), date):
+                planes.setdefault(layer, {})[band.number] = plane
+        for layer, own in planes.items():
+            for plane, values in zip(own.values(), self._layers[layer].read([*own], window)):
+                plane[...] = values
+        for place, (scale, offset) in self._scalings.items():
+            cube[place] = cube[place] * np.float32(scale) + np.float32(offset)
+        for mask, date in zip(self._masks, cube):
+            if mask and masked:
+                date *= np.where(mask.cloudy(window), np.float32("nan"), np.float32(1))
+        return cube
+
+    def tiles(self, window: Window, more_bands: int) -> list[Window]:
+        """Tiles in which the cube and `more_bands` floats a pixel fit in memory."""
+        planes = (len(self.acquisitions) + 2) * len(self.bands)
+        if len(self._layers) < len(self.acquisitions):  # a stack is read whole, and then copied
+            planes *= 3
+        tiles = runner.tiles(window, 4 * (planes + more_bands))
+        with self._layers[0].raster.dataset() as dataset:
+            is_striped = dataset.GetRasterBand(1).GetBlockSize()[0] == dataset.RasterXSize
+        # The strips of many files do not fit in GDAL's cache, so square tiles would decode them again.
+        rows = max(tiles[0].pixels // window.width // 16, 1) * 16
+        if is_striped and rows * window.width <= 4 * tiles[0].pixels:
+            return window.split(min(rows // 256 * 256 or rows, 512), window.width)
+        return tiles
+
+    def _in_range(self, found: Sequence[Acquisition]) -> list[int]:
+        start, end = self.start, self.end or "9999"
+        order = [n for n, each in enumerate(found) if start <= each.date <= end]
+        dates = sorted(each.date for each in found)
+        if not order:
+            raise CanopyError(
+                f"No date lies in the range given. The layers run from {dates[0]} to {dates[-1]}."
+            )
+        return sorted(order, key=lambda n: found[n].date) if all(dates) else order
+
+    def _find_masks(
+        self, found: Sequence[Acquisition], rasters: Sequence[Raster], in_order: bool
+    ) -> list[CloudMask | None]:
+        """Without masks, a date's own SCL or QA_PIXEL band is its mask."""
+        masks = []
+        for raster, entries in zip(rasters, dated_bands(rasters, "", False)):
+            layer = Aligned(raster, self.grid, categorical=True)
+            for band, _, _ in entries:
+                title = f"{raster.name}: {band.label}" if band.label else raster.name
+                masks.append(CloudMask(layer, band.number, title, "" if in_order else band.date))
+        if masks:
+            return cloud_masks.paired(masks, found, len(self._layers))
+        own = (
+            (CloudMask(self._layers[n], b.number, b.label) for n, b in each.quality)
+            for each in found
+        )
+        return [
+            next((m for m in ms if re.search(cloud_masks.QUALITY_BAND, m.title)), None)
+            for ms in own
+        ]
+
+    def _decode_masks(self, coding: str, context: RunContext) -> None:
+        masks = [mask for mask in self._masks if mask]
+        if unmasked := [a.title for a, mask in zip(self.acquisitions, self._masks) if not mask]:
+            context.warn(f"These dates have no mask, so their clouds stay: {comma_list(unmasked)}.")
+        codings = dict.fromkeys(masks, coding)
+        if coding == "automatic":
+            cells = self._sample_cells()
+            values = {mask: np.hstack([mask.values(c).ravel() for c in cells]) for mask in masks}
+            codings = {mask: cloud_masks.detected_coding(mask, values[mask]) for mask in masks}
+        self._masks = [mask and mask._replace(coding=codings[mask]) for mask in self._masks]
+        is_unknown = all(codings[m] == ZERO_IS_CLOUD and not m.layer.raster.legend for m in masks)
+        if coding == "automatic" and is_unknown and self._masks_seem_inverted():
+            if all(re.search(r"(?i)cloud|cld|clm", mask.title) for mask in masks):
+                self._masks = [mask and mask._replace(coding=ZERO_IS_CLEAR) for mask in self._masks]
+                outcome = "so 0 is taken as clear"
+            else:
+                outcome = "but 0 is taken as cloud"
+            context.warn(
+                f"The pixels that are not 0 in the masks look like cloud, {outcome}. If that is "
+                "wrong, set 'Mask values' (MASK_VALUES)."
+            )
+        for used in dict.fromkeys(mask.coding for mask in self._masks if mask):
+            context.info(f"Mask values: {used}.")
+
+    def _masks_seem_inverted(self) -> bool:
+        cells, rows = self._sample_cells(), [n for n, mask in enumerate(self._masks) if mask]
+        cloudy = [np.hstack([m.cloudy(cell).ravel() for cell in cells]) for m in self._masks if m]
+        names = [band.label for band in self.bands]
+        indices = [n for n, name in enumerate(names) if re.search(_INDEX, name)]
+        if len(names) == 1 and re.search(_INDEX, self._layers[0].raster.layer_name):
+            indices = [0]
+        if not indices and len(names) < 3:
+            return False
+        values = self._sample()[rows, indices[0] if indices else 0]
+        return cloud_masks.seems_inverted(values, np.array(cloudy), bool(indices))
+
+    def _sample_cells(self) -> list[Window]:
+        return evenly_ordered(self.grid.window.split(32, 32))[:9]
+
+    def _sample(self) -> np.ndarray:
+        """(dates, variables, pixels), clouds included."""
+        cubes = map(partial(self.read, masked=False), self._sample_cells())
+        return np.concatenate([cube.reshape(*cube.shape[:2], -1) for cube in cubes], axis=2)
+
+    def _common_units(
+        self, context: RunContext
+    ) -> tuple[list[Band], dict[tuple[int, int], Scaling]]:
+        """Dates with different calibrations, as Sentinel-2's since 2022, are read as reflectance."""
+        table = list(zip(*(each.bands.values() for each in self.acquisitions)))
+        self.bands, self._scalings = [], {}
+        for variable, column in enumerate(table):
+            band = replace(column[0].band, number=variable + 1, date="", product_nodata=None)
+            calibrations = [each.band.calibration for each in column]
+            if len(set(calibrations)) > 1:
+                for date, scaling in enumerate(calibrations):
+                    if scaling and scaling != _UNCHANGED:
+                        self._scalings[date, variable] = scaling
+                band = replace(band, calibration=_UNCHANGED, applied=None)
+            self.bands.append(band)
+        if self._scalings:
+            context.info(
+                "The dates have different scales or offsets, so they are read as reflectance."
+            )
+        storages = {self._layers[n].raster.storage[band.number][1:4] for n, band in table[0]}
+        if len(storages) > 1 or self._scalings:
+            self._require_same_units()
+        return self.bands, self._scalings
+
+    def _require_same_units(self) -> None:
+        sizes = []
+        for acquisition, values in zip(self.acquisitions, np.abs(self._sample())):
+            if (values > 0).any():
+                sizes.append((float(np.median(values[values > 0])), acquisition.title))
+        if sizes and max(sizes)[0] > 50 * min(sizes)[0]:
+            (low, dim), (high, bright) = min(sizes), max(sizes)
+            raise CanopyError(
+                f"The dates are in different units: a typical value is {low:.4g} in '{dim}', and "
+                f"{high:.4g} in '{bright}'. Run 'Convert to reflectance' on each date first."
+            )
+
+
+def _one_date(text: str, what: str) -> str:
+    """A year or a month alone stands for its first or its last day."""
+    if match := re.fullmatch(r"\s*(\d{4}(-(0[1-9]|1[0-2]))?)\s*", text):
+        is_last = what.startswith("Last")
+        return str((np.datetime64(match[1]) + is_last).astype("datetime64[D]") - is_last)
+    dates = typed_dates(text, what)
+    if len(dates) > 1:
+        raise CanopyError(f"{what}: type one date, such as 2021-06-30.")
+    return dates[0] if dates else ""
