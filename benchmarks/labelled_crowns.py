@@ -128,8 +128,12 @@ def _orchard():
         box(c.start * metres, -r.stop * metres, c.stop * metres, -r.start * metres)
         for r, c in ndimage.find_objects(label)
     ]
-    image *= 1 - 0.6 * ndimage.gaussian_filter(ndimage.shift(1.0 * (label > 0), (-7, -9), order=0), 1)
-    lit = np.clip(0.8 - 5 * sum(np.gradient(ndimage.gaussian_filter(depth, 2))) + 0.2 * noise(1), 0.2, 2)
+    image *= 1 - 0.6 * ndimage.gaussian_filter(
+        ndimage.shift(1.0 * (label > 0), (-7, -9), order=0), 1
+    )
+    lit = np.clip(
+        0.8 - 5 * sum(np.gradient(ndimage.gaussian_filter(depth, 2))) + 0.2 * noise(1), 0.2, 2
+    )
     tints = np.multiply.outer([70, 95, 55], generator.normal(1, 0.1, len(shapes) + 1))
     image = np.where(label > 0, tints[:, label] * lit, image)
     dataset = gdal.GetDriverByName("GTiff").Create(scratch("orchard.tif"), side, side, 3)

@@ -99,6 +99,10 @@ class Kit:
     def product(self):
         return packed(landsat(temporary("download"), width=90).folder, "tar")
 
+    @cached_property
+    def trees(self):
+        return self._layer([(box(n, n + 38, n + 24, n + 62, self.grid),) for n in (2, 26)], [], "Polygon")
+
     @property
     def grid(self):
         return self.transform or (0, 1, 0, 0, 0, -1)
@@ -189,6 +193,7 @@ CALLS = {
     "terrain": IMAGE,
     "timeseries": {"LAYERS": [Use("image"), Use("image")], "DATES": "2020-05-01, 2020-06-01"},
     "transformspectra": IMAGE,
+    "treecrowns": {**IMAGE, "EXAMPLES": Use("trees")},
     "vegetationmask": {**IMAGE, "RED": 2, "NIR": 3},
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..context import RunContext
+from ..crowns.methods import saved_search
 from ..errors import CanopyError, comma_list
 from ..mapping.writing import MapPaths, write_class_map, write_features
 from ..model.domain_check import require_like_training
@@ -15,6 +16,7 @@ from ..samples.labels import NOT_FOUND
 from ..samples.region import Region
 from ..staging import staged
 from ..stands.stand_map import write_stand_map
+from .trees import TreeJob
 
 
 def with_threshold(model: Model, threshold: float | None) -> Model:
@@ -36,10 +38,11 @@ def apply_model(
     context: RunContext | None = None,
     allow_unlike: bool = False,
     model_path: str = "",
-) -> None:
+) -> int | None:
     """Write the model's class map, its regression's map or, with neither, its features.
 
     An image that is clearly unlike the training image is refused, unless `allow_unlike` is set.
+    A model of tree crowns returns the number of trees.
     """
     context, region = context or RunContext(), region or Region()
     lacking = [name for name, path in vars(paths).items() if path and name not in model.outputs]
@@ -53,9 +56,12 @@ def apply_model(
         raise CanopyError(message)
     with staged(vars(paths).values(), [*scene.files, *region.files, model_path]) as drafts:
         paths = MapPaths(*drafts)
+        if model.crowns:
+            search = saved_search(scene, model, region, None, by_position, allow_unlike, context)
+            return TreeJob(scene, search, region, None, context).write_map(str(paths.map))
         if model.regression or (model.aggregation and not model.classifier):
             write_stand_map(model, scene, paths, region, by_position, allow_unlike, context)
-            return
+            return None
         reader = model.recipe.reader(scene, context, by_position)
         crop = region.on(scene.grid, context)
         require_like_training(model, reader.scene, crop.window, allow_unlike, context)
@@ -68,3 +74,4 @@ def apply_model(
             )
         else:
             write_features(model.recipe, reader, str(paths.map), crop, context, anywhere=True)
+    return None

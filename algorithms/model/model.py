@@ -18,6 +18,7 @@ from ..legend import Legend
 from ..raster.window import Window
 from ..stored import Stored, expect, expect_array
 from .aggregation import Aggregation, StandField, bands_of
+from .crowns import CrownModel
 from .domain import Domain
 from .fitted import FittedEstimator
 from .regression import Regression
@@ -98,6 +99,7 @@ class Model(Stored):
             expect(self.classifier.fills.size <= len(self.recipe.outputs), "recipe outputs")
         elif self.classifier and self.aggregation:
             expect(self.classifier.fills.size == len(self.aggregation.names), "aggregation")
+        expect(not self.crowns or self.crowns.reads(len(self.recipe.outputs)), "recipe outputs")
         if self.domain:
             inputs = {band.name for band in self.recipe.inputs}
             expect(all(inputs.issuperset(own.bands) for own in self.domain.layers), "domain")
@@ -111,6 +113,10 @@ class Model(Stored):
     @property
     def regression(self) -> Regression | None:
         return self.estimator if isinstance(self.estimator, Regression) else None
+
+    @property
+    def crowns(self) -> CrownModel | None:
+        return self.estimator if isinstance(self.estimator, CrownModel) else None
 
     @property
     def polygon_fields(self) -> tuple[StandField, ...]:

@@ -28,7 +28,7 @@ class Terrain(Aligned):
         super().__init__(raster, grid)
         self.bands = [Band(1, "elevation"), Band(2, "slope"), Band(3, "aspect")]
         self.angles = {3}
-        self._metres_per_unit = metres_per_unit or _height_unit(raster)
+        self._metres_per_unit = metres_per_unit or height_unit(raster)
 
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         around = super().read([1], window.grown(1))[0]
@@ -50,7 +50,7 @@ class Terrain(Aligned):
         return chosen.astype(dtype, copy=False)
 
 
-def _height_unit(raster: Raster) -> float:
+def height_unit(raster: Raster) -> float:
     with raster.dataset() as dataset:
         unit = dataset.GetRasterBand(1).GetUnitType().lower()
     if any(word in unit for word in ("ft", "foot", "feet")):

@@ -48,6 +48,15 @@ class Window(NamedTuple):
         top, left = max(self.top, other.top), max(self.left, other.left)
         return Window(top, left, min(self.bottom, other.bottom), min(self.right, other.right))
 
+    def holds(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Whether each of these positions lies in the window."""
+        return (
+            (rows >= self.top)
+            & (rows < self.bottom)
+            & (columns >= self.left)
+            & (columns < self.right)
+        )
+
     def within(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that covers `outer`."""
         top, left = self.top - outer.top, self.left - outer.left

@@ -46,6 +46,11 @@ class Runs(NamedTuple):
         furthest_stop = np.append(0, np.maximum.accumulate(self.stop))
         return furthest_stop[np.searchsorted(self.start, pixels, "right")] > pixels
 
+    def mask(self, window: Window) -> np.ndarray:
+        """The pixels that they cover, for runs that are numbered within `window`."""
+        opened, closed = (np.bincount(end, minlength=window.pixels + 1) for end in self[1:])
+        return (np.cumsum(opened - closed)[:-1] > 0).reshape(window.shape)
+
     def box(self, grid_width: int) -> Window:
         """The smallest window that holds them. There must be some."""
         return Window.around(*np.divmod(np.append(self.start, self.stop - 1), grid_width))
@@ -181,7 +186,7 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
             for _ in range(_read_count(wkb, 5)[0]):
                 offset = add_polygon(wkb, offset, owner)
         elif wkb:
-            for part in _simple_parts(ogr.CreateGeometryFromWkb(wkb)):
+            for part in simple_parts(ogr.CreateGeometryFromWkb(wkb)):
                 dimensions[owner] = max(dimensions[owner], part.GetDimension())
                 if part.GetDimension() == 2:
                     part.FlattenTo2D()
@@ -204,7 +209,7 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
     return Coverage(runs, dimensions), sizes
 
 
-def _simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
+def simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
     if geometry.HasCurveGeometry():
         geometry = geometry.GetLinearGeometry()
     if geometry.IsEmpty():
@@ -213,7 +218,7 @@ def _simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
         yield geometry
     else:
         for index in range(geometry.GetGeometryCount()):
-            yield from _simple_parts(geometry.GetGeometryRef(index).Clone())
+            yield from simple_parts(geometry.GetGeometryRef(index).Clone())
 
 
 def _point_inside(polygon: ogr.Geometry) -> tuple[float, ...]:

@@ -62,6 +62,4 @@ class Crop:
         """The tile's pixels that lie outside the study area, if there is one."""
         if self.runs is None:
             return None
-        runs = self.runs.in_window(tile, self.grid.width)
-        opened, closed = (np.bincount(end, minlength=tile.pixels + 1) for end in runs[1:])
-        return (np.cumsum(opened - closed)[:-1] == 0).reshape(tile.shape)
+        return ~self.runs.in_window(tile, self.grid.width).mask(tile)

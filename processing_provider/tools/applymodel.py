@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .. import parameters as p
 from ..families import score_outputs
@@ -25,12 +25,16 @@ class ApplyModelTool(Tool):
     from a regression gives a map of its target; its Confidence holds the 90 % interval, and a flag
     on cells unlike those trained on. One from 'Classify objects' segments the image, and classifies
     each segment.
+
+    A model from 'Tree crowns' counts the trees, and maps their crowns and tops. Give its canopy
+    height model, if it has one, as the extra layer. For polygons, use the model in that tool.
     """
 
     key = "applymodel"
     title = "Apply model"
     section = "Classify"
     keywords = "predict, classification, saved model, reuse, transfer, other date"
+    figures = {"COUNT": "Number of trees"}  # noqa: RUF012
 
     def parameters(self) -> Sequence[p.Parameter]:
         threshold_help = (
@@ -61,7 +65,7 @@ class ApplyModelTool(Tool):
             ),
         ]
 
-    def run_job(self, call: ToolCall) -> None:
+    def run_job(self, call: ToolCall) -> dict[str, Any]:
         from ...algorithms.jobs.apply import apply_model, with_threshold
         from ...algorithms.mapping.writing import MapPaths
         from ...algorithms.model.file import load_model
@@ -73,4 +77,4 @@ class ApplyModelTool(Tool):
         names.update(probabilities="PROBABILITIES", applicability="APPLICABILITY")
         paths = MapPaths(**{name: call.output(parameter) for name, parameter in names.items()})
         flags = call.flag("BY_POSITION"), call.run_context, call.flag("ALLOW_UNLIKE")
-        apply_model(call.scene(), model, paths, call.region, *flags, path)
+        return {"COUNT": apply_model(call.scene(), model, paths, call.region, *flags, path)}

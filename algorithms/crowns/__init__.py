@@ -1,0 +1,1 @@
+"""Single trees: their tops and crowns, from a height model or from an image."""

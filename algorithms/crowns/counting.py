@@ -1,0 +1,114 @@
+"""Runs a finder over a whole image, and keeps the totals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..context import RunContext
+from ..legend import Legend, MapClass
+from ..objects.outlines import outlines
+from ..raster import runner
+from ..raster.window import Window
+from ..samples.rasterise import Runs, rasterise
+from ..samples.region import Crop
+from .finder import TreeFinder
+
+# The columns of `TileTrees.table`.
+FIELDS = ("x", "y", "area", "diameter", "score", "height")
+_KINDS = ("No tree", "#f3efe0"), ("Crown", "#5aa45a"), ("Tree top", "#0a3d1e")
+CLASSES = Legend(tuple(MapClass(n, *own) for n, own in enumerate(_KINDS)))
+TOP = 2
+
+
+class TileTrees(NamedTuple):
+    """The trees whose tops lie in one tile: a row of `table` and a polygon for each.
+
+    `classes` shows all crowns in the tile, and is -1 for nodata. `zones` is (3, zones + 1): the
+    trees, the searched area and the area under crowns, for each zone and then for the whole tile.
+    """
+
+    tile: Window
+    table: np.ndarray
+    polygons: list[bytes]
+    classes: np.ndarray
+    zones: np.ndarray
+
+
+def trees_in(
+    finder: TreeFinder, tile: Window, crop: Crop, zones: Runs | None = None, zone_count: int = 0
+) -> TileTrees:
+    grid, block = finder.grid, finder.block_for(tile)
+    found, inner = finder.find(block), tile.within(block)
+    outside = crop.outside(tile)
+    searched = found.valid[inner] if outside is None else found.valid[inner] & ~outside
+    rows, columns = found.rows + block.top, found.columns + block.left
+    own = np.flatnonzero(found.accepted & tile.holds(rows, columns))
+    own = own[searched[rows[own] - tile.top, columns[own] - tile.left]]
+    rows, columns = rows[own], columns[own]
+    tops = rows - tile.top, columns - tile.left
+
+    numbers = np.zeros(found.rows.size + 1, np.int32)
+    numbers[own + 1] = np.arange(1, own.size + 1)
+    traced = outlines(numbers[found.crowns.labels], grid.transform, block[:2])
+    # Without a CRS, sizes are in the image's own pixels.
+    cell_areas = np.broadcast_to(
+        grid.pixel_areas(tile) if grid.crs else finder.cell_area, tile.shape
+    )
+    areas = traced.pixels * cell_areas[tops]
+    places = grid.to_world(rows + 0.5, columns + 0.5)
+    measures = (
+        areas,
+        2 * np.sqrt(areas / np.pi),
+        np.minimum(found.scores[own], 1),
+        found.crowns.heights[own],
+    )
+
+    classes = np.append(False, found.accepted).astype(np.int16)[found.crowns.labels[inner]]
+    classes[tops], classes[~searched] = TOP, -1
+    totals = np.zeros((3, zone_count + 1))
+    runs = zones.in_window(tile, grid.width) if zones else None
+    for total, values in zip(
+        totals, (classes == TOP, cell_areas * searched, cell_areas * (classes > 0))
+    ):
+        total[-1] = values.sum()
+        if runs and runs.owner.size:
+            running = np.append(0, np.cumsum(values))
+            total[:-1] = np.bincount(
+                runs.owner, running[runs.stop] - running[runs.start], zone_count
+            )
+    return TileTrees(tile, np.column_stack([*places, *measures]), traced.polygons, classes, totals)
+
+
+class TreeCount:
+    """Iterate over it once for the tiles' trees. Then `table` and `zones` hold those of all tiles."""
+
+    def __init__(
+        self, finder: TreeFinder, crop: Crop, zones: Sequence[bytes], context: RunContext
+    ) -> None:
+        self.finder, self.crop, self._context = finder, crop, context
+        self._runs = rasterise(zones, finder.grid, context.part(0, 0)).runs if zones else None
+        self.zones = np.zeros((3, len(zones) + 1))
+        self._tables: list[np.ndarray] = []
+        # The tiles do not depend on the memory or the threads, so neither do the trees' numbers.
+        side = 512 if crop.window.pixels <= 2048**2 else 768
+        self.tiles = crop.window.split(side, side)
+
+    def __iter__(self) -> Iterator[TileTrees]:
+        def work(tile: Window) -> TileTrees:
+            return trees_in(self.finder, tile, self.crop, self._runs, self.zones.shape[1] - 1)
+
+        for found in runner.run(work, self.tiles, self._context):
+            self._tables.append(found.table)
+            self.zones += found.zones
+            yield found
+
+    @property
+    def table(self) -> np.ndarray:
+        return np.vstack(self._tables)
+
+    @property
+    def total(self) -> int:
+        return round(self.zones[0, -1])

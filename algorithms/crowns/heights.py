@@ -1,0 +1,125 @@
+"""Trees from a canopy height model: local maxima in a window that grows with height."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..context import RunContext
+from ..errors import CanopyError
+from ..kernels import kernel
+from ..model.crowns import CrownModel
+from ..raster.grid import Grid
+from ..raster.resampled import ResampledScene, pixel_sides, with_cell_size
+from ..raster.sampling import sample_pixels
+from ..raster.scene import Scene
+from ..raster.terrain import height_unit
+from ..raster.window import Window
+from .blur import reach_of, smoothed
+from .delineation import find_tops, grow_crowns, separate
+from .finder import Found, TreeFinder
+
+MIN_HEIGHT, _MAX_HEIGHT = 2.0, 120.0
+# In metres. Finer cells than these show only twigs, and crowns cannot be told apart on coarser ones.
+_FINEST_CELL, _COARSEST_CELL = 0.25, 5.0
+_SIGMA, _VALLEY, _MAX_REACH = 0.3, 0.1, 10.0
+_SPACING, _SPACING_PER_METRE = 0.7, 0.04
+_REACH, _REACH_PER_METRE = 2.0, 0.15
+# A crown ends where the canopy falls to this proportion of the tree's height.
+_CROWN_BASE = 0.5
+
+
+class Heights:
+    """A band of a scene as metres above the ground."""
+
+    def __init__(self, scene: Scene, name: str) -> None:
+        self.scene, self.name = scene, name
+        self.raster = scene.layers[scene.bands[name].layer].raster
+        self._unit = np.float32(height_unit(self.raster))
+
+    def read(self, grid: Grid, window: Window) -> np.ndarray:
+        return ResampledScene(self.scene, grid).read([self.name], window)[0] * self._unit
+
+    def fault(self, context: RunContext, strict: bool = False) -> str:
+        """Why the values cannot be heights of trees, or nothing.
+
+        `strict` also turns away what might be a grey picture or a vegetation index.
+        """
+        if len(self.raster.bands) > 1:
+            return f"it has {len(self.raster.bands)} bands, and a height model has one"
+        values = sample_pixels(self.scene, [self.name], self.scene.grid.window, context)[0]
+        low, high = np.percentile(values * self._unit, [0.5, 99]) if values.size else (0, 0)
+        if high > _MAX_HEIGHT or low > _MAX_HEIGHT / 3:
+            return (
+                f"its values run from {low:.4g} to {high:.4g}, which are not metres above the ground. "
+                "If it is a surface model, subtract the terrain model from it"
+            )
+        if strict and (high < 1.5 or (low > 0 and not (values % 1).any())):
+            return "it does not look like one"
+        return ""
+
+
+class HeightFinder(TreeFinder):
+    """A typical diameter, if the model has one, takes the place of the sizes that follow from height."""
+
+    def __init__(self, heights: Heights, model: CrownModel) -> None:
+        self._heights, self._model, self.image_grid = heights, model, heights.scene.grid
+        own, sides = pixel_sides(heights.raster.grid).max(), pixel_sides(heights.scene.grid)
+        if own > _COARSEST_CELL:
+            raise CanopyError(
+                f"The pixels of '{heights.raster.name}' are {own:.3g} m wide. Single trees need a "
+                f"height model with pixels of {_COARSEST_CELL:g} m or less."
+            )
+        size = max(own, model.diameter / 16 or _FINEST_CELL)
+        is_same = np.allclose(sides, size, rtol=0.02)
+        self.grid = heights.scene.grid if is_same else with_cell_size(heights.scene.grid, size)
+        self._cell = float(pixel_sides(self.grid).mean())
+        self._sigma = (model.diameter / 10 or _SIGMA) / self._cell
+        self._max_reach = (model.diameter or _MAX_REACH) / self._cell
+        self.margin = 3 * math.ceil(max(self._max_reach, 1.5)) + reach_of(self._sigma) + 3
+
+    def find(self, block: Window) -> Found:
+        raw = self._heights.read(self.grid, block)
+        valid, filled = ~np.isnan(raw), _without_pits(raw)
+        relief = np.where(np.isnan(filled), np.float32(0), smoothed(filled, self._sigma))
+        lowest = self._model.min_height
+        rows, columns = find_tops(relief, lowest / 2)
+        tops, diameter = relief[rows, columns], self._model.diameter
+        spacings = np.full(tops.size, diameter / 2) if diameter else _SPACING + _SPACING_PER_METRE * tops
+        reaches = np.full(tops.size, diameter) if diameter else _REACH + _REACH_PER_METRE * tops
+        spacings, reaches = (np.minimum(own / self._cell, self._max_reach) for own in (spacings, reaches))
+        reaches = np.maximum(reaches, 1.5)
+        kept = separate(relief, rows, columns, spacings, reaches, _VALLEY)
+        rows, columns, tops = rows[kept], columns[kept], tops[kept]
+        crowns = grow_crowns(relief, rows, columns, reaches[kept], _CROWN_BASE * tops, filled)
+        # A top that stands out from the cells around its crown is more surely a tree.
+        top, left, bottom, right = crowns.boxes.T
+        around = (np.maximum(top - 1, 0), columns), (np.minimum(bottom, block.height - 1), columns)
+        around += (rows, np.maximum(left - 1, 0)), (rows, np.minimum(right, block.width - 1))
+        scores = np.clip(1 - sum(relief[side] for side in around) / (8 * tops), 0.5, 1)
+        return Found(rows, columns, scores, crowns.heights >= lowest, crowns, valid)
+
+
+@kernel
+def _without_pits(heights: np.ndarray) -> np.ndarray:
+    """Give a cell its neighbours' mean if at least six of the eight are over a metre higher.
+
+    A cell of nodata is filled if six of its neighbours have a value.
+    """
+    out, zero, one = heights.copy(), np.float32(0), np.float32(1)
+    counts, sums = np.empty(heights.shape[1] - 2, np.float32), np.empty(heights.shape[1] - 2, np.float32)
+    limits = np.empty(counts.size, np.float32)
+    for y in range(1, len(heights) - 1):
+        own = out[y, 1:]
+        counts[:] = sums[:] = 0
+        for x in range(counts.size):
+            limits[x] = own[x] + one if own[x] == own[x] else np.float32(-np.inf)
+        for neighbour in range(9):
+            line = heights[y - 1 + neighbour // 3, neighbour % 3 :]
+            for x in range(counts.size):
+                counts[x] += one if line[x] > limits[x] else zero
+                sums[x] += line[x] if line[x] > limits[x] else zero
+        for x in range(counts.size):
+            own[x] = sums[x] / counts[x] if counts[x] >= 6 else own[x]
+    return out

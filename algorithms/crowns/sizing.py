@@ -1,0 +1,122 @@
+"""What an image alone says about trees: how wide the clicked ones are, and where clear ones stand."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ..context import RunContext
+from ..features.reader import FeatureReader
+from ..features.roles import find_roles
+from ..features.pca import Pca
+from ..raster import runner
+from ..raster.resampled import ResampledScene, pixel_sides, with_cell_size
+from ..raster.sampling import evenly_ordered
+from ..raster.scene import Scene
+from ..raster.window import Window
+from .blur import smoothed
+from .delineation import find_tops, separate
+from .examples import Ellipses, Examples
+
+MIN_PIXELS = 3
+# Both searches look at the image on a grid where the crown in question is so many cells wide.
+_CELLS = 8
+_MEASURED_POINTS, _MAX_METRES, _MAX_PIXELS, _CLEAR = 40, 30, 400, 0.04
+# As a proportion of the typical brightness. Weaker spots are only the noise of bare ground.
+_MIN_STRENGTH = 0.03
+# Greenness varies less than brightness, but shadows do not shift its spots off the crowns.
+_GREEN_WEIGHT = 4
+_SEARCHED_SQUARES, _SQUARE, _MAX_AUTOMATIC = 12, 96, 200
+
+
+def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunContext) -> float:
+    """The width in metres at which discs on the points differ most from the rings around them."""
+    sides, trees = pixel_sides(scene.grid), examples.trees
+    trees = trees.where(np.s_[:: -(-len(examples) // _MEASURED_POINTS)])
+    pixel, places = sides.max(), trees.centres * sides[:, None]
+    widest = min(min(scene.grid.window.shape) / 3, max(_MAX_METRES / pixel, 12), _MAX_PIXELS) * pixel
+    if len(examples) > 2:  # a crown is not much wider than the distance to its neighbour
+        gaps = np.sort(np.hypot(*(places[..., None] - places[:, None])), axis=1)[:, 1]
+        widest = min(widest, 1.5 * np.median(gaps))
+    distances = np.hypot(*np.mgrid[-_CELLS : _CELLS + 1, -_CELLS : _CELLS + 1]) / (_CELLS / 2)
+    disc, ring = distances <= 0.7, (distances >= 0.85) & (distances <= 1.3)
+    # Colour counts for more than its small variance, but noise does not count as much as brightness.
+    variances = pca.variances[: len(pca.names)] + 1e-4 * pca.variances[0] + 1e-30
+    weights = 1 / np.sqrt(variances * variances[0])
+
+    def difference(reader: FeatureReader, centre: np.ndarray) -> np.ndarray:
+        around = Window(0, 0, 1, 1).shifted(*centre.astype(int).tolist()).grown(_CELLS)
+        block = reader.read(pca.names, around)
+        inner, outer = (block[:, part & ~np.isnan(block[0])] for part in (disc, ring))
+        return inner.mean(axis=1) - outer.mean(axis=1) if inner.size and outer.size else 0 * weights
+
+    widths, contrasts = [], []
+    for step in itertools.count():
+        widths.append(4 * pixel * 2 ** (step / 4))
+        grid = with_cell_size(scene.grid, widths[-1] / _CELLS)
+        work = partial(difference, FeatureReader(ResampledScene(scene, grid), [pca]))
+        found = np.array([*runner.run(work, list(trees.moved(scene.grid, grid, 0).centres.T), context)])
+        # Leaves and twigs differ by chance, which the variance takes out.
+        squares = found.mean(axis=0) ** 2 - found.var(axis=0) / max(len(found) - 1, 1)
+        contrasts.append(float(squares @ weights))
+        # Past the first clear peak, the discs would measure groups of trees.
+        if widths[-1] > widest or (max(contrasts) > _CLEAR and contrasts[-1] < max(contrasts) / 2):
+            break
+    evened = np.convolve(np.pad(contrasts, 1, "edge"), [1, 2, 1], "valid")
+    return float(widths[evened.argmax()])
+
+
+def clear_trees(scene: Scene, bands: Sequence[str], diameter: float, context: RunContext) -> Examples:
+    """Green spots of about this diameter that stand out from what is around them.
+
+    They may be brighter, darker or greener: whichever gives the clearest spots on this image.
+    """
+    grid = with_cell_size(scene.grid, diameter / _CELLS)
+    roles = find_roles({name: scene.bands[name].band for name in bands})
+    if roles.keys() >= {"nir", "red"}:
+        bands, weights = [roles["nir"], roles["red"]], [1, -1]
+    elif roles.keys() >= {"red", "green", "blue"}:
+        bands, weights = [roles["red"], roles["green"], roles["blue"]], [-1, 2, -1]
+    else:
+        bands, weights = (bands[:3], [-1, 2, -1]) if len(bands) >= 3 else (bands[:1], [0])
+    coarse = ResampledScene(scene, grid)
+
+    def spots(square: Window) -> list[np.ndarray]:
+        block = square.grown(2 * _CELLS)
+        values = coarse.read(bands, block)
+        if np.isnan(values).any(axis=0).all():
+            return []
+        green, brightness = np.tensordot(np.float32(weights), values, 1), values.mean(axis=0)
+        typical = max(float(np.nanmean(np.abs(brightness))), 1e-30)
+        # Shadows and gaps make round spots too, but have less green than the image as a whole.
+        is_green = smoothed(green, _CELLS / 5) >= max(0.8 * float(np.nanmedian(green)), 0)
+        cues = brightness / typical, -brightness / typical, _GREEN_WEIGHT * green / (np.abs(brightness) + typical)
+        return [_spots(cue, is_green, block, square) for cue in cues]
+
+    squares = evenly_ordered(grid.window.split(_SQUARE, _SQUARE))
+    found = list(itertools.islice(filter(None, runner.run(spots, squares, context)), _SEARCHED_SQUARES))
+    best = max(map(np.hstack, zip(*found)), key=lambda own: (own[2] ** 2).sum(), default=np.zeros((3, 0)))
+    best = best[:, np.argsort(-best[2], kind="stable")[:_MAX_AUTOMATIC]]
+    clear = best[2] > max(0.5 * np.percentile(best[2], 90) if best.size else 0, _MIN_STRENGTH)
+    trees = Ellipses.points(best[:2, clear]).moved(grid, scene.grid, 0)
+    return Examples(scene.grid, trees, Ellipses.points(np.zeros((2, 0))), automatic=True)
+
+
+def _spots(values: np.ndarray, allowed: np.ndarray, block: Window, square: Window) -> np.ndarray:
+    """The row, column and strength of each spot: how far it exceeds the highest side of its ring."""
+    smooth = np.nan_to_num(smoothed(values, _CELLS / 5), nan=np.inf)
+    score = np.nan_to_num(smoothed(values, _CELLS / 4) - smoothed(values, _CELLS / 2))
+    score[np.isnan(values)] = 0
+    rows, columns = find_tops(score, 0)
+    spacings = np.full(rows.size, 0.7 * _CELLS)
+    kept = separate(score, rows, columns, spacings, spacings)
+    kept &= allowed[rows, columns] & square.holds(rows + block.top, columns + block.left)
+    rows, columns, angles = rows[kept], columns[kept], np.arange(8)[:, None] * np.pi / 4
+    offsets = (np.rint(0.6 * _CELLS * part(angles)).astype(int) for part in (np.sin, np.cos))
+    ring = smooth[tuple(own + offset for own, offset in zip((rows, columns), offsets))]
+    # One side may be a neighbour that touches it.
+    strength = smooth[rows, columns] - np.sort(ring, axis=0)[-2]
+    return np.stack([rows + block.top + 0.5, columns + block.left + 0.5, strength])[:, strength > 0]

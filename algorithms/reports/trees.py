@@ -1,0 +1,183 @@
+"""The report of a tree count."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..crowns.counting import FIELDS, TreeCount
+from ..crowns.matching import MIN_OVERLAP, Scores
+from ..crowns.methods import Search
+from ..features.roles import find_roles
+from ..raster.resampled import ResampledScene, pixel_sides, with_shape
+from ..raster.scene import IMAGE, Scene
+from ..raster.window import Window
+from . import html
+from .html import Html, number, percent, section, tag
+from .pictures import png_address
+from .plots import GREEN, Axis, frame, svg
+
+_PICTURE, _SHOWN_CROWNS, _LISTED_ZONES = 760, 24, 500
+
+
+def trees_report(
+    scene: Scene,
+    search: Search,
+    count: TreeCount,
+    zone_names: Sequence[str],
+    warnings: Sequence[str],
+    settings: dict[str, str],
+) -> Html:
+    columns, has_crs = dict(zip(FIELDS, count.table.T)), bool(scene.grid.crs)
+    (trees, area, covered), unit = count.zones[:, -1], "m" if has_crs else "pixels"
+    figures = [(number(trees), "tree" if trees == 1 else "trees")]
+    if area:
+        figures += [(_per_hectare(trees, area), "trees per hectare")] if has_crs else []
+        figures.append((percent(covered / area, 0), "canopy cover"))
+    sizes = {f"Crown diameter in {unit}": columns["diameter"], "Height in m": columns["height"]}
+    sizes = {title: own[~np.isnan(own)] for title, own in sizes.items() if not np.isnan(own).all()}
+    return html.page(
+        f"Trees in {scene.image.name}",
+        html.headline(*figures),
+        tag("p", search.method),
+        section("Accuracy", _accuracy(search.scores)),
+        section("Crowns", _picture(scene, count, columns)) if trees else None,
+        section("Zones", _zones(zone_names, count.zones, has_crs)) if zone_names else None,
+        section("Sizes", _sizes(sizes)) if sizes else None,
+        html.warnings_section(warnings),
+        html.settings_section(settings),
+    )
+
+
+def _per_hectare(trees: float, area: float) -> str:
+    density = trees / area * 1e4 if area else math.nan
+    return number(density, 0 if density >= 100 else 1)
+
+
+def _accuracy(scores: Scores | None) -> list[Html]:
+    if not scores:
+        unknown = "The accuracy was not measured. That needs at least three example trees, and plots in which every tree is marked."
+        return [tag("p", unknown, class_="caution")]
+    rows = [
+        [
+            "Recall",
+            percent(scores.recall, 0),
+            f"{scores.recalled:,} of {scores.marked:,} held-out examples were found.",
+        ]
+    ]
+    if scores.found:
+        rows.append(
+            [
+                "Precision",
+                percent(scores.precision, 0),
+                f"{scores.right:,} of {scores.found:,} trees found in the plots match an example.",
+            ]
+        )
+    method = (
+        "Each third of the examples was left out of training in turn. An outline is found if the "
+        f"boxes overlap by {MIN_OVERLAP:.0%} of their union, and a point if a top lies within a typical "
+        "crown's radius. The figures hold for trees like the examples, and are rough when these are few."
+    )
+    needs_plots = "How many of the trees are false is not known. To measure that, give plots in which every tree is marked."
+    caution = [] if scores.found else [tag("p", needs_plots, class_="caution")]
+    return [html.table([], rows, "words"), html.note(method), *caution]
+
+
+def _zones(names: Sequence[str], totals: np.ndarray, has_crs: bool) -> list[Html]:
+    """Zones of one name are added together."""
+    by_name: dict[str, np.ndarray] = {}
+    for name, own in zip(names, totals.T):
+        by_name[name] = by_name.get(name, 0) + own
+    rows = [
+        [
+            name,
+            number(trees),
+            percent(covered / area if area else math.nan, 0),
+            number(area / 1e4, html.decimals(area / 1e4)),
+            _per_hectare(trees, area),
+        ]
+        for name, (trees, area, covered) in list(by_name.items())[:_LISTED_ZONES]
+    ]
+    header = ["Zone", "Trees", "Canopy cover", "Hectares", "Trees per hectare"][
+        : 5 if has_crs else 3
+    ]
+    rule = "A tree belongs to each zone that holds its top. Only the part of a zone that was searched counts as its area."
+    cut = (
+        f" Only the first {_LISTED_ZONES} zones are listed." if len(by_name) > _LISTED_ZONES else ""
+    )
+    return [html.table(header, [row[: len(header)] for row in rows]), html.note(rule + cut)]
+
+
+def _sizes(sizes: dict[str, np.ndarray]) -> list[Html]:
+    rows, plots = [], []
+    for title, values in sizes.items():
+        digits = html.decimals(float(np.median(values)))
+        rows.append(
+            [
+                title,
+                *(
+                    number(own, digits)
+                    for own in (values.mean(), *np.percentile(values, [10, 50, 90]))
+                ),
+            ]
+        )
+        counts, edges = np.histogram(
+            values, 24, (0, max(1.05 * float(np.percentile(values, 99.9)), 1e-3))
+        )
+        across, up = Axis(0, edges[-1], 64, 420), Axis(0, max(counts.max(), 5), 188, 8)
+        x, y = across.place(edges).tolist(), up.place(counts).tolist()
+        columns = [
+            tag("rect", x=left, y=top, width=right - left - 1, height=188 - top, fill=GREEN)
+            for left, right, top in zip(x, x[1:], y)
+        ]
+        plots.append(svg(436, 226, title, frame(across, up, title, "Trees"), columns))
+    table = html.table(["", "Mean", "10th percentile", "Median", "90th percentile"], rows)
+    return [table, tag("div", plots, class_="plots")]
+
+
+def _picture(scene: Scene, count: TreeCount, columns: dict[str, np.ndarray]) -> list[Html]:
+    """The outlines on the image, around the tree that is nearest to the middle of them all."""
+    finder, places = count.finder, np.array(count.finder.grid.to_pixels(columns["x"], columns["y"]))
+    middle = places[:, np.hypot(*(places - np.median(places, axis=1)[:, None])).argmin()].astype(
+        int
+    )
+    cell = pixel_sides(finder.grid).mean() if scene.grid.crs else finder.cell_area**0.5
+    side = int(np.clip(_SHOWN_CROWNS * np.median(columns["diameter"]) / cell, 64, _PICTURE / 2))
+    whole = count.crop.window
+    corner = np.maximum(
+        np.minimum(middle - side // 2, np.subtract(whole[2:], side)), whole[:2]
+    ).tolist()
+    window, zoom = Window(0, 0, side, side).shifted(*corner).clipped(whole), _PICTURE // side
+    block = finder.block_for(window)
+    found = finder.find(block)
+    labels = (found.crowns.labels * np.append(False, found.accepted)[found.crowns.labels])[
+        window.within(block)
+    ]
+    labels = labels.repeat(zoom, axis=0).repeat(zoom, axis=1)
+    edges = (np.diff(labels, axis=0, append=labels[-1:]) != 0) | (
+        np.diff(labels, axis=1, append=labels[:, -1:]) != 0
+    )
+
+    bands = {name: entry.band for name, entry in scene.bands.items() if entry.layer == IMAGE}
+    roles = find_roles(bands)
+    colours = [roles[own] for own in ("red", "green", "blue") if own in roles]
+    names = colours if len(colours) == 3 else (list(bands) * 3)[:3]
+    enlarged = ResampledScene(
+        scene, with_shape(finder.grid, *np.multiply(finder.grid.window.shape, zoom).tolist())
+    )
+    values = enlarged.read(names, Window(*(zoom * edge for edge in window)))
+    valid = ~np.isnan(values).any(axis=0)
+    low, high = np.percentile(values[:, valid][:, ::7], [1, 99.5]) if valid.any() else (0, 1)
+    rgb = np.clip(np.nan_to_num(values - low) / (high - low or 1), 0, 1) * 255
+    rgb[:, edges] = np.array([[255], [225], [0]])
+    rgba, t = np.concatenate([rgb, 255 * valid[None]]).astype(np.uint8), finder.grid.transform
+    rgba = (
+        rgba[:, ::-1] if t[1] * t[5] - t[2] * t[4] > 0 else rgba
+    )  # south-up would show as a mirror image
+    width = f"{window.width * cell:,.0f} {'m' if scene.grid.crs else 'pixels'}"
+    return [
+        tag("img", src=png_address(rgba), alt="Crown outlines on the image"),
+        html.note(f"This view is {width} wide."),
+    ]
