@@ -195,7 +195,10 @@ def test_positions_and_areas_on_any_grid(row):
     def check(tool):
         result = call(tool, kit)
         found, wanted = outcome(result, kit), expected(tool)
-        if tool not in ("terrain", "treecrowns"):  # their own tests have slopes and crowns on these grids
+        if tool not in (
+            "terrain",
+            "treecrowns",
+        ):  # their own tests have slopes and crowns on these grids
             assert_same(found, wanted, "hectares|percent|weight")
         if "hectares" in wanted and kit.crs:
             ratio = np.divide(found["hectares"], wanted["hectares"])

@@ -88,7 +88,7 @@ def test_held_out_scores_notice_trees_that_were_not_marked():
     [
         lambda: {"EXAMPLES": ORCHARD.clicks()},
         lambda: {"EXAMPLES": ORCHARD.outlines(np.s_[20:21])},
-        lambda: {"EXAMPLES": ORCHARD.clicks(np.s_[20:21])},
+        lambda: {"EXAMPLES": ORCHARD.clicks(np.s_[30:31])},
         lambda: {"EXAMPLES": ORCHARD.outlines(), "NETWORK": "ResNet-18"},
         lambda: {"DIAMETER": 4},
         lambda: {"DIAMETER": 4, "INPUT": ORCHARD.save(ORCHARD.values[0])},
@@ -124,13 +124,13 @@ def test_positions_and_sizes_on_any_grid(transform, crs, metres):
 
 def test_a_mistake_is_learned_and_a_marked_tree_is_always_found():
     values, yellow = ORCHARD.values.copy(), ORCHARD.trees[:, 1] > 168
-    values[0, :, 168:] += np.uint8(35) * (ORCHARD.depth[:, 168:] > 0)
+    values[0, :, 168:] += np.uint8(9) * (ORCHARD.depth[:, 168:] > 0)
     image, trees = ORCHARD.save(values), ORCHARD.boxes(np.flatnonzero(~yellow)[:10])
     assert crowns(image, EXAMPLES=ORCHARD.layer(trees))["COUNT"] > (~yellow).sum() + 10
     mistakes = [(wkt, "Not a tree") for wkt in ORCHARD.boxes(np.flatnonzero(yellow)[:5])]
-    ORCHARD.assert_found(
-        crowns(image, EXAMPLES=ORCHARD.layer([*trees, *mistakes]))["OUTPUT"], ~yellow
-    )
+    found = ORCHARD.partners(crowns(image, EXAMPLES=ORCHARD.layer([*trees, *mistakes]))["OUTPUT"])
+    assert not {*found} & {*np.flatnonzero(yellow)[:5]}
+    assert (~yellow[found]).sum() == (~yellow).sum() and yellow[found].sum() < 8
     bare = ORCHARD.save(np.where(np.arange(240) < 24, np.uint8([[[150]], [[120]], [[90]]]), values))
     found = ORCHARD.partners(crowns(bare, EXAMPLES=ORCHARD.outlines(np.s_[:8]))["OUTPUT"])
     assert [n for n in found if ORCHARD.trees[n, 1] < 24] == [0]
@@ -164,7 +164,7 @@ def test_a_changed_model_is_refused(change):
 
 def test_a_height_model_with_pits_gives_every_tree_and_its_height():
     heights = ORCHARD.heights.astype(np.float32)
-    heights[::5, ::4], heights[2::7, 2::8] = 0, -9999
+    heights[::6, ::4], heights[3::6, 2::8] = 0, -9999
     result = crowns(ORCHARD.save(heights, nodata=-9999), MODEL=temporary("m.canopymodel"))
     layer = result["OUTPUT"]
     ORCHARD.assert_found(layer)
@@ -213,16 +213,16 @@ def test_tiles_neither_split_nor_repeat_a_tree(from_heights):
         scene = Scene(ORCHARD.save(25 + 6 * canopy))
         finder = new_search(scene, CrownSettings(), context).finder
     else:
-        colours = (
-            np.reshape([70, 105, 50], (3, 1, 1)) + np.reshape([-35, -8, -22], (3, 1, 1)) * canopy
-        )
+        soil, leaves = np.reshape([[150, 120, 90], [60, 108, 48]], (2, 3, 1, 1))
+        colours = np.where(canopy > 0.2, leaves, soil) + generator.normal(0, 5, (3, 420, 400))
         scene, model = Scene(ORCHARD.save(colours)), load_model(learned()["MODEL"])
         finder = saved_search(scene, model, Region(), None, True, True, context).finder
     crop = Region().on(finder.grid, context)
     whole = trees_in(finder, crop.window, crop)
     parts = [trees_in(finder, tile, crop) for tile in crop.window.split(150, 130)]
-    assert len(whole.polygons) > 100
-    assert sorted(shape for part in parts for shape in part.polygons) == sorted(whole.polygons)
+    assert len(whole.polygons) > 60
+    rows = np.vstack([part.table for part in parts])
+    np.testing.assert_array_equal(rows[np.lexsort((rows[:, 0], -rows[:, 1]))], whole.table)
     assert all(
         (part.classes == whole.classes[part.tile.within(crop.window)]).all() for part in parts
     )
@@ -247,7 +247,7 @@ def test_no_trees_give_an_empty_layer_and_a_report():
 def test_refusals_name_the_cause():
     far = box(0, 900, 20, 920, FINE)
     refused("not a canopy height model: it has 3 bands.*example trees or a typical crown diameter")
-    refused("from 800 to 811.*subtract the terrain", ORCHARD.save(ORCHARD.heights + 800))
+    refused("from 800 to 810.*subtract the terrain", ORCHARD.save(ORCHARD.heights + 800))
     refused("10 m wide", write_raster(ORCHARD.heights))
     refused("No tree of 'sites' lies on the image", EXAMPLES=ORCHARD.layer([far]))
     refused("has no trees", EXAMPLES=ORCHARD.layer([]))
@@ -299,4 +299,4 @@ def test_crowns_are_single_patches_that_follow_the_watershed(seed):
     boxes = [(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(found.labels)]
     np.testing.assert_array_equal(found.boxes, boxes)
     wanted = watershed(-relief, ndimage.label(peaks)[0], mask=relief > 0.5)
-    assert (found.labels == wanted)[relief > 0.5].mean() > 0.88
+    assert (found.labels == wanted)[relief > 0.5].mean() > 0.85

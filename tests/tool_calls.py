@@ -101,7 +101,9 @@ class Kit:
 
     @cached_property
     def trees(self):
-        return self._layer([(box(n, n + 38, n + 24, n + 62, self.grid),) for n in (2, 26)], [], "Polygon")
+        return self._layer(
+            [(box(n, n + 38, n + 24, n + 62, self.grid),) for n in (2, 26)], [], "Polygon"
+        )
 
     @property
     def grid(self):

@@ -54,7 +54,9 @@ def grow_crowns(
     of `heights` in its inner half, since its rim may touch a taller tree.
     """
     reaches, floors = reaches.astype(np.float32), floors.astype(np.float32)
-    claimed = _claims(relief, rows, columns, reaches, floors, *_rays(int(reaches.max(initial=1)) + 1))
+    claimed = _claims(
+        relief, rows, columns, reaches, floors, *_rays(int(reaches.max(initial=1)) + 1)
+    )
     return Crowns(*_patches(claimed, rows, columns, reaches, heights))
 
 
@@ -112,7 +114,9 @@ def _separate(
                 elif distance < reach:
                     steps, kept[other] = max(abs(down), abs(across)), False
                     for step in range(steps - 1, 0, -1):
-                        between = score[y + round(down * step / steps), x + round(across * step / steps)]
+                        between = score[
+                            y + round(down * step / steps), x + round(across * step / steps)
+                        ]
                         if between < own - valley:
                             kept[other] = True
                             break
@@ -155,12 +159,19 @@ def _claims(
 
 @kernel
 def _patches(
-    claimed: np.ndarray, rows: np.ndarray, columns: np.ndarray, reaches: np.ndarray, heights: np.ndarray
+    claimed: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    reaches: np.ndarray,
+    heights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Keep the cells that are joined to their top, by filling run after run."""
     height, width = claimed.shape
     labels, boxes = np.zeros(claimed.shape, np.int32), np.empty((rows.size, 4), np.int64)
-    tallest, stack = np.full(rows.size, np.nan, np.float32), np.empty((claimed.size + 1, 2), np.int32)
+    tallest, stack = (
+        np.full(rows.size, np.nan, np.float32),
+        np.empty((claimed.size + 1, 2), np.int32),
+    )
     for top in range(rows.size):
         label, inner, waiting = top + 1, (reaches[top] / 2) ** 2, 1
         stack[0, 0], stack[0, 1] = rows[top], columns[top]
@@ -175,15 +186,26 @@ def _patches(
                 start -= 1
             while end < width and claimed[y, end] == label:
                 end += 1
-            first, left, last, right = min(first, y), min(left, start), max(last, y + 1), max(right, end)
+            first, left, last, right = (
+                min(first, y),
+                min(left, start),
+                max(last, y + 1),
+                max(right, end),
+            )
             for x in range(start, end):
                 labels[y, x] = label
                 is_inner = (y - rows[top]) ** 2 + (x - columns[top]) ** 2 <= inner
-                if is_inner and not heights[y, x] <= tallest[top] and heights[y, x] == heights[y, x]:
+                if (
+                    is_inner
+                    and not heights[y, x] <= tallest[top]
+                    and heights[y, x] == heights[y, x]
+                ):
                     tallest[top] = heights[y, x]
             for row in (y - 1, y + 1):
                 for x in range(start, end if 0 <= row < height else 0):
-                    begins = claimed[row, x] == label and (x == start or claimed[row, x - 1] != label)
+                    begins = claimed[row, x] == label and (
+                        x == start or claimed[row, x - 1] != label
+                    )
                     if begins and not labels[row, x]:
                         stack[waiting, 0], stack[waiting, 1] = row, x
                         waiting += 1

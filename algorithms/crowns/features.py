@@ -20,6 +20,8 @@ from .blur import blurred, reach_of
 
 # A typical crown is so many cells wide, and features are computed on squares of so many cells.
 CROWN_CELLS, SQUARE = 16, 128
+# The features of a channel that are its value and its three means.
+LEVELS = (0, 1, 9, 17)
 _SIGMAS = (1.3, 2.6, 5.2)
 # Each scale is smoothed from the one before it.
 _INCREMENTS = [math.sqrt(b * b - a * a) for a, b in zip((0, *_SIGMAS), _SIGMAS)]
@@ -81,7 +83,7 @@ class CrownFeatures:
     def colours(self) -> list[int]:
         """The features that are plain means over a crown or a part of one."""
         firsts = range(0, self.channels * FEATURES_PER_CHANNEL, FEATURES_PER_CHANNEL)
-        return [first + offset for first in firsts for offset in (9, 17)]
+        return [first + offset for first in firsts for offset in LEVELS[2:]]
 
 
 def _doubled(window: Window) -> Window:

@@ -86,9 +86,13 @@ class HeightFinder(TreeFinder):
         lowest = self._model.min_height
         rows, columns = find_tops(relief, lowest / 2)
         tops, diameter = relief[rows, columns], self._model.diameter
-        spacings = np.full(tops.size, diameter / 2) if diameter else _SPACING + _SPACING_PER_METRE * tops
+        spacings = (
+            np.full(tops.size, diameter / 2) if diameter else _SPACING + _SPACING_PER_METRE * tops
+        )
         reaches = np.full(tops.size, diameter) if diameter else _REACH + _REACH_PER_METRE * tops
-        spacings, reaches = (np.minimum(own / self._cell, self._max_reach) for own in (spacings, reaches))
+        spacings, reaches = (
+            np.minimum(own / self._cell, self._max_reach) for own in (spacings, reaches)
+        )
         reaches = np.maximum(reaches, 1.5)
         kept = separate(relief, rows, columns, spacings, reaches, _VALLEY)
         rows, columns, tops = rows[kept], columns[kept], tops[kept]
@@ -108,7 +112,10 @@ def _without_pits(heights: np.ndarray) -> np.ndarray:
     A cell of nodata is filled if six of its neighbours have a value.
     """
     out, zero, one = heights.copy(), np.float32(0), np.float32(1)
-    counts, sums = np.empty(heights.shape[1] - 2, np.float32), np.empty(heights.shape[1] - 2, np.float32)
+    counts, sums = (
+        np.empty(heights.shape[1] - 2, np.float32),
+        np.empty(heights.shape[1] - 2, np.float32),
+    )
     limits = np.empty(counts.size, np.float32)
     for y in range(1, len(heights) - 1):
         own = out[y, 1:]

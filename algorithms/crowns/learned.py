@@ -22,8 +22,13 @@ RADIUS = CROWN_CELLS / 2
 # Lower peaks are noise. Higher ones keep their cells, even if they are below the threshold.
 MIN_SCORE = 0.15
 # In radii of a crown, except for the floor, which is a proportion of the depth at its top.
-_SPACING, _REACH, _FLOOR, _MAX_OFFSET = 1.15, 1.2, 0.3, 1.0
-_MAX_RADIUS = 2.5 * RADIUS
+_SPACING, _REACH, _FLOOR, _MAX_OFFSET = 1.15, 1.2, 0.35, 1.0
+_MAX_RADIUS, _EDGE_DEPTH = 2.5 * RADIUS, 0.4
+
+
+def depths_at(squared_distances: np.ndarray) -> np.ndarray:
+    """A dome with a step at its edge, so that a crown that is cut at its floor has its true size."""
+    return np.where(squared_distances < 1, 1 - (1 - _EDGE_DEPTH) * squared_distances, 0)
 
 
 class LearnedFinder(TreeFinder):
@@ -62,7 +67,9 @@ class LearnedFinder(TreeFinder):
         rows, columns, own = rows[kept], columns[kept], own[kept]
         unknown = np.full(block.shape, np.nan, np.float32)
         heights = self._heights.read(self.grid, block) if self._heights else unknown
-        crowns = grow_crowns(depth, rows, columns, _REACH * own, _FLOOR * depth[rows, columns], heights)
+        crowns = grow_crowns(
+            depth, rows, columns, _REACH * own, _FLOOR * depth[rows, columns], heights
+        )
         scores, threshold = score[rows, columns], self._model.threshold
         accepted = (scores >= threshold) & ~(crowns.heights < self._model.min_height)
         if self._marked and self._marked.mistakes.near(block).size:
@@ -82,7 +89,7 @@ class LearnedFinder(TreeFinder):
         trees = marked.trees.where(marked.trees.near(block))
         if trees.slants.size:
             distances = trees.nearest(block)[1]
-            np.copyto(depth, 1.1 - distances, where=valid & (distances < 1))
+            np.copyto(depth, depths_at(distances), where=valid & (distances < 1))
             np.copyto(score, 0, where=distances < 1)
             cells = trees.centres.astype(int) - [[block.top], [block.left]]
             inside = block.holds(*trees.centres)
@@ -100,7 +107,9 @@ def _predicted(features: CrownFeatures, perceptron: Perceptron, window: Window) 
 
 def predictions_from(values: np.ndarray, perceptron: Perceptron) -> np.ndarray:
     """From features (features, rows, columns) to the four outputs, with NaN off the image."""
-    out = perceptron.decision_function(values.reshape(len(values), -1)).reshape(4, *values.shape[1:])
+    out = perceptron.decision_function(values.reshape(len(values), -1)).reshape(
+        4, *values.shape[1:]
+    )
     np.copyto(out, np.nan, where=np.isnan(values[0]))
     return out
 

@@ -86,7 +86,10 @@ def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Se
     size = f"{diameter:.3g} {'m' if scene.grid.crs else 'pixels'}"
     examples = examples or channels.automatic_examples(diameter, context)
     if not examples:
-        method = f"No green spot of about {size} stands out from its surroundings. If there are trees, mark a few as examples."
+        method = (
+            f"No green spot of about {size} stands out from its surroundings. If there are "
+            "trees, mark a few as examples."
+        )
         return Search(NoTreeFinder(scene), None, method)
     trainer = CrownTrainer(channels, diameter, settings.network, context)
     trained = trainer.train(examples, settings.seed, context.part(0, 0.5))

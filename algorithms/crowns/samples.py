@@ -16,7 +16,7 @@ from ..samples.rasterise import rasterise
 from .blur import blurred
 from .examples import Examples
 from .features import SQUARE, CrownFeatures
-from .learned import RADIUS
+from .learned import RADIUS, depths_at
 
 _WINDOW, _MAX_WINDOWS, _MAX_CELLS = 64, 256, 120_000
 _SURVEYED_WINDOWS, _SURVEYED_STEP = 24, 13
@@ -26,6 +26,8 @@ _WEIGHTS = np.array([1, 0.3, 0.3, 0.3], np.float32)[:, None]
 _RIM = 1.15
 # Trees that stand outside a plot may reach so many cells into it.
 _PLOT_EDGE = 5
+# The least mean squared difference, in standard deviations, of a colour that is unlike a crown's.
+_UNLIKE = 0.15
 
 
 class Samples(NamedTuple):
@@ -95,7 +97,7 @@ class Marks:
         known = ((distances < _RIM**2) | in_plot | mistaken) & self._features.valid(window)
         cells = np.flatnonzero(known)
         cells = cells[:: -(-cells.size * len(self.windows) // _MAX_CELLS) or 1]
-        owners, depths = owners.ravel()[cells], np.maximum(1 - distances.ravel()[cells], 0)
+        owners, depths = owners.ravel()[cells], depths_at(distances.ravel()[cells])
         places = np.add(np.divmod(cells, window.width), [[window.top + 0.5], [window.left + 0.5]])
         radii = np.sqrt(self.trees.radii.prod(axis=0))[owners]
         offsets = (self.trees.centres[:, owners] - places) / radii
@@ -127,7 +129,7 @@ def surveyed_cells(features: CrownFeatures, context: RunContext) -> np.ndarray:
 
 
 def unlike_any_crown(
-    samples: Samples, surveyed: np.ndarray, colours: list[int], weight: float
+    samples: Samples, surveyed: np.ndarray, scales: np.ndarray, colours: list[int], weight: float
 ) -> Samples:
     """Background from outside the plots: only cells whose colours are far from those of every example.
 
@@ -138,7 +140,7 @@ def unlike_any_crown(
     crowns, others = (
         np.nan_to_num(own[colours].T).astype(float) for own in (inner.values, surveyed)
     )
-    spread = np.hypot(crowns.std(axis=0), 0.2 * others.std(axis=0) if others.size else 0) + 1e-30
+    spread = np.hypot(crowns.std(axis=0), 0.5 * scales[colours])
     crowns, others = (crowns / spread, others / spread)
 
     def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -146,8 +148,9 @@ def unlike_any_crown(
 
     apart = squared_distances(inner.places.T, inner.places.T) > (2 * RADIUS) ** 2
     between = np.where(apart, squared_distances(crowns, crowns), np.inf).min(axis=1)
-    # One example says nothing about how trees differ from each other.
-    limit = np.percentile(between[np.isfinite(between)], 90) if apart.any() else 2.0 * len(colours)
+    # Examples from one corner of an orchard are more alike than its trees.
+    limit = np.percentile(between[np.isfinite(between)], 90) if apart.any() else 0
+    limit = max(limit, _UNLIKE * len(colours))
     values = surveyed[:, squared_distances(others, crowns).min(axis=1) > limit]
     count, weights = values.shape[1], np.zeros((4, values.shape[1]), np.float32)
     weights[0] = weight * samples.places.shape[1] / max(len(others), 1)

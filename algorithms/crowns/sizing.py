@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from ..context import RunContext
+from ..features.pca import Pca
 from ..features.reader import FeatureReader
 from ..features.roles import find_roles
-from ..features.pca import Pca
 from ..raster import runner
 from ..raster.resampled import ResampledScene, pixel_sides, with_cell_size
 from ..raster.sampling import evenly_ordered
@@ -37,7 +37,9 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
     sides, trees = pixel_sides(scene.grid), examples.trees
     trees = trees.where(np.s_[:: -(-len(examples) // _MEASURED_POINTS)])
     pixel, places = sides.max(), trees.centres * sides[:, None]
-    widest = min(min(scene.grid.window.shape) / 3, max(_MAX_METRES / pixel, 12), _MAX_PIXELS) * pixel
+    widest = (
+        min(min(scene.grid.window.shape) / 3, max(_MAX_METRES / pixel, 12), _MAX_PIXELS) * pixel
+    )
     if len(examples) > 2:  # a crown is not much wider than the distance to its neighbour
         gaps = np.sort(np.hypot(*(places[..., None] - places[:, None])), axis=1)[:, 1]
         widest = min(widest, 1.5 * np.median(gaps))
@@ -58,7 +60,9 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
         widths.append(4 * pixel * 2 ** (step / 4))
         grid = with_cell_size(scene.grid, widths[-1] / _CELLS)
         work = partial(difference, FeatureReader(ResampledScene(scene, grid), [pca]))
-        found = np.array([*runner.run(work, list(trees.moved(scene.grid, grid, 0).centres.T), context)])
+        found = np.array(
+            [*runner.run(work, list(trees.moved(scene.grid, grid, 0).centres.T), context)]
+        )
         # Leaves and twigs differ by chance, which the variance takes out.
         squares = found.mean(axis=0) ** 2 - found.var(axis=0) / max(len(found) - 1, 1)
         contrasts.append(float(squares @ weights))
@@ -69,7 +73,9 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
     return float(widths[evened.argmax()])
 
 
-def clear_trees(scene: Scene, bands: Sequence[str], diameter: float, context: RunContext) -> Examples:
+def clear_trees(
+    scene: Scene, bands: Sequence[str], diameter: float, context: RunContext
+) -> Examples:
     """Green spots of about this diameter that stand out from what is around them.
 
     They may be brighter, darker or greener: whichever gives the clearest spots on this image.
@@ -93,12 +99,20 @@ def clear_trees(scene: Scene, bands: Sequence[str], diameter: float, context: Ru
         typical = max(float(np.nanmean(np.abs(brightness))), 1e-30)
         # Shadows and gaps make round spots too, but have less green than the image as a whole.
         is_green = smoothed(green, _CELLS / 5) >= max(0.8 * float(np.nanmedian(green)), 0)
-        cues = brightness / typical, -brightness / typical, _GREEN_WEIGHT * green / (np.abs(brightness) + typical)
+        cues = (
+            brightness / typical,
+            -brightness / typical,
+            _GREEN_WEIGHT * green / (np.abs(brightness) + typical),
+        )
         return [_spots(cue, is_green, block, square) for cue in cues]
 
     squares = evenly_ordered(grid.window.split(_SQUARE, _SQUARE))
-    found = list(itertools.islice(filter(None, runner.run(spots, squares, context)), _SEARCHED_SQUARES))
-    best = max(map(np.hstack, zip(*found)), key=lambda own: (own[2] ** 2).sum(), default=np.zeros((3, 0)))
+    found = list(
+        itertools.islice(filter(None, runner.run(spots, squares, context)), _SEARCHED_SQUARES)
+    )
+    best = max(
+        map(np.hstack, zip(*found)), key=lambda own: (own[2] ** 2).sum(), default=np.zeros((3, 0))
+    )
     best = best[:, np.argsort(-best[2], kind="stable")[:_MAX_AUTOMATIC]]
     clear = best[2] > max(0.5 * np.percentile(best[2], 90) if best.size else 0, _MIN_STRENGTH)
     trees = Ellipses.points(best[:2, clear]).moved(grid, scene.grid, 0)
@@ -119,4 +133,8 @@ def _spots(values: np.ndarray, allowed: np.ndarray, block: Window, square: Windo
     ring = smooth[tuple(own + offset for own, offset in zip((rows, columns), offsets))]
     # One side may be a neighbour that touches it.
     strength = smooth[rows, columns] - np.sort(ring, axis=0)[-2]
-    return np.stack([rows + block.top + 0.5, columns + block.left + 0.5, strength])[:, strength > 0]
+    noise = np.median(
+        np.nan_to_num(np.abs(np.diff(values))[~np.isnan(values[:, 1:])]) if rows.size else 0
+    )
+    spots = np.stack([rows + block.top + 0.5, columns + block.left + 0.5, strength])
+    return spots[:, strength > 0.7 * noise]

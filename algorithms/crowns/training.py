@@ -16,24 +16,27 @@ from ..features.builder import RecipeBuilder
 from ..features.choice import continuous_bands
 from ..features.network import add_network, colour_bands
 from ..features.pca import Pca
-from ..model.crowns import CrownModel
+from ..model.crowns import FEATURES_PER_CHANNEL, CrownModel
 from ..networks import Network
 from ..raster import runner
 from ..raster.resampled import pixel_sides
 from ..raster.scene import Scene
 from ..raster.window import Window
 from .examples import Examples
-from .features import CrownFeatures, detailed_scene
+from .features import LEVELS, CrownFeatures, detailed_scene
 from .learned import MIN_SCORE, LearnedFinder, predictions_from
 from .matching import Detections, Scores, match
 from .samples import Marks, Samples, surveyed_cells, unlike_any_crown
 from .sizing import MIN_PIXELS, clear_trees, diameter_of_points
 
 _COMPONENTS, _NETWORK_COMPONENTS = 4, 32
+_WEAKEST_COMPONENT = 0.35
 _FOLDS, _TESTED_WINDOWS, _CONTEXT = 3, 48, 24
 # The weight of the background from outside the plots, where there are plots and where there are none.
 _WITH_PLOTS, _WITHOUT_PLOTS = 0.2, 1.0
-_MAX_BACKGROUND, _THRESHOLD_FACTOR = 2.0, 0.37
+# The background weighs at most so many times as much as the crowns.
+_MAX_BACKGROUND = 2.0
+_THRESHOLD, _THRESHOLD_RATIO = 0.37, 0.75
 # One sample in so many is shown without its height, since a height model may have gaps.
 _WITHOUT_HEIGHT = 5
 
@@ -44,7 +47,12 @@ class Channels:
     def __init__(self, scene: Scene, context: RunContext) -> None:
         self.scene, builder = scene, RecipeBuilder(scene, context)
         self.bands = continuous_bands(builder, builder.image_bands)
-        pca = Pca.fit(builder, self.bands, min(len(self.bands), _COMPONENTS), prefix=builder.component_prefix())
+        pca = Pca.fit(
+            builder,
+            self.bands,
+            min(len(self.bands), _COMPONENTS),
+            prefix=builder.component_prefix(),
+        )
         # A grey picture in three bands has only one component that is more than rounding.
         self.pca = replace(pca, axes=pca.axes[: (pca.variances >= 1e-6 * pca.variances[0]).sum()])
         self.height = [name for name in scene.bands if name not in builder.image_bands]
@@ -53,7 +61,9 @@ class Channels:
         """The width of a typical example, in steps so that one more example seldom changes it."""
         if typed and not examples.diameter:
             return typed
-        own = examples.diameter or diameter_of_points(self.scene, self.pca, examples, context.part(0, 0))
+        own = examples.diameter or diameter_of_points(
+            self.scene, self.pca, examples, context.part(0, 0)
+        )
         pixel = float(pixel_sides(self.scene.grid).max())
         return pixel * 2 ** (round(4 * np.log2(own / pixel)) / 4)
 
@@ -70,7 +80,9 @@ def require_visible(scene: Scene, diameter: float) -> None:
             f"{MIN_PIXELS} are needed. Use a finer image, or check the diameter and its unit."
         )
     if pixels > max(scene.grid.window.shape):
-        raise CanopyError(f"A typical crown is wider than '{scene.image.name}'. Check the diameter and its unit.")
+        raise CanopyError(
+            f"A typical crown is wider than '{scene.image.name}'. Check the diameter and its unit."
+        )
 
 
 class Trained(NamedTuple):
@@ -82,11 +94,18 @@ class Trained(NamedTuple):
 class CrownTrainer:
     """Keeps the features for one crown diameter, which serve any examples of about that size."""
 
-    def __init__(self, channels: Channels, diameter: float, network: Network | None, context: RunContext) -> None:
+    def __init__(
+        self, channels: Channels, diameter: float, network: Network | None, context: RunContext
+    ) -> None:
         require_visible(channels.scene, diameter)
         builder = RecipeBuilder(detailed_scene(channels.scene, diameter), context)
         names = [*builder.add(channels.pca), *channels.height]
-        self.diameter, self._channels, self._has_height = diameter, len(names), bool(channels.height)
+        self.diameter, self._channels, self._has_height = (
+            diameter,
+            len(names),
+            bool(channels.height),
+        )
+        self._components = len(channels.pca.names)
         if network:
             names += add_network(builder, colour_bands(builder), network, _NETWORK_COMPONENTS)
         self.recipe = builder.recipe(names)
@@ -110,15 +129,22 @@ class CrownTrainer:
 
         def fold_of(places: np.ndarray) -> np.ndarray:
             cells, inverse = np.unique(places[0] // 2 * 2**24 + places[1] // 2, return_inverse=True)
-            parts = np.array_split(2 * np.array(np.divmod(cells, 2**24)) + 1, cells.size // 256 + 1, axis=1)
-            nearest = [((own[..., None] - centres[:, None]) ** 2).sum(axis=0).argmin(axis=1) for own in parts]
+            parts = np.array_split(
+                2 * np.array(np.divmod(cells, 2**24)) + 1, cells.size // 256 + 1, axis=1
+            )
+            nearest = [
+                ((own[..., None] - centres[:, None]) ** 2).sum(axis=0).argmin(axis=1)
+                for own in parts
+            ]
             return folds[np.concatenate(nearest)][inverse]
 
         sample_folds = fold_of(trained.samples.places)
         kept = [trained.samples.where(sample_folds != fold) for fold in range(_FOLDS)]
         if not all((own.targets[0] > 0).any() for own in kept):
             return None
-        models = list(runner.run(partial(self._fit, marks=marks, seed=seed), kept, context.part(0, 0.5)))
+        models = list(
+            runner.run(partial(self._fit, marks=marks, seed=seed), kept, context.part(0, 0.5))
+        )
         held_out = []
         for fold, found in enumerate(self._detect(models, marks, context.part(0.5, 1))):
             is_own = fold_of(found.tops) == fold
@@ -130,6 +156,9 @@ class CrownTrainer:
     def _standardisation(self) -> tuple[np.ndarray, np.ndarray]:
         known = np.ma.masked_invalid(self._surveyed)
         means, scales = known.mean(axis=1).filled(0), known.std(axis=1).filled(0)
+        # In an even orchard a slight tint is a large part of a weak component, but means nothing.
+        levels = np.add.outer(np.arange(self._components) * FEATURES_PER_CHANNEL, LEVELS)
+        scales[levels] = np.maximum(scales[levels], _WEAKEST_COMPONENT * scales[levels[0]])
         # A network's components keep their relative sizes, or the weakest would count too much.
         own = np.s_[self.features.of_channel(self.features.channels).start :]
         scales[own] = np.sqrt(scales[own] * scales[own].mean()) if scales[own].size else 0
@@ -137,14 +166,20 @@ class CrownTrainer:
 
     def _fit(self, samples: Samples, marks: Marks, seed: int) -> CrownModel:
         weight = _WITH_PLOTS if marks.plots.owner.size else _WITHOUT_PLOTS
-        background = unlike_any_crown(samples, self._surveyed, self.features.colours, weight)
+        background = unlike_any_crown(
+            samples, self._surveyed, self._standardisation[1], self.features.colours, weight
+        )
         # The background joins as a smaller sample with larger weights, so it never swamps the batches.
         step = max(2 * background.places.shape[1] // samples.places.shape[1], 1)
         background = background.where(np.s_[::step])
-        values, targets, weights, _ = Samples.joined([samples, background._replace(weights=step * background.weights)])
+        values, targets, weights, _ = Samples.joined(
+            [samples, background._replace(weights=step * background.weights)]
+        )
         # In plots with few trees, open ground would drown them out.
         empty = targets[0] == 0
-        weights[0, empty] *= min(_MAX_BACKGROUND * weights[0, ~empty].sum() / max(weights[0, empty].sum(), 1), 1)
+        weights[0, empty] *= min(
+            _MAX_BACKGROUND * weights[0, ~empty].sum() / max(weights[0, empty].sum(), 1), 1
+        )
         if self._has_height:
             values[self.features.of_channel(self._channels - 1), ::_WITHOUT_HEIGHT] = np.nan
         perceptron = Perceptron.fit(values, targets, weights, *self._standardisation, seed)
@@ -154,7 +189,9 @@ class CrownTrainer:
     def _tested(marks: Marks) -> list[Window]:
         return marks.windows[:: -(-len(marks.windows) // _TESTED_WINDOWS)]
 
-    def _detect(self, models: Sequence[CrownModel], marks: Marks, context: RunContext) -> list[Detections]:
+    def _detect(
+        self, models: Sequence[CrownModel], marks: Marks, context: RunContext
+    ) -> list[Detections]:
         """What each model finds around the examples."""
         finders = [LearnedFinder(self.features, model) for model in models]
 
@@ -162,16 +199,26 @@ class CrownTrainer:
             block = window.grown(_CONTEXT).clipped(self.features.grid.window.grown(1))
             values, results = self.features.read(block), []
             for finder, model in zip(finders, models):
-                found, corner = finder.decode(predictions_from(values, model.perceptron), block), np.reshape(block[:2], (2, 1))
+                found, corner = (
+                    finder.decode(predictions_from(values, model.perceptron), block),
+                    np.reshape(block[:2], (2, 1)),
+                )
                 tops = np.stack([found.rows, found.columns]) + corner + 0.5
-                own = Detections(tops, found.crowns.boxes.T + np.tile(corner, (2, 1)), found.scores * 2 * MIN_SCORE)
+                own = Detections(
+                    tops,
+                    found.crowns.boxes.T + np.tile(corner, (2, 1)),
+                    found.scores * 2 * MIN_SCORE,
+                )
                 results.append(own.where(window.holds(*tops)))
             return results
 
-        return [Detections.joined(own) for own in zip(*runner.run(detect, self._tested(marks), context))]
+        return [
+            Detections.joined(own) for own in zip(*runner.run(detect, self._tested(marks), context))
+        ]
 
 
 def _threshold(found: Detections, marks: Marks) -> float:
-    """It rises with the score of a typical example, but more slowly, since easy ones get drawn."""
+    """The usual threshold, or a lower one if even the examples score poorly."""
     scores = found.scores[match(found, marks.trees, np.ones(marks.trees.slants.size, bool)) >= 0]
-    return max(_THRESHOLD_FACTOR * float(np.median(scores)) ** 0.5, MIN_SCORE) if scores.size else MIN_SCORE
+    typical = float(np.median(scores)) if scores.size else 0.0
+    return min(max(_THRESHOLD_RATIO * typical, MIN_SCORE), _THRESHOLD)

@@ -77,12 +77,17 @@ class Perceptron(Predictor):
             )
             batch = rows[picked] + noise[start : start + _BATCH]
             batch *= 1 + _GAIN_NOISE * generator.standard_normal((_BATCH, 1), np.float32)
-            hidden = np.maximum(batch @ first + first_bias, 0)
+            hidden = np.maximum(_product(batch, first) + first_bias, 0)
             out = hidden @ last + last_bias
             out[:, 0] = _logistic(out[:, 0])
             errors = (out - targets[picked]) * weights[picked] / _BATCH
             back = errors @ last.T * (hidden > 0)
-            gradients = batch.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)
+            gradients = (
+                _product(back.T, batch).T,
+                back.sum(axis=0),
+                hidden.T @ errors,
+                errors.sum(axis=0),
+            )
             rate = _LEARNING_RATE * min(step / 20, 1.01 - step / _STEPS)
             for own, gradient, (mean, square) in zip(layers, gradients, moments):
                 mean += 0.1 * (gradient - mean)
@@ -91,6 +96,13 @@ class Perceptron(Predictor):
                 own -= rate * (mean / (np.sqrt(square) + 1e-8) + decay)
         stacked = (np.vstack(pair).T.copy() for pair in ((first, first_bias), (last, last_bias)))
         return cls(means, scales, *stacked)
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """BLAS would start threads for it, which is many times slower while other work is running."""
+    out = np.empty((len(left), right.shape[1]), np.float32)
+    _multiply(np.ascontiguousarray(left), right, out)
+    return out
 
 
 def _logistic(values: np.ndarray) -> np.ndarray:

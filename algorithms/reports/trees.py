@@ -58,7 +58,10 @@ def _per_hectare(trees: float, area: float) -> str:
 
 def _accuracy(scores: Scores | None) -> list[Html]:
     if not scores:
-        unknown = "The accuracy was not measured. That needs at least three example trees, and plots in which every tree is marked."
+        unknown = (
+            "The accuracy was not measured. That needs at least three example trees, and "
+            "plots in which every tree is marked."
+        )
         return [tag("p", unknown, class_="caution")]
     rows = [
         [
@@ -80,7 +83,10 @@ def _accuracy(scores: Scores | None) -> list[Html]:
         f"boxes overlap by {MIN_OVERLAP:.0%} of their union, and a point if a top lies within a typical "
         "crown's radius. The figures hold for trees like the examples, and are rough when these are few."
     )
-    needs_plots = "How many of the trees are false is not known. To measure that, give plots in which every tree is marked."
+    needs_plots = (
+        "How many of the trees are false is not known. To measure that, give plots in which "
+        "every tree is marked."
+    )
     caution = [] if scores.found else [tag("p", needs_plots, class_="caution")]
     return [html.table([], rows, "words"), html.note(method), *caution]
 
@@ -103,7 +109,10 @@ def _zones(names: Sequence[str], totals: np.ndarray, has_crs: bool) -> list[Html
     header = ["Zone", "Trees", "Canopy cover", "Hectares", "Trees per hectare"][
         : 5 if has_crs else 3
     ]
-    rule = "A tree belongs to each zone that holds its top. Only the part of a zone that was searched counts as its area."
+    rule = (
+        "A tree belongs to each zone that holds its top. Only the part of a zone that was "
+        "searched counts as its area."
+    )
     cut = (
         f" Only the first {_LISTED_ZONES} zones are listed." if len(by_name) > _LISTED_ZONES else ""
     )

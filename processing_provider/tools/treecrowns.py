@@ -40,8 +40,14 @@ class TreeCrownsTool(Tool):
         plots_help = (
             "Polygons in which every tree is an example. Elsewhere, unmarked trees are unknown."
         )
-        height_help = "Metres above the ground, on any grid. It helps to find the trees, and gives their heights."
-        diameter_help = "Outlined examples give it. For points or a height model, leave it empty to have it chosen."
+        height_help = (
+            "Metres above the ground, on any grid. It helps to find the trees, and gives "
+            "their heights."
+        )
+        diameter_help = (
+            "Outlined examples give it. For points or a height model, leave it empty to have "
+            "it chosen."
+        )
         lowest_help = "It needs a height model. Empty means 2 m, or no limit if there are examples."
         saved_help = "The Model output of an earlier run. It takes the place of the examples."
         zone_help = (
