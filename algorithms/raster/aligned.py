@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -76,12 +77,14 @@ def _warp(
         return result
     values = raster.read(numbers, needed, dtype)
     reprojecting = not source_grid.same_crs(grid)
+    # GDAL versions differ on nodata that differs between bands, so only alike bands go together.
+    kinds = [(methods[n], np.isnan(band).tobytes()) for n, band in zip(numbers, values)]
     with gdal_errors(f"align '{raster.name}' with the image"):
-        # Band by band: GDAL versions differ on nodata that differs between bands.
-        for number, band_values, band_result in zip(numbers, values, result):
-            source = _in_memory(band_values, source_grid.cropped(needed), reprojecting)
-            target = _in_memory(band_result, grid.cropped(cell), reprojecting)
-            method, scale = methods[number], ["XSCALE=1", "YSCALE=1"]
+        for (method, _), indices in groupby(range(len(numbers)), kinds.__getitem__):
+            alike = list(indices)
+            bands, scale = np.s_[alike[0] : alike[-1] + 1], ["XSCALE=1", "YSCALE=1"]
+            source = _in_memory(values[bands], source_grid.cropped(needed), reprojecting)
+            target = _in_memory(result[bands], grid.cropped(cell), reprojecting)
             gdal.Warp(target, source, resampleAlg=method, errorThreshold=0, warpOptions=scale)
             target.FlushCache()
     return result
@@ -92,5 +95,6 @@ def _in_memory(values: np.ndarray, grid: Grid, with_crs: bool) -> gdal.Dataset:
     dataset.SetGeoTransform(grid.transform)
     if with_crs:
         dataset.SetProjection(grid.crs)
-    dataset.GetRasterBand(1).SetNoDataValue(math.nan)
+    for number in range(1, len(values) + 1):
+        dataset.GetRasterBand(number).SetNoDataValue(math.nan)
     return dataset
