@@ -65,8 +65,8 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
 
 
 def normalised_name(text: str) -> str:
-    """The form in which names are compared: case, spacing and Unicode spelling aside."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The form in which names are compared: case, spacing, arrows and Unicode spelling aside."""
+    return " ".join(unicodedata.normalize("NFC", ARROW.sub(" → ", text)).casefold().split())
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

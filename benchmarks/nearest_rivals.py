@@ -58,6 +58,10 @@ def _features(inputs):
         "shadowmask": _band_math(image, "im1b3>max(im1b1,im1b2)&&im1b1+im1b2+im1b3<200?0:1"),
         "vegetationmask": _band_math(image, f"{ndvi}>0.2"),
         "indices": _band_math(image, ndvi, "float"),
+        "detectchange": _in_otb(
+            f"MultivariateAlterationDetector -in1 {image} -in2 {inputs.later} -out {OUT}"
+        ),
+        "transitions": _band_math(f"{inputs.maps[0]} {inputs.maps[-1]}", "im1b1*10+im2b1"),
         "pca": _in_otb(f"DimensionalityReduction -in {image} -nbcomp 3 -out {OUT}"),
         "terrain": (
             "GDAL",

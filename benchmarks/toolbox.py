@@ -118,6 +118,16 @@ class Inputs:
         return write_squares(self.image, f"squares{count}-{self.side}.fgb", squares, side)
 
     @cached_property
+    def later(self):
+        """A second date: the image with noise and a gain, and with its top tenth turned round."""
+        original, random = gdal.Open(self.image), np.random.default_rng(0)
+        values, top = original.ReadAsArray(), self.side // 10
+        values[:, :top] = values[:, :top, ::-1]
+        for band in values:
+            band[...] = band // 2 + random.integers(1, 4, band.shape, band.dtype)
+        return write_like(original, f"later{self.side}.tif", values)
+
+    @cached_property
     def stands(self):
         return self.scattered_squares(self.stand_count, 30)
 
@@ -142,6 +152,9 @@ class Inputs:
             "importproduct": {"INPUT": str(landsat_product(self.side))},
             "stack": {"LAYERS": [self.band, self.dem]},
             "reflectance": {**image, "GAINS": "0.001"},
+            "normalise": {"INPUT": self.later, "REFERENCE": self.image},
+            "detectchange": {"BEFORE": self.image, "AFTER": self.later},
+            "transitions": {"BEFORE": self.maps[0], "AFTER": self.maps[-1]},
             "cleanspectra": image,
             "transformspectra": image,
             "shadowmask": image,

@@ -272,7 +272,7 @@ class ToolCall:
     def _fill(self, name: str) -> str:
         """The fill setting of a raster. A typed value applies only to the image, and 'none' to all."""
         typed = self.text("FILL").strip() or "automatic"
-        is_image = name in ("INPUT", "IMAGE", "LAYERS")
+        is_image = name in ("INPUT", "IMAGE", "LAYERS", "BEFORE", "AFTER")
         return typed if is_image or typed.lower() == "none" else "automatic"
 
     def _copy_sites(self, name: str) -> str:

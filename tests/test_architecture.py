@@ -26,7 +26,8 @@ LAYERS = [
         "samples",
     ),
     *("model", "assessment", "regression", "mapping", "training", "stands", "refining", "series"),
-    *("products", "objects", "interactive", "reports", "jobs", "processing_provider", "ui"),
+    *("products", "objects", "change"),
+    *("interactive", "reports", "jobs", "processing_provider", "ui"),
 ]
 MODULES = {
     path.relative_to(ROOT).with_suffix("").parts: path

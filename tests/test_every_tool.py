@@ -196,7 +196,7 @@ def test_positions_and_areas_on_any_grid(row):
         result = call(tool, kit)
         found, wanted = outcome(result, kit), expected(tool)
         if tool != "terrain":  # its slopes on these grids are in test_terrain_and_stack.py
-            assert_same(found, wanted, "hectares|percent|weight")
+            assert_same(found, wanted, "hectares|percent|weight|CHANGED_PROPORTION")
         if "hectares" in wanted and kit.crs:
             ratio = np.divide(found["hectares"], wanted["hectares"])
             np.testing.assert_allclose(ratio, hectares / 0.01, 0.003)
@@ -278,7 +278,8 @@ def test_text_classes_stay_text(labels, tmp_path):
         asked = {"REPORT": tmp_path / f"{tool}.html"} if "REPORT" in kinds else {}
         result = call(tool, kit, **asked)
         texts = {*(v for vs in outcome(result, kit).values() for v in np.ravel(vs).tolist())}
-        assert tool in ("compare", "recode") or labels[0] in texts
+        named = f"{labels[0]} → {labels[0]}" if tool == "transitions" else labels[0]
+        assert tool in ("compare", "recode") or named in texts
         if asked:
             page = asked["REPORT"].read_text(encoding="utf-8")
             assert "<b>a" not in page

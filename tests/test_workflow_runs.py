@@ -39,6 +39,10 @@ def check_result(name, result):
     if name == "speciesdetection":
         assert (values[:, 60:] == 1).mean() > 0.2
         assert not (values[:, :60] == 1).any()
+    elif name == "changebetweendates":
+        truth = 11 * STRIPES_TRUTH
+        truth[40:50, 10:22] = 12
+        assert np.mean(values == truth) > 0.99
     else:
         truth = np.minimum(STRIPES_TRUTH, 2) if name.startswith("invasion") else STRIPES_TRUTH
         assert np.mean(values == truth) > 0.9

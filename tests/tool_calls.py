@@ -33,8 +33,10 @@ from tables import records
 from canopymap.algorithms import registry
 
 _SPECKS = np.random.default_rng(0).random((60, 90)) < 0.01
+_PATCH = np.pad(np.ones((10, 12), bool), ((40, 10), (10, 68)))
 VALUES = {
     "image": stripes(),
+    "later": np.where(_PATCH, stripes(1)[::-1], stripes(1)) * 2 + 50,
     "classes": np.where(_SPECKS, 2, STRIPES_TRUTH).astype(np.uint16)[None],
     "quality": np.array([0, 4, 9, 5], np.uint16)[STRIPES_TRUTH][None],
 }
@@ -63,6 +65,10 @@ class Kit:
     @cached_property
     def image(self):
         return self._raster("image")
+
+    @cached_property
+    def later(self):
+        return self._raster("later")
 
     @cached_property
     def quality(self):
@@ -147,6 +153,7 @@ CALLS = {
     "cloudmask": {"INPUT": Use("quality")},
     "compare": {**TRAINED, "FEATURE_SETS": "bands", "LEARNERS": ["minimum distance"]},
     "composite": {"LAYERS": [Use("image"), Use("image")]},
+    "detectchange": {"BEFORE": Use("image"), "AFTER": Use("later")},
     "detectspecies": {
         **TRAINED,
         "TARGET": Use("target"),
@@ -164,6 +171,7 @@ CALLS = {
     "labelclusters": {**CLASSES, **SITES},
     "morphologicalprofile": {**IMAGE, "BANDS": "1", "RADII": "2"},
     "networkfeatures": {**IMAGE, "COMPONENTS": 3},
+    "normalise": {**IMAGE, "REFERENCE": Use("later")},
     "pca": IMAGE,
     "polygonize": CLASSES,
     "randomforest": {**TRAINED, "TREES": 3},
@@ -189,6 +197,7 @@ CALLS = {
     "terrain": IMAGE,
     "timeseries": {"LAYERS": [Use("image"), Use("image")], "DATES": "2020-05-01, 2020-06-01"},
     "transformspectra": IMAGE,
+    "transitions": {"BEFORE": Use("classes"), "AFTER": Use("classes")},
     "vegetationmask": {**IMAGE, "RED": 2, "NIR": 3},
 }
 

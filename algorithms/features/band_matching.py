@@ -69,7 +69,7 @@ def find_inputs(
         given = scene.layers[key]
         if key != layer:
             context.info(f"The layer '{given.raster.name}' is used as '{_layer_name(expected)}'.")
-        matched = _match_bands(expected, given.bands, given.raster.name, by_position, context)
+        matched = match_bands(expected, given.bands, given.raster.name, by_position, context)
         bands.update({band.name: SceneBand(key, match) for band, match in zip(expected, matched)})
     return scene.with_bands(bands)
 
@@ -103,7 +103,7 @@ def _distinctive_words(names: dict[str, str]) -> dict[str, set[str]]:
     return {key: name_words & unique for key, name_words in words.items()}
 
 
-def _match_bands(
+def match_bands(
     expected: Sequence[InputBand],
     available: Sequence[Band],
     raster_name: str,
@@ -119,17 +119,17 @@ def _match_bands(
     candidates = [_by_key(wanted, available, positional, key) for key in keys]
     candidates.append(_by_wavelength(wanted, available, positional))
     for matched in filter(None, candidates):
-        if not any(map(_wavelengths_differ, wanted, matched)):
+        if not any(map(wavelengths_differ, wanted, matched)):
             return matched
     if matched := _by_colour(wanted, available, fits):
         return matched
     # Bands are matched by position only if no name and no wavelength contradicts it.
     names = {normalised_name(band.label) for band in available} - {""}
     conflicts = (
-        _wavelengths_differ(band, other)
+        wavelengths_differ(band, other)
         or (_undated_name(band) and (_undated_name(other) or normalised_name(band.label) in names))
         for band, other in zip(wanted, positional)
-        if _undated_name(band) != _undated_name(other) or _wavelengths_differ(band, other)
+        if _undated_name(band) != _undated_name(other) or wavelengths_differ(band, other)
     )
     if fits and not any(conflicts):
         if any(bool(band.label) != bool(other.label) for band, other in zip(wanted, positional)):
@@ -196,7 +196,7 @@ def _by_colour(wanted: Sequence[Band], available: Sequence[Band], fits: bool) ->
     return [] if names_differ else matched
 
 
-def _wavelengths_differ(first: Band, second: Band) -> bool:
+def wavelengths_differ(first: Band, second: Band) -> bool:
     if not (first.wavelength and second.wavelength):
         return False
     return abs(first.wavelength / second.wavelength - 1) > _WAVELENGTH_TOLERANCE

@@ -90,7 +90,8 @@ def _value_fault(
     if trained.has_other_units(values):
         return (
             f"'{name}' is in other units than the training image. {typical} Bring both to the same "
-            "scale, for example with 'Convert to reflectance', or train a model on this image."
+            "scale with 'Convert to reflectance' or, if they overlap, with 'Normalise to another "
+            "date' (normalise). Or train a model on this image."
         )
     if not predicts:
         return ""
@@ -98,7 +99,9 @@ def _value_fault(
     if trained.is_clearly_unlike(values):
         return (
             f"{unlike} {typical} The cause may be another scale or offset, date, season or sensor. "
-            "Convert both images to surface reflectance and train again, or train a model on this image."
+            "If it overlaps the training image, run 'Normalise to another date' (normalise) with that "
+            "image as the reference, and apply the model to the result. Otherwise convert both "
+            "images to surface reflectance and train again, or train a model on this image."
         )
     if trained.unlike_proportion(values) > _WORTH_A_WARNING:
         context.warn(f"{unlike} It may show clouds, another season, or new types of land cover.")

@@ -57,7 +57,14 @@ def small_inputs(folder):
         "CATEGORIES": "species",
     }
     quick = {"COMPONENT_BANDS": "1-4", "TUNING": "none", "FOLDS": 2, "SPATIAL": False}
+    later = stripes(1)
+    later[:, 40:50, 10:22] = later[:, 40:50, 40:52]
+    dates = {
+        "BEFORE": write_raster(stripes(), folder / "before.tif"),
+        "AFTER": write_raster(2 * later + 50, folder / "after.tif"),
+    }
     return {
+        "changebetweendates": ({**dates, **sites}, "Transitions"),
         "invasionlevel": (
             {
                 **image,

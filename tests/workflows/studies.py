@@ -1,6 +1,7 @@
 """The steps and settings of each workflow."""
 
 from .chain import Ask, Chain, Made
+from .change import changebetweendates
 
 IMAGE, TRAINING, VALIDATION = Ask("INPUT"), Ask("TRAINING"), Ask("VALIDATION")
 FIELD, DEM, TREES = Ask("FIELD"), Ask("DEM"), Ask("TREES", advanced=True)
@@ -458,4 +459,5 @@ STUDIES = (
     standvolume,
     orchards,
     foresttypes,
+    changebetweendates,
 )

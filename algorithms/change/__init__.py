@@ -1,0 +1,1 @@
+"""Change between two dates: detection, relative normalisation and transitions."""
