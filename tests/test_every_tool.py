@@ -195,11 +195,9 @@ def test_positions_and_areas_on_any_grid(row):
     def check(tool):
         result = call(tool, kit)
         found, wanted = outcome(result, kit), expected(tool)
-        if tool not in (
-            "terrain",
-            "treecrowns",
-        ):  # their own tests have slopes and crowns on these grids
-            assert_same(found, wanted, "hectares|percent|weight")
+        # The tests of these two tools have their slopes and crowns on such grids.
+        if tool not in ("terrain", "treecrowns"):
+            assert_same(found, wanted, "hectares|percent|weight|CHANGED_PROPORTION")
         if "hectares" in wanted and kit.crs:
             ratio = np.divide(found["hectares"], wanted["hectares"])
             np.testing.assert_allclose(ratio, hectares / 0.01, 0.003)
@@ -281,7 +279,8 @@ def test_text_classes_stay_text(labels, tmp_path):
         asked = {"REPORT": tmp_path / f"{tool}.html"} if "REPORT" in kinds else {}
         result = call(tool, kit, **asked)
         texts = {*(v for vs in outcome(result, kit).values() for v in np.ravel(vs).tolist())}
-        assert tool in ("compare", "recode") or labels[0] in texts
+        named = f"{labels[0]} → {labels[0]}" if tool == "transitions" else labels[0]
+        assert tool in ("compare", "recode") or named in texts
         if asked:
             page = asked["REPORT"].read_text(encoding="utf-8")
             assert "<b>a" not in page
