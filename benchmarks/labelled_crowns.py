@@ -114,7 +114,6 @@ def _orchard():
     image *= 1 + 0.05 * noise(1) + 0.06 * noise(40)
     image[:, 420:470] = 195
     label, depth, wobble = np.zeros((side, side), int), np.zeros((side, side)), 0.08 * noise(3)
-    shapes = []
     for u in range(0, 1200, 50):
         for v in range(-300, 900, 33):
             column, row = u * np.cos(0.3) - v * np.sin(0.3), u * np.sin(0.3) + v * np.cos(0.3)
@@ -122,8 +121,7 @@ def _orchard():
             if on_image and generator.random() > 0.08:
                 radius = np.clip(generator.normal(15, 3), 6, 21)
                 own = 1 - np.hypot(x - column, y - row) / radius + wobble
-                shapes.append(box(0, 0, 1, 1))
-                label[own > depth], depth = len(shapes), np.maximum(depth, own)
+                label[own > depth], depth = label.max() + 1, np.maximum(depth, own)
     shapes = [
         box(c.start * metres, -r.stop * metres, c.stop * metres, -r.start * metres)
         for r, c in ndimage.find_objects(label)

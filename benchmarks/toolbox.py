@@ -180,6 +180,7 @@ class Inputs:
             "fuse": {"LAYERS": self.maps},
             "segment": {**image, **layer},
             "classifyobjects": {**taught, "OBJECTS": self.stands, **layer},
+            "treecrowns": {**image, "EXAMPLES": self.scattered_squares(30, 12), **layer},
             "cleanmap": {**classes, "MIN_PIXELS": 10},
             "polygonize": {**classes, "CLASSES": "4", **layer},
             "classareas": {**classes, **table},

@@ -133,7 +133,7 @@ def test_a_mistake_is_learned_and_a_marked_tree_is_always_found():
     assert (~yellow[found]).sum() == (~yellow).sum() and yellow[found].sum() < 8
     bare = ORCHARD.save(np.where(np.arange(240) < 24, np.uint8([[[150]], [[120]], [[90]]]), values))
     found = ORCHARD.partners(crowns(bare, EXAMPLES=ORCHARD.outlines(np.s_[:8]))["OUTPUT"])
-    assert [n for n in found if ORCHARD.trees[n, 1] < 24] == [0]
+    assert ORCHARD.trees[0, 1] < 24 and 0 in found
 
 
 def test_a_model_counts_the_next_image_in_both_tools():

@@ -107,9 +107,8 @@ class Kit:
 
     @cached_property
     def trees(self):
-        return self._layer(
-            [(box(n, n + 38, n + 24, n + 62, self.grid),) for n in (2, 26)], [], "Polygon"
-        )
+        rows = [(box(n, n + 38, n + 24, n + 62, self.grid), "1") for n in (2, 26)]
+        return self._layer(rows, ["class:string"], "Polygon")
 
     @property
     def grid(self):

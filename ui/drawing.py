@@ -7,11 +7,9 @@ from typing import Any, Callable
 
 from qgis.core import (
     QgsApplication,
-    QgsCoordinateTransform,
     QgsFeature,
     QgsGeometry,
     QgsPointXY,
-    QgsProject,
     QgsVectorLayer,
     QgsWkbTypes,
 )
@@ -39,7 +37,7 @@ _CAPTURES = {
 }
 
 
-class _Digitiser(QgsMapToolDigitizeFeature):
+class Digitiser(QgsMapToolDigitizeFeature):
     pressed = pyqtSignal()
 
     def canvasPressEvent(self, event: Any) -> None:
@@ -63,7 +61,7 @@ class Drawing(QWidget):
         self.growing.failed.connect(self.refused)
         self._wand = QgsMapToolEmitPoint(self._canvas)
         self._wand.canvasClicked.connect(self._grow)
-        self._digitisers: dict[object, _Digitiser] = {}
+        self._digitisers: dict[object, Digitiser] = {}
         tip = "Click each corner, and right-click to finish"
         self.draw_button = tool_button("/mActionCapturePolygon.svg", tip, self._toggle, "Polygon")
         tip = "Click a pixel to add the similar pixels around it"
@@ -100,7 +98,7 @@ class Drawing(QWidget):
         if not self.active and self.draw_button.isEnabled() and self._open_layer():
             shape = self._classes.layer.geometryType()
             if shape not in self._digitisers:
-                tool = _Digitiser(self._canvas, self._iface.cadDockWidget(), _CAPTURES[shape][1])
+                tool = Digitiser(self._canvas, self._iface.cadDockWidget(), _CAPTURES[shape][1])
                 tool.pressed.connect(self._open_layer)
                 tool.digitizingCompleted.connect(self._digitised)
                 self._digitisers[shape] = tool
@@ -176,8 +174,7 @@ class Drawing(QWidget):
         if button != Qt.MouseButton.LeftButton or image is None or self._classes is None:
             return
         seed = self._canvas.mapSettings().mapToLayerCoordinates(image, point)
-        layer_crs = self._classes.layer.crs()
-        to_layer = QgsCoordinateTransform(image.crs(), layer_crs, QgsProject.instance())
+        to_layer = training_layer.transform_between(image, self._classes.layer)
         # Each quarter of the slider doubles the tolerance, and the maximum radius with it.
         factor = 2 ** ((self.tolerance.value() - 50) / 25)
         limits = TOLERANCE * factor, round(GROWN_PIXELS * max(factor, 1) ** 2)

@@ -41,6 +41,7 @@ class Inputs(QWidget):
             grid.addWidget(QLabel(title), line, 0)
             grid.addWidget(shrinking(box), line, 1, 1, 1 if box is self.layer_box else 2)
         grid.addWidget(self.new_button, 1, 2)
+        self._grid = grid
         for box in (self.image_box, self.layer_box):
             box.setAllowEmptyLayer(True)
             box.setLayer(None)
@@ -62,6 +63,11 @@ class Inputs(QWidget):
     def field(self) -> str:
         name, layer = self.field_box.currentField(), self.layer
         return name if layer is not None and name in layer.fields().names() else ""
+
+    def show_training(self, shown: bool) -> None:
+        """Counting trees needs only the image."""
+        for index in range(2, self._grid.count()):
+            self._grid.itemAt(index).widget().setVisible(shown)
 
     def restore(self, state: PanelState) -> None:
         self.image_box.setLayer(QgsProject.instance().mapLayer(state.image))

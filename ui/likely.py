@@ -5,6 +5,8 @@ from __future__ import annotations
 from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 
 FIELD = "class"
+# The custom property of a layer of example trees, which is never guessed to hold training sites.
+TREE_EXAMPLES = "canopymap/trees"
 
 
 def likely_image() -> QgsRasterLayer | None:
@@ -22,6 +24,7 @@ def likely_image() -> QgsRasterLayer | None:
 def likely_sites() -> QgsVectorLayer | None:
     """The topmost visible layer with a field 'class'. No other is guessed, as it will be edited."""
     vectors = (layer for layer in _visible_layers() if isinstance(layer, QgsVectorLayer))
+    vectors = (layer for layer in vectors if not layer.customProperty(TREE_EXAMPLES))
     return next((layer for layer in vectors if layer.fields().lookupField(FIELD) >= 0), None)
 
 

@@ -17,6 +17,9 @@ from ..algorithms.samples.sites import SiteLayer
 from .overlay import PreviewFiles
 
 if TYPE_CHECKING:
+    from qgis.core import QgsRasterLayer
+    from qgis.gui import QgsMapCanvas
+
     from ..algorithms.interactive.live_map import LiveMap
     from ..algorithms.samples.grow import RegionGrower
 
@@ -58,6 +61,13 @@ class LiveWork:
                 LiveMap(Scene(setup.image), method_named(setup.preset), run_context),
             )
         return self._cached[1]
+
+
+def visible_extent(canvas: QgsMapCanvas, image: QgsRasterLayer) -> Extent:
+    """In the image's CRS. Only this runs on the main thread."""
+    settings = canvas.mapSettings()
+    box = settings.mapToLayerCoordinates(image, settings.visibleExtent())
+    return box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
 
 
 def view_of(live: LiveMap, extent: Extent) -> Window:

@@ -17,6 +17,7 @@ from qgis.PyQt.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QTabBar,
     QTabWidget,
     QWidget,
 )
@@ -35,10 +36,13 @@ from .preview_bar import PreviewBar
 from .sample import load_sample
 from .session import Session
 from .state import PanelState
-from .widgets import Note, row, shortcut, stack, tool_button
+from .tree_mode import TreeMode
+from .widgets import Note, hint_note, row, shortcut, stack, tool_button
 
 if TYPE_CHECKING:
     from ..algorithms.interactive.review import Review
+
+_MODES = {"classes": "Map classes", "trees": "Count trees"}
 
 
 class Panel(QgsDockWidget):
@@ -76,7 +80,7 @@ class Panel(QgsDockWidget):
     @property
     def busy(self) -> bool:
         working = self.drawing.growing.busy or self.preview.overlay.busy or self.finish.run
-        return bool(working or self.session.busy or self._guess_timer.isActive())
+        return bool(working or self.session.busy or self.trees.busy or self._guess_timer.isActive())
 
     def remove(self) -> None:
         self._store()
@@ -85,6 +89,7 @@ class Panel(QgsDockWidget):
         self._guess_timer.stop()
         self.finish.abandon()
         self.drawing.remove()
+        self.trees.remove()
         self.session.close()
         self.inputs.blockSignals(True)
         self.blockSignals(True)
@@ -102,10 +107,7 @@ class Panel(QgsDockWidget):
         self.marker = Marker(canvas, self.session)
         self.checks, self.plots = CheckList(self.session, self.marker), SignaturePlots()
         self.preview, self.finish = PreviewBar(canvas), Finish(self.session)
-        self.hint, self.accuracy = Note(), Note(" ")
-        self.hint.setStyleSheet("QLabel { background: rgba(70, 160, 80, 45); padding: 5px; }")
-        # A steady height, so that the buttons below do not move under the mouse.
-        self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 14)
+        self.hint, self.accuracy = hint_note(), Note(" ")
         self.accuracy.setToolTip(
             "<p>The overall accuracy on sites left out of training, with its 95 % interval. "
             "In the mean F1, a rare class counts as much as a common one.</p>"
@@ -123,9 +125,14 @@ class Panel(QgsDockWidget):
         # On a short screen the tabs give way, before the panel scrolls.
         self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tabs.setMinimumHeight(14 * self.fontMetrics().height())
-        parts = (self.inputs, self.hint, self.sample_button, self.tabs, self.drawing)
+        self.modes, self._class_mode, self.trees = QTabBar(), QWidget(), TreeMode(self._iface)
+        for title in _MODES.values():
+            self.modes.addTab(title)
+        parts = (self.hint, self.sample_button, self.tabs, self.drawing)
         progress = (row(self.accuracy, self.draw_here), self.preview, self._working)
-        stack(body, *parts, *progress, self.finish, margin=4).setStretchFactor(self.tabs, 1)
+        stack(self._class_mode, *parts, *progress, self.finish).setStretchFactor(self.tabs, 1)
+        stack(body, self.modes, self.inputs, self._class_mode, self.trees, margin=4)
+        self.trees.hide()
         scroller = QScrollArea()
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidgetResizable(True)
@@ -137,6 +144,7 @@ class Panel(QgsDockWidget):
     def _connect_signals(self) -> None:
         session = self.session
         self.openedStateChanged.connect(self._opened)
+        self.modes.currentChanged.connect(lambda: self._opened(self.isVisible()))
         self.inputs.changed.connect(self._use_inputs)
         self.finish.preset.currentIndexChanged.connect(self._use_inputs)
         self.inputs.new_button.clicked.connect(self._make_layer)
@@ -148,7 +156,7 @@ class Panel(QgsDockWidget):
         self.draw_here.clicked.connect(session.suggest)
         self.preview.switch.toggled.connect(session.set_previewing)
         self.finish.mapped.connect(self._mapped)
-        for part in (self.class_list, self.checks, self.drawing, self.finish):
+        for part in (self.class_list, self.checks, self.drawing, self.finish, self.trees):
             part.refused.connect(self._warn)
         session.changed.connect(self._refresh)
         session.sites_changed.connect(self._sites_changed)
@@ -160,12 +168,17 @@ class Panel(QgsDockWidget):
         session.training.busy_changed.connect(self._show_work)
 
     def _opened(self, opened: bool) -> None:
-        self.session.set_active(opened)
+        counting = self.modes.currentIndex() == 1
+        self._class_mode.setVisible(not counting)
+        self.inputs.show_training(not counting)
+        self.trees.setVisible(counting)
+        self.trees.set_active(opened and counting)
+        self.session.set_active(opened and not counting)
         for key in self._shortcuts:
-            key.setEnabled(opened)
+            key.setEnabled(opened and not counting)
         if opened:
             self.inputs.guess()
-        else:
+        if counting or not opened:
             self.drawing.stop()
             self.marker.clear()
 
@@ -179,10 +192,12 @@ class Panel(QgsDockWidget):
     def _layers_leaving(self, layer_ids: list[str]) -> None:
         self._save_own_layers(layer_ids)
         self.inputs.forget(layer_ids)
+        self.trees.forget(layer_ids)
 
     def _use_inputs(self, *_: object) -> None:
         inputs = self.inputs
         self.session.use(inputs.image, inputs.layer, inputs.field, self.finish.preset.currentText())
+        self.trees.use_image(inputs.image)
         self._refresh()
 
     def _restore(self, *_: object) -> None:
@@ -200,13 +215,18 @@ class Panel(QgsDockWidget):
         self.preview.opacity.setValue(min(max(stored.opacity, 0), 100))
         self.drawing.tolerance.setValue(min(max(stored.tolerance, 0), 100))
         self.inputs.restore(stored)
+        self.trees.restore(stored.trees)
+        self.modes.setCurrentIndex(int(stored.mode == "trees"))
         self._layers_added()
         self._use_inputs()
 
     def _store(self, *_: object) -> None:
         self._save_own_layers(self._project.mapLayers())
-        image, layer, preview = self.inputs.image_box, self.inputs.layer_box, self.preview
-        ids = [box.currentLayer().id() if box.currentLayer() else "" for box in (image, layer)]
+        boxes, preview = (
+            (self.inputs.image_box, self.inputs.layer_box, self.trees.box),
+            self.preview,
+        )
+        ids = ["" if box.currentLayer() is None else box.currentLayer().id() for box in boxes]
         current = PanelState(
             ids[0],
             ids[1],
@@ -217,6 +237,8 @@ class Panel(QgsDockWidget):
             preview.opacity.value(),
             self.drawing.tolerance.value(),
             self.finish.output.filePath(),
+            list(_MODES)[self.modes.currentIndex()],
+            ids[2],
         )
         if current != PanelState() and not state.is_newer(self._project):
             current.write(self._project)

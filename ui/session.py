@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import Any, Callable
+from typing import Any
 
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..algorithms.context import RunContext
@@ -20,13 +19,9 @@ from .background import Calls, Lane
 from .class_style import ClassEntry
 from .classes import Classes
 from .live_work import Extent, LiveWork, Setup
+from .widgets import Connections
 
-# Every way in which the features that QGIS shows, or their colours, can change.
-_EDITS = (
-    *("featureAdded", "featureDeleted", "geometryChanged", "attributeValueChanged"),
-    *("afterCommitChanges", "afterRollBack", "subsetStringChanged", "dataChanged"),
-    *("crsChanged", "rendererChanged", "styleChanged"),
-)
+_EDITS = (*training_layer.EDITS, "rendererChanged", "styleChanged")
 _PANNING_MS = 100
 _RENDERING_SECONDS = 0.12
 
@@ -55,7 +50,7 @@ class Session(QObject):
         self._active = self._previewing = self._suggesting = False
         self.work = LiveWork()
         self._sites_hash = 0
-        self._watched: list[tuple[QObject, Any, Callable[..., None]]] = []
+        self._watched = Connections()
         # Reading has a lane of its own, so the class list never waits for a model.
         self._reading, self.training = Lane(), Lane()
         self._read_timer, self._view_timer = QTimer(self), QTimer(self)
@@ -83,18 +78,20 @@ class Session(QObject):
         same_sites = chosen == (self.classes and (self.classes.layer, self.classes.field))
         if same_sites and image is self.image and preset == self._preset:
             return
-        self._unwatch()
+        self._watched.clear()
         if image is not self.image:
             self.work = LiveWork()  # lets go of the old image's file and features
         if not same_sites:
             self.classes = Classes(*chosen) if chosen else None
         self.image, self._preset, self.problem = image, preset, ""
         if image is not None:
-            self._watch(image, "dataChanged", self._image_reloaded)
-            self._watch(image, "crsChanged", self._edited)
-            self._watch(image, "repaintRequested", self._view_moved)  # after a new nodata value
+            self._watched.add(image, "dataChanged", self._image_reloaded)
+            self._watched.add(image, "crsChanged", self._edited)
+            self._watched.add(
+                image, "repaintRequested", self._view_moved
+            )  # after a new nodata value
         for name in _EDITS if chosen else ():
-            self._watch(layer, name, self._edited)
+            self._watched.add(layer, name, self._edited)
         self._clear_results()
         self.counted.emit({})
         self.sites_changed.emit()
@@ -126,17 +123,6 @@ class Session(QObject):
         self.use(None, None, "", "")
         self._reading.close()
         self.training.close()
-
-    def _watch(self, sender: QObject, name: str, slot: Callable[..., None]) -> None:
-        signal = getattr(sender, name)
-        signal.connect(slot)
-        self._watched.append((sender, signal, slot))
-
-    def _unwatch(self) -> None:
-        for sender, signal, slot in self._watched:
-            if not sip.isdeleted(sender):
-                signal.disconnect(slot)
-        self._watched.clear()
 
     def _image_reloaded(self) -> None:
         self.work = LiveWork()
@@ -190,9 +176,7 @@ class Session(QObject):
         except CanopyError as error:
             self._fail(str(error))
             return
-        settings = self._canvas.mapSettings()
-        box = settings.mapToLayerCoordinates(self.image, settings.visibleExtent())
-        extent = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
+        extent = live_work.visible_extent(self._canvas, self.image)
         sites = self.sites if self.classes and self.classes.drawn else None
         refresh = self._refresh if self.trainable else self._prepare
         self.training.replace(partial(refresh, self.work, setup, sites, extent))

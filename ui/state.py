@@ -15,7 +15,7 @@ ENTRY = ("CanopyMap", "panel")
 
 @dataclass(frozen=True)
 class PanelState:
-    """`image` and `training` are layer ids. Classes and colours live in the layer's own style."""
+    """`image`, `training` and `trees` are layer ids. Classes and colours live in the layer's style."""
 
     image: str = ""
     training: str = ""
@@ -26,6 +26,8 @@ class PanelState:
     opacity: int = 60
     tolerance: int = 50
     output: str = ""
+    mode: str = "classes"
+    trees: str = ""
 
     def write(self, project: QgsProject) -> None:
         """A path is kept as the project keeps its layers', so that the folder can move."""

@@ -12,8 +12,10 @@ from typing import Callable
 from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
     QgsFeatureRequest,
     QgsGeometry,
+    QgsMapLayer,
     QgsProject,
     QgsRasterLayer,
     QgsVectorFileWriter,
@@ -31,14 +33,19 @@ from .class_style import ClassEntry, style_by_class
 from .likely import FIELD
 
 _MADE_HERE = "canopymap/training"
+# The signals of every way in which the features that QGIS shows can change.
+EDITS = (
+    *("featureAdded", "featureDeleted", "geometryChanged", "attributeValueChanged"),
+    *("afterCommitChanges", "afterRollBack", "subsetStringChanged", "dataChanged", "crsChanged"),
+)
 
 
-def create_layer(image: QgsRasterLayer) -> QgsVectorLayer:
+def create_layer(image: QgsRasterLayer, stem: str = "training") -> QgsVectorLayer:
     """An empty GeoPackage beside the project, or in the profile while the project has no file."""
     project = QgsProject.instance()
     profile = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "training")
     folder = Path(project.homePath() or profile)
-    names = ("training.gpkg" if n == 1 else f"training_{n}.gpkg" for n in count(1))
+    names = (f"{stem}.gpkg" if n == 1 else f"{stem}_{n}.gpkg" for n in count(1))
     path = next(folder / name for name in names if not (folder / name).exists())
     profile.mkdir(parents=True, exist_ok=True)
     template = QgsVectorLayer(f"MultiPolygon?field={FIELD}:string(0)", "", "memory")
@@ -56,6 +63,10 @@ def create_layer(image: QgsRasterLayer) -> QgsVectorLayer:
     project.addMapLayer(layer, False)
     project.layerTreeRoot().insertLayer(0, layer)
     return layer
+
+
+def transform_between(source: QgsMapLayer, target: QgsMapLayer) -> QgsCoordinateTransform:
+    return QgsCoordinateTransform(source.crs(), target.crs(), QgsProject.instance())
 
 
 def made_here(layer: QgsVectorLayer) -> bool:

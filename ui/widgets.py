@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from qgis.core import QgsApplication
-from qgis.PyQt import QtGui, QtWidgets
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt import QtGui, QtWidgets, sip
+from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import (
     QComboBox,
@@ -34,6 +34,33 @@ class Note(QLabel):
     def say(self, text: str) -> None:
         self.setText(text)
         self.setVisible(bool(text))
+
+
+def hint_note() -> Note:
+    """The note that says what to do next."""
+    note = Note()
+    note.setStyleSheet("QLabel { background: rgba(70, 160, 80, 45); padding: 5px; }")
+    # A steady height, so that the buttons below do not move under the mouse.
+    note.setMinimumHeight(2 * note.fontMetrics().lineSpacing() + 14)
+    return note
+
+
+class Connections:
+    """Connections to layers' signals, which can be ended together even if a layer is gone."""
+
+    def __init__(self) -> None:
+        self._made: list[tuple[QObject, Any, Callable[..., None]]] = []
+
+    def add(self, sender: QObject, name: str, slot: Callable[..., None]) -> None:
+        signal = getattr(sender, name)
+        signal.connect(slot)
+        self._made.append((sender, signal, slot))
+
+    def clear(self) -> None:
+        for sender, signal, slot in self._made:
+            if not sip.isdeleted(sender):
+                signal.disconnect(slot)
+        self._made.clear()
 
 
 def tool_button(

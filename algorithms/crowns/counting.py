@@ -54,8 +54,9 @@ def trees_in(
     numbers[own + 1] = np.arange(1, own.size + 1)
     traced = outlines(numbers[found.crowns.labels], grid.transform, block[:2])
     # Without a CRS, sizes are in the image's own pixels.
+    on_ground = grid.pixel_areas(tile)
     cell_areas = np.broadcast_to(
-        grid.pixel_areas(tile) if grid.crs else finder.cell_area, tile.shape
+        np.array(finder.cell_area if on_ground is None else on_ground), tile.shape
     )
     areas = traced.pixels * cell_areas[tops]
     places = grid.to_world(rows + 0.5, columns + 0.5)

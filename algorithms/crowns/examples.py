@@ -34,7 +34,7 @@ class Ellipses(NamedTuple):
     def points(cls, centres: np.ndarray) -> Ellipses:
         return cls(centres, np.zeros(centres.shape), np.zeros(centres.shape[1]))
 
-    def where(self, chosen: np.ndarray) -> Ellipses:
+    def where(self, chosen: np.ndarray | slice) -> Ellipses:
         return Ellipses(*(own[..., chosen] for own in self))
 
     def moved(self, source: Grid, target: Grid, point_radius: float) -> Ellipses:

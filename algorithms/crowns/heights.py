@@ -99,8 +99,11 @@ class HeightFinder(TreeFinder):
         crowns = grow_crowns(relief, rows, columns, reaches[kept], _CROWN_BASE * tops, filled)
         # A top that stands out from the cells around its crown is more surely a tree.
         top, left, bottom, right = crowns.boxes.T
-        around = (np.maximum(top - 1, 0), columns), (np.minimum(bottom, block.height - 1), columns)
-        around += (rows, np.maximum(left - 1, 0)), (rows, np.minimum(right, block.width - 1))
+        around = [
+            (np.maximum(top - 1, 0), columns),
+            (np.minimum(bottom, block.height - 1), columns),
+        ]
+        around += [(rows, np.maximum(left - 1, 0)), (rows, np.minimum(right, block.width - 1))]
         scores = np.clip(1 - sum(relief[side] for side in around) / (8 * tops), 0.5, 1)
         return Found(rows, columns, scores, crowns.heights >= lowest, crowns, valid)
 

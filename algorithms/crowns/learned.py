@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from ..estimators.perceptron import Perceptron
 from ..kernels import kernel
 from ..model.crowns import CrownModel
 from ..raster.cells import CellCache
@@ -46,7 +45,7 @@ class LearnedFinder(TreeFinder):
         self.grid, self._model, self._heights = features.grid, model, heights
         self.image_grid = features.image_grid
         self._marked = marked.on(self.grid, RADIUS) if marked and not marked.automatic else None
-        predict = partial(_predicted, features, model.perceptron)
+        predict = partial(_predicted, features, model)
         self._predictions = CellCache(predict, 4, SQUARE, self.grid.window)
 
     def find(self, block: Window) -> Found:
@@ -97,20 +96,11 @@ class LearnedFinder(TreeFinder):
             score[at], radii[at] = 2 * valid[at], np.minimum(sizes, _MAX_RADIUS)
 
 
-def _predicted(features: CrownFeatures, perceptron: Perceptron, window: Window) -> np.ndarray:
+def _predicted(features: CrownFeatures, model: CrownModel, window: Window) -> np.ndarray:
     out = np.full((4, *window.shape), np.nan, np.float32)
     inside = window.clipped(features.grid.window)
     if features.valid(inside).any():
-        out[(..., *inside.within(window))] = predictions_from(features.read(inside), perceptron)
-    return out
-
-
-def predictions_from(values: np.ndarray, perceptron: Perceptron) -> np.ndarray:
-    """From features (features, rows, columns) to the four outputs, with NaN off the image."""
-    out = perceptron.decision_function(values.reshape(len(values), -1)).reshape(
-        4, *values.shape[1:]
-    )
-    np.copyto(out, np.nan, where=np.isnan(values[0]))
+        out[(..., *inside.within(window))] = model.predict(features.read(inside))
     return out
 
 

@@ -38,7 +38,7 @@ class Samples(NamedTuple):
     weights: np.ndarray
     places: np.ndarray
 
-    def where(self, chosen: np.ndarray) -> Samples:
+    def where(self, chosen: np.ndarray | slice) -> Samples:
         return Samples(*(own[:, chosen] for own in self))
 
     @classmethod

@@ -95,7 +95,10 @@ def clear_trees(
         values = coarse.read(bands, block)
         if np.isnan(values).any(axis=0).all():
             return []
-        green, brightness = np.tensordot(np.float32(weights), values, 1), values.mean(axis=0)
+        green, brightness = (
+            np.tensordot(np.array(weights, np.float32), values, 1),
+            values.mean(axis=0),
+        )
         typical = max(float(np.nanmean(np.abs(brightness))), 1e-30)
         # Shadows and gaps make round spots too, but have less green than the image as a whole.
         is_green = smoothed(green, _CELLS / 5) >= max(0.8 * float(np.nanmedian(green)), 0)

@@ -24,7 +24,7 @@ from ..raster.scene import Scene
 from ..raster.window import Window
 from .examples import Examples
 from .features import LEVELS, CrownFeatures, detailed_scene
-from .learned import MIN_SCORE, LearnedFinder, predictions_from
+from .learned import MIN_SCORE, LearnedFinder
 from .matching import Detections, Scores, match
 from .samples import Marks, Samples, surveyed_cells, unlike_any_crown
 from .sizing import MIN_PIXELS, clear_trees, diameter_of_points
@@ -199,10 +199,8 @@ class CrownTrainer:
             block = window.grown(_CONTEXT).clipped(self.features.grid.window.grown(1))
             values, results = self.features.read(block), []
             for finder, model in zip(finders, models):
-                found, corner = (
-                    finder.decode(predictions_from(values, model.perceptron), block),
-                    np.reshape(block[:2], (2, 1)),
-                )
+                found = finder.decode(model.predict(values), block)
+                corner = np.reshape(block[:2], (2, 1))
                 tops = np.stack([found.rows, found.columns]) + corner + 0.5
                 own = Detections(
                     tops,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Optional
 
+import numpy as np
+
 from ..estimators.perceptron import Perceptron
 from ..stored import expect
 from .fitted import FittedEstimator
@@ -36,6 +38,13 @@ class CrownModel(FittedEstimator):
         expect(self.diameter >= 0 and self.min_height >= 0 and self.channels > 0, "crown size")
         if self.perceptron:
             expect(self.diameter and self.threshold > 0 and self.perceptron.shape[1] == 4, "crowns")
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        """From (features, rows, columns) to the four outputs, which are NaN off the image."""
+        if self.perceptron is None:
+            raise ValueError("This model reads a height model, and predicts nothing.")
+        out = self.perceptron.decision_function(values.reshape(len(values), -1))
+        return np.where(np.isnan(values[0]), np.float32("nan"), out.reshape(4, *values.shape[1:]))
 
     def reads(self, outputs: int) -> bool:
         """Whether it fits a recipe with so many outputs."""

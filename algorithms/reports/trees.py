@@ -135,7 +135,7 @@ def _sizes(sizes: dict[str, np.ndarray]) -> list[Html]:
         counts, edges = np.histogram(
             values, 24, (0, max(1.05 * float(np.percentile(values, 99.9)), 1e-3))
         )
-        across, up = Axis(0, edges[-1], 64, 420), Axis(0, max(counts.max(), 5), 188, 8)
+        across, up = Axis(0, edges[-1], 64, 420), Axis(0, max(int(counts.max()), 5), 188, 8)
         x, y = across.place(edges).tolist(), up.place(counts).tolist()
         columns = [
             tag("rect", x=left, y=top, width=right - left - 1, height=188 - top, fill=GREEN)

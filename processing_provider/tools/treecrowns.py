@@ -110,10 +110,8 @@ class TreeCrownsTool(Tool):
             )
             call.region.on(scene.grid, context)  # a wrong extent is refused before any training
             if call.has("SAVED_MODEL"):
-                model, flags = (
-                    load_model(call.file("SAVED_MODEL")),
-                    map(call.flag, ("BY_POSITION", "ALLOW_UNLIKE")),
-                )
+                model = load_model(call.file("SAVED_MODEL"))
+                flags = call.flag("BY_POSITION"), call.flag("ALLOW_UNLIKE")
                 search = saved_search(scene, model, call.region, lowest, *flags, context)
             else:
                 search = new_search(scene, settings, context.part(0, 0.2))

@@ -1,0 +1,141 @@
+"""The panel's second mode: mark a few trees, and see and count the others."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import (
+    QgsMapLayerProxyModel,
+    QgsProcessing,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsMapLayerComboBox
+from qgis.PyQt.QtWidgets import QLabel
+
+from ..algorithms.errors import counted
+from . import training_layer
+from .full_run import add_on_top
+from .run_controls import RunControls
+from .tree_marks import TreeMarks, create_examples
+from .tree_preview import TreePreview
+from .widgets import Note, hint_note, row, shrinking, stack
+
+_ENOUGH = 10
+
+
+class TreeMode(RunControls):
+    def __init__(self, iface: Any) -> None:
+        super().__init__("Count the whole image")
+        self._image: QgsRasterLayer | None = None
+        self._active, self._total = False, ""
+        self.box = shrinking(QgsMapLayerComboBox())
+        self.box.setFilters(QgsMapLayerProxyModel.Filter.PolygonLayer)
+        self.box.setAllowEmptyLayer(True, "A new layer")
+        self.box.setLayer(None)
+        self.box.setAccessibleName("Examples")
+        self.preview = TreePreview(iface.mapCanvas())
+        self.marks = TreeMarks(iface, self.preview, self._layers)
+        self.hint, self.count = hint_note(), Note(" ")
+        self.count.setStyleSheet("QLabel { font-size: 16pt; padding: 6px; }")
+        parts = row(QLabel("Examples"), self.box), self.hint, self.marks, self.count, self.buttons
+        stack(self, *parts).addStretch()
+        self.box.layerChanged.connect(self._use_layers)
+        self.preview.changed.connect(self.refresh)
+        self.marks.refused.connect(self.refused)
+        self.refresh()
+
+    @property
+    def tool(self) -> str:
+        return "canopymap:treecrowns"
+
+    @property
+    def examples(self) -> QgsVectorLayer | None:
+        layer = self.box.currentLayer()
+        return layer if isinstance(layer, QgsVectorLayer) and layer.isValid() else None
+
+    @property
+    def ready(self) -> bool:
+        return (
+            self._image is not None
+            and self.examples is not None
+            and self.examples.featureCount() != 0
+        )
+
+    @property
+    def busy(self) -> bool:
+        return self.preview.busy or bool(self.run)
+
+    def set_active(self, active: bool) -> None:
+        self._active = active
+        self._use_layers()
+
+    def use_image(self, image: QgsRasterLayer | None) -> None:
+        if image is not self._image:
+            self._image = image
+            self._use_layers()
+
+    def restore(self, layer_id: str) -> None:
+        self.abandon()
+        self.box.setLayer(QgsProject.instance().mapLayer(layer_id))
+
+    def forget(self, layer_ids: list[str]) -> None:
+        if self.examples is not None and self.examples.id() in layer_ids:
+            self.box.setLayer(None)
+
+    def remove(self) -> None:
+        self.abandon()
+        self.box.blockSignals(True)
+        self.marks.remove()
+        self.preview.remove()
+
+    def refresh(self) -> None:
+        super().refresh()
+        crowns, working = self.preview.crowns, "…" if self.preview.busy else ""
+        self.count.setText(
+            (f"{counted(len(crowns), 'tree')} in view" if crowns is not None else " ") + working
+        )
+        self.marks.setEnabled(self._image is not None)
+        self.hint.say(self.preview.problem or self._next_step())
+
+    def _next_step(self) -> str:
+        if self._image is None:
+            return "Choose an image on which single trees can be seen."
+        if self._total and not self.preview.outlines.isVisible():
+            return self._total
+        if not self.ready:
+            return "Press Outline, and draw around a typical crown. Then press Click, and click a few more."
+        if self.examples.featureCount() < _ENOUGH:
+            return "Mark more trees, of every size and colour. Outlines also set the size of the crowns."
+        return (
+            "Click any tree that was missed. Press Wrong, and click any outline that is not a tree."
+        )
+
+    def _use_layers(self, *_: object) -> None:
+        self.marks.stop()
+        self.preview.use(*((self._image, self.examples) if self._active else (None, None)))
+        self.refresh()
+
+    def _layers(self) -> tuple[QgsRasterLayer, QgsVectorLayer]:
+        if self.examples is None:
+            self.box.setLayer(create_examples(self._image))
+        return self._image, self.examples
+
+    def _parameters(self) -> dict[str, Any]:
+        if training_layer.made_here(self.examples):
+            training_layer.save(self.examples)  # so that the history's entry can be repeated
+        outputs = dict.fromkeys(("MODEL", "REPORT"), QgsProcessing.TEMPORARY_OUTPUT)
+        outputs["OUTPUT"] = QgsProcessingUtils.generateTempFilename("crowns.gpkg")
+        return {"INPUT": self._image.id(), "EXAMPLES": self.examples.id(), **outputs}
+
+    def _show_results(self, results: dict[str, Any]) -> None:
+        from ..processing_provider.tree_outputs import style_crowns
+
+        style_crowns(add_on_top(results["OUTPUT"], "Tree crowns"))
+        self.preview.outlines.hide()
+        self._total = (
+            f"The image has {counted(results['COUNT'], 'tree')}. The layer 'Tree crowns' is "
+            "temporary: export it to keep it."
+        )

@@ -1,0 +1,131 @@
+"""Finds the trees in the view in the background, and draws their outlines on the map canvas."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any, Callable
+
+from qgis.core import QgsGeometry, QgsPointXY, QgsRasterLayer, QgsVectorLayer, QgsWkbTypes
+from qgis.gui import QgsMapCanvas, QgsRubberBand
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtGui import QColor
+
+from ..algorithms.context import RunContext
+from ..algorithms.errors import CanopyError
+from ..algorithms.raster.source import Source
+from ..algorithms.samples.sites import SiteLayer
+from ..processing_provider import layers
+from . import live_work, training_layer
+from .background import Calls, Lane
+from .likely import FIELD
+from .widgets import Connections
+
+if TYPE_CHECKING:
+    from ..algorithms.interactive.live_trees import LiveTrees
+
+_PANNING_MS = 100
+
+
+class TreePreview(QObject):
+    """`crowns` are in the image's CRS, or None if there is no result, which `problem` may explain."""
+
+    changed = pyqtSignal()
+
+    def __init__(self, canvas: QgsMapCanvas) -> None:
+        super().__init__()
+        self._canvas, self._watched, self.lane = canvas, Connections(), Lane()
+        self._image: QgsRasterLayer | None = None
+        self._examples: QgsVectorLayer | None = None
+        self._cache: list[tuple[Source, LiveTrees]] = []
+        self.crowns: list[QgsGeometry] | None = None
+        self.problem = ""
+        self.outlines = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
+        self.outlines.setStrokeColor(QColor(255, 225, 0))
+        self.outlines.setFillColor(QColor(0, 0, 0, 0))
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._update)
+        self.lane.failed.connect(partial(self._show, None))
+        self.lane.busy_changed.connect(self.changed)
+
+    @property
+    def busy(self) -> bool:
+        return self._timer.isActive() or self.lane.busy
+
+    def use(self, image: QgsRasterLayer | None, examples: QgsVectorLayer | None) -> None:
+        """Without both layers, it stops its work and lets go of the image."""
+        if image is self._image and examples is self._examples:
+            return
+        self._watched.clear()
+        self._timer.stop()
+        self.lane.cancel()
+        self._image, self._examples, self._cache = image, examples, []
+        self._show(None)
+        if image is not None and examples is not None:
+            for name in training_layer.EDITS:
+                self._watched.add(examples, name, self._edited)
+            self._watched.add(image, "dataChanged", self._reloaded)
+            self._watched.add(self._canvas, "extentsChanged", self._moved)
+            self._edited()
+
+    def crown_at(self, point: QgsPointXY) -> QgsGeometry | None:
+        return next((QgsGeometry(own) for own in self.crowns or () if own.contains(point)), None)
+
+    def remove(self) -> None:
+        self.use(None, None)
+        self.lane.close()
+        self._canvas.scene().removeItem(self.outlines)
+
+    def _reloaded(self) -> None:
+        self._cache = []
+        self._edited()
+
+    def _edited(self, *_: object) -> None:
+        self.outlines.show()
+        self._timer.start(0)  # once, however many features the edit touched
+
+    def _moved(self) -> None:
+        self._timer.start(_PANNING_MS)
+
+    def _update(self) -> None:
+        if not self._examples.featureCount():
+            self.lane.cancel()
+            self._show(None)
+            return
+        try:
+            source = layers.raster_source(self._image)
+        except CanopyError as error:
+            self._show(None, str(error))
+            return
+        field = FIELD if self._examples.fields().lookupField(FIELD) >= 0 else ""
+        read = training_layer.snapshot(self._examples, field, self._image.crs())
+        extent = live_work.visible_extent(self._canvas, self._image)
+        self.lane.replace(partial(self._find, self._cache, source, read, extent))
+
+    def _find(
+        self,
+        cache: list[tuple[Source, LiveTrees]],
+        source: Source,
+        read: Callable[[], SiteLayer],
+        extent: Any,
+        context: RunContext,
+    ) -> Calls:
+        from ..algorithms.interactive.live_trees import LiveTrees
+        from ..algorithms.raster.scene import Scene
+
+        if not cache or cache[0][0] != source:
+            cache[:] = [(source, LiveTrees(Scene(source), context))]
+        crowns = []
+        for wkb in cache[0][1].crowns(read(), extent, context):
+            crowns.append(QgsGeometry())
+            crowns[-1].fromWkb(wkb)
+        yield partial(self._show, crowns)
+
+    def _show(self, crowns: list[QgsGeometry] | None, problem: str = "") -> None:
+        self.crowns, self.problem = crowns, problem
+        visible = self.outlines.isVisible()
+        self.outlines.reset(QgsWkbTypes.GeometryType.PolygonGeometry)
+        if crowns:
+            self.outlines.setToGeometry(QgsGeometry.collectGeometry(crowns), self._image.crs())
+        self.outlines.setVisible(visible)
+        self.changed.emit()
