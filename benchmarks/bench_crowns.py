@@ -129,7 +129,7 @@ def heights_in(path):
 
 
 def stems():
-    """A top matches a stem within 2.1 m + 14 % of its height, in three dimensions (Monnet and others, 2010)."""
+    """A top matches a stem within 2.1 m + 14 % of its height, in three dimensions."""
     path, source = (
         DATA / "chablais_stems/chm.tif",
         ogr.Open(str(DATA / "chablais_stems/stems.gpkg")),
