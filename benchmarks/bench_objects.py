@@ -77,7 +77,7 @@ def _landcover():
     return _part(LabelledImage(bands, canvas.ReadAsArray().astype(int) - 1, 28.5), 40, 50, 360)
 
 
-# The settings were chosen on the first four.
+# The settings were chosen on the first four. Both tools get a tenth of the 200 bands of one.
 SCENES = {
     "hogweed_a": DENSE["hogweed_a"],
     "urban_trees": lambda: _part(DENSE["urban_trees"](), 300, 200, 700),
@@ -86,6 +86,8 @@ SCENES = {
     "hogweed_b": DENSE["hogweed_b"],
     "neon_crowns": lambda: _part(DENSE["neon_crowns"](), 700, 700, 800),
     "nc_landsat7": _landcover,
+    "neon_crowns, north": lambda: _part(DENSE["neon_crowns"](), 0, 1400, 700),
+    "indian_pines": labelled_images.POLYGONS["indian_pines"],
     "slovenia": labelled_images.POLYGONS["slovenia"],
 }
 
@@ -102,6 +104,7 @@ def purity():
     for name, load in SCENES.items():
         scene = load()
         bands, written = np.nan_to_num(scene.bands), new_file("tif")
+        bands = bands[::10] if len(bands) > 100 else bands
         # OTB's default range radius suits 8-bit values.
         image = scene.image_file(
             bands if 100 < bands.max() <= 255 else bands * 255 / np.percentile(bands, 99)

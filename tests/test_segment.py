@@ -13,6 +13,7 @@ from tables import column
 from test_outlines import burnt
 
 from canopymap.algorithms.context import Resources, RunContext
+from canopymap.algorithms.objects.borders import refine_borders
 from canopymap.algorithms.objects.merging import MergeRules, merge_regions
 from canopymap.algorithms.objects.segmentation import segments
 from canopymap.algorithms.raster.scene import Scene
@@ -59,6 +60,16 @@ def test_regions_are_connected_and_within_their_span(seed, height, missing, max_
     assert np.array_equal(labels == 0, nodata)
     assert label(labels, connectivity=1).max() == labels.max()
     assert all(s.stop - s.start <= span for box in ndimage.find_objects(labels) for s in box)
+    refined = refine_borders(values, labels, seed % 14)
+    assert np.array_equal(refined == 0, nodata)
+    assert label(refined, connectivity=1).max() == np.unique(refined[~nodata]).size == labels.max()
+
+
+def test_a_ragged_border_moves_to_the_edge():
+    truth = np.tile(1 + (np.arange(20, dtype=np.int32) >= 9), (30, 1))
+    ragged = truth.copy()
+    ragged[::3, 9], ragged[1::3, 8] = 1, 2
+    assert np.array_equal(refine_borders(truth[..., None].astype(np.float32), ragged, 1), truth)
 
 
 def test_a_merge_costs_what_ward_s_criterion_says():

@@ -26,6 +26,7 @@ from ..raster.window import Window
 from ..raster.writer import Layout, raster_writer, require_room
 from ..samples.region import Region
 from ..training.scales import ImageScale
+from .borders import refine_borders
 from .merging import MergeRules, merge_regions
 from .outlines import outlines
 from .segment_features import SegmentFeatures
@@ -34,7 +35,7 @@ _LABELS = Layout([Band(1, "segment")], numbered=True)
 # Widths in pixels. Wider segments are made of blocks of pixels, which bounds the memory.
 _MIN_SIZE, _DEFAULT_SIZE, _MAX_SIZE = 1.5, 10, 64
 # In proportion to a typical segment: the smallest area, and the greatest height or width.
-_MIN_AREA, _MAX_SPAN = 1 / 8, 3
+_MIN_AREA, _MAX_SPAN = 1 / 8, 4
 _COMPACTNESS = 0.1
 _CELLS_PER_GROUP = 16
 _BYTES_PER_PIXEL = 80
@@ -200,6 +201,7 @@ class _Cells:
         grid, values = self._features.grid, self._features.read(window)
         values[taken, 0] = np.nan
         labels = merge_regions(values, self._rules).labels
+        labels = refine_borders(values, labels, self._rules.min_pixels)
         kept = np.zeros(labels.max() + 1, np.int32)
         kept[labels[cell.within(window)]] = 1
         kept[0] = 0
