@@ -50,12 +50,18 @@ def at_most(count, image):
 
 def speed():
     heading(
-        "Polygons into a new GeoPackage", "Image", "OTB's segments", "Ours", "OTB", "Ours", "Faster"
+        "Polygons: a shapefile from OTB, which cannot write a GeoPackage, and ours in one",
+        "Image",
+        "OTB's segments",
+        "Ours",
+        "OTB",
+        "Ours",
+        "Faster",
     )
     for source, side in (("hogweed_b/image.tif", 1024), ("neon_crowns/yell_large.tif", 1536)):
-        image, written = cut(source, "drone.tif", f"-srcwin 0 0 {side} {side}"), new_file()
+        image, written = cut(source, "drone.tif", f"-srcwin 0 0 {side} {side}"), new_file("shp")
         line = f"LargeScaleMeanShift -in {image} -ram 1024 -mode.vector.out {written}"
-        rival = seconds(partial(otb, line), 0)
+        rival = seconds(partial(otb, line))
         count = field(written, "label").size
         size, labels = at_most(count, image)
         own = seconds(partial(into_new_file, "segment", INPUT=image, SIZE=size))

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Callable, Union
 
 from qgis.core import (
@@ -56,6 +56,8 @@ _TYPES: dict[type, Any] = (
 )
 _PLAIN = {*_TYPES, type(None)}
 _BATCH = 2000
+# A longer layer gets a new key, since checking its own would hold every feature in memory.
+_CHECKED_KEYS = 50_000
 _FORMULA = re.compile(r"(?![+-][\d.,]*$)\s*[=+\-@]")
 
 
@@ -214,8 +216,10 @@ class StagedOutputs:
                 is_point = kind == QgsWkbTypes.Type.Point
                 settings.append("GEOMETRY=AS_XY" if is_point else "GEOMETRY=AS_WKT")
         if output.driver == "GPKG" and "fid" in map(str.lower, fields.names()):
-            features = list(features)
-            if not _is_primary_key([values[fields.lookupField("fid")] for _, values in features]):
+            rest, at = iter(features), fields.lookupField("fid")
+            first = list(islice(rest, _CHECKED_KEYS))
+            features = chain(first, rest)
+            if len(first) == _CHECKED_KEYS or not _is_primary_key([row[at] for _, row in first]):
                 settings = [s for s in settings if not s.startswith("FID=")] + ["FID=row_number"]
         options.layerOptions = settings
         transforms = self._call.context.transformContext()

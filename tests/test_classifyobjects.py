@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import ogr
-from qgis.core import QgsProcessingException
+from qgis.core import QgsProcessingException, QgsVectorLayer
 from skimage.measure import regionprops
 from support import (
     STRIPES_TRUTH,
@@ -25,6 +25,7 @@ from support import (
 )
 from tables import column, point
 from tool_calls import saved_model
+from workflows.small import saved
 
 from canopymap.algorithms import registry
 from canopymap.algorithms.context import RunContext
@@ -40,6 +41,7 @@ from canopymap.algorithms.samples.labels import read_labels
 from canopymap.algorithms.samples.pixels import Exclusions
 from canopymap.algorithms.samples.rasterise import rasterise
 from canopymap.algorithms.samples.sites import Site, SiteLayer
+from canopymap.processing_provider import object_layer, sinks
 
 GRID = Grid(60, 90, TRANSFORM)
 CORNERS = [(top, left) for top in range(0, 60, 10) for left in range(0, 90, 10)]
@@ -179,6 +181,19 @@ def test_repeated_objects_do_not_leak():
     assert column(result["OUTPUT"], "class")[:54] == column(result["OUTPUT"], "class")[54:108]
     text = report_text(result["REPORT"])
     assert "Objects tested" in text and "Objects trained on 108" in text and "Pixels" not in text
+
+
+def test_a_layer_that_is_read_in_batches_gives_the_same_result(monkeypatch, tmp_path):
+    objects = saved(partly_labelled(BY_STRIPE), tmp_path / "objects.gpkg")
+    whole = classified(stripes(), objects)["OUTPUT"]
+    monkeypatch.setattr(object_layer, "_BATCH", 10)
+    monkeypatch.setattr(object_layer, "_SAMPLED_PER_BATCH", 1)
+    monkeypatch.setattr(sinks, "_CHECKED_KEYS", 20)
+    parts = QgsVectorLayer(classified(stripes(), objects, OUTPUT=tmp_path / "a.gpkg")["OUTPUT"])
+    for name in ("fid", "class", "confidence"):
+        assert column(parts, name) == column(whole, name)
+    with pytest.raises(QgsProcessingException, match="has no features"):
+        classified(stripes(), scratch_layer([]), TRAINING=objects)
 
 
 def test_conflicts_and_objects_without_data_are_named():

@@ -3,43 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
 from ..assessment.estimate import AccuracyEstimate
 from ..context import RunContext
 from ..errors import counted
 from ..features.builder import RecipeBuilder
-from ..legend import Legend
+from ..features.reader import FeatureReader
+from ..model.file import save_model
 from ..model.model import Classifier, Model
 from ..objects.object_features import ObjectMethod
 from ..objects.object_training import ObjectTrainer
 from ..objects.prediction import ObjectClasses, classify_objects, log_objects
 from ..raster.scene import Scene
 from ..raster.tally import MapTally
-from ..reports.classification import ClassificationResults
+from ..reports.classification import ClassificationResults, classification_report, map_report
+from ..reports.html import save_page
 from ..samples.labels import read_labels
 from ..samples.sites import SiteLayer
-from ..stands.measuring import stand_reader
 from ..training.validation import with_accuracy
 
 
-@dataclass(frozen=True)
-class ObjectClassification:
-    """`results` is what the report shows of the training, if there was any."""
+class ObjectJob:
+    """Classifies objects batch by batch, and then reports on all of them."""
 
-    model: Model
-    objects: ObjectClasses
-    tally: MapTally
-    results: ClassificationResults | None = None
-
-    @property
-    def legend(self) -> Legend:
-        return cast(Classifier, self.model.estimator).legend
+    def __init__(self, model: Model, reader: FeatureReader) -> None:
+        self.model, self.legend = model, cast(Classifier, model.estimator).legend
+        self.tally = MapTally(reader.scene.grid, len(self.legend))
+        self.training: ClassificationResults | None = None
+        self._reader = reader
+        self._batches: list[ObjectClasses] = []
 
     @property
     def accuracy(self) -> AccuracyEstimate | None:
-        return (self.results.validated or self.results.cross_validated) if self.results else None
+        return (self.training.validated or self.training.cross_validated) if self.training else None
+
+    def classify(self, shapes: Sequence[bytes], context: RunContext) -> list[tuple[object, ...]]:
+        """The values of the new fields for each of the `shapes`, which are WKB in the image's CRS."""
+        self._batches.append(
+            classify_objects(self.model, self._reader, shapes, context, self.tally)
+        )
+        return self._batches[-1].rows(self.legend)
+
+    def finish(
+        self,
+        model_path: str | None,
+        report_path: str | None,
+        settings: dict[str, str],
+        context: RunContext,
+    ) -> None:
+        log_objects(self._batches, self._reader, context)
+        if model_path:
+            save_model(self.model, model_path)
+        if report_path and self.training:
+            save_page(classification_report(self.training, context.warnings, settings), report_path)
+        elif report_path:
+            name = self._reader.scene.image.name
+            save_page(
+                map_report(name, self.legend, self.tally, context.warnings, settings), report_path
+            )
 
 
 def train_on_objects(
@@ -50,45 +72,24 @@ def train_on_objects(
     validation: SiteLayer | None = None,
     seed: int = 0,
     context: RunContext | None = None,
-) -> ObjectClassification:
-    """Train on the objects under the sites, and classify all `objects`: WKB in the image's CRS."""
+) -> ObjectJob:
+    """Train on those of the `objects`, which are WKB in the image's CRS, that the sites label."""
     context = context or RunContext()
     labels, builder = read_labels(sites, context), RecipeBuilder(scene, context)
     trainer = ObjectTrainer(method or ObjectMethod(), builder, objects, seed)
-    training = trainer.collect(sites, labels, context.part(0.02, 0.25))
+    training = trainer.collect(sites, labels, context.part(0.05, 0.4))
     samples = training.samples
     context.info(
         f"Training on {counted(len(samples), 'object')} of {counted(len(training.legend), 'class')}, "
         f"with {counted(len(samples.features), 'feature')}."
     )
-    model, fit = trainer.fit(training, context.part(0.25, 0.3), explain=True)
+    model, fit = trainer.fit(training, context.part(0.4, 0.5), explain=True)
     on_layer = None
     if validation:
-        on_layer = trainer.validate(model, training, validation, context.part(0.3, 0.35))
-    crossed = trainer.cross_validate(training, context.part(0.35, 0.5))
-    model = with_accuracy(model, on_layer, crossed, context)
-    legend = cast(Classifier, model.estimator).legend
-    tally = MapTally(scene.grid, len(legend))
-    found = classify_objects(model, builder.reader, objects, context.part(0.5, 1), tally)
-    log_objects(found, builder.reader, context)
-    results = ClassificationResults(
-        scene.image.name, legend, samples, fit, crossed, on_layer, tally
+        on_layer = trainer.validate(model, training, validation, context.part(0.5, 0.6))
+    crossed = trainer.cross_validate(training, context.part(0.6, 1))
+    job = ObjectJob(with_accuracy(model, on_layer, crossed, context), builder.reader)
+    job.training = ClassificationResults(
+        scene.image.name, job.legend, samples, fit, crossed, on_layer, job.tally
     )
-    return ObjectClassification(model, found, tally, results)
-
-
-def apply_to_objects(
-    scene: Scene,
-    objects: Sequence[bytes],
-    model: Model,
-    by_position: bool,
-    allow_unlike: bool,
-    context: RunContext,
-) -> ObjectClassification:
-    """Classify `objects` with a saved model. Its accuracy is not measured again."""
-    reader = stand_reader(model, scene, by_position, allow_unlike, context)
-    legend = cast(Classifier, model.estimator).legend
-    tally = MapTally(scene.grid, len(legend))
-    found = classify_objects(model, reader, objects, context, tally)
-    log_objects(found, reader, context)
-    return ObjectClassification(model, found, tally)
+    return job

@@ -56,7 +56,7 @@ def link_sites(
     coarse, dimensions = labelled_runs(layer, labels, grid, left_out, context.part(0, 0.1))
     if not coarse.owner.size:
         return Links([], *(np.zeros(0, np.int64),) * 4)
-    objects, sites = list(dict.fromkeys(objects)), [each.wkb for each in layer.sites]
+    objects, sites = list(dict.fromkeys(objects or [b""])), [each.wkb for each in layer.sites]
     fine = _finer(grid, objects, context.part(0.1, 0.1))
     runs = rasterise(sites, fine, context.part(0.1, 0.2)).runs
     runs = runs.where(labels.indices[runs.owner] >= 0)

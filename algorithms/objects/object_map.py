@@ -55,8 +55,8 @@ def write_object_map(
                 parts.append(
                     classify_objects(model, reader, shapes, context.part(0, 0), None, kept)
                 )
-        found = ObjectClasses(*map(np.concatenate, zip(*parts)))
-        log_objects(found, reader, context)
+        found = ObjectClasses.joined(parts)
+        log_objects(parts, reader, context)
         # For each output, the values by segment number.
         inside = np.where(found.classes == NODATA, NODATA, ~found.outside)
         tables = [

@@ -18,6 +18,8 @@ from ..model.model import Classifier, Model, filled, without_features
 from ..raster.tally import MapTally
 from .object_features import measure
 
+COLUMNS: dict[str, type] = {"class": str, "value": int, "confidence": float, "outside": int}
+
 
 class ObjectClasses(NamedTuple):
     """For each object: its index in the legend, or `NODATA`; the score of that class; whether it
@@ -29,17 +31,20 @@ class ObjectClasses(NamedTuple):
     outside: np.ndarray
     incomplete: np.ndarray
 
-    def columns(self, legend: Legend) -> dict[str, np.ndarray]:
-        """The fields of the output layer. The whole numbers are masked where there is no class."""
-        entries, missing = (*legend.classes, legend.unclassified), self.classes == NODATA
-        names = np.array([*(entry.name for entry in entries), None], object)
-        values = np.array([entry.value for entry in entries])
-        return {
-            "class": names[self.classes],
-            "value": np.ma.array(values[self.classes], mask=missing),
-            "confidence": self.confidence.astype(float).round(3),
-            "outside": np.ma.array(self.outside.astype(int), mask=missing),
-        }
+    @classmethod
+    def joined(cls, parts: Sequence[ObjectClasses]) -> ObjectClasses:
+        empty = cls(*(np.zeros(0, kind) for kind in (np.int16, np.float32, bool, bool)))
+        return cls(*map(np.concatenate, zip(empty, *parts)))
+
+    def rows(self, legend: Legend) -> list[tuple[object, ...]]:
+        """Each object's values of the `COLUMNS`."""
+        entries = (*legend.classes, legend.unclassified)
+        return [
+            (entries[index].name, entries[index].value, round(confidence, 3), int(outside))
+            if index != NODATA
+            else (None,) * len(COLUMNS)
+            for index, confidence, outside in zip(*(column.tolist() for column in self[:3]))
+        ]
 
 
 def load_object_model(path: str) -> Model:
@@ -95,8 +100,7 @@ def classify_objects(
 
     The objects are added to `tally`, and each batch's class scores to `scores`.
     """
-    area, empty = model.domain and model.domain.applicability, np.zeros(0, bool)
-    found = [ObjectClasses(empty.astype(np.int16), empty.astype(np.float32), empty, empty)]
+    area, found = model.domain and model.domain.applicability, []
     for values, pixels, _, runs in measure(model, reader, shapes, context):
         valid, own = pixels > 0, predict(model, values)
         classes = np.where(valid, own.classes, np.int16(NODATA))
@@ -108,11 +112,12 @@ def classify_objects(
             tally.add_objects(classes, pixels, runs)
         if scores is not None:
             scores.append(np.where(valid, own.scores, np.float32("nan")))
-    return ObjectClasses(*map(np.concatenate, zip(*found)))
+    return ObjectClasses.joined(found)
 
 
-def log_objects(found: ObjectClasses, reader: FeatureReader, context: RunContext) -> None:
+def log_objects(parts: Sequence[ObjectClasses], reader: FeatureReader, context: RunContext) -> None:
     """Say which objects got no class, and which got a less reliable one."""
+    found = ObjectClasses.joined(parts)
     missing = found.classes == NODATA
     if missing.all():
         raise CanopyError(

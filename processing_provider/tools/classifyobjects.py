@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from ...algorithms.errors import CanopyError
 from ...algorithms.registry import CLASSIFIERS
 from .. import families, sinks
 from .. import parameters as p
-from ..tables import LayerRows, TableTool
+from ..tool import Tool
 
 if TYPE_CHECKING:
-    from ...algorithms.jobs.objects import ObjectClassification
+    from ...algorithms.jobs.objects import ObjectJob
     from ..call import ToolCall
+    from ..object_layer import ObjectLayer
 
 
-class ClassifyObjectsTool(TableTool):
+class ClassifyObjectsTool(Tool):
     """Gives each crown, segment, stand or parcel one class, from its spectrum, texture, height and shape.
 
     Objects may overlap. A training point labels the object that it lies in, and a training polygon
@@ -73,51 +76,42 @@ class ClassifyObjectsTool(TableTool):
     def prepareAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> bool:
         if not any(parameters.get(name) not in (None, "") for name in ("TRAINING", "SAVED_MODEL")):
             parameters = {**parameters, "TRAINING": parameters.get("OBJECTS")}
-        return super().prepareAlgorithm(parameters, context, feedback)
+        super().prepareAlgorithm(parameters, context, feedback)
+        if not isinstance(self._call, CanopyError):
+            from ..object_layer import ObjectLayer
 
-    def run_on(
-        self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall
-    ) -> dict[str, Any]:
-        from ...algorithms.model.file import save_model
-        from ...algorithms.reports.classification import classification_report, map_report
-        from ...algorithms.reports.html import save_page
+            self._objects = ObjectLayer(self._call, "OBJECTS")
+        return True
+
+    def run_job(self, call: ToolCall) -> dict[str, Any]:
+        from ...algorithms.objects.prediction import COLUMNS
         from ..vector_styles import by_class
 
-        found = (_apply if call.has("SAVED_MODEL") else _train)(rows["OBJECTS"], call)
-        style = by_class("value", found.legend.entries)
-        rows["OBJECTS"].write(out, found.objects.columns(found.legend), style)
-        if path := out.path("MODEL"):
-            save_model(found.model, path)
-        if path := out.path("REPORT"):
-            notes = call.run_context.warnings, call.settings
-            if found.results:
-                save_page(classification_report(found.results, *notes), path)
-            else:
-                name = call.rasters("INPUT")[0].name
-                save_page(map_report(name, found.legend, found.tally, *notes), path)
-        return families.accuracy_figures(found.accuracy)
+        with closing(vars(self).pop("_objects")) as layer, sinks.outputs(call) as out:
+            job = _saved(call) if call.has("SAVED_MODEL") else _trained(layer, call)
+            context = call.run_context.part(0 if call.has("SAVED_MODEL") else 0.4, 1)
+            layer.write(out, COLUMNS, job.classify, by_class("value", job.legend.entries), context)
+            job.finish(out.path("MODEL"), out.path("REPORT"), call.settings, context)
+        return families.accuracy_figures(job.accuracy)
 
 
-def _train(layer: LayerRows, call: ToolCall) -> ObjectClassification:
+def _trained(layer: ObjectLayer, call: ToolCall) -> ObjectJob:
     from ...algorithms.jobs.objects import train_on_objects
     from ...algorithms.objects.object_features import ObjectMethod
 
-    named, sites = CLASSIFIERS.get(call.choice("LEARNER")), call.sites("TRAINING")
-    method = ObjectMethod(
-        families.feature_choice(call), named.create() if named else None, call.flag("SHAPE")
-    )
-    # Empty training sites have a message of their own, also when they are the objects.
-    objects = layer.shapes(call.crs) if sites.sites else []
-    validation, seed = call.optional_sites("VALIDATION"), call.integer("SEED")
-    return train_on_objects(
-        call.scene(), objects, sites, method, validation, seed, call.run_context
-    )
+    named, features = CLASSIFIERS.get(call.choice("LEARNER")), families.feature_choice(call)
+    method = ObjectMethod(features, named.create() if named else None, call.flag("SHAPE"))
+    sites, validation = call.sites("TRAINING"), call.optional_sites("VALIDATION")
+    shapes = [site.wkb for each in (sites, validation) if each for site in each.sites]
+    objects = layer.near(shapes, call.run_context.part(0, 0.1))
+    seed, context = call.integer("SEED"), call.run_context.part(0.1, 0.4)
+    return train_on_objects(call.scene(), objects, sites, method, validation, seed, context)
 
 
-def _apply(layer: LayerRows, call: ToolCall) -> ObjectClassification:
-    from ...algorithms.errors import CanopyError
-    from ...algorithms.jobs.objects import apply_to_objects
+def _saved(call: ToolCall) -> ObjectJob:
+    from ...algorithms.jobs.objects import ObjectJob
     from ...algorithms.objects.prediction import load_object_model
+    from ...algorithms.stands.measuring import stand_reader
 
     if call.has("TRAINING") or call.has("VALIDATION"):
         raise CanopyError(
@@ -126,4 +120,4 @@ def _apply(layer: LayerRows, call: ToolCall) -> ObjectClassification:
         )
     model = load_object_model(call.file("SAVED_MODEL"))
     flags = call.flag("BY_POSITION"), call.flag("ALLOW_UNLIKE")
-    return apply_to_objects(call.scene(), layer.shapes(call.crs), model, *flags, call.run_context)
+    return ObjectJob(model, stand_reader(model, call.scene(), *flags, call.run_context))
