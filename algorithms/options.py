@@ -44,6 +44,8 @@ SCALINGS = {"automatic": None, "always": True, "never": False}
 ALLOCATIONS = ("proportional with a minimum", "equal", "proportional")
 # Classes of example trees that have a meaning of their own.
 TREE, NOT_A_TREE, PLOT = "tree", "not a tree", "plot"
+# Magenta, which no vegetation has.
+CROWN_COLOUR = (255, 70, 230)
 # A grown sample's defaults: how unlike its seed a pixel may be, and how many it takes.
 TOLERANCE, GROWN_PIXELS = 0.4, 100
 # In `compare`, the method of 'Classify image' with its default preset.

@@ -8,6 +8,7 @@ import itertools
 import os
 import statistics
 import time
+from pathlib import Path
 
 import numpy as np
 from bench_drone import mosaic
@@ -183,16 +184,17 @@ def height_speed():
             gdal.Polygonize(labels.GetRasterBand(1), labels.GetRasterBand(1), layer, 0)
             layer.CommitTransaction()
 
+        def our_polygons(path=path):
+            Path(CROWNS).unlink(missing_ok=True)  # both write a new file
+            tool("treecrowns", INPUT=path, OUTPUT=CROWNS)
+
         finder = new_search(Scene(path), CrownSettings(), RunContext()).finder
         works = {
             "Labels, one thread": (
                 lambda finder=finder: finder.find(finder.grid.window),
                 lambda path=path: rival_crowns(heights_in(path)[0]),
             ),
-            "Polygons in a GeoPackage": (
-                lambda path=path: tool("treecrowns", INPUT=path, OUTPUT=CROWNS),
-                rival_polygons,
-            ),
+            "Polygons in a GeoPackage": (our_polygons, rival_polygons),
         }
         for name, (ours, rival) in works.items():
             ours()

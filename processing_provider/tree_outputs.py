@@ -9,6 +9,7 @@ import numpy as np
 from qgis.core import QgsFillSymbol, QgsMarkerSymbol, QgsSingleSymbolRenderer, QgsVectorLayer
 
 from ..algorithms.crowns.counting import FIELDS, TileTrees
+from ..algorithms.options import CROWN_COLOUR
 from ..algorithms.samples.rasterise import point_shapes
 
 if TYPE_CHECKING:
@@ -39,12 +40,13 @@ def _numbered(parts: Iterable[tuple[list[bytes], np.ndarray]]) -> Iterator[Featu
 
 def style_crowns(layer: QgsVectorLayer) -> None:
     """Outlines only, so that the crowns can be checked against the image."""
-    look = {"color": "255,225,0,25", "outline_color": "255,225,0", "outline_width": "0.3"}
+    colour = ",".join(map(str, CROWN_COLOUR))
+    look = {"color": f"{colour},20", "outline_color": colour, "outline_width": "0.3"}
     layer.setRenderer(QgsSingleSymbolRenderer(QgsFillSymbol.createSimple(look)))
     layer.triggerRepaint()
 
 
 def _style_tops(layer: QgsVectorLayer) -> None:
-    look = {"color": "230,40,40", "outline_color": "255,255,255", "size": "1.4"}
+    look = {"color": "255,255,255", "outline_color": "0,0,0", "size": "1.4"}
     layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(look)))
     layer.triggerRepaint()

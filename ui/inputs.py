@@ -41,6 +41,7 @@ class Inputs(QWidget):
             grid.addWidget(QLabel(title), line, 0)
             grid.addWidget(shrinking(box), line, 1, 1, 1 if box is self.layer_box else 2)
         grid.addWidget(self.new_button, 1, 2)
+        grid.setColumnStretch(1, 1)
         self._grid = grid
         for box in (self.image_box, self.layer_box):
             box.setAllowEmptyLayer(True)

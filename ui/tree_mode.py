@@ -15,7 +15,7 @@ from qgis.core import (
 from qgis.gui import QgsMapLayerComboBox
 from qgis.PyQt.QtWidgets import QLabel
 
-from ..algorithms.errors import counted
+from ..algorithms.errors import CanopyError, counted
 from . import training_layer
 from .full_run import add_on_top
 from .run_controls import RunControls
@@ -119,16 +119,19 @@ class TreeMode(RunControls):
         self.refresh()
 
     def _layers(self) -> tuple[QgsRasterLayer, QgsVectorLayer]:
-        if self.examples is None:
-            self.box.setLayer(create_examples(self._image))
-        return self._image, self.examples
+        if self._image is None:
+            raise CanopyError("Choose an image first.")
+        examples = create_examples(self._image) if self.examples is None else self.examples
+        self.box.setLayer(examples)
+        return self._image, examples
 
     def _parameters(self) -> dict[str, Any]:
-        if training_layer.made_here(self.examples):
-            training_layer.save(self.examples)  # so that the history's entry can be repeated
+        image, examples = self._layers()
+        if training_layer.made_here(examples):
+            training_layer.save(examples)  # so that the history's entry can be repeated
         outputs = dict.fromkeys(("MODEL", "REPORT"), QgsProcessing.TEMPORARY_OUTPUT)
         outputs["OUTPUT"] = QgsProcessingUtils.generateTempFilename("crowns.gpkg")
-        return {"INPUT": self._image.id(), "EXAMPLES": self.examples.id(), **outputs}
+        return {"INPUT": image.id(), "EXAMPLES": examples.id(), **outputs}
 
     def _show_results(self, results: dict[str, Any]) -> None:
         from ..processing_provider.tree_outputs import style_crowns

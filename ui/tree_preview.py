@@ -12,6 +12,7 @@ from qgis.PyQt.QtGui import QColor
 
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
+from ..algorithms.options import CROWN_COLOUR
 from ..algorithms.raster.source import Source
 from ..algorithms.samples.sites import SiteLayer
 from ..processing_provider import layers
@@ -40,7 +41,7 @@ class TreePreview(QObject):
         self.crowns: list[QgsGeometry] | None = None
         self.problem = ""
         self.outlines = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
-        self.outlines.setStrokeColor(QColor(255, 225, 0))
+        self.outlines.setStrokeColor(QColor(*CROWN_COLOUR))
         self.outlines.setFillColor(QColor(0, 0, 0, 0))
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
@@ -88,7 +89,7 @@ class TreePreview(QObject):
         self._timer.start(_PANNING_MS)
 
     def _update(self) -> None:
-        if not self._examples.featureCount():
+        if self._image is None or self._examples is None or not self._examples.featureCount():
             self.lane.cancel()
             self._show(None)
             return

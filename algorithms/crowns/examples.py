@@ -19,6 +19,8 @@ from ..raster.window import Window
 from ..samples.rasterise import rasterise, simple_parts
 from ..samples.sites import SiteLayer
 
+_TYPICAL = 50
+
 
 class Ellipses(NamedTuple):
     """`centres` and `radii` are (2, n), down and across. A point's radii are 0.
@@ -84,7 +86,7 @@ class Examples:
     def diameter(self) -> float:
         """The median width of the outlined trees in metres, or 0 if all are points."""
         widths = 2 * np.sqrt(self.trees.radii.prod(axis=0) * pixel_sides(self.grid).prod())
-        return float(np.median(widths[widths > 0])) if widths.any() else 0.0
+        return float(np.percentile(widths[widths > 0], _TYPICAL)) if widths.any() else 0.0
 
     def on(self, grid: Grid, point_radius: float) -> Examples:
         trees, mistakes = (

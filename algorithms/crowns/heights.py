@@ -23,7 +23,7 @@ from .finder import Found, TreeFinder
 MIN_HEIGHT, _MAX_HEIGHT = 2.0, 120.0
 # In metres. Finer cells than these show only twigs, and crowns cannot be told apart on coarser ones.
 _FINEST_CELL, _COARSEST_CELL = 0.25, 5.0
-_SIGMA, _VALLEY, _MAX_REACH = 0.3, 0.1, 10.0
+_SIGMA, _VALLEY, _MIN_WIDTH, _MAX_REACH = 0.3, 0.1, 0.75, 10.0
 _SPACING, _SPACING_PER_METRE = 0.7, 0.04
 _REACH, _REACH_PER_METRE = 2.0, 0.15
 # A crown ends where the canopy falls to this proportion of the tree's height.
@@ -105,7 +105,10 @@ class HeightFinder(TreeFinder):
         ]
         around += [(rows, np.maximum(left - 1, 0)), (rows, np.minimum(right, block.width - 1))]
         scores = np.clip(1 - sum(relief[side] for side in around) / (8 * tops), 0.5, 1)
-        return Found(rows, columns, scores, crowns.heights >= lowest, crowns, valid)
+        is_wide = np.maximum(bottom - top, right - left) * self._cell >= min(
+            _MIN_WIDTH, (diameter or np.inf) / 4
+        )
+        return Found(rows, columns, scores, (crowns.heights >= lowest) & is_wide, crowns, valid)
 
 
 @kernel

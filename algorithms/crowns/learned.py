@@ -20,6 +20,8 @@ from .heights import Heights
 RADIUS = CROWN_CELLS / 2
 # Lower peaks are noise. Higher ones keep their cells, even if they are below the threshold.
 MIN_SCORE = 0.15
+# The score of a marked tree, which no other reaches.
+_MARKED = 9
 # In radii of a crown, except for the floor, which is a proportion of the depth at its top.
 _SPACING, _REACH, _FLOOR, _MAX_OFFSET = 1.15, 1.2, 0.35, 1.0
 _MAX_RADIUS, _EDGE_DEPTH = 2.5 * RADIUS, 0.4
@@ -62,7 +64,9 @@ class LearnedFinder(TreeFinder):
             self._add_marked(self._marked, block, valid, depth, radii, score)
         rows, columns = find_tops(score, MIN_SCORE)
         own = radii[rows, columns]
-        kept = separate(score, rows, columns, _SPACING * own, own)
+        kept = separate(score, rows, columns, _SPACING * own, own) | (
+            score[rows, columns] >= _MARKED
+        )
         rows, columns, own = rows[kept], columns[kept], own[kept]
         unknown = np.full(block.shape, np.nan, np.float32)
         heights = self._heights.read(self.grid, block) if self._heights else unknown
@@ -73,7 +77,7 @@ class LearnedFinder(TreeFinder):
         accepted = (scores >= threshold) & ~(crowns.heights < self._model.min_height)
         if self._marked and self._marked.mistakes.near(block).size:
             accepted &= self._marked.mistakes.nearest(block)[1][rows, columns] > 1
-            accepted |= scores >= 2
+            accepted |= scores >= _MARKED
         return Found(rows, columns, scores / (2 * threshold), accepted, crowns, valid)
 
     @staticmethod
@@ -93,7 +97,7 @@ class LearnedFinder(TreeFinder):
             cells = trees.centres.astype(int) - [[block.top], [block.left]]
             inside = block.holds(*trees.centres)
             at, sizes = tuple(cells[:, inside]), trees.radii[:, inside].max(axis=0, initial=0)
-            score[at], radii[at] = 2 * valid[at], np.minimum(sizes, _MAX_RADIUS)
+            score[at], radii[at] = _MARKED * valid[at], np.minimum(sizes, _MAX_RADIUS)
 
 
 def _predicted(features: CrownFeatures, model: CrownModel, window: Window) -> np.ndarray:

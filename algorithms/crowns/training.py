@@ -31,7 +31,7 @@ from .sizing import MIN_PIXELS, clear_trees, diameter_of_points
 
 _COMPONENTS, _NETWORK_COMPONENTS = 4, 32
 _WEAKEST_COMPONENT = 0.35
-_FOLDS, _TESTED_WINDOWS, _CONTEXT = 3, 48, 24
+_FOLDS, _TESTED_WINDOWS, _CONTEXT = 5, 48, 24
 # The weight of the background from outside the plots, where there are plots and where there are none.
 _WITH_PLOTS, _WITHOUT_PLOTS = 0.2, 1.0
 # The background weighs at most so many times as much as the crowns.
@@ -120,12 +120,13 @@ class CrownTrainer:
         return Trained(replace(model, threshold=_threshold(found, marks)), marks, samples)
 
     def cross_validate(self, trained: Trained, seed: int, context: RunContext) -> Scores | None:
-        """Each third of the examples, with the cells nearest to them, is left out of training in turn."""
+        """Each group of examples, with the cells nearest to them, is left out of training in turn."""
         marks, centres = trained.marks, trained.marks.trees.centres
-        if centres.shape[1] < _FOLDS:
+        count = min(centres.shape[1], _FOLDS)
+        if count < 3:
             return None
         along = np.linalg.eigh(np.cov(centres))[1][:, -1] @ centres
-        folds = np.argsort(np.argsort(along, kind="stable")) * _FOLDS // along.size
+        folds = np.argsort(np.argsort(along, kind="stable")) * count // along.size
 
         def fold_of(places: np.ndarray) -> np.ndarray:
             cells, inverse = np.unique(places[0] // 2 * 2**24 + places[1] // 2, return_inverse=True)
@@ -139,7 +140,7 @@ class CrownTrainer:
             return folds[np.concatenate(nearest)][inverse]
 
         sample_folds = fold_of(trained.samples.places)
-        kept = [trained.samples.where(sample_folds != fold) for fold in range(_FOLDS)]
+        kept = [trained.samples.where(sample_folds != fold) for fold in range(count)]
         if not all((own.targets[0] > 0).any() for own in kept):
             return None
         models = list(

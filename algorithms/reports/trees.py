@@ -11,6 +11,7 @@ from ..crowns.counting import FIELDS, TreeCount
 from ..crowns.matching import MIN_OVERLAP, Scores
 from ..crowns.methods import Search
 from ..features.roles import find_roles
+from ..options import CROWN_COLOUR
 from ..raster.resampled import ResampledScene, pixel_sides, with_shape
 from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
@@ -19,7 +20,7 @@ from .html import Html, number, percent, section, tag
 from .pictures import png_address
 from .plots import GREEN, Axis, frame, svg
 
-_PICTURE, _SHOWN_CROWNS, _LISTED_ZONES = 760, 24, 500
+_PICTURE, _SHOWN_CROWNS, _LISTED_ZONES = 940, 24, 500
 
 
 def trees_report(
@@ -79,9 +80,10 @@ def _accuracy(scores: Scores | None) -> list[Html]:
             ]
         )
     method = (
-        "Each third of the examples was left out of training in turn. An outline is found if the "
-        f"boxes overlap by {MIN_OVERLAP:.0%} of their union, and a point if a top lies within a typical "
-        "crown's radius. The figures hold for trees like the examples, and are rough when these are few."
+        "The examples were left out of training in turn, in up to five groups of neighbours. An "
+        f"outline is found if the boxes overlap by {percent(MIN_OVERLAP, 0)} of their union, and a point "
+        "if a top lies within a typical crown's radius. With few examples the figures are rough, and "
+        "often too low, since a group may hold the only trees of its kind."
     )
     needs_plots = (
         "How many of the trees are false is not known. To measure that, give plots in which "
@@ -158,7 +160,8 @@ def _picture(scene: Scene, count: TreeCount, columns: dict[str, np.ndarray]) -> 
     corner = np.maximum(
         np.minimum(middle - side // 2, np.subtract(whole[2:], side)), whole[:2]
     ).tolist()
-    window, zoom = Window(0, 0, side, side).shifted(*corner).clipped(whole), _PICTURE // side
+    window = Window(0, 0, side, side).shifted(*corner).clipped(whole)
+    zoom = _PICTURE // max(window.shape)
     block = finder.block_for(window)
     found = finder.find(block)
     labels = (found.crowns.labels * np.append(False, found.accepted)[found.crowns.labels])[
@@ -180,7 +183,7 @@ def _picture(scene: Scene, count: TreeCount, columns: dict[str, np.ndarray]) -> 
     valid = ~np.isnan(values).any(axis=0)
     low, high = np.percentile(values[:, valid][:, ::7], [1, 99.5]) if valid.any() else (0, 1)
     rgb = np.clip(np.nan_to_num(values - low) / (high - low or 1), 0, 1) * 255
-    rgb[:, edges] = np.array([[255], [225], [0]])
+    rgb[:, edges] = np.reshape(CROWN_COLOUR, (3, 1))
     rgba, t = np.concatenate([rgb, 255 * valid[None]]).astype(np.uint8), finder.grid.transform
     rgba = (
         rgba[:, ::-1] if t[1] * t[5] - t[2] * t[4] > 0 else rgba
