@@ -19,7 +19,8 @@ from ..raster.window import Window
 from ..samples.rasterise import rasterise, simple_parts
 from ..samples.sites import SiteLayer
 
-_TYPICAL = 50
+# A percentile of the widths. A crown that is smaller than the typical one is easier than a larger one.
+_TYPICAL = 60
 
 
 class Ellipses(NamedTuple):
@@ -84,7 +85,7 @@ class Examples:
 
     @property
     def diameter(self) -> float:
-        """The median width of the outlined trees in metres, or 0 if all are points."""
+        """The typical width of the outlined trees in metres, or 0 if all are points."""
         widths = 2 * np.sqrt(self.trees.radii.prod(axis=0) * pixel_sides(self.grid).prod())
         return float(np.percentile(widths[widths > 0], _TYPICAL)) if widths.any() else 0.0
 

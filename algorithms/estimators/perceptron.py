@@ -11,7 +11,7 @@ from ..kernels import kernel
 from ..learning.estimator import Predictor
 from ..stored import expect_array
 
-_HIDDEN, _STEPS, _BATCH, _LEARNING_RATE = 32, 400, 256, 0.01
+_HIDDEN, _STEPS, _BATCH, _LEARNING_RATE = 32, 800, 256, 0.01
 # A few dozen trees are easily learned by heart, so the weights decay fast and the inputs are noisy.
 _WEIGHT_DECAY, _ADDED_NOISE, _GAIN_NOISE = 2.0, 0.6, 0.3
 
