@@ -44,6 +44,7 @@ MODELS = {
     "formula": ("indices", {"SCALE": 0.0001}),
     "fractal": ("fractal", {"STRETCH": True}),
     "network": ("networkfeatures", {}),
+    "crowns": ("treecrowns", {}),
     "aspect": ("standfeatures", {"DEM": "dem"}),
     "fallback": ("minimumdistance", {"DEM": "dem"}),
     "categories": ("minimumdistance", {"EXTRA": "codes"}),

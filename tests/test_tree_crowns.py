@@ -1,7 +1,5 @@
 """Single trees, from examples, from a diameter and from a height model."""
 
-import json
-import zipfile
 from functools import cache
 
 import numpy as np
@@ -147,19 +145,6 @@ def test_a_model_counts_the_next_image_in_both_tools():
     finer.FlushCache()
     other.assert_found(crowns(finer.GetDescription(), SAVED_MODEL=model)["OUTPUT"])
     refused("other units", other.save(other.values / np.float32(255)), SAVED_MODEL=model)
-
-
-@pytest.mark.parametrize("change", [{"channels": 2}, {"threshold": 0}, {"diameter": -1}])
-def test_a_changed_model_is_refused(change):
-    path = temporary("changed.canopymodel")
-    with zipfile.ZipFile(learned()["MODEL"]) as source, zipfile.ZipFile(path, "w") as target:
-        manifest = json.loads(source.read("model.json"))
-        manifest["model"]["estimator"].update(change)
-        for name in source.namelist():
-            target.writestr(
-                name, json.dumps(manifest) if name == "model.json" else source.read(name)
-            )
-    refused("is damaged", SAVED_MODEL=path)
 
 
 def test_a_height_model_with_pits_gives_every_tree_and_its_height():

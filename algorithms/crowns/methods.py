@@ -13,7 +13,7 @@ from ..model.crowns import CrownModel
 from ..model.domain_check import fit_domain, require_like_training
 from ..model.model import Model
 from ..networks import Network
-from ..raster.scene import IMAGE, Scene
+from ..raster.scene import DEM, IMAGE, Scene
 from ..samples.region import Region
 from ..samples.sites import SiteLayer
 from .examples import read_examples
@@ -136,8 +136,8 @@ def saved_search(
 
 def _heights(scene: Scene, optional: bool, context: RunContext) -> Heights | None:
     """The extra layer, or else the image if it is a height model."""
-    name, (layer, _) = list(scene.bands.items())[-1]
-    heights, is_image = Heights(scene, name), layer == IMAGE
+    extra = [name for name, own in scene.bands.items() if own.layer not in (IMAGE, DEM)]
+    heights, is_image = Heights(scene, [*extra, *scene.bands][0]), not extra
     fault = heights.fault(context, strict=is_image and optional)
     if not fault or (is_image and optional):
         return None if fault else heights
