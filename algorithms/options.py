@@ -42,6 +42,8 @@ FUSIONS = ("vote", "confidence", "first wins")
 PRIORS = ("equal", "proportional", "typed")
 SCALINGS = {"automatic": None, "always": True, "never": False}
 ALLOCATIONS = ("proportional with a minimum", "equal", "proportional")
+# The label of a sample point whose class the analyst could not tell.
+UNSURE = "unsure"
 # Classes of example trees that have a meaning of their own.
 TREE, NOT_A_TREE, PLOT = "tree", "not a tree", "plot"
 # Magenta, which no vegetation has.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import Qgis, QgsProject
 from qgis.gui import QgsDockWidget
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import (
     QFrame,
     QProgressBar,
@@ -29,6 +29,8 @@ from .drawing import Drawing
 from .finish import Finish
 from .guide import CheckList, Marker
 from .inputs import Inputs
+from .label_mode import LabelMode
+from .likely import is_validation_sample
 from .live_work import Extent
 from .overlay import PreviewFiles
 from .plots import SignaturePlots
@@ -42,7 +44,7 @@ from .widgets import Note, hint_note, row, shortcut, stack, tool_button
 if TYPE_CHECKING:
     from ..algorithms.interactive.review import Review
 
-_MODES = {"classes": "Map classes", "trees": "Count trees"}
+_MODES = {"classes": "Map classes", "trees": "Count trees", "sample": "Label sample"}
 
 
 class Panel(QgsDockWidget):
@@ -80,6 +82,7 @@ class Panel(QgsDockWidget):
     @property
     def busy(self) -> bool:
         working = self.drawing.growing.busy or self.preview.overlay.busy or self.finish.run
+        working = working or self.labelling.run
         return bool(working or self.session.busy or self.trees.busy or self._guess_timer.isActive())
 
     def remove(self) -> None:
@@ -90,6 +93,7 @@ class Panel(QgsDockWidget):
         self.finish.abandon()
         self.drawing.remove()
         self.trees.remove()
+        self.labelling.remove()
         self.session.close()
         self.inputs.blockSignals(True)
         self.blockSignals(True)
@@ -126,13 +130,18 @@ class Panel(QgsDockWidget):
         self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tabs.setMinimumHeight(14 * self.fontMetrics().height())
         self.modes, self._class_mode, self.trees = QTabBar(), QWidget(), TreeMode(self._iface)
+        self.labelling = LabelMode(self._iface)
+        # Three titles must fit a narrow panel. With a large font they are shortened.
+        self.modes.setStyleSheet("QTabBar::tab { padding: 5px 4px; }")
+        self.modes.setElideMode(Qt.TextElideMode.ElideRight)
         for title in _MODES.values():
             self.modes.addTab(title)
         parts = (self.hint, self.sample_button, self.tabs, self.drawing)
         progress = (row(self.accuracy, self.draw_here), self.preview, self._working)
         stack(self._class_mode, *parts, *progress, self.finish).setStretchFactor(self.tabs, 1)
-        stack(body, self.modes, self.inputs, self._class_mode, self.trees, margin=4)
+        stack(body, self.modes, self.inputs, self._class_mode, self.trees, self.labelling, margin=4)
         self.trees.hide()
+        self.labelling.hide()
         scroller = QScrollArea()
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidgetResizable(True)
@@ -158,6 +167,8 @@ class Panel(QgsDockWidget):
         self.finish.mapped.connect(self._mapped)
         for part in (self.class_list, self.checks, self.drawing, self.finish, self.trees):
             part.refused.connect(self._warn)
+        self.labelling.refused.connect(self._warn)
+        self.labelling.started.connect(lambda sample: self.inputs.forget([sample]))
         session.changed.connect(self._refresh)
         session.sites_changed.connect(self._sites_changed)
         session.previewed.connect(self._show_preview)
@@ -168,17 +179,19 @@ class Panel(QgsDockWidget):
         session.training.busy_changed.connect(self._show_work)
 
     def _opened(self, opened: bool) -> None:
-        counting = self.modes.currentIndex() == 1
-        self._class_mode.setVisible(not counting)
-        self.inputs.show_training(not counting)
+        mapping, counting, labelling = (self.modes.currentIndex() == n for n in range(len(_MODES)))
+        self._class_mode.setVisible(mapping)
+        self.inputs.show_training(mapping)
+        self.labelling.setVisible(labelling)
+        self.labelling.set_active(opened and labelling)
         self.trees.setVisible(counting)
         self.trees.set_active(opened and counting)
-        self.session.set_active(opened and not counting)
+        self.session.set_active(opened and mapping)
         for key in self._shortcuts:
-            key.setEnabled(opened and not counting)
+            key.setEnabled(opened and mapping)
         if opened:
             self.inputs.guess()
-        if counting or not opened:
+        if not (opened and mapping):
             self.drawing.stop()
             self.marker.clear()
 
@@ -188,16 +201,19 @@ class Panel(QgsDockWidget):
     def _guess(self) -> None:
         if self.isVisible():
             self.inputs.guess()
+            self.labelling.guess()
 
     def _layers_leaving(self, layer_ids: list[str]) -> None:
         self._save_own_layers(layer_ids)
         self.inputs.forget(layer_ids)
         self.trees.forget(layer_ids)
+        self.labelling.forget(layer_ids)
 
     def _use_inputs(self, *_: object) -> None:
         inputs = self.inputs
         self.session.use(inputs.image, inputs.layer, inputs.field, self.finish.preset.currentText())
         self.trees.use_image(inputs.image)
+        self.labelling.use_image(inputs.image)
         self._refresh()
 
     def _restore(self, *_: object) -> None:
@@ -215,8 +231,10 @@ class Panel(QgsDockWidget):
         self.preview.opacity.setValue(min(max(stored.opacity, 0), 100))
         self.drawing.tolerance.setValue(min(max(stored.tolerance, 0), 100))
         self.inputs.restore(stored)
+        if is_validation_sample(self.inputs.layer):  # release 0.2.0 took one for training
+            self.inputs.layer_box.setLayer(None)
         self.trees.restore(stored.trees)
-        self.modes.setCurrentIndex(int(stored.mode == "trees"))
+        self.modes.setCurrentIndex(list(_MODES).index(stored.mode) if stored.mode in _MODES else 0)
         self._layers_added()
         self._use_inputs()
 

@@ -40,22 +40,28 @@ EDITS = (
 )
 
 
-def create_layer(image: QgsRasterLayer, stem: str = "training") -> QgsVectorLayer:
-    """An empty GeoPackage beside the project, or in the profile while the project has no file."""
+def write_new_file(layer: QgsVectorLayer, stem: str) -> Path:
+    """Writes a GeoPackage beside the project, or in the profile while the project has no file."""
     project = QgsProject.instance()
     profile = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "training")
     folder = Path(project.homePath() or profile)
     names = (f"{stem}.gpkg" if n == 1 else f"{stem}_{n}.gpkg" for n in count(1))
     path = next(folder / name for name in names if not (folder / name).exists())
     profile.mkdir(parents=True, exist_ok=True)
-    template = QgsVectorLayer(f"MultiPolygon?field={FIELD}:string(0)", "", "memory")
-    template.setCrs(image.crs())
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"
     write = QgsVectorFileWriter.writeAsVectorFormatV3
-    error, reason, *_ = write(template, str(path), project.transformContext(), options)
+    error, reason, *_ = write(layer, str(path), project.transformContext(), options)
     if error != QgsVectorFileWriter.WriterError.NoError:
         raise CanopyError(f"Could not write '{path}': {reason}")
+    return path
+
+
+def create_layer(image: QgsRasterLayer, stem: str = "training") -> QgsVectorLayer:
+    """Adds an empty layer to the project, in a new GeoPackage."""
+    template = QgsVectorLayer(f"MultiPolygon?field={FIELD}:string(0)", "", "memory")
+    template.setCrs(image.crs())
+    project, path = QgsProject.instance(), write_new_file(template, stem)
     layer = QgsVectorLayer(str(path), path.stem.replace("_", " ").capitalize(), "ogr")
     layer.setCrs(image.crs())
     layer.setCustomProperty(_MADE_HERE, True)

@@ -81,9 +81,22 @@ def against_sites(
             f"Every point agrees with the map. Does the field '{layer.class_field}' hold what was "
             "found at each point, or still the map's own class?"
         )
-    return Assessment(
-        class_map.name, layer.name, legend, accuracy.confusion, pairing, accuracy, adjusted
-    )
+    masked = _masked_areas(class_map, layer, strata, context) if adjusted and strata else None
+    names, counts = (class_map.name, layer.name), accuracy.confusion
+    return Assessment(*names, legend, counts, pairing, accuracy, adjusted, masked_areas=masked)
+
+
+def _masked_areas(
+    class_map: ClassMap, layer: SiteLayer, strata: Strata, context: RunContext
+) -> np.ndarray | None:
+    """The area of each class inside the sample's mask, from all its points. None without a mask."""
+    total, grid, done = layer.sites[0].mask_area, class_map.grid, context.part(1, 1)
+    if not isinstance(total, (int, float)):
+        return None
+    owner, pixel = rasterise([site.wkb for site in layer.sites], grid, done).runs.pixels()
+    classes = class_map.at(*np.divmod(pixel, grid.width), done)
+    areas = (total * strata.sizes / np.bincount(strata.of_site))[strata.of_site[owner]]
+    return np.bincount(classes[classes >= 0], areas[classes >= 0], len(class_map.legend) + 1)
 
 
 def _adjust(

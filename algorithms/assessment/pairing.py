@@ -66,15 +66,24 @@ def check_pairing(
     else:
         needed = _CLEAR_FIT if one_side_named else _CLEAR_FIT_OF_CODES
         better = _better_pairing(counts, paired, sites, needed)
+    remedy = _RASTER_REMEDY if sites is None else _SITES_REMEDY
     if better is not None:
         current, proposed = (
             _agreeing(counts, each).sum() / counts.sum() for each in (paired, better)
         )
-        remedy = _RASTER_REMEDY if sites is None else _SITES_REMEDY
         raise CanopyError(
             f"The codes of {title} do not seem to be the map's. Paired by value "
             f"({_pairs(codes, paired, used, legend)}), {current:.0%} of the pixels agree, but paired as "
             f"{_pairs(codes, better, used, legend)}, {proposed:.0%} do. {remedy}"
+        )
+    if _numbered_differently(counts, paired, sites):
+        lacking = [codes[index].value for index in used if paired[index] < 0]
+        unused = [c for index, c in enumerate(legend.classes) if index not in paired[used]]
+        raise CanopyError(
+            f"The codes of {title} do not seem to be the map's. It uses "
+            f"{comma_list(map(str, lacking))}, which the map lacks, and never uses the map's "
+            f"{comma_list(map(_title, unused))}. Paired by value, they would be "
+            f"{_pairs(codes, paired, used, legend)}. {remedy}"
         )
     text = (
         f"The classes of {title} were matched to the map's by value: "
@@ -107,6 +116,29 @@ def _better_pairing(
     return better if fits else None
 
 
+def _numbered_differently(counts: np.ndarray, paired: np.ndarray, sites: np.ndarray | None) -> bool:
+    """Whether a class has one code in the reference and another in the map, as 1/2 against 0/1.
+
+    Each side must have a value that the other lacks. That alone is common, since a reference
+    may miss a rare class and add one of its own.
+    """
+    totals, classes = counts.sum(axis=0), counts[:-1]
+    unused = np.setdiff1d(np.arange(len(classes)), paired[totals > 0])
+    if not unused.size or not totals[paired < 0].any():
+        return False
+    as_many = np.count_nonzero(totals) == len(classes)
+    if as_many and _agreeing(counts, paired).sum() < totals.sum() / 2:
+        return True
+    shared = classes[unused]
+    coincide = (shared > totals / 2) & (shared > shared.sum(axis=1, keepdims=True) / 2)
+    # One site on the wrong class is an error of the map, unless it is much of the reference.
+    several = True if sites is None else sites >= _FEW_SITES
+    evident = (
+        ((totals >= _MIN_PIXELS) & several) | (totals >= totals.sum() / 4) | (len(classes) == 2)
+    )
+    return bool((coincide & evident & (paired < 0)).any())
+
+
 def _better_target(counts: np.ndarray, paired: np.ndarray) -> np.ndarray | None:
     """For a detection map: the pairing in which another code is the target, if that fits far better."""
     f1 = 2 * counts[1] / np.maximum(counts[1].sum() + counts.sum(axis=0), 1)
@@ -119,9 +151,10 @@ def _agreeing(counts: np.ndarray, paired: np.ndarray) -> np.ndarray:
     return np.where(paired >= 0, counts[paired, np.arange(paired.size)], 0)
 
 
-def _pairs(codes: Sequence[MapClass], paired: np.ndarray, used: np.ndarray, legend: Legend) -> str:
-    def title(code: MapClass) -> str:
-        return code.name if code.name == str(code.value) else f"{code.value} ({code.name})"
+def _title(code: MapClass) -> str:
+    return code.name if code.name == str(code.value) else f"{code.value} ({code.name})"
 
+
+def _pairs(codes: Sequence[MapClass], paired: np.ndarray, used: np.ndarray, legend: Legend) -> str:
     names = [*legend.names, "no class"]
-    return comma_list((f"{title(codes[index])} = {names[paired[index]]}" for index in used), 30)
+    return comma_list((f"{_title(codes[index])} = {names[paired[index]]}" for index in used), 30)

@@ -21,6 +21,7 @@ class Assessment:
 
     `counted` is the unweighted confusion matrix. `estimate` is None for a reference raster, which
     is not a sample. `pairing` is a sentence that says how the classes were matched.
+    `masked_areas` has the area of each class, and of Unclassified, inside a sample's mask.
     """
 
     map_name: str
@@ -31,11 +32,19 @@ class Assessment:
     estimate: AccuracyEstimate | None = None
     adjusted: AreaAdjustedAccuracy | None = None
     tally: MapTally | None = None
+    masked_areas: np.ndarray | None = None
 
     @property
     def best(self) -> Confusion:
         """The area-weighted confusion matrix if the sample allows one, and else the unweighted one."""
         return self.adjusted.confusion if self.adjusted else self.counted
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95 % interval of the overall accuracy. A reference raster has no sampling error."""
+        if self.adjusted:
+            return self.adjusted.overall.interval
+        return self.estimate.interval if self.estimate else (self.best.overall, self.best.overall)
 
     @property
     def in_hectares(self) -> bool:
@@ -48,6 +57,8 @@ class Assessment:
         if self.tally:
             square_metres = self.tally.square_metres
             class_areas = self.tally.pixels if square_metres is None else square_metres / 1e4
+            if self.masked_areas is not None:
+                class_areas = self.masked_areas
             areas[: len(self.legend)], areas[-1] = class_areas[:-1], class_areas[-1]
         return areas
 

@@ -1,7 +1,8 @@
 """Accuracy and error-adjusted areas from a stratified random sample.
 
 These are the ratio estimators of Stehman (2014). Where the strata are the map's classes, they
-equal those of Olofsson and others (2014).
+equal those of Olofsson and others (2014). No interval is narrower than Wilson's for points with
+no error.
 """
 
 from __future__ import annotations
@@ -23,6 +24,10 @@ class Proportion(NamedTuple):
 
     value: float
     reach: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return max(self.value - self.reach, 0.0), min(self.value + self.reach, 1.0)
 
 
 @dataclass(frozen=True)
@@ -69,14 +74,30 @@ def adjust(
         variance = sizes**2 @ (variances / np.maximum(counts, 1))
         return Proportion(float(value), float(_Z * math.sqrt(variance) / total))
 
+    def undetected(members: np.ndarray) -> float:
+        """The error rate that these points could all miss: Wilson's bound at Kish's sample size."""
+        own = weights[members]
+        return float(_Z**2 / (own.sum() ** 2 / (own @ own) + _Z**2)) if own.size else 0.0
+
+    def accuracy(members: np.ndarray) -> Proportion:
+        # Points that are all right have no variance, but do not show that the map has no errors.
+        value, reach = proportion(correct & members, members)
+        return Proportion(value, max(reach, undetected(members)))
+
+    def area(index: int) -> Proportion:
+        value, reach = proportion(truths[index], on_map)
+        members = truths[index] | (mapped == index)
+        least = undetected(members) * float(weights @ members / (weights @ on_map))
+        return Proportion(sampled * value, sampled * max(reach, least))
+
     correct, classes = mapped == reference, range(len(names))
     truths = [(reference == index) & on_map for index in classes]
     sampled = sizes[counts > 0].sum() / sizes.sum()
     proportions = weights[on_map] / weights[on_map].sum()
     return AreaAdjustedAccuracy(
         Confusion.tally(names, mapped[on_map], reference[on_map], proportions),
-        proportion(correct & on_map, on_map),
-        [proportion(correct & (mapped == index), mapped == index) for index in classes],
-        [proportion(correct & members, members) for members in truths],
-        [Proportion(*(sampled * part for part in proportion(truth, on_map))) for truth in truths],
+        accuracy(on_map),
+        [accuracy(mapped == index) for index in classes],
+        [accuracy(members) for members in truths],
+        [area(index) for index in classes],
     )

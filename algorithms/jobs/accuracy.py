@@ -8,12 +8,13 @@ from ..assessment.areas import tally_map
 from ..assessment.map_accuracy import against_raster, against_sites
 from ..assessment.result import Assessment
 from ..context import RunContext
+from ..errors import counted
 from ..raster.classmap import ClassMap
 from ..raster.scene import RasterInput
 from ..reports.assessment import assessment_report
 from ..reports.html import save_page
 from ..samples.sites import SiteLayer
-from ..samples.strata import as_reference, listed_strata
+from ..samples.strata import as_reference, listed_strata, unsure_points
 from ..staging import staged
 
 
@@ -33,6 +34,11 @@ def assess(
     context = context or RunContext()
     if isinstance(reference, SiteLayer):
         reference = as_reference(reference)
+        if unsure := unsure_points(reference):
+            context.warn(
+                f"Left out as unsure: {counted(len(unsure), 'point')}. Maps are often wrong at such "
+                "points, so the accuracy may be too high."
+            )
     strata = listed_strata(reference, stratified) if isinstance(reference, SiteLayer) else None
     if strata:
         context.info("The points are weighted by the strata that they were drawn in.")

@@ -15,7 +15,7 @@ from ..raster.classmap import ClassMap
 from ..raster.grid import reproject
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
-from ..samples.draw import StratumCounts, allocate
+from ..samples.draw import StratumCounts, allocate, count_for_margin
 from ..samples.rasterise import point_shapes
 from ..tables import ResultTable
 
@@ -46,12 +46,19 @@ def stratified_sample(
     image: RasterInput | None = None,
     seed: int = 0,
     context: RunContext | None = None,
+    mask: RasterInput | None = None,
+    margin: float | None = None,
+    expected: float = 70,
 ) -> Points:
     """Draw `count` random points, or the proportion `share` of the pixels, stratified by class.
 
     Points lie at the centres of the map's pixels or, with an `image`, of that image's pixels.
+    None lies where `mask` is 0 or nodata. A `margin` replaces `count` with the number of points that
+    gives an `expected` overall accuracy a 95 % interval of ± `margin`. Both are in percent.
     """
     context, allocation = context or RunContext(), choose(allocation, ALLOCATIONS, "Allocation")
+    if share is not None and margin is not None:
+        raise CanopyError("Give either a proportion of the pixels or a margin of error.")
     if share is None:
         limits.require_range("The number of points", count, 1, limits.POINTS)
     elif not 0 < share <= 1:
@@ -59,10 +66,14 @@ def stratified_sample(
     class_map = ClassMap(source, context.part(0, 0.2))
     legend, map_grid = class_map.legend, class_map.grid
     aligned = class_map.on(Raster(image).grid) if image else class_map
-    strata = StratumCounts(aligned, context.part(0.2, 0.6))
+    strata = StratumCounts(aligned, context.part(0.2, 0.6), mask)
     sizes = strata.pixels
     if not sizes[:-1].any():
-        raise CanopyError(f"'{class_map.name}' has no class here: every pixel is nodata.")
+        cause = "nodata or masked" if mask else "nodata"
+        raise CanopyError(f"'{class_map.name}' has no class here: every pixel is {cause}.")
+    if margin is not None:
+        count = count_for_margin(sizes, strata.areas, allocation, margin, expected)
+        context.info(f"A margin of ± {margin:g} percentage points needs {count:,} points.")
     if share is not None:
         count = max(round(share * int(sizes.sum())), 1)
         limits.require_range("The number of points", count, 1, limits.POINTS)
@@ -92,4 +103,8 @@ def stratified_sample(
     ]
     cells = (down * map_grid.width + across + 1).tolist()
     rows = [[*by_stratum[stratum], cell] for stratum, cell in zip(drawn.strata.tolist(), cells)]
-    return Points(point_shapes(x, y), ResultTable(_COLUMNS, rows), legend)
+    columns = _COLUMNS
+    if mask:  # so that an assessment estimates areas inside the mask
+        area = float(strata.areas.sum() / 1e4 if aligned.grid.crs else sizes.sum())
+        columns, rows = [*columns, ("mask_area", float)], [[*row, area] for row in rows]
+    return Points(point_shapes(x, y), ResultTable(columns, rows), legend)

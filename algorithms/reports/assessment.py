@@ -51,13 +51,18 @@ def _summary(result: Assessment) -> Html:
     missed = best.missed_classes_warning()
     caution = tag("p", missed, class_="caution") if missed else None
     if result.adjusted:
-        half_width = f"± {100 * result.adjusted.overall.reach:.1f}", "points, 95 % interval"
-        headline = html.join(caution, html.headline(overall, half_width, mean_f1, kappa))
+        figure = result.adjusted.overall
+        interval = f"± {100 * figure.reach:.1f}", "points, 95 % interval"
+        if not _is_symmetric(figure):
+            interval = _interval(figure), "95 % interval"
+        headline = html.join(caution, html.headline(overall, interval, mean_f1, kappa))
         basis = f"Estimated from the {counted(pixels, 'point')} of {name}, a stratified sample."
         caveat = (
             "Each point is weighted by the area that it stands for. Without weights, "
             f"{percent(result.counted.overall)} of the points are correct."
         )
+        if result.masked_areas is not None:
+            basis += " The accuracies and areas are those inside the sample's mask."
     elif result.estimate:
         headline = accuracy_headline(result.estimate)
         sites = counted(result.estimate.units, "site")
@@ -72,6 +77,16 @@ def _summary(result: Assessment) -> Html:
         caveat = "This is agreement with a raster that has errors of its own. Nothing was sampled."
     worst = worst_confusion(best) or "No tested pixel was wrong."
     return html.join(headline, tag("p", f"{basis} {worst}"), note(f"{caveat} {result.pairing}"))
+
+
+def _is_symmetric(figure: Proportion) -> bool:
+    """Whether the interval stays within 0 and 100 %, so that it can be written with ±."""
+    return figure.reach <= min(figure.value, 1 - figure.value)
+
+
+def _interval(figure: Proportion) -> str:
+    low, high = figure.interval
+    return f"{100 * low:.1f}–{percent(high)}"
 
 
 def _areas(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
@@ -98,8 +113,11 @@ def _areas(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
 
 def _accuracies(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
     def with_interval(figure: Proportion) -> str:
-        known = not math.isnan(figure.value)
-        return f"{100 * figure.value:.1f} ± {percent(figure.reach)}" if known else "–"
+        if math.isnan(figure.value):
+            return "–"
+        if not _is_symmetric(figure):
+            return f"{percent(figure.value)} ({_interval(figure)})"
+        return f"{100 * figure.value:.1f} ± {percent(figure.reach)}"
 
     labels, scores = class_labels(result.counted, result.legend), adjusted.confusion.f1
     columns = labels, adjusted.users, adjusted.producers, scores, result.counted.mapped

@@ -16,6 +16,7 @@ from ..context import RunContext
 from ..errors import CanopyError, comma_list
 from ..legend import Legend, MapClass, map_colours
 from ..options import normalised_name, whole_number
+from .spelling import refuse_misspelled
 
 if TYPE_CHECKING:
     from .sites import SiteLayer
@@ -166,6 +167,10 @@ def lay_out_matrix(
     indices = _match_classes(mapped, reference)
     unknown = used[indices[used] < 0]
     unknown_names = [reference.legend.names[index] for index in unknown]
+    if detection_target(mapped, reference) is None:
+        refuse_misspelled(unknown_names, mapped.names)
+    else:  # a misspelled target would count as 'Not found'
+        refuse_misspelled((reference.legend.names[index] for index in used), mapped.names[1:])
     if unknown.size == used.size:
         raise CanopyError(
             f"The reference classes ({comma_list(unknown_names)}) match none of the map's "

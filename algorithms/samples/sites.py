@@ -34,6 +34,7 @@ class Site(NamedTuple):
     area_share: object = None
     reference: object = None
     stratum_name: object = None
+    mask_area: object = None
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,6 @@ def site_fields(chosen: Sequence[str], available: Sequence[str], layer_name: str
     # Grown and stratified samples say which of them are near copies; ignoring that would leak.
     group = names.get("group", "") if "pixels" in names or "stratum" in names else ""
     sampling = [names.get(name, "") for name in ("stratum", "weight", "area_share")]
-    sampling += [
-        names.get(key, "") if is_sample(available) else "" for key in ("reference", "name")
-    ]
+    own = ("reference", "name", "mask_area")
+    sampling += [names.get(key, "") if is_sample(available) else "" for key in own]
     return [*chosen[:2], chosen[2] or (group if group != chosen[0] else ""), *sampling]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
+from ..options import UNSURE
 from .labels import Labels, label_key, label_text
 from .pixels import LabelledPixels
 from .sites import Site, SiteLayer
@@ -49,11 +50,20 @@ def as_reference(layer: SiteLayer, training: SiteLayer | None = None) -> SiteLay
                 "reference raster, copy its field 'name' into 'reference'."
             )
         sites = [site._replace(label=site.reference) for site in sites]
+        for index in unsure_points(layer):
+            sites[index] = sites[index]._replace(label=None)
         layer = replace(layer, class_field="reference")
     # A class name field that repeats the map's class does not name the true class.
     if all(site.name == site.stratum_name for site in sites):
         sites = [site._replace(name=None) for site in sites]
     return replace(layer, sites=sites, is_reference=True)
+
+
+def unsure_points(layer: SiteLayer) -> list[int]:
+    """The indices of the points whose class the analyst could not tell."""
+    if any(label_key(site.stratum_name) == UNSURE for site in layer.sites):
+        return []  # a class of the map
+    return [n for n, site in enumerate(layer.sites) if label_key(site.reference) == UNSURE]
 
 
 def _repeats_map(layer: SiteLayer) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...algorithms.errors import CanopyError
 from .. import parameters as p
@@ -19,8 +19,8 @@ class AccuracyTool(Tool):
 
     It reports the confusion matrix, the overall, user's and producer's accuracy, F1 and kappa.
     Classes are matched by name if both sides have names, and otherwise by value. The log shows how
-    values were paired, and the tool stops if another pairing clearly fits better. For a map of one
-    species, all other species count as 'Not found'.
+    values were paired, and the tool stops if another pairing clearly fits better, or if a label
+    misspells a class. For a map of one species, all other species count as 'Not found'.
 
     With a stratified random sample, it weights the points by area and adds error-adjusted areas
     with 95 % confidence intervals (Olofsson and others, 2014). Points from 'Stratified random
@@ -32,7 +32,11 @@ class AccuracyTool(Tool):
     title = "Accuracy assessment"
     section = "Assess"
     keywords = "confusion matrix, error matrix, kappa, validation, olofsson, area estimation"
-    figures = ACCURACY_FIGURES
+    figures: ClassVar[dict[str, str]] = {
+        **ACCURACY_FIGURES,
+        "ACCURACY_LOW": "Lower bound of the overall accuracy (95 %)",
+        "ACCURACY_HIGH": "Upper bound of the overall accuracy (95 %)",
+    }
     implies_class_field = True
 
     def parameters(self) -> list[p.Parameter]:
@@ -74,4 +78,4 @@ class AccuracyTool(Tool):
             result = assess(source, reference, stratified, report, call.run_context, call.settings)
             out.write_table("OUTPUT", *result.table())
         best = result.best
-        return {"OVERALL_ACCURACY": best.overall, "KAPPA": best.kappa, "MEAN_F1": best.mean_f1}
+        return dict(zip(self.figures, (best.overall, best.kappa, best.mean_f1, *result.interval)))

@@ -1,0 +1,111 @@
+"""Shows one pixel on the image, and nothing that could tell its class on the map."""
+
+from __future__ import annotations
+
+import math
+
+from qgis.core import (
+    QgsCoordinateTransform,
+    QgsGeometry,
+    QgsMapLayer,
+    QgsPointXY,
+    QgsProject,
+    QgsRasterLayer,
+    QgsRectangle,
+    QgsUnitTypes,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
+from qgis.gui import QgsMapCanvas, QgsRubberBand, QgsVertexMarker
+from qgis.PyQt.QtGui import QColor
+
+from .training_layer import transform_between
+
+# The first view is this wide on the ground, within these limits in the map's pixels.
+_VIEW_METRES, _VIEW_PIXELS = 25, (40, 300)
+
+
+class BlindView:
+    """Limits the canvas to the image and web maps. The layer tree is left as it is."""
+
+    def __init__(self, canvas: QgsMapCanvas) -> None:
+        self._canvas = canvas
+        self._image: QgsRasterLayer | None = None
+        self._zoomed = False
+        self.outlines: list[QgsRubberBand] = []
+        self._rings: list[QgsVertexMarker] = []
+        # Black under yellow shows on any image. The ring leads the eye to a small pixel.
+        for colour, width in (("black", 3), ("#ffee00", 1)):
+            outline = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
+            outline.setStrokeColor(QColor(colour))
+            outline.setFillColor(QColor(0, 0, 0, 0))
+            outline.setWidth(width)
+            ring = QgsVertexMarker(canvas)
+            ring.setIconType(QgsVertexMarker.IconType.ICON_CIRCLE)
+            ring.setIconSize(70)
+            ring.setColor(QColor(colour))
+            ring.setPenWidth(width)
+            ring.hide()
+            self.outlines.append(outline)
+            self._rings.append(ring)
+        canvas.layersChanged.connect(self._hide_layers)
+
+    def use_image(self, image: QgsRasterLayer | None) -> None:
+        """None ends the hiding."""
+        if image is self._image:
+            return
+        self._image = image
+        self._canvas.setLayers(self._wanted_layers())
+        if image is None:
+            self._zoomed = False
+            self.clear()
+
+    def show_pixel(self, point: QgsPointXY, sample: QgsVectorLayer, grid: QgsRasterLayer) -> None:
+        """Centres the pixel of `grid` under `point`. After the first, the user's scale is kept."""
+        point, extent = transform_between(sample, grid).transform(point), grid.extent()
+        width, height = extent.width() / grid.width(), extent.height() / grid.height()
+        left = extent.xMinimum() + width * math.floor((point.x() - extent.xMinimum()) / width)
+        top = extent.yMaximum() - height * math.floor((extent.yMaximum() - point.y()) / height)
+        pixel = QgsGeometry.fromRect(QgsRectangle(left, top - height, left + width, top))
+        crs = self._canvas.mapSettings().destinationCrs()
+        pixel.transform(QgsCoordinateTransform(grid.crs(), crs, QgsProject.instance()))
+        box = pixel.boundingBox()
+        if self._zoomed:
+            self._canvas.setCenter(box.center())
+        else:
+            metre = QgsUnitTypes.DistanceUnit.DistanceMeters
+            size = height * QgsUnitTypes.fromUnitToUnitFactor(grid.crs().mapUnits(), metre)
+            view = QgsRectangle(box)
+            view.scale(min(max(_VIEW_METRES / size, _VIEW_PIXELS[0]), _VIEW_PIXELS[1]))
+            self._canvas.setExtent(view)
+            self._zoomed = True
+        self._canvas.refresh()
+        for outline, ring in zip(self.outlines, self._rings):
+            outline.setToGeometry(pixel, crs)
+            ring.setCenter(box.center())
+            ring.show()
+
+    def clear(self) -> None:
+        for outline, ring in zip(self.outlines, self._rings):
+            outline.reset(QgsWkbTypes.GeometryType.PolygonGeometry)
+            ring.hide()
+
+    def remove(self) -> None:
+        self._canvas.layersChanged.disconnect(self._hide_layers)
+        for item in (*self.outlines, *self._rings):
+            self._canvas.scene().removeItem(item)
+        self.outlines, self._rings = [], []
+
+    def _wanted_layers(self) -> list[QgsMapLayer]:
+        root = QgsProject.instance().layerTreeRoot()
+        checked = root.checkedLayers()
+        shown = [layer for layer in root.layerOrder() if layer in checked]
+        if self._image is None:
+            return shown
+        allowed = [each for each in shown if each is self._image or each.providerType() == "wms"]
+        return allowed if self._image in allowed else [self._image, *allowed]
+
+    def _hide_layers(self) -> None:
+        """QGIS sets the canvas's layers again whenever the layer tree changes."""
+        if self._image is not None and self._canvas.layers() != self._wanted_layers():
+            self._canvas.setLayers(self._wanted_layers())
