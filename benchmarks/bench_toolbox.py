@@ -14,7 +14,7 @@ from toolbox import LANDSAT, Inputs, aerial
 
 def bare_copy(parameters, output):
     """Reads every input and writes the result's own pixels or rows, with GDAL and nothing else."""
-    names = ("INPUT", "TRAINING", "STANDS", "REFERENCE", "BEFORE", "AFTER")
+    names = ("INPUT", "TRAINING", "STANDS", "OBJECTS", "REFERENCE", "BEFORE", "AFTER")
     sources = parameters.get("LAYERS") or [parameters[name] for name in names if name in parameters]
     if Path(sources[0]).is_dir():  # a product
         sources = [str(file) for file in Path(sources[0]).glob("*.TIF")]

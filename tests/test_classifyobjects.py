@@ -205,7 +205,7 @@ def test_conflicts_and_objects_without_data_are_named():
         "2 features in an object that has sites of another class too: id 1 (a), id 28"
         in result["log"]
     )
-    assert "1 feature with no object of its own: id 29" in result["log"]
+    assert "1 feature matching no object: id 29" in result["log"]
     assert "got no class (rows 55, 56)" in result["log"]
     assert column(result["OUTPUT"], "class") == [*BY_STRIPE, None, None]
     assert column(result["OUTPUT"], "value")[-3:] == [3, None, None]

@@ -47,6 +47,7 @@ MODELS = {
     "aspect": ("standfeatures", {"DEM": "dem"}),
     "fallback": ("minimumdistance", {"DEM": "dem"}),
     "categories": ("minimumdistance", {"EXTRA": "codes"}),
+    "objects": ("classifyobjects", {"DEM": "dem", "LEARNER": "minimum distance"}),
     "ridge": ("regression", {"LEARNER": ["ridge"]}),
     "neighbour mean": ("regression", {"LEARNER": ["k-NN"]}),
     "blend": ("regression", {"LEARNER": ["stack"]}),

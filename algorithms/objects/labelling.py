@@ -88,7 +88,7 @@ def link_sites(
     numbers = {wkb: number for number, wkb in enumerate(dict.fromkeys(linked))}
     shape = np.array([numbers[wkb] for wkb in linked], np.int64)
     site, overlap = np.append(site, np.flatnonzero(alone)), np.append(overlap, own[alone])
-    left_out.keep_only(site, "with no object of its own")
+    left_out.keep_only(site, "matching no object")
 
     typed = [each.group for each in layer.sites]
     groups = whole_site_groups(coarse, labels.indices, typed, grid.width)[site]

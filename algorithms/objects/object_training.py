@@ -191,7 +191,11 @@ def _warn_of_small_classes(samples: Dataset, folds: CrossValidator, context: Run
     if few := [f"{name} ({count})" for name, count in zip(names, counts) if count < _FEW_OBJECTS]:
         context.warn(
             f"These classes have few training objects: {comma_list(few, 30)}. {_FEW_OBJECTS} or "
-            "more are advised. A class with one object cannot be validated."
+            "more are advised."
+        )
+    if single := [name for name, count in zip(names, counts) if count == 1]:
+        context.warn(
+            f"A class with one object cannot be cross-validated: {comma_list(single, 30)}."
         )
     if together := [names[index] for index in folds.single_group_classes if counts[index] > 1]:
         context.warn(
