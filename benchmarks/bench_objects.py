@@ -201,18 +201,13 @@ def species():
 
 def memory():
     base = megabytes("VmRSS")
-    image = mirrored(DATA / "neon_crowns/yell_large.tif", "large.tif", 8000)
-    heading("8,000² × 3 bands", "Tool", "Objects", "Time", "MB above QGIS's own")
-    for size in (20, 6.4, 2):
+    heading("An RGB image of 0.1 m", "Tool", "Pixels", "Objects", "Time", "MB above QGIS's own")
+    for side, size in ((22_000, 20), (8000, 2)):
+        image = mirrored(DATA / "neon_crowns/yell_large.tif", f"large{side}.tif", side)
         given = {"INPUT": image, "SIZE": size, "OUTPUT": new_file(), "LABELS": new_file("tif")}
         spent, _, peak = measured("segment", given)
-        row(
-            f"segment, {size} m",
-            count := field(given["OUTPUT"], "segment").size,
-            spent,
-            peak - base,
-        )
-        Path(given["LABELS"]).unlink()
+        count = field(given["OUTPUT"], "segment").size
+        row(f"segment, {size} m", f"{side:,}²", count, spent, peak - base)
     sites = new_file()
     query = "SELECT geom, segment % 3 AS class FROM layer WHERE segment % 500 = 0"
     gdal.VectorTranslate(
@@ -220,7 +215,7 @@ def memory():
     )
     given = {"INPUT": image, "OBJECTS": given["OUTPUT"], "TRAINING": sites, "OUTPUT": new_file()}
     spent, _, peak = measured("classifyobjects", given)
-    row("classifyobjects", count, spent, peak - base)
+    row("classifyobjects", f"{side:,}²", count, spent, peak - base)
 
 
 def main():

@@ -213,12 +213,13 @@ def test_conflicts_and_objects_without_data_are_named():
 
 def test_validation_leaves_out_the_training_objects():
     rows = list(zip(SQUARES, BY_STRIPE))
-    # Six of the 36 other objects have a wrong reference.
-    reference = scratch_layer([*rows[:45], *((shape, "c") for shape, _ in rows[45:])])
+    # Six of the 36 other objects have a wrong reference, and five are given twice.
+    reference = scratch_layer([*rows[:45], *rows[40:45], *((shape, "c") for shape, _ in rows[45:])])
     given = {"TRAINING": scratch_layer(rows[:18]), "VALIDATION": reference}
     result = classified(stripes(), scratch_layer(rows[9:]), **given)
     assert result["OVERALL_ACCURACY"] == pytest.approx(30 / 36)
     assert "18 features in an object that was trained on" in result["log"]
+    assert result["log"].count("Left out") == 1
     given["VALIDATION"] = given["TRAINING"]
     assert "cross-validated instead" in classified(stripes(), reference, **given)["log"]
 

@@ -14,7 +14,7 @@ from qgis.PyQt.QtWidgets import QAction, QApplication, QTextEdit
 from support import STRIPES_TRUTH, read
 from tables import column
 from workflows.chain import OPTIONAL
-from workflows.small import second_date_inputs, small_inputs
+from workflows.small import ORCHARD, SPECIES, second_date_inputs, small_inputs
 from workflows.studies import STUDIES
 
 from canopymap.processing_provider.workflows import FOLDER
@@ -30,6 +30,14 @@ def cases(tmp_path_factory):
 
 
 def check_result(name, result):
+    if name in ("treespecies", "orchardcount"):
+        trees = result if isinstance(result, QgsVectorLayer) else QgsVectorLayer(str(result))
+        ORCHARD.assert_found(trees)
+        if name == "treespecies":
+            assert column(trees, "class") == SPECIES[ORCHARD.partners(trees)].tolist()
+        else:
+            assert np.allclose(column(trees, "red_mean"), 62, atol=15)
+        return
     if name == "standvolume":
         stands = result if isinstance(result, QgsVectorLayer) else QgsVectorLayer(str(result))
         errors = np.subtract(column(stands, "predicted"), column(stands, "volume"))

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingModelAlgorithm,
     QgsProject,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QRectF
 from stand_support import columns_of, grid_stands
@@ -35,7 +36,7 @@ from support import (
     write_raster,
 )
 from tables import column, records
-from workflows.small import saved, small_inputs, write_image
+from workflows.small import ORCHARD, saved, small_inputs, write_image
 from workflows.studies import STUDIES
 
 from canopymap.algorithms.raster.source import Raster
@@ -353,3 +354,39 @@ def test_forest_types(data):
     )
     assert accuracy("Forest types", results["Forest types"], folder / "split_test.gpkg") > 0.3
     assert len(records(results["Points to check"])) == 500
+
+
+def test_tree_species_by_crown(data):
+    """Every second plot is trained on, and the crowns of the others are tested."""
+    folder, halves = data / "osbs_species", {}
+    plots = sorted(
+        {row["plot"] for row in records(QgsVectorLayer(str(folder / "labels.gpkg")))},
+        key=lambda name: int(name[5:]),
+    )
+    for name, own in (("TRAINING", plots[::2]), ("VALIDATION", plots[1::2])):
+        halves[name] = f"{folder}/labels.gpkg|layername=labels|subset=plot IN {tuple(own)}"
+    rasters = {
+        "INPUT": folder / "image.tif",
+        "CANOPY": folder / "chm.tif",
+        "HEIGHT": folder / "chm.tif",
+    }
+    made = workflow("treespecies", **rasters, **halves)
+    assert reported(made["Species report"]) > 70
+    reported(made["Species report"], "% mean F1")
+    crowns = made["Crowns with species"]
+    print(f"{crowns.featureCount()} crowns")
+    assert {"Pinus palustris", "Quercus laevis"} <= set(column(crowns, "class"))
+    assert np.allclose(np.median(column(crowns, "height")), 15, atol=5)
+
+
+def test_orchard_tree_count_by_block():
+    left = np.count_nonzero(ORCHARD.trees[:, 1] < 72)
+    blocks = [
+        (box(0, 0, 120, 72, ORCHARD.grid), "west"),
+        (box(0, 72, 120, 168, ORCHARD.grid), "east"),
+    ]
+    given = {"ZONES": scratch_layer(blocks, ["block:string"]), "NAME_FIELD": "block"}
+    made = workflow("orchardcount", INPUT=ORCHARD.image, DIAMETER=4, FEATURES=["indices"], **given)
+    ORCHARD.assert_found(made["Tree tops"])
+    assert min(column(made["Trees"], "NGRDI_mean")) > 0.1
+    assert f"west {left} " in report_text(made["Count report"])

@@ -82,7 +82,7 @@ class ObjectTrainer:
         left_out.keep_only(links.site[with_data], ON_NODATA)
         kept = kept[valid]
         present, target = np.unique(classes[kept], return_inverse=True)
-        legend = remaining_classes(labels.legend, present, left_out, context)
+        legend = remaining_classes(labels.legend, present, left_out, context, "object")
         self._learner, legend = self._learner.for_legend(legend, context)
         samples = Dataset(
             values.compress(valid, axis=1),
@@ -138,6 +138,8 @@ class ObjectTrainer:
         left_out = Exclusions(layer, labels, context)
         links = link_sites(self._objects, layer, labels, self._grid, left_out, quiet)
         classes, kept = labels.indices[links.site], np.ones(links.site.size, bool)
+        mapped = classify_objects(model, self._reader, links.shapes, context).classes[links.shape]
+        left_out.keep_only(links.site[mapped != NODATA], ON_NODATA)
         # A random sample estimates the accuracy of the whole map, which includes the training objects.
         if kept.size and all(site.stratum is None for site in layer.sites):
             trained = rasterise(training.shapes, self._grid, quiet).runs
@@ -157,9 +159,10 @@ class ObjectTrainer:
             shape, shape, classes[kept], site, links.group[kept], np.ones(site.size)
         )
         tested = weighted_by_strata(tested, layer, labels, context)
-        mapped = classify_objects(model, self._reader, links.shapes, context).classes[shape]
         legend = cast(Classifier, model.estimator).legend
-        return compare_with_reference(legend, mapped, tested, labels, left_out, context)[0]
+        # Sites that share an object were merged above, and are not to be logged as left out.
+        silent = Exclusions(layer, labels, RunContext())
+        return compare_with_reference(legend, mapped[kept], tested, labels, silent, context)[0]
 
     def _fit(
         self,

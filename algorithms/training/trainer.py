@@ -262,10 +262,15 @@ def _mapped_in(patch: Patch, chosen: np.ndarray, model: Model, predict: Predict)
 
 
 def remaining_classes(
-    legend: Legend, present: Sequence[int] | np.ndarray, left_out: Exclusions, context: RunContext
+    legend: Legend,
+    present: Sequence[int] | np.ndarray,
+    left_out: Exclusions,
+    context: RunContext,
+    unit: str = "pixel",
 ) -> Legend:
+    """The classes that are `present`. The others are named, with the reason why they were lost."""
     lost = [
-        f"Class '{name}' has no pixel left: {left_out.cause(index)}."
+        f"Class '{name}' has no {unit} left: {left_out.cause(index)}."
         for index, name in enumerate(legend.names)
         if index not in present
     ]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import processing
+from orchard import Orchard
 from support import STRIPES_TRUTH, box, run, scratch_layer, stripe_sites, stripes, write_raster
 
 
@@ -23,6 +24,30 @@ def write_stands(path):
         for species, extra in [(("oak", 0), ("pine", 20))[(top + left) // 10 % 2]]
     ]
     return saved(scratch_layer(rows, ["species:string", "volume:double"]), path)
+
+
+ORCHARD = Orchard(shape=(120, 168))
+# Trees of the second species are redder.
+SPECIES = np.array(["lime", "plum"])[np.arange(len(ORCHARD)) % 2]
+
+
+def tree_inputs(folder):
+    values = ORCHARD.values.copy()
+    for row, column, *_ in ORCHARD.trees[SPECIES == "plum"].astype(int):
+        crown = np.s_[row - 9 : row + 10, column - 9 : column + 10]
+        values[0][crown][ORCHARD.depth[crown] > 0] += 25
+    known = [
+        (ORCHARD.point(*own[:2]).asWkt(), str(name))
+        for own, name in zip(ORCHARD.trees[:12], SPECIES)
+    ]
+    species = {
+        "INPUT": ORCHARD.save(values),
+        "CANOPY": ORCHARD.height_model,
+        "TRAINING": saved(ORCHARD.layer(known, "Point"), folder / "known.gpkg"),
+        "FIELD": "class",
+    }
+    count = {"INPUT": ORCHARD.image, "EXAMPLES": saved(ORCHARD.outlines(), folder / "crowns.gpkg")}
+    return {"treespecies": (species, "Crowns with species"), "orchardcount": (count, "Trees")}
 
 
 def second_date_inputs(folder, first):
@@ -64,6 +89,7 @@ def small_inputs(folder):
         "AFTER": write_raster(2 * later + 50, folder / "after.tif"),
     }
     return {
+        **tree_inputs(folder),
         "changebetweendates": ({**dates, **sites}, "Transitions"),
         "invasionlevel": (
             {

@@ -2,6 +2,7 @@
 
 from .chain import Ask, Chain, Made
 from .change import changebetweendates
+from .trees import orchardcount, treespecies
 
 IMAGE, TRAINING, VALIDATION = Ask("INPUT"), Ask("TRAINING"), Ask("VALIDATION")
 FIELD, DEM, TREES = Ask("FIELD"), Ask("DEM"), Ask("TREES", advanced=True)
@@ -460,4 +461,6 @@ STUDIES = (
     orchards,
     foresttypes,
     changebetweendates,
+    treespecies,
+    orchardcount,
 )
