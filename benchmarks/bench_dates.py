@@ -5,6 +5,7 @@ CANOPYMAP_TOOLS picks among accuracy, speed and memory. The last needs Linux and
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,9 +16,12 @@ from osgeo import gdal
 from scipy.ndimage import gaussian_filter
 from toolbox import SENTINEL, mirrored, write_like
 
+from canopymap.algorithms.jobs.classify import Outputs, classify
+from canopymap.algorithms.raster.scene import Scene
+from canopymap.algorithms.samples.sites import read_sites
 from canopymap.algorithms.series import composite
 
-SPLITS = range(10, 15)
+SEEDS = range(20, 25)
 DATES = [f"2021-{month:02}-15" for month in range(1, 13)]
 
 
@@ -51,30 +55,41 @@ def mato_grosso():
     return layers, paths
 
 
+def halves(sites, seed):
+    """Half of each class's sites to train on, and the others to test on."""
+    order, parts = np.random.default_rng(seed).permutation(len(sites.sites)), ([], [])
+    for n, site in enumerate(sorted((sites.sites[n] for n in order), key=lambda site: site.label)):
+        parts[n % 2].append(site)
+    return [replace(sites, sites=part) for part in parts]
+
+
+def scores(layers, labels):
+    """Overall accuracy and mean F1 on the other half of the sites, and then cross-validated."""
+    scene = Scene(layers[0], layers[1:])
+    sites = read_sites(labels, "class", scene.grid.crs)
+    splits = (halves(sites, seed) for seed in SEEDS)
+    halved = [classify(scene, train, Outputs(), validation=test) for train, test in splits]
+    crossed = [classify(scene, sites, Outputs(), seed=seed) for seed in SEEDS[:2]]
+    tables = ([run.accuracy.confusion for run in runs] for runs in (halved, crossed))
+    return np.ravel([np.mean([(t.overall, t.mean_f1) for t in own], axis=0) for own in tables])
+
+
 def accuracy():
-    columns = "Cloudy series", "Best single date", "Median composite", "Regular series", "Seasons"
-    heading("Overall accuracy of `classify` on held-out sites", "Scene", *columns)
+    """The best single date is picked on the test sites, for each column, which favours it."""
+    columns = "Half of the sites", "Mean F1", "Cross-validated", "Mean F1"
+    heading("Overall accuracy of `classify`", "Scene", "Input", *columns)
     for scene in (slovenia, mato_grosso):
-        (layers, singles), splits = scene(), []
-        for seed in SPLITS:
-            parts = {
-                "OUTPUT": scratch(f"train{seed}.gpkg"),
-                "VALIDATION": scratch(f"test{seed}.gpkg"),
-            }
-            sites = DATA / scene.__name__ / "labels.gpkg"
-            tool("splitsamples", TRAINING=sites, FIELD="class", SEED=seed, **parts)
-            splits.append({"TRAINING": parts["OUTPUT"], "VALIDATION": parts["VALIDATION"]})
-
-        def score(image, *extra, splits=splits):
-            given = {"INPUT": image, "EXTRA": list(extra), "FIELD": "class", "OUTPUT": None}
-            runs = (tool("classify", **given, **split, MODEL=None, REPORT=None) for split in splits)
-            return np.mean([run["OVERALL_ACCURACY"] for run in runs])
-
-        median = tool("composite", LAYERS=layers, OUTPUT=scratch("median.tif"))["OUTPUT"]
-        made = tool("timeseries", LAYERS=layers, SEASONS=scratch("seasons.tif"))
-        scores = [score(*layers), max(map(score, singles))]
-        scores += map(score, (median, made["OUTPUT"], made["SEASONS"]))
-        row(scene.__name__, *(f"{100 * each:.1f} %" for each in scores))
+        (layers, singles), labels = scene(), DATA / scene.__name__ / "labels.gpkg"
+        seasons = tool("timeseries", LAYERS=layers, SEASONS=scratch("seasons.tif"))["SEASONS"]
+        by_date = [scores([single], labels) for single in singles]
+        found = {
+            "cloudy series": scores(layers, labels),
+            "its seasonal statistics": scores([seasons], labels),
+            "best single date": np.max(by_date, axis=0),
+            "median single date": np.median(by_date, axis=0),
+        }
+        for title, figures in found.items():
+            row(scene.__name__, title, *(f"{100 * each:.1f} %" for each in figures))
 
 
 def numpy_median(values, _, out):
@@ -86,13 +101,13 @@ def numpy_median(values, _, out):
 def speed():
     """The rival is the same tool with numpy's median, so reading, writing and threads are equal."""
     side = 2048
-    original = gdal.Open(mirrored(SENTINEL.image, "bands.tif", side, [1, 2, 3, 7]))
+    original = gdal.Open(mirrored(SENTINEL.image, "bands.tif", side, [1, 2, 3, 7]), gdal.GA_Update)
+    original.GetRasterBand(1).SetNoDataValue(0)
     values, random, layers = original.ReadAsArray(), np.random.default_rng(0), []
     for date, cloudy in zip(DATES, clouds(12, (128, 128))):
         noisy = values + random.integers(1, 30, values.shape, np.uint16)
         noisy[:, np.kron(cloudy, np.ones((side // 128,) * 2, bool))] = 0
         layers.append(write_like(original, f"{date}.tif", noisy))
-        gdal.Open(layers[-1], gdal.GA_Update).GetRasterBand(1).SetNoDataValue(0)
     call = {"LAYERS": layers, "COUNT": scratch("count.tif")}
     own = ours("composite", **call)
     with patch.object(composite, "_median", numpy_median):

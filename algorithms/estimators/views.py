@@ -13,7 +13,8 @@ from typing import Optional, cast
 import numpy as np
 
 from ..context import RunContext
-from ..learning.dataset import Dataset
+from ..learning.calibration import FLOOR, Calibration
+from ..learning.dataset import FEW_SITES, Dataset
 from ..learning.estimator import Estimator, Fit, Predictor
 from ..learning.scaling import spreads
 from ..stored import expect
@@ -22,6 +23,7 @@ from .forest import RandomForest
 from .trees import Trees
 
 _PIXEL_WEIGHT, _CONTEXT_WEIGHT = 0.4, 0.4
+_PRIOR_DAMPING = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,3 +121,24 @@ class ViewsClassifier(Estimator):
             "Pixels trained on": f"{len(samples):,}",
         }
         return Fit(views, importance[:count], error, facts)
+
+
+@dataclass(frozen=True)
+class SeriesClassifier(ViewsClassifier):
+    """The default learner for a long series of dates.
+
+    Many dates can tell any two sites apart, so the discriminants nearly ignore their correlations.
+    Classes that are rare in the image also get lower priors, or they would be mapped too widely.
+    """
+
+    needs_unlabelled = True
+    shrinkage: float = 0.9
+
+    def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
+        fit = super().fit(samples, seed, context, explain)
+        # From one or two places a class, the mapped proportions are too uncertain.
+        if samples.unlabelled is None or samples.group_counts.max() < FEW_SITES:
+            return fit
+        mapped = fit.predictor.decision_function(samples.unlabelled).mean(axis=1) + FLOOR
+        priors = (mapped / mapped.max()) ** _PRIOR_DAMPING
+        return replace(fit, after=(Calibration(1.0, priors.astype(np.float32)),))

@@ -47,6 +47,11 @@ class RecipeBuilder:
         names = [name for name, entry in self.scene.bands.items() if entry.layer == IMAGE]
         return self._without_empty(names) or names
 
+    @property
+    def date_count(self) -> int:
+        """The number of dates whose gaps are filled."""
+        return len(set(self._gap_filling.dates)) if self._gap_filling else 0
+
     def fill_gaps(self, bands: Sequence[str]) -> list[str]:
         """From now on, estimate the cloudy dates among `bands`. Only the first call chooses them.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ..estimators.hierarchy import Hierarchy, read_rules
 from ..estimators.scale_views import ScaleClassifier
-from ..estimators.views import ViewsClassifier
+from ..estimators.views import SeriesClassifier, ViewsClassifier
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice, continuous_bands, encoded_bands, terrain_features
 from ..features.formula import Formula
@@ -23,6 +23,7 @@ from ..registry import CLASSIFIERS
 from .network_view import warn_unused, with_network
 from .scales import COMPONENTS, ImageScale, scale_features
 
+_LONG_SERIES = 6
 _SMOOTHING: dict[str, tuple[Refinement, ...]] = {
     "balanced": (Smoothing((1, 3), (0.3, 0.24)),),
     "large stands": (Smoothing((1, 3), (0.8, 0.5)),),
@@ -117,7 +118,10 @@ class Automatic(ClassificationMethod):
         bands = encoded_bands(builder, chosen)
         components = builder.components(imaged, COMPONENTS)
         # Trees do better on a few components than on hundreds of nearly equal bands.
-        plain = [name for name in bands if len(imaged) <= COMPONENTS or name not in imaged]
+        # Dates differ more than neighbouring wavelengths do, so a series keeps its bands.
+        is_series = builder.date_count >= _LONG_SERIES
+        keeps_bands = is_series or len(imaged) <= COMPONENTS
+        plain = [name for name in bands if keeps_bands or name not in imaged]
         pixel, terrain = plain + components, terrain_features(builder)
         surroundings = []
         if preset == "bands only":
@@ -130,7 +134,7 @@ class Automatic(ClassificationMethod):
             for name in components[:3]:
                 surroundings += builder.add(Profile.coarse(builder, name))
         names = list(dict.fromkeys(bands + pixel + surroundings))
-        learner = ViewsClassifier(
+        learner = (SeriesClassifier if is_series else ViewsClassifier)(
             len(bands), [*map(names.index, pixel)], [*map(names.index, surroundings)]
         )
         return Pipeline.of(builder, names, learner, _SMOOTHING[preset])
