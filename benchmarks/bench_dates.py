@@ -121,14 +121,17 @@ def speed():
 
 
 def memory():
-    """The dates are links to one file, each with its own SCL band."""
+    """The dates are links to one file, each with its own SCL band of 20 m."""
     base, side = megabytes("VmRSS"), 10980
     image, layers, masks = mirrored(SENTINEL.image, "tile.tif", side), [], []
     for date, cloudy in zip(DATES, clouds(12, (183, 183))):
         layers.append(scratch(f"tile_{date}.tif"))
         os.link(image, layers[-1])
-        codes = np.kron(np.where(cloudy, 9, 4).astype(np.uint8), np.ones((60, 60), np.uint8))
+        codes = np.kron(np.where(cloudy, 9, 4).astype(np.uint8), np.ones((30, 30), np.uint8))
         masks.append(write_like(gdal.Open(image), f"SCL_{date}.tif", codes[None], named=False))
+        mask = gdal.Open(masks[-1], gdal.GA_Update)
+        mask.SetGeoTransform(np.multiply(mask.GetGeoTransform(), (1, 2, 1, 1, 1, 2)))
+        del mask
     heading("12 dates of 10,980² × 10 bands", "Tool", "Time", "MB above QGIS's own")
     spent, _, peak = measured(
         "composite", {"LAYERS": layers, "MASKS": masks, "COUNT": scratch("n.tif")}

@@ -161,6 +161,17 @@ def test_every_form_of_a_series_gives_the_same_result(form):
     assert [b.date for b in Raster(output).bands][::2] == [*DATES[:2], "2021-03-25", *DATES[2:]]
 
 
+@pytest.mark.parametrize("size", [20, 5])
+def test_masks_on_another_grid(size):
+    use_small_tiles()
+    coarse = CLOUDS[:, ::2, ::2]
+    hidden = np.kron(coarse, np.ones((2, 2), bool))
+    codes = np.kron(np.where(coarse, 9, 4), np.ones((20 // size,) * 2)).astype(np.uint8)
+    masks = [stack(codes, DATES, "SCL.tif", transform=(500000, size, 0, 5000000, 0, -size))]
+    expected = quietly(np.nanmedian, np.where(hidden[:, None], np.nan, CLEAR))
+    assert_close(run("composite", LAYERS=files(CLEAR), MASKS=masks)["OUTPUT"], expected)
+
+
 def test_a_range_of_dates():
     given = {"LAYERS": files(CLOUDY), "START": "2021-03-15", "END": "2021-03"}
     assert_close(run("composite", **given)["OUTPUT"], CLOUDY[1])

@@ -51,6 +51,12 @@ class Aligned:
         # A much finer source must still fit in memory, one cell's worth at a time.
         self._cell_size = min(max(int(2048 / finer / math.sqrt(len(raster.bands))), 1), 256)
         self._warped: dict[tuple[tuple[int, ...], type], CellCache] = {}
+        # The proportion of the memory budget that each list of bands may keep after warping.
+        self.memory_proportion = 0.2
+
+    @property
+    def is_resampled(self) -> bool:
+        return self._offset is None
 
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         """Read bands (bands, rows, columns) in a window of the grid, with NaN for nodata."""
@@ -58,7 +64,15 @@ class Aligned:
             return self.raster.read(numbers, window.shifted(*self._offset), dtype)
         warp = partial(_warp, self.raster, self._grid, self._methods, tuple(numbers), dtype)
         fresh = CellCache(warp, len(numbers), self._cell_size, self._grid.window)
+        fresh.memory_proportion = self.memory_proportion
         return self._warped.setdefault((tuple(numbers), dtype), fresh).read(window, dtype)
+
+    def read_into(self, block: np.ndarray, numbers: Sequence[int], window: Window) -> None:
+        """Like `read`, but into an existing float32 array."""
+        if self._offset is None:
+            block[...] = self.read(numbers, window)
+        else:
+            self.raster.read_into(block, numbers, window.shifted(*self._offset))
 
 
 def _warp(

@@ -45,6 +45,8 @@ def possible_dates(name: str, day_first: bool | None = None) -> list[str]:
     >>> possible_dates("ndvi 03-04-2021")
     ['2021-04-03', '2021-03-04']
     """
+    if not re.search(_YEAR, name):
+        return []
     name, found = name.lower(), []
     for pattern in _FORMATS:
         for match in re.finditer(rf"(?<!\d){pattern}(?!\d)", name):

@@ -62,7 +62,10 @@ class Raster(RasterFile):
 
     def read(self, numbers: Sequence[int], window: Window, dtype: type = np.float32) -> np.ndarray:
         """Read scaled values (bands, rows, columns), with NaN for nodata and outside the image."""
-        block: np.ndarray = np.empty((len(numbers), *window.shape), dtype)
+        return self.read_into(np.empty((len(numbers), *window.shape), dtype), numbers, window)
+
+    def read_into(self, block: np.ndarray, numbers: Sequence[int], window: Window) -> np.ndarray:
+        """Like `read`, but into an existing array."""
         inside = window.clipped(self.grid.window)
         if inside != window:
             block.fill(np.nan)

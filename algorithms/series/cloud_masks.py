@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import CanopyError, comma_list, counted
 from ..features.masks import cloud_lookup, quality_band_type
 from ..raster.aligned import Aligned
+from ..raster.grid import Grid
 from ..raster.window import Window
 from .acquisitions import Acquisition
 
@@ -30,8 +31,28 @@ class CloudMask(NamedTuple):
     def values(self, window: Window) -> np.ndarray:
         return self.layer.read([self.number], window)[0]
 
-    def cloudy(self, window: Window) -> np.ndarray:
-        values = self.values(window)
+    def is_warped(self, grid: Grid) -> bool:
+        """Whether its pixels must be found by warping, and not just by their rows and columns."""
+        own = self.layer.raster.grid
+        is_upright = not any(each.transform[n] for each in (own, grid) for n in (2, 4))
+        is_coarser = own.map_pixel_area > grid.map_pixel_area
+        is_simple = is_upright and is_coarser and own.crs == grid.crs and not own.full_turn
+        return self.layer.is_resampled and not is_simple
+
+    def cloudy(self, window: Window, grid: Grid) -> np.ndarray:
+        if not self.layer.is_resampled or self.is_warped(grid):
+            return self._decoded(self.values(window))
+        # A coarser mask, such as an SCL band of 20 m, is decoded before it is enlarged.
+        raster = self.layer.raster
+        rows, columns = np.arange(window.top, window.bottom), np.arange(window.left, window.right)
+        rows = raster.grid.to_pixels(*grid.to_world(rows + 0.5, rows * 0))[0]
+        columns = raster.grid.to_pixels(*grid.to_world(columns * 0, columns + 0.5))[1]
+        rows, columns = (np.floor(each).astype(int) for each in (rows, columns))
+        needed = Window.around(rows, columns)
+        cloudy = self._decoded(raster.read([self.number], needed)[0])
+        return cloudy.take(columns - needed.left, axis=1).take(rows - needed.top, axis=0)
+
+    def _decoded(self, values: np.ndarray) -> np.ndarray:
         if self.coding == ZERO_IS_CLOUD:
             return ~(np.abs(values) > 0)
         if self.coding == ZERO_IS_CLEAR:

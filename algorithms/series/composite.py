@@ -100,6 +100,7 @@ def _find_clear(values: np.ndarray, clear: np.ndarray) -> None:
 def _median(values: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
     """Sorts a run of pixels at once. A sorting network has no branches, so it vectorises."""
     dates, infinity = len(values), np.float32(np.inf)
+    half, zero = np.float32(0.5), np.float32(0)
     ordered, known = np.zeros((dates, _CHUNK), np.float32), np.empty(_CHUNK, np.int32)
     for variable in range(values.shape[1]):
         for start in range(0, values.shape[2], _CHUNK):
@@ -116,7 +117,13 @@ def _median(values: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
                     first, second = low[i], high[i]
                     low[i] = first if first < second else second
                     high[i] = second if first < second else first
-            line = out[variable, start:]
+            line = out[variable, start : start + count]
+            line[:] = 0
+            for rank in range(dates // 2 + 1):
+                row, twice = ordered[rank], np.int32(2 * rank)
+                for i in range(count):
+                    # An odd count has one middle value, and an even count has two.
+                    distance, value = abs(np.int32(known[i] - 1 - twice)), row[i]
+                    line[i] += value if distance == 0 else value * half if distance == 1 else zero
             for i in range(count):
-                middle = ordered[max(known[i] - 1, 0) >> 1, i] / 2 + ordered[known[i] >> 1, i] / 2
-                line[i] = middle if known[i] else np.nan
+                line[i] = line[i] if known[i] else np.float32(np.nan)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from .cloud_masks import ZERO_IS_CLEAR, ZERO_IS_CLOUD, CloudMask
 from .dating import ASK, dated_bands, typed_dates
 
 _INDEX = r"(?i)ndvi|(?<![a-z])(evi2?|savi|lai|ndre)(?![a-z])"
+_BLOCK = 256
 _UNCHANGED = Scaling(1.0, 0.0)
 
 
@@ -82,6 +84,9 @@ class Series:
         found_masks = self._find_masks(found, mask_rasters, bool(dates.strip()))
         order = self._in_range(found)
         self.acquisitions, self._masks = [found[n] for n in order], [found_masks[n] for n in order]
+        readers = [*self._layers, *(mask.layer for mask in self._masks if mask)]
+        for reader in readers:
+            reader.memory_proportion = 0.2 / len(readers)
         self.bands, self._scalings = self._common_units(context)
         if any(self._masks):
             self._decode_masks(choose(mask_values, MASK_CODINGS, "Mask values"), context)
@@ -98,33 +103,38 @@ class Series:
     def read(self, window: Window, masked: bool = True) -> np.ndarray:
         """float32 (dates, variables, rows, columns), with NaN for cloud and nodata."""
         cube = np.empty((len(self.acquisitions), len(self.bands), *window.shape), np.float32)
-        planes: dict[int, dict[int, np.ndarray]] = {}
-        for acquisition, date in zip(self.acquisitions, cube):
-            for (layer, band), plane in zip(acquisition.bands.values(), date):
-                planes.setdefault(layer, {})[band.number] = plane
-        for layer, own in planes.items():
-            for plane, values in zip(own.values(), self._layers[layer].read([*own], window)):
-                plane[...] = values
+        planes, first = cube.reshape(-1, *window.shape), 0
+        bands = (band for each in self.acquisitions for band in each.bands.values())
+        for layer, run in groupby(bands, lambda band: band.layer):
+            numbers = [each.band.number for each in run]
+            self._layers[layer].read_into(planes[first : first + len(numbers)], numbers, window)
+            first += len(numbers)
         for place, (scale, offset) in self._scalings.items():
             cube[place] = cube[place] * np.float32(scale) + np.float32(offset)
         for mask, date in zip(self._masks, cube):
             if mask and masked:
-                date *= np.where(mask.cloudy(window), np.float32("nan"), np.float32(1))
+                date *= np.where(mask.cloudy(window, self.grid), np.float32("nan"), np.float32(1))
         return cube
 
     def tiles(self, window: Window, more_bands: int) -> list[Window]:
         """Tiles in which the cube and `more_bands` floats a pixel fit in memory."""
         planes = (len(self.acquisitions) + 2) * len(self.bands)
-        if len(self._layers) < len(self.acquisitions):  # a stack is read whole, and then copied
-            planes *= 3
+        if len(self._layers) < len(self.acquisitions):  # a stack's stored values come at once
+            planes *= 2
         tiles = runner.tiles(window, 4 * (planes + more_bands))
+        if any(layer.is_resampled for layer in self._layers) or any(
+            mask.is_warped(self.grid) for mask in self._masks if mask
+        ):
+            # Each layer keeps only a few warped cells, so the tiles of one cell go together.
+            return sorted(tiles, key=lambda tile: (tile.top // _BLOCK, tile.left // _BLOCK))
         with self._layers[0].raster.dataset() as dataset:
             is_striped = dataset.GetRasterBand(1).GetBlockSize()[0] == dataset.RasterXSize
         # The strips of many files do not fit in GDAL's cache, so square tiles would decode them again.
         rows = max(tiles[0].pixels // window.width // 16, 1) * 16
         if is_striped and rows * window.width <= 4 * tiles[0].pixels:
             return window.split(min(rows // 256 * 256 or rows, 512), window.width)
-        return tiles
+        # Small cubes stay in the processor's cache.
+        return tiles if tiles[0].pixels <= _BLOCK**2 else window.split(_BLOCK, _BLOCK)
 
     def _in_range(self, found: Sequence[Acquisition]) -> list[int]:
         start, end = self.start, self.end or "9999"
@@ -183,7 +193,11 @@ class Series:
 
     def _masks_seem_inverted(self) -> bool:
         cells, rows = self._sample_cells(), [n for n, mask in enumerate(self._masks) if mask]
-        cloudy = [np.hstack([m.cloudy(cell).ravel() for cell in cells]) for m in self._masks if m]
+        cloudy = [
+            np.hstack([m.cloudy(cell, self.grid).ravel() for cell in cells])
+            for m in self._masks
+            if m
+        ]
         names = [band.label for band in self.bands]
         indices = [n for n, name in enumerate(names) if re.search(_INDEX, name)]
         if len(names) == 1 and re.search(_INDEX, self._layers[0].raster.layer_name):
