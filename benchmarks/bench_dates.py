@@ -100,7 +100,7 @@ def numpy_median(values, _, out):
 
 def speed():
     """The rival is the same tool with numpy's median, so reading, writing and threads are equal."""
-    side = 2048
+    side = 4096
     original = gdal.Open(mirrored(SENTINEL.image, "bands.tif", side, [1, 2, 3, 7]), gdal.GA_Update)
     original.GetRasterBand(1).SetNoDataValue(0)
     values, random, layers = original.ReadAsArray(), np.random.default_rng(0), []
@@ -114,7 +114,7 @@ def speed():
         rival = seconds(lambda: tool("composite", **call, OUTPUT=scratch("numpy.tif")))
     results = (gdal.Open(scratch(name)).ReadAsArray() for name in ("ours.tif", "numpy.tif"))
     np.testing.assert_array_equal(*results)
-    heading("12 dates of 2,048² × 4 bands", "Tool", "Time", "With `nanmedian`", "Faster by")
+    heading("12 dates of 4,096² × 4 bands", "Tool", "Time", "With `nanmedian`", "Faster by")
     row("composite", own, rival, times_faster(rival, own))
     row("timeseries", ours("timeseries", LAYERS=layers), "", "")
     row("seasons", ours("timeseries", LAYERS=layers, OUTPUT=None, SEASONS=scratch("s.tif")), "", "")

@@ -133,8 +133,7 @@ class Series:
         rows = max(tiles[0].pixels // window.width // 16, 1) * 16
         if is_striped and rows * window.width <= 4 * tiles[0].pixels:
             return window.split(min(rows // 256 * 256 or rows, 512), window.width)
-        # Small cubes stay in the processor's cache.
-        return tiles if tiles[0].pixels <= _BLOCK**2 else window.split(_BLOCK, _BLOCK)
+        return tiles
 
     def _in_range(self, found: Sequence[Acquisition]) -> list[int]:
         start, end = self.start, self.end or "9999"
