@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from weakref import WeakSet
 
 import numpy as np
 from osgeo import gdal
@@ -22,6 +24,39 @@ class _Handle:
         self.lock = threading.Lock()
         self.dataset: gdal.Dataset = None
         self.minimum_cached = gdal.GetCacheUsed()
+        _ALL.add(self)
+
+
+class _AllHandles:
+    """Bounds the blocks that many files keep together, as the dates of a series do."""
+
+    def __init__(self) -> None:
+        self._handles: WeakSet[_Handle] = WeakSet()
+        self._lock, self._minimum_cached = threading.Lock(), math.inf
+
+    def add(self, handle: _Handle) -> None:
+        with self._lock:
+            self._handles.add(handle)
+            self._minimum_cached = max(self._minimum_cached, handle.minimum_cached)
+
+    def trim(self, allowed_growth: int) -> None:
+        """Empty the caches of the idle handles, if GDAL's cache has grown by more than is allowed."""
+        with self._lock:
+            cached = gdal.GetCacheUsed()
+            self._minimum_cached = min(self._minimum_cached, cached)
+            if cached - self._minimum_cached <= allowed_growth:
+                return
+            for handle in self._handles:
+                if handle.lock.acquire(blocking=False):
+                    try:
+                        if dataset := handle.dataset:
+                            dataset.FlushCache()
+                    finally:
+                        handle.lock.release()
+            self._minimum_cached = gdal.GetCacheUsed()
+
+
+_ALL = _AllHandles()
 
 
 class Handles:
@@ -52,6 +87,7 @@ class Handles:
             if cached - handle.minimum_cached > current_context().memory_bytes // 5:
                 handle.dataset.FlushCache()
                 handle.minimum_cached = gdal.GetCacheUsed()
+            _ALL.trim(current_context().memory_bytes // 3)
 
     def parts(self, window: Window) -> list[tuple[Window, int]]:
         """The window's part in each cell, and the number of that cell's handle."""

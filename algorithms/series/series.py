@@ -122,18 +122,17 @@ class Series:
         if len(self._layers) < len(self.acquisitions):  # a stack's stored values come at once
             planes *= 2
         tiles = runner.tiles(window, 4 * (planes + more_bands))
-        if any(layer.is_resampled for layer in self._layers) or any(
-            mask.is_warped(self.grid) for mask in self._masks if mask
-        ):
-            # Each layer keeps only a few warped cells, so the tiles of one cell go together.
-            return sorted(tiles, key=lambda tile: (tile.top // _BLOCK, tile.left // _BLOCK))
         with self._layers[0].raster.dataset() as dataset:
-            is_striped = dataset.GetRasterBand(1).GetBlockSize()[0] == dataset.RasterXSize
-        # The strips of many files do not fit in GDAL's cache, so square tiles would decode them again.
+            width, height = dataset.GetRasterBand(1).GetBlockSize()
+            is_striped = width == dataset.RasterXSize
+        is_warped = any(layer.is_resampled for layer in self._layers)
+        is_warped |= any(mask.is_warped(self.grid) for mask in self._masks if mask)
+        # Few blocks of so many files stay cached, so each block is finished before the next.
         rows = max(tiles[0].pixels // window.width // 16, 1) * 16
-        if is_striped and rows * window.width <= 4 * tiles[0].pixels:
-            return window.split(min(rows // 256 * 256 or rows, 512), window.width)
-        return tiles
+        if is_striped and not is_warped and rows * window.width <= 4 * tiles[0].pixels:
+            return window.split(min(rows // _BLOCK * _BLOCK or rows, 2 * _BLOCK), window.width)
+        side = max(height, _BLOCK)
+        return sorted(tiles, key=lambda tile: (tile.top // side, tile.left // side))
 
     def _in_range(self, found: Sequence[Acquisition]) -> list[int]:
         start, end = self.start, self.end or "9999"
