@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from qgis.core import QgsProcessingException
 from support import (
     STRIPES_TRUTH,
     box,
@@ -98,6 +99,32 @@ def test_a_model_of_clear_dates_takes_the_cloudy_dates_of_another_year():
     clear = as_stack(cloudy_series(1, 0)[0], [date.replace("2021", "2019") for date in DATES])
     model = run("classify", **clear, **sites(), OUTPUT=None, MODEL=temporary("m.canopymodel"))
     assert_mapped(run("applymodel", **as_stack(SERIES), MODEL=model["MODEL"])["OUTPUT"])
+
+
+def test_a_model_refuses_other_dates():
+    model = run("minimumdistance", **as_stack(SERIES), **sites(), MODEL=temporary("m.canopymodel"))
+    later = ["2022-04-20", "2022-09-01", "2022-10-01", "2022-11-01"]
+    with pytest.raises(QgsProcessingException, match=r"2022-09-01 would be .* 2021-06-10"):
+        run("applymodel", **as_stack(SERIES, later), MODEL=model["MODEL"])
+    with pytest.raises(QgsProcessingException, match=r"as many dates.*seasonal statistics"):
+        run("applymodel", **as_stack(SERIES[:3], DATES[:3]), MODEL=model["MODEL"])
+
+
+def test_a_mask_with_a_band_for_each_date():
+    expected = run("classify", **as_stack(SERIES), **sites())["OUTPUT"]
+    mask = write_raster((~CLOUDS[::-1]).astype(np.uint8), names=DATES[::-1])
+    found = run("classify", **as_stack(np.nan_to_num(SERIES, nan=5000)), **sites(), MASK=mask)
+    np.testing.assert_array_equal(read(found["OUTPUT"]), read(expected))
+
+
+def test_slovenia_as_it_is_delivered(data):
+    names = {"INPUT": "ndvi_series.tif", "MASK": "clouds.tif", "TRAINING": "labels.gpkg"}
+    given = {key: data / "slovenia" / name for key, name in names.items()}
+    result = run("classify", **given, FIELD="class")
+    assert "The series has 48 dates" in result["log"]
+    assert not np.isnan(read_valid(result["OUTPUT"])).any()
+    single = run("classify", INPUT=data / "slovenia/image.tif", TRAINING=given["TRAINING"])
+    assert result["OVERALL_ACCURACY"] > single["OVERALL_ACCURACY"]
 
 
 @pytest.mark.parametrize("form", ["a stack", "layers"])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Optional
 
 from ..context import RunContext
+from ..errors import CanopyError
 from ..raster.bands import Band
 from ..stored import Stored, expect
 from .band_matching import InputBand, find_inputs
@@ -17,6 +18,11 @@ from .step import Step
 
 if TYPE_CHECKING:
     from ..raster.scene import Scene
+
+OTHER_DATES = (
+    "A model of a series needs as many dates as in training, at similar times of the year. To use "
+    "other dates, train on the seasonal statistics of 'Time series and seasons'."
+)
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,12 @@ class Recipe(Stored):
 
     def reader(self, scene: Scene, context: RunContext, by_position: bool = False) -> FeatureReader:
         """A reader of the recipe's bands, which finds its input bands in `scene`."""
-        scene = find_inputs(self.inputs, scene, by_position, context)
+        try:
+            scene = find_inputs(self.inputs, scene, by_position, context)
+        except CanopyError as error:
+            if not self.gap_filling:
+                raise
+            raise CanopyError(f"{error} {OTHER_DATES}") from error
         scene = scene.with_gap_filling(self.gap_filling)
         bands = {name: entry.band for name, entry in scene.bands.items()}
         return FeatureReader(scene, [step.adapted(bands) for step in self.steps])

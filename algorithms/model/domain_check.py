@@ -6,7 +6,8 @@ import numpy as np
 
 from ..context import RunContext
 from ..errors import CanopyError
-from ..features.recipe import Recipe
+from ..features.recipe import OTHER_DATES, Recipe
+from ..raster.dates import certain_date
 from ..raster.grid import Grid
 from ..raster.sampling import sample_pixels
 from ..raster.scene import Scene
@@ -24,6 +25,7 @@ from .model import Model
 
 # Pixels of exactly twice the size pass, also after a reprojection has rounded them.
 _PIXEL_SIZE_RATIO = 2.04
+_DAYS_APART = 60
 _WORTH_A_WARNING = 0.3
 
 
@@ -50,6 +52,7 @@ def require_like_training(
     predicts = bool(model.estimator)
     has_textures = any(step.margin for step in model.recipe.steps)
     faults = [_pixel_size_fault(model.domain, scene)] if predicts or has_textures else []
+    faults += [_date_fault(model.recipe, scene)] if predicts else []
     for trained in model.domain.layers:
         values = nonzero_pixels(sample_pixels(scene, trained.bands, window, context))
         if values.shape[1] >= MIN_PIXELS:
@@ -78,6 +81,18 @@ def _pixel_size_fault(domain: Domain, scene: Scene) -> str:
         f"'{scene.image.name}' is {given:.3g} m. Resample the image to {trained:.3g} m with "
         "Raster ▸ Projections ▸ Warp, or train a model on this image."
     )
+
+
+def _date_fault(recipe: Recipe, scene: Scene) -> str:
+    dates = recipe.gap_filling.dates if recipe.gap_filling else ()
+    for name, trained in zip(recipe.series, map(certain_date, dates)):
+        given = scene.bands[name].band.date
+        days = (
+            (np.datetime64(given) - np.datetime64(trained)).astype(int) if given and trained else 0
+        )
+        if _DAYS_APART < days % 365.25 < 365.25 - _DAYS_APART:
+            return f"The image of {given} would be used as the model's {trained}. {OTHER_DATES}"
+    return ""
 
 
 def _value_fault(

@@ -13,6 +13,7 @@ import numpy as np
 from ..options import unique_names
 from .aligned import Aligned
 from .bands import Band
+from .date_masks import DateMasks
 from .fill import Fill
 from .source import Raster, Source
 from .terrain import Terrain
@@ -55,6 +56,7 @@ class Scene:
         A digital elevation model, which adds the bands elevation, slope and aspect.
     mask
         A raster whose pixels of 0 or nodata become nodata in every band. Textures ignore them too.
+        If it has one band for each date of the image, each band masks only its date.
     metres_per_height_unit
         The unit of `dem` in metres, such as 0.3048 for feet. By default it is read from the file.
     resampling
@@ -85,6 +87,8 @@ class Scene:
         if dem:
             self.layers[DEM] = Terrain(Raster(dem, "heights"), self.grid, metres_per_height_unit)
         self._mask = Aligned(Raster(mask, "classes"), self.grid, categorical=True) if mask else None
+        by_date = DateMasks(self.image, self._mask) if self._mask else None
+        self._date_masks = by_date if by_date and by_date.numbers else None
         self.gap_filling: GapFiller | None = None
         entries = [SceneBand(key, b) for key, layer in self.layers.items() for b in layer.bands]
         self.bands = dict(zip(unique_names(map(self._name, entries)), entries))
@@ -127,13 +131,15 @@ class Scene:
         if not self._mask:
             return self
         whole = copy.copy(self)
-        whole._mask = None
+        whole._mask = whole._date_masks = None
         return whole
 
     def masked(self, window: Window) -> np.ndarray:
         """Return True for the masked pixels: those where the mask is 0 or nodata."""
         if not self._mask:
             return np.zeros(window.shape, bool)
+        if self._date_masks:
+            return self._date_masks.hidden([*self._date_masks.numbers], window).all(axis=0)
         return ~(np.abs(self._mask.read([1], window)[0]) > 0)
 
     def read(self, names: Sequence[str], window: Window) -> np.ndarray:
@@ -148,7 +154,12 @@ class Scene:
             for layer, entries in groupby((self.bands[name] for name in names), lambda b: b.layer)
         ]
         block = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        if self._mask:
+        if self._date_masks:
+            rows = [row for row, name in enumerate(names) if self.bands[name].layer == IMAGE]
+            numbers = [self.bands[names[row]].band.number for row in rows]
+            for row, hidden in zip(rows, self._date_masks.hidden(numbers, window) if rows else ()):
+                np.copyto(block[row], np.nan, where=hidden)
+        elif self._mask:
             np.copyto(block, np.nan, where=self.masked(window))
         if window.clipped(self.grid.window) != window and len(self.layers) > 1:
             # An extra layer may be larger, but the scene ends where the image does.

@@ -102,20 +102,3 @@ def detected_coding(mask: CloudMask, values: np.ndarray) -> str:
         "is not clear which are cloud. Choose 'Mask values' (MASK_VALUES), or make a mask with 0 "
         "for cloud and 1 for clear ground."
     )
-
-
-def seems_inverted(values: np.ndarray, cloudy: np.ndarray, is_index: bool) -> bool:
-    """Whether the kept values (dates, pixels) look like cloud beside the same pixels' masked ones.
-
-    Clouds lower a vegetation index, and brighten the visible bands.
-    """
-    hidden, kept = (np.where(own, values, np.nan) for own in (cloudy, ~cloudy))
-    both = ~np.isnan(hidden).all(axis=0) & ~np.isnan(kept).all(axis=0)
-    if np.count_nonzero(both) < 30:
-        return False
-    hidden, kept = (np.nanmean(own[:, both], axis=0) for own in (hidden, kept))
-    if is_index:
-        is_cloud = (kept < 0.7 * hidden) & (hidden < 5 * np.abs(kept).max() + 1)
-    else:
-        is_cloud = (kept > 1.5 * hidden) & (hidden > 0)
-    return bool(np.mean(is_cloud) > 0.6)

@@ -16,7 +16,7 @@ from ..options import MASK_CODINGS, choose
 from ..raster import runner
 from ..raster.aligned import Aligned
 from ..raster.bands import Band, Scaling
-from ..raster.sampling import evenly_ordered
+from ..raster.date_masks import CLOUD_NAME, sample_cells, seems_inverted, telling_variable
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..raster.stack import finest
@@ -26,7 +26,6 @@ from .acquisitions import Acquisition, find_acquisitions
 from .cloud_masks import ZERO_IS_CLEAR, ZERO_IS_CLOUD, CloudMask
 from .dating import ASK, dated_bands, typed_dates
 
-_INDEX = r"(?i)ndvi|(?<![a-z])(evi2?|savi|lai|ndre)(?![a-z])"
 _BLOCK = 256
 _UNCHANGED = Scaling(1.0, 0.0)
 
@@ -171,13 +170,13 @@ class Series:
             context.warn(f"These dates have no mask, so their clouds stay: {comma_list(unmasked)}.")
         codings = dict.fromkeys(masks, coding)
         if coding == "automatic":
-            cells = self._sample_cells()
+            cells = sample_cells(self.grid.window)
             values = {mask: np.hstack([mask.values(c).ravel() for c in cells]) for mask in masks}
             codings = {mask: cloud_masks.detected_coding(mask, values[mask]) for mask in masks}
         self._masks = [mask and mask._replace(coding=codings[mask]) for mask in self._masks]
         is_unknown = all(codings[m] == ZERO_IS_CLOUD and not m.layer.raster.legend for m in masks)
         if coding == "automatic" and is_unknown and self._masks_seem_inverted():
-            if all(re.search(r"(?i)cloud|cld|clm", mask.title) for mask in masks):
+            if all(re.search(CLOUD_NAME, mask.title) for mask in masks):
                 self._masks = [mask and mask._replace(coding=ZERO_IS_CLEAR) for mask in self._masks]
                 outcome = "so 0 is taken as clear"
             else:
@@ -190,27 +189,18 @@ class Series:
             context.info(f"Mask values: {used}.")
 
     def _masks_seem_inverted(self) -> bool:
-        cells, rows = self._sample_cells(), [n for n, mask in enumerate(self._masks) if mask]
-        cloudy = [
-            np.hstack([m.cloudy(cell, self.grid).ravel() for cell in cells])
-            for m in self._masks
-            if m
-        ]
         names = [band.label for band in self.bands]
-        indices = [n for n, name in enumerate(names) if re.search(_INDEX, name)]
-        if len(names) == 1 and re.search(_INDEX, self._layers[0].raster.layer_name):
-            indices = [0]
-        if not indices and len(names) < 3:
+        telling = telling_variable(names, self._layers[0].raster.layer_name)
+        if not telling:
             return False
-        values = self._sample()[rows, indices[0] if indices else 0]
-        return cloud_masks.seems_inverted(values, np.array(cloudy), bool(indices))
-
-    def _sample_cells(self) -> list[Window]:
-        return evenly_ordered(self.grid.window.split(32, 32))[:9]
+        cells, masks = sample_cells(self.grid.window), [*filter(None, self._masks)]
+        cloudy = [np.hstack([m.cloudy(cell, self.grid).ravel() for cell in cells]) for m in masks]
+        values = self._sample()[[*map(bool, self._masks)], telling[0]]
+        return seems_inverted(values, np.array(cloudy), telling[1])
 
     def _sample(self) -> np.ndarray:
         """(dates, variables, pixels), clouds included."""
-        cubes = map(partial(self.read, masked=False), self._sample_cells())
+        cubes = map(partial(self.read, masked=False), sample_cells(self.grid.window))
         return np.concatenate([cube.reshape(*cube.shape[:2], -1) for cube in cubes], axis=2)
 
     def _common_units(
