@@ -37,7 +37,6 @@ class _AllHandles:
     def add(self, handle: _Handle) -> None:
         with self._lock:
             self._handles.add(handle)
-            self._minimum_cached = max(self._minimum_cached, handle.minimum_cached)
 
     def trim(self, allowed_growth: int) -> None:
         """Empty the caches of the idle handles, if GDAL's cache has grown by more than is allowed."""
@@ -87,7 +86,7 @@ class Handles:
             if cached - handle.minimum_cached > current_context().memory_bytes // 5:
                 handle.dataset.FlushCache()
                 handle.minimum_cached = gdal.GetCacheUsed()
-            _ALL.trim(current_context().memory_bytes // 3)
+            _ALL.trim(current_context().memory_bytes // 4)
 
     def parts(self, window: Window) -> list[tuple[Window, int]]:
         """The window's part in each cell, and the number of that cell's handle."""

@@ -120,7 +120,8 @@ class Series:
         planes = (len(self.acquisitions) + 2) * len(self.bands)
         if len(self._layers) < len(self.acquisitions):  # a stack's stored values come at once
             planes *= 2
-        tiles = runner.tiles(window, 4 * (planes + more_bands))
+        # Half of the usual size, since the blocks of many open files need memory too.
+        tiles = runner.tiles(window, 8 * (planes + more_bands))
         with self._layers[0].raster.dataset() as dataset:
             width, height = dataset.GetRasterBand(1).GetBlockSize()
             is_striped = width == dataset.RasterXSize
