@@ -26,6 +26,8 @@ class Setting:
     default: Any = None
     options: Collection[str] = ()
     advanced: bool = False
+    # For a setting added to a released tool: QGIS 3.22 refuses saved models that lack a required one.
+    optional: bool = False
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,10 @@ CLASSIFIERS = by_label(
         [
             Setting("TREES", "trees", "integer", "Number of trees",
                     "From 1 to 5,000. More than 200 trees seldom help.", 200),
+            Setting("MAX_DEPTH", "max_depth", "integer", "Maximum tree depth",
+                    "Shallow trees give a simpler model. Use 0 for no limit.", 0, optional=True),
+            Setting("MIN_LEAF", "min_samples_leaf", "integer", "Minimum samples per leaf",
+                    "Larger leaves resist wrong labels in the training sites.", 1, optional=True),
             Setting("BALANCED", "balanced", "flag", "Balance the classes",
                     "Gives every class the same weight, however many pixels were drawn for it.",
                     False, advanced=True),

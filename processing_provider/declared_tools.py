@@ -37,8 +37,8 @@ class _ClusterTool(FeatureTool):
     report_help = "It shows the map, and each cluster's area and mean values."
 
     def settings(self) -> Sequence[p.Parameter]:
-        advanced = p.advanced(p.bands(), p.extra(), p.dem(), p.seed())
-        return [*map(p.declared, self.declared.settings), *feature_parameters(), *advanced]
+        others = [p.extra(), p.dem(), *p.advanced(p.bands(), p.seed())]
+        return [*map(p.declared, self.declared.settings), *feature_parameters(), *others]
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ..algorithms.jobs.cluster import cluster

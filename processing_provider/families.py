@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .call import ToolCall
 
 ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa", "MEAN_F1": "Mean F1"}
+_HECTARES = {"hectares": 1, "square metres": 1e-4}
 
 
 class FeatureTool(Tool):
@@ -104,7 +105,9 @@ class ClassifierTool(Tool):
             *self.settings(),
             validation_parameter(),
             p.mask(),
-            *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
+            p.extra(),
+            p.dem(),
+            *p.advanced(*site_field_parameters(), p.bands(), p.seed()),
             p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", "Class map", "Skip it to train only.", optional=True),
@@ -239,6 +242,25 @@ def chosen_network(call: ToolCall) -> Network | None:
     if call.has("NETWORK_FILE"):
         return own_network(Path(call.file("NETWORK_FILE")), call.run_context)
     return NETWORKS.get(call.choice("NETWORK")) if call.has("NETWORK") else None
+
+
+def minimum_area_parameters() -> list[p.Parameter]:
+    """The parameters of a minimum mapping unit. `minimum_hectares` reads their values."""
+    unit = p.choice(
+        "AREA_UNIT", "Unit of the minimum area", "It is measured on the ground.", _HECTARES
+    )
+    # Optional, or QGIS 3.22 would refuse the models that were saved without it.
+    return [
+        p.number(
+            "MIN_AREA", "Minimum area", "Smaller patches are merged into their largest neighbour."
+        ),
+        p.optional(unit),
+    ]
+
+
+def minimum_hectares(call: ToolCall) -> float:
+    unit = call.choice("AREA_UNIT") if call.has("AREA_UNIT") else "hectares"
+    return (call.optional_number("MIN_AREA") or 0) * _HECTARES[unit]
 
 
 def sensor_parameter() -> p.Parameter:

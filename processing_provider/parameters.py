@@ -143,6 +143,8 @@ def declared(setting: Setting) -> Parameter:
     else:
         makers: dict[str, Any] = {"integer": integer, "number": number, "flag": flag}
         parameter = makers.get(setting.type, text)(*described, setting.default)
+    if setting.optional:
+        optional(parameter)
     return advanced(parameter)[0] if setting.advanced else parameter
 
 
@@ -246,10 +248,10 @@ def seed() -> Parameter:
 def region() -> list[Parameter]:
     extent = QgsProcessingParameterExtent("EXTENT", "Extent", optional=True)
     area_help = "The result is clipped to these polygons. Pixels outside them are nodata."
-    return advanced(
-        explained(extent, "The result is clipped to it. Pixel values do not change."),
+    return [
+        *advanced(explained(extent, "The result is clipped to it. Pixel values do not change.")),
         vector("AREA", "Study area", area_help, optional=True, kind=POLYGONS),
-    )
+    ]
 
 
 def table_source(name: str, title: str, help_text: str, optional: bool = False) -> Parameter:

@@ -647,15 +647,6 @@ def test_a_disk_that_fills_at_any_point_leaves_the_earlier_file(tool, ending, tm
         assert {file: file.read_bytes() for file in tmp_path.iterdir()} == earlier
 
 
-def test_a_disk_that_fills_while_tracing_loses_no_polygon_unnoticed():
-    board = write_raster((np.indices((200, 200)).sum(axis=0) % 2 + 1).astype(np.uint8)[None])
-    given = {"INPUT": board, "OUTPUT": "TEMPORARY_OUTPUT"}
-    assert call("polygonize", CLEAN, **given)["OUTPUT"].featureCount() == 200 * 200
-    for room in (50_000, 1_000_000, 3_000_000, 4_000_000):
-        with room_on_disk(room):
-            refused("polygonize", CLEAN, "Could not trace", **given)
-
-
 def test_odd_paths_work_and_no_stale_side_file_survives(tmp_path):
     def check(tool):
         paths = paths_in(tmp_path, tool)

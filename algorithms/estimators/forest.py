@@ -24,7 +24,7 @@ class RandomForest(Estimator):
     """Each tree is fitted on a bootstrap sample, and tries √features at each split.
 
     With `extra`, the thresholds are drawn at random (Geurts and others, 2006). With `balanced`,
-    every class has the same total weight.
+    every class has the same total weight. A `max_depth` of 0 sets no limit.
     """
 
     trees: int = 200
@@ -33,16 +33,18 @@ class RandomForest(Estimator):
     max_per_class: int = 5000
     max_per_site: int | None = None
     extra: bool = False
+    max_depth: int = 0
 
     def __post_init__(self) -> None:
         limits.require_range("The number of trees", self.trees, 1, limits.TREES)
+        limits.require_range("The minimum samples per leaf", self.min_samples_leaf, 1, math.inf)
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         samples = samples.thinned(self.max_per_class, self.max_per_site)
         count, classes = len(samples), samples.target
         weights = 1 / samples.class_counts[classes] if self.balanced else np.ones(count)
         settings = math.isqrt(len(samples.feature_names)), self.min_samples_leaf, self.extra
-        grower = TreeGrower(samples.features, classes, np.ones(count), *settings)
+        grower = TreeGrower(samples.features, classes, np.ones(count), *settings, self.max_depth)
 
         def grow(number: int) -> tuple[Tree, np.ndarray, np.ndarray]:
             context.check()
@@ -84,7 +86,7 @@ class RegressionForest(Estimator):
     """A random forest regressor.
 
     `leaf` is the minimum number of samples per leaf, and `features` is the proportion of the
-    features that each split tries.
+    features that each split tries. A `depth` of 0 sets no limit.
     """
 
     param_grid = {"leaf": (2, 8), "features": (0.33, 0.7)}  # noqa: RUF012
@@ -92,11 +94,14 @@ class RegressionForest(Estimator):
     trees: int = 100
     leaf: int = 3
     features: float = 0.33
+    depth: int = 0
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         count, features, trees = len(samples), len(samples.features), []
         settings = math.ceil(self.features * features), self.leaf, self.extra
-        grower = TreeGrower(samples.features, np.zeros(count), samples.target, *settings)
+        grower = TreeGrower(
+            samples.features, np.zeros(count), samples.target, *settings, self.depth
+        )
         for number in range(self.trees):
             context.check()
             generator = np.random.default_rng([seed, number])

@@ -21,7 +21,7 @@ class TreeGrower:
 
     A leaf holds the mean scores of its samples. Each split is the best on `max_features` random
     features. With `random_thresholds`, each of those offers one random threshold (Geurts and
-    others, 2006). `grow` is thread-safe.
+    others, 2006). A `max_depth` of 0 sets no limit. `grow` is thread-safe.
     """
 
     def __init__(
@@ -32,12 +32,18 @@ class TreeGrower:
         max_features: int,
         min_samples_leaf: int,
         random_thresholds: bool,
+        max_depth: int = 0,
     ) -> None:
         values = np.nan_to_num(np.ascontiguousarray(values, np.float32))
         # Buckets of ranks, since one outlier would crowd all others into a single bucket.
         keys = values if random_thresholds else np.array([*map(_ranks, values)])
         self._samples = keys, values, outputs.astype(np.uint32), targets.astype(np.float64)
-        self._settings = int(max_features), int(min_samples_leaf), bool(random_thresholds)
+        self._settings = (
+            int(max_features),
+            int(min_samples_leaf),
+            bool(random_thresholds),
+            int(max_depth),
+        )
 
     def grow(
         self, weights: np.ndarray, scores: int, random: np.random.Generator
@@ -142,6 +148,7 @@ def _grow(
     max_features: int,
     min_samples_leaf: int,
     random_thresholds: bool,
+    max_depth: int,
     state: np.ndarray,
     gains: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -157,13 +164,16 @@ def _grow(
     for index in range(order.size):
         order[index] = index
     span[0, 0], span[0, 1], nodes = 0, size, 1
+    depth, next_level = 0, 1
     for node in range(2 * size):
         if node == nodes:
             break
+        if node == next_level:  # nodes are numbered level by level
+            depth, next_level = depth + 1, nodes
         feature[node], threshold[node], left[node] = 0, 0, -1
         members = rows[span[node, 0] : span[node, 1]]
         count = members.size
-        if count < 2 * min_samples_leaf:
+        if count < 2 * min_samples_leaf or 0 < max_depth <= depth:
             continue
         # Only the scores that this node holds get a slot, since deep nodes hold few classes.
         for score in range(scores):

@@ -1,9 +1,10 @@
-"""Hectares by class, and by zone."""
+"""Areas by class, and by zone."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from ..area_units import rounded_areas
 from ..assessment.areas import ZoneAreas, tally_map, tally_zones
 from ..context import RunContext
 from ..errors import CanopyError, comma_list, counted
@@ -13,7 +14,14 @@ from ..samples.labels import label_text
 from ..samples.sites import SiteLayer
 from ..tables import ResultTable
 
-_COLUMNS = {"class": str, "value": int, "pixels": int, "hectares": float, "percent": float}
+_COLUMNS = {
+    "class": str,
+    "value": int,
+    "pixels": int,
+    "hectares": float,
+    "percent": float,
+    "square_m": float,
+}
 
 
 def class_areas(
@@ -40,10 +48,13 @@ def class_areas(
     percents = 100 * sizes / np.maximum(np.bincount(areas.zones, sizes), 1e-300)[areas.zones]
     # Another tool's value for unclassified pixels is not the one that a legend would pick.
     classes = [*([entry.name, entry.value] for entry in legend.classes), ["Unclassified", None]]
-    columns = (areas.zones, areas.classes, areas.pixels, areas.square_metres / 1e4, percents)
+    hectares, square_metres = rounded_areas(areas.square_metres)
+    counts = (column.tolist() for column in (areas.zones, areas.classes, areas.pixels))
     rows = [
         [*names[zone : zone + 1], *classes[index], *figures]
-        for zone, index, *figures in zip(*(column.tolist() for column in columns))
+        for zone, index, *figures in zip(
+            *counts, hectares, percents.round(4).tolist(), square_metres
+        )
     ]
     return ResultTable([("zone", str), *_COLUMNS.items()] if zones else [*_COLUMNS.items()], rows)
 

@@ -1,12 +1,10 @@
-"""Removes small patches from a class map, with a majority filter and then GDAL's sieve."""
+"""Removes small patches from a class map, with a majority filter and then a sieve."""
 
 from __future__ import annotations
 
 import math
-from typing import Callable
 
 import numpy as np
-from osgeo import gdal
 
 from .. import limits
 from ..context import RunContext
@@ -15,10 +13,9 @@ from ..mapping.writing import write_classes
 from ..raster.classmap import ClassMap
 from ..raster.majority import majority
 from ..raster.scene import RasterInput
-from ..raster.source import Raster
 from ..raster.window import Window
-from ..refining.scratch_map import run_gdal, scratch_map
-from ..samples.region import Crop, Region
+from ..refining.patches import Patches
+from ..samples.region import Region
 from ..staging import staged
 
 
@@ -41,7 +38,6 @@ def clean_map(
     grid, legend = class_map.grid, class_map.legend
     if hectares and not grid.crs:
         raise CanopyError(f"'{class_map.name}' has no CRS. Give the minimum area in pixels.")
-    min_pixels = max(pixels, math.ceil(hectares * 1e4 / grid.typical_pixel_area() - 1e-6))
 
     def smoothed(tile: Window) -> np.ndarray:
         classes = class_map.read(tile.grown(window // 2))
@@ -49,21 +45,13 @@ def clean_map(
 
     with staged([output], [*class_map.files, *region.files]) as (path,):
         crop = region.on(grid, context)
-        if min_pixels < 2:
+        if pixels < 2 and not hectares:
             write_classes(smoothed, legend, path, crop, context.part(0.1, 1))
             return
-        with scratch_map(smoothed, Crop(grid, grid.window), context.part(0.1, 0.4)) as scratch:
-            run_gdal(_sieve, scratch, min(min_pixels, 2**31 - 1), context=context.part(0.4, 0.8))
-            sieved = Raster(scratch)
+        patches = Patches.read(smoothed, crop, context.part(0.1, 0.5))
+        patches.sieve(pixels, hectares * 1e4, context)
 
-            def read(tile: Window) -> np.ndarray:
-                return np.fmax(sieved.read([1], tile)[0], 0).astype(np.int16) - np.int16(1)
+        def sieved(tile: Window) -> np.ndarray:
+            return patches.block(crop.in_output(tile))
 
-            write_classes(read, legend, path, crop, context.part(0.8, 1))
-            sieved.close()
-
-
-def _sieve(path: str, min_pixels: int, callback: Callable[..., bool]) -> None:
-    dataset = gdal.Open(path, gdal.GA_Update)
-    band = dataset.GetRasterBand(1)
-    gdal.SieveFilter(band, band.GetMaskBand(), band, min_pixels, 8, callback=callback)
+        write_classes(sieved, legend, path, crop, context.part(0.7, 1))

@@ -1,30 +1,33 @@
-"""Turns a class map into polygons, with GDAL's tracer."""
+"""Turns a class map into polygons."""
 
 from __future__ import annotations
 
-import sqlite3
+import math
 from collections.abc import Iterator
-from contextlib import closing
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from osgeo import gdal, ogr
 
+from .. import limits
+from ..area_units import rounded_areas
 from ..context import RunContext
 from ..legend import MapClass
+from ..raster import runner
 from ..raster.classmap import ClassMap
-from ..raster.grid import Grid
-from ..raster.window import Window
 from ..samples.region import Region
-from .scratch_map import run_gdal, scratch_map
+from .patches import Patches
+from .tracing import trace
+
+_RUNS_AT_ONCE = 50_000
 
 
 class ClassPolygon(NamedTuple):
-    """`hectares` is None for a map with no CRS."""
+    """The areas are NaN for a map with no CRS."""
 
     wkb: bytes
     entry: MapClass
-    hectares: float | None
+    hectares: float
+    square_metres: float
 
 
 def polygons(
@@ -32,46 +35,28 @@ def polygons(
     keep: str = "",
     region: Region | None = None,
     context: RunContext | None = None,
+    min_hectares: float = 0,
+    smooth: bool = False,
 ) -> Iterator[ClassPolygon]:
-    """The connected patches of the classes in `keep` (names or values), or of all."""
+    """The connected patches of the classes in `keep` (names or values), or of all.
+
+    Patches below `min_hectares` are first merged into a neighbour. With `smooth`, the outlines
+    lose their pixel steps but keep their areas.
+    """
     context = context or RunContext()
+    limits.require_range("The minimum area", min_hectares, 0, math.inf)
     legend, crop = class_map.legend, (region or Region()).on(class_map.grid, context)
     entries = (*legend.classes, legend.unclassified)
     wanted = legend.indices(keep) if keep.strip() else list(range(len(entries)))
-    lookup = np.full(len(entries) + 1, -1, np.int16)
-    lookup[wanted] = wanted
-    hectares = _area_measure(crop.output_grid)
-    with scratch_map(
-        lambda tile: lookup.take(class_map.read(tile), mode="wrap"), crop, context.part(0.05, 0.1)
-    ) as scratch:
-        traced = scratch + ".sqlite"
-        run_gdal(_polygonize, scratch, traced, context=context.part(0.1, 0.6))
-        # OGR's Python features would take longer to read than the tracing did.
-        with closing(sqlite3.connect(traced)) as database:
-            for wkb, number in database.execute("SELECT geometry, number FROM patches"):
-                area = hectares(ogr.CreateGeometryFromWkb(wkb))
-                yield ClassPolygon(wkb, entries[number - 1], area)
+    patches = Patches.read(class_map.read, crop, context.part(0.05, 0.2))
+    patches.sieve(0, min_hectares * 1e4, context)
+    areas, transform = patches.square_metres, crop.output_grid.transform
 
+    def traced(runs: np.ndarray) -> Iterator[ClassPolygon]:
+        numbers, shapes = trace(patches, runs, transform, smooth=smooth)
+        classes = [entries[index] for index in patches.values[numbers].tolist()]
+        return map(ClassPolygon, shapes, classes, *rounded_areas(areas[numbers]))
 
-def _area_measure(grid: Grid) -> Callable[[ogr.Geometry], float | None]:
-    even, on_map = grid.pixel_areas(Window(0, 0, 1, 1)), grid.map_pixel_area
-
-    def hectares(shape: ogr.Geometry) -> float | None:
-        pixel = even
-        if isinstance(even, np.ndarray):  # pixels differ in area, so take the one at the centre
-            centre = grid.to_pixels(*map(np.array, shape.Centroid().GetPoint_2D()))
-            pixel = np.asarray(grid.pixel_areas(Window.around(*centre))).item()
-        return None if pixel is None else float(shape.GetArea() / on_map * pixel / 1e4)
-
-    return hectares
-
-
-def _polygonize(path: str, traced: str, callback: Callable[..., bool]) -> None:
-    dataset, target = gdal.Open(path), ogr.GetDriverByName("SQLite").CreateDataSource(traced)
-    layer = target.CreateLayer("patches", geom_type=ogr.wkbPolygon, options=["FORMAT=WKB"])
-    layer.CreateField(ogr.FieldDefn("number", ogr.OFTInteger))
-    band = dataset.GetRasterBand(1)
-    target.ExecuteSQL("PRAGMA synchronous = OFF")
-    layer.StartTransaction()
-    gdal.Polygonize(band, band.GetMaskBand(), layer, 0, [], callback)
-    layer.CommitTransaction()
+    batches = patches.runs_by_patch(np.isin(patches.values, wanted), _RUNS_AT_ONCE)
+    for batch in runner.run(traced, batches, context.part(0.2, 1)):
+        yield from batch

@@ -43,9 +43,10 @@ class ApplyRegressionTool(TableTool):
             p.table_source("INPUT", "Stands or table", "Each row gets a prediction."),
             p.file("MODEL", "Model", "Choose a model from 'Train regression'.", p.MODEL_FILES),
             p.raster("IMAGE", "Image", image_help, optional=True),
+            p.extra(),
             p.dem(),
             p.mask(),
-            *p.advanced(p.extra(), p.by_position(), p.allow_unlike(), p.decimal_mark()),
+            *p.advanced(p.by_position(), p.allow_unlike(), p.decimal_mark()),
             p.fill(),
             sinks.vector_output(
                 "OUTPUT", "Predictions", "Each row gets a prediction.", p.ANY_TABLE

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class ClassAreasTool(Tool):
-    """Measures the area of each class in hectares, for the whole map or for each zone.
+    """Measures the area of each class, for the whole map or for each zone.
 
     Areas are true ground areas in any CRS. A pixel belongs to every zone that contains its centre.
 
@@ -34,7 +34,9 @@ class ClassAreasTool(Tool):
                 "ZONES", "Zones", "Use polygons in any CRS, such as stands.", True, p.POLYGONS
             ),
             p.field("FIELD", "Zone name field", field_help, "ZONES", optional=True),
-            sinks.table_output("OUTPUT", "Class areas", "It has pixels, hectares and percent."),
+            sinks.table_output(
+                "OUTPUT", "Class areas", "It has pixels, hectares, percent and square metres."
+            ),
         ]
 
     def run_job(self, call: ToolCall) -> None:

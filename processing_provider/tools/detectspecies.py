@@ -67,8 +67,6 @@ class DetectSpeciesTool(FeatureTool):
             *p.advanced(
                 p.number("OUTLIERS", "Proportion of outliers", outliers_help, 0.05),
                 p.bands(),
-                p.extra(),
-                p.dem(),
                 p.seed(),
             ),
         ]

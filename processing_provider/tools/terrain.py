@@ -39,11 +39,14 @@ class TerrainTool(FeatureTool):
         ]
 
     def scene(self, call: ToolCall) -> Scene:
-        from ...algorithms.raster.scene import Scene, open_grid_only
+        from ...algorithms.raster.scene import DEM, Scene, open_grid_only
 
         dem, unit = call.rasters("INPUT")[0], call.optional_number("Z_FACTOR")
         grid = open_grid_only(call.raster("REFERENCE") or dem)
-        return Scene(grid, dem=dem, metres_per_height_unit=unit)
+        scene = Scene(grid, dem=dem, metres_per_height_unit=unit)
+        # The grid's own bands are left out, since one of them may be called 'elevation' too.
+        terrain = (entry for entry in scene.bands.values() if entry.layer == DEM)
+        return scene.with_bands({entry.band.name: entry for entry in terrain})
 
     def write(self, run: FeatureRun, call: ToolCall) -> None:
         from ...algorithms.jobs.features import write_bands
