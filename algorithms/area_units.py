@@ -32,6 +32,14 @@ class AreaUnit(NamedTuple):
         magnitude = math.floor(math.log10(total / unit[2])) if total > 0 else 3
         return cls(*unit, max(3 - magnitude, 1 if unit[1] == "ha" and magnitude < 5 else 0))
 
+    @classmethod
+    def for_amounts(cls, total: float, symbol: str) -> AreaUnit:
+        """Like `suiting`, for areas that are given in 'ha' or in 'pixels'."""
+        if symbol == "pixels":
+            return cls.suiting(total, has_crs=False)
+        unit = cls.suiting(total * 1e4)
+        return unit._replace(size=unit.size / 1e4)
+
     def number(self, area: float) -> str:
         """The area in this unit. One that would be rounded to 0 keeps its first digit."""
         value, digits = area / self.size, self.digits

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from qgis.core import QgsApplication, QgsProcessingModelAlgorithm
 
+from canopymap.processing_provider.help_pages import describe
+
 DOCS = Path(__file__).resolve().parent
 SAMPLE = DOCS.parent / "resources/sample/landsat7.tif"
 GROUPS = (
@@ -53,17 +55,7 @@ def cell(text):
 
 
 def parameter_row(parameter):
-    default, text = parameter.defaultValue(), parameter.help()
-    if parameter.type() == "enum":
-        text += " Choices: " + ", ".join(f"*{option}*" for option in parameter.options()) + "."
-    if isinstance(default, list):
-        default = (" → " if parameter.type() == "matrix" else ", ").join(default)
-    if isinstance(default, str):
-        default = default.replace("\n", "; ").replace("TEMPORARY_OUTPUT", "temporary")
-    if isinstance(default, float):
-        default = f"{default:g}"
-    if default is None or default == "" or str(default) == "NULL":
-        default = "optional" if parameter.flags() & parameter.Flag.FlagOptional else "required"
+    text, default = describe(parameter)
     name = f"`{parameter.name()}`" + " (output)" * parameter.isDestination()
     return f"| {name} | {cell(parameter.description())}. {cell(text)} | {cell(default)} |"
 

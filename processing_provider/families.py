@@ -80,6 +80,11 @@ class MaskTool(FeatureTool):
     def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
         raise NotImplementedError
 
+    def check_early(self, call: ToolCall) -> None:
+        from ..algorithms.features.builder import RecipeBuilder
+
+        self.add_mask(RecipeBuilder(call.scene(), call.run_context), call)
+
     def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
         from ..algorithms.jobs.masks import write_mask
 

@@ -64,6 +64,9 @@ class Tool(QgsProcessingAlgorithm):
         """Runs the job and returns the values of `figures`. Output paths are added automatically."""
         raise NotImplementedError
 
+    def check_early(self, call: ToolCall) -> None:
+        """Quick checks before a workflow starts. `call` lacks the results of earlier steps."""
+
     def file_grid(self, call: ToolCall) -> Grid | None:
         """For a tool whose image is not a layer: its grid, on which an extent or area is placed."""
         return None
@@ -98,6 +101,11 @@ class Tool(QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         return "\n".join(html.escape(text, quote=False) for text in self.paragraphs())
+
+    def helpUrl(self) -> str:
+        from .help_pages import help_url
+
+        return help_url(self, self.paragraphs())
 
     def createInstance(self) -> Tool:
         return type(self)()

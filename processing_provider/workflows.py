@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsApplication,
@@ -15,16 +15,21 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..algorithms.errors import CanopyError, forget_frames
-from . import resources
+from ..algorithms.errors import CanopyError, comma_list, forget_frames
+from . import packages, resources
 from .input_sources import input_sources
 from .tool import explained_check
+
+if TYPE_CHECKING:
+    from .workflow_checks import EarlyChecks
 
 FOLDER = Path(__file__).parent / "models"
 
 
 class Workflow(QgsProcessingModelAlgorithm):
     """A model whose id is its file's name, so that scripts do not depend on its title."""
+
+    _checks: EarlyChecks | None = None
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -53,6 +58,12 @@ class Workflow(QgsProcessingModelAlgorithm):
         where = f"To change the steps, open a copy of {self.path} in the model designer."
         return super().shortHelpString().replace("<h2>", f"<p>{html.escape(where)}</p><h2>", 1)
 
+    def helpUrl(self) -> str:
+        from .help_pages import help_url
+
+        paragraphs = self.helpContent().get("ALG_DESC", "").split("</p><p>")
+        return help_url(self, [html.unescape(text) for text in paragraphs])
+
     def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
         values = self._completed(parameters)
         return explained_check(self, values, context, super().checkParameterValues(values, context))
@@ -61,14 +72,26 @@ class Workflow(QgsProcessingModelAlgorithm):
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> bool:
         self._sources = input_sources(self, parameters, context)
+        self._checks = None
+        if packages.missing():
+            packages.activate()  # another QGIS may have installed them since this one started
+        if not packages.missing():
+            from .workflow_checks import EarlyChecks
+
+            self._checks = EarlyChecks(self, self._completed(parameters), context)
         return True
 
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> dict[str, Any]:
+        if packages.missing():
+            names = comma_list(map(packages.package_name, packages.missing().values()))
+            raise QgsProcessingException(f"CanopyMap needs {names}. {packages.HOW_TO_INSTALL}")
         from .workflow_outputs import run_staged
 
         def run(values: dict[str, Any]) -> dict[str, Any]:
+            if self._checks:
+                self._checks.run()
             results = QgsProcessingModelAlgorithm.processAlgorithm(self, values, context, feedback)
             if feedback and feedback.isCanceled():
                 raise CanopyError("Cancelled. Nothing was written.")

@@ -114,7 +114,8 @@ def write_change(
         Layout.named(["vegetation change"], detector.legend),
     )
     tiles = runner.tiles(crop.window, 20 * pair.band_count + 48, MARGIN)
-    tally, histogram = MapTally(crop.output_grid, len(detector.legend)), np.zeros(BINS, np.int64)
+    tally = MapTally(crop.output_grid, len(detector.legend), [pair.first, pair.second])
+    histogram = np.zeros(BINS, np.int64)
     per_bin = BINNED_THRESHOLDS * detector.threshold / BINS
     # On large images the histogram counts a lattice of pixels.
     step = max(int(crop.window.pixels**0.5) // 500, 1)

@@ -26,12 +26,21 @@ _QA_MASKED, _QA_SNOW = 0b11110, 0b100000
 
 
 def add_vegetation_mask(
-    builder: RecipeBuilder, radiometry: Radiometry | None = None, threshold: float = 0.2
+    builder: RecipeBuilder,
+    radiometry: Radiometry | None = None,
+    threshold: float = 0.2,
+    allow_rgb: bool = False,
 ) -> str:
-    """Keeps pixels whose NDVI is above `threshold`."""
+    """Keeps pixels whose NDVI is above `threshold`, or with `allow_rgb` all of an RGB image."""
     limits.require_range("The NDVI threshold", threshold, -1, 1)
     rule = f"(nir - red) / (nir + red) > {threshold!r}"
-    step = Formula.read("vegetation mask", rule, Vocabulary(builder, radiometry).role)
+    vocabulary = Vocabulary(builder, radiometry)
+    roles = [role for date in vocabulary.dates.values() for role in date]
+    # A fourth band may be a near infrared one that only lacks its name.
+    if allow_rgb and sorted(roles) == ["blue", "green", "red"] and len(builder.image_bands) == 3:
+        builder.context.warn("An RGB image has no NDVI, so bare ground is not masked.")
+        return builder.add(Formula.read("vegetation mask", "red <= red", vocabulary.role))[0]
+    step = Formula.read("vegetation mask", rule, vocabulary.role)
     return builder.add(replace(step, non_negative=True))[0]
 
 

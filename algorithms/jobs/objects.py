@@ -29,7 +29,7 @@ class ObjectJob:
 
     def __init__(self, model: Model, reader: FeatureReader) -> None:
         self.model, self.legend = model, cast(Classifier, model.estimator).legend
-        self.tally = MapTally(reader.scene.grid, len(self.legend))
+        self.tally = MapTally(reader.scene.grid, len(self.legend), [reader.scene.image])
         self.training: ClassificationResults | None = None
         self._reader = reader
         self._batches: list[ObjectClasses] = []

@@ -177,7 +177,7 @@ def write_class_map(
             blocks.append(inside[None])
         return blocks
 
-    tally = MapTally(crop.output_grid, len(legend))
+    tally = MapTally(crop.output_grid, len(legend), [reader.scene.image])
     tiles = reader.tiles(names, crop.window, len(names) + 4 * len(legend))
     shared_files = reader.scene.files if anywhere else ()
     incomplete, outside_and_inside = 0, np.zeros(2)

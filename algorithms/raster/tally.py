@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..arrays import expand, value_counts
 from .grid import Grid
+from .source import Raster
 from .window import Window
 
 _PICTURE_SIDE = 1000
 
 
 class MapTally:
-    """Counts by legend index, with unclassified last. `square_metres` is None without a CRS."""
+    """Counts by legend index, with unclassified last. `square_metres` is None without a CRS.
 
-    def __init__(self, grid: Grid, classes: int) -> None:
-        self.grid = grid
+    A report shows the `images` beside the map. `grid` must be part of the first one's grid.
+    """
+
+    def __init__(self, grid: Grid, classes: int, images: Sequence[Raster] = ()) -> None:
+        self.grid, self.images = grid, images
         self.pixels = np.zeros(classes + 1, np.int64)
         self.objects = np.zeros(classes + 1, np.int64)
         self._square_metres = np.zeros(classes + 1)
@@ -34,10 +39,15 @@ class MapTally:
         counts, square_metres = class_counts_and_areas(classes, self.pixels.size, self.grid, window)
         self.pixels += counts
         self._square_metres += square_metres
+        place, shown = self.thinned(window, classes)
+        self.picture[place] = shown
+
+    def thinned(self, window: Window, block: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray]:
+        """The window's place in the picture, and the pixels of its block that the picture shows."""
         step = self._step
-        shown = classes[-window.top % step :: step, -window.left % step :: step]
+        shown = block[..., -window.top % step :: step, -window.left % step :: step]
         top, left = math.ceil(window.top / step), math.ceil(window.left / step)
-        self.picture[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
+        return np.s_[top : top + shown.shape[-2], left : left + shown.shape[-1]], shown
 
     def add_objects(
         self, classes: np.ndarray, pixels: np.ndarray, runs: tuple[np.ndarray, ...]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..area_units import AreaUnit
 from ..change.detection import BINNED_THRESHOLDS, BINS, Detection
 from ..change.normalisation import BandFit, MatchedBand, Normalisation
 from ..change.pair import ImagePair
@@ -21,31 +22,26 @@ UNCHECKED_AREAS = (
 )
 
 
-def area_digits(total: float, unit: str) -> int:
-    """The number of decimals for the parts of an area."""
-    return 0 if unit == "pixels" else html.decimals(total / 100)
-
-
 def detection_report(
     pair: ImagePair, detection: Detection, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
-    detector, sizes, unit = detection.detector, detection.sizes, detection.unit
-    digits, greenness = area_digits(sizes.sum(), unit), detector.greenness
+    detector, sizes = detection.detector, detection.sizes
+    unit, greenness = AreaUnit.for_amounts(sizes.sum(), detection.unit), detector.greenness
     figures = [
         (percent(detection.changed), "of the area changed"),
-        (f"{number(sizes[1:].sum(), digits)} {unit}", "changed"),
+        (unit.text(sizes[1:].sum()), "changed"),
     ]
     explanation = "The images have no known bands that tell vegetation loss from gain."
     if greenness:
         captions = "of vegetation loss", "of vegetation gain"
-        figures += [(f"{number(s, digits)} {unit}", c) for s, c in zip(sizes[1:], captions)]
+        figures += [(unit.text(s), c) for s, c in zip(sizes[1:], captions)]
         explanation = (
             f"A changed pixel is a loss if {greenness.name} was above {greenness.vegetated:.3g} and "
             f"fell by more than {greenness.step:.3g}. It is a gain if the reverse happened. The "
             f"index is in the units of ‘{pair.first.name}’."
         )
     rows = [
-        [swatch(entry.colour, entry.name), number(size, digits), percent(size / sizes.sum())]
+        [swatch(entry.colour, entry.name), unit.number(size), percent(size / sizes.sum())]
         for entry, size in zip(detector.legend.classes, sizes)
     ]
     correlations = ", ".join(f"{value:.2f}" for value in detector.model.mad.correlations)
@@ -55,7 +51,7 @@ def detection_report(
         section("Map", map_picture(detection.tally, detector.legend)),
         section(
             "Areas",
-            table(["Class", f"Area ({unit})", "Proportion"], rows),
+            table(["Class", f"Area ({unit.symbol})", "Proportion"], rows),
             note(explanation),
             note(UNCHECKED_AREAS, " Clouds and shadows that were not masked count as change."),
         ),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..area_units import AreaUnit
 from ..assessment.estimate import AccuracyEstimate
 from ..errors import comma_list, counted
 from ..learning.dataset import FEW_SITES, Dataset
@@ -100,23 +101,29 @@ def accuracy_headline(accuracy: AccuracyEstimate) -> Html:
 def area_table(tally: MapTally, legend: Legend) -> Html:
     areas = tally.square_metres
     amounts = tally.pixels if areas is None else areas
-    digits = 1 if amounts.sum() >= 1e6 else 4
+    unit = AreaUnit.suiting(amounts.sum())
     title, counts = ("Objects", tally.objects) if tally.objects.any() else ("Pixels", tally.pixels)
     rows = [
         [
             swatch(entry.colour, entry.name),
             entry.value,
             number(counts[index]),
-            *([] if areas is None else [number(areas[index] / 1e4, digits)]),
+            *([] if areas is None else [unit.number(areas[index])]),
             percent(amounts[index] / (amounts.sum() or 1)),
         ]
         for index, entry in enumerate(legend.entries)
     ]
-    header = ["Class", "Value", title, *([] if areas is None else ["Hectares"]), "Share"]
-    unit = " The image has no CRS, so areas are in pixels." if areas is None else ""
+    header = [
+        "Class",
+        "Value",
+        title,
+        *([] if areas is None else [unit.name.capitalize()]),
+        "Share",
+    ]
+    remark = " The image has no CRS, so areas are in pixels." if areas is None else ""
     if tally.objects.any():
-        unit = " Shares are by area. Where objects overlap, each one counts."
-    return html.join(table(header, rows), note("Counted from the map, with its errors.", unit))
+        remark = " Shares are by area. Where objects overlap, each one counts."
+    return html.join(table(header, rows), note("Counted from the map, with its errors.", remark))
 
 
 def _answer(found: ClassificationResults, accuracy: AccuracyEstimate) -> Html:

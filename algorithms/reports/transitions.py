@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..area_units import AreaUnit
 from ..change.transitions import MapPair, Transitions
 from ..legend import Legend
 from ..raster.tally import MapTally
 from . import html
 from .accuracy import CROWDED
-from .change import UNCHECKED_AREAS, area_digits
-from .html import Html, note, number, percent, section, swatch, table, tag
+from .change import UNCHECKED_AREAS
+from .html import Html, note, percent, section, swatch, table, tag
 from .pictures import map_picture
 from .plots import bars
 
@@ -27,24 +28,24 @@ def transitions_report(
     warnings: Sequence[str],
     settings: dict[str, str],
 ) -> Html:
-    total, unit = result.matrix.sum(), result.unit
-    digits = area_digits(total, unit)
+    total = result.matrix.sum()
+    unit = AreaUnit.for_amounts(total, result.unit)
     figures = [
         (percent(result.changed / total), "of the area changed its class"),
-        (f"{number(result.changed, digits)} {unit}", "changed"),
+        (unit.text(result.changed), "changed"),
     ]
     advice = (
         "Every error in either map counts as a change here. To leave most of them out, give the "
         "result of 'Detect change' as the change map."
     )
     if result.overruled is not None:
-        figures.append((f"{number(result.overruled, digits)} {unit}", "left out as noise"))
+        figures.append((unit.text(result.overruled), "left out as noise"))
         advice = (
             "Where the class maps differ but the change map shows no change, the difference is "
             "taken as classification noise, and the pixel keeps its first class."
         )
     unclassified = (
-        f"A further {number(result.unclassified, digits)} {unit} are unclassified in one of the "
+        f"A further {unit.text(result.unclassified)} are unclassified in one of the "
         "maps, and are not in the matrix."
     )
     return html.page(
@@ -52,37 +53,37 @@ def transitions_report(
         html.headline(*figures),
         note(advice),
         section("Map", map_picture(tally, legend)),
-        _largest_changes(result, digits),
+        _largest_changes(result, unit),
         section(
             "Transition matrix",
-            note(f"Areas in {unit}. The first map is in rows and the second is in columns."),
-            _matrix(result, digits),
+            note(f"Areas in {unit.symbol}. The first map is in rows and the second is in columns."),
+            _matrix(result, unit),
             note(unclassified) if result.unclassified else None,
         ),
-        section("Gains and losses", _balance(result, digits), note(UNCHECKED_AREAS)),
+        section("Gains and losses", _balance(result, unit), note(UNCHECKED_AREAS)),
         html.warnings_section(warnings),
         html.settings_section(settings),
     )
 
 
-def _largest_changes(result: Transitions, digits: int) -> Html | None:
+def _largest_changes(result: Transitions, unit: AreaUnit) -> Html | None:
     areas = (result.matrix - np.diag(np.diag(result.matrix))).ravel()
     cells = np.argsort(-areas, kind="stable")[: min(np.count_nonzero(areas), _LARGEST)].tolist()
     if not cells:
         return None
-    captions = [f"{number(area, digits)} {result.unit}" for area in areas[cells]]
+    captions = [unit.text(area) for area in areas[cells]]
     names = [result.name(cell) for cell in cells]
     return section("Largest changes", bars("Largest changes", names, list(areas[cells]), captions))
 
 
-def _matrix(result: Transitions, digits: int) -> Html:
+def _matrix(result: Transitions, unit: AreaUnit) -> Html:
     matrix, classes = result.matrix, result.classes.classes
 
     def cell(area: float, colour: str = "") -> Html:
         style = f"background:rgba({colour},{0.08 + 0.5 * (area / matrix.max()) ** 0.4:.2f})"
         if not area:
             return tag("span", "0", style="color:#a9b3ad")
-        return tag("span", number(area, digits), style=style if colour else None)
+        return tag("span", unit.number(area), style=style if colour else None)
 
     rows = [
         [
@@ -97,17 +98,17 @@ def _matrix(result: Transitions, digits: int) -> Html:
     return table(header, rows, "matrix crowded" if len(classes) > CROWDED else "matrix")
 
 
-def _balance(result: Transitions, digits: int) -> Html:
+def _balance(result: Transitions, unit: AreaUnit) -> Html:
     matrix = result.matrix
     rows = [
         [
             swatch(entry.colour, entry.name),
-            *(number(area, digits) for area in (before, before - kept, after - kept, after)),
-            f"{after - before:+,.{digits}f}",
+            *(unit.number(area) for area in (before, before - kept, after - kept, after)),
+            ("+" if after >= before else "") + unit.number(after - before),
         ]
         for entry, before, after, kept in zip(
             result.classes.classes, matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
         )
     ]
-    titles = (f"{title} ({result.unit})" for title in ("Before", "Lost", "Gained", "After", "Net"))
+    titles = (f"{title} ({unit.symbol})" for title in ("Before", "Lost", "Gained", "After", "Net"))
     return table(["Class", *titles], rows)

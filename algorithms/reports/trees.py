@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..area_units import AreaUnit
 from ..crowns.counting import FIELDS, TreeCount
 from ..crowns.matching import MIN_OVERLAP, Scores
 from ..crowns.methods import Search
@@ -17,7 +18,7 @@ from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
 from . import html
 from .html import Html, number, percent, section, tag
-from .pictures import png_address
+from .pictures import figure
 from .plots import GREEN, Axis, frame, svg
 
 _PICTURE, _SHOWN_CROWNS, _LISTED_ZONES = 940, 24, 500
@@ -98,17 +99,18 @@ def _zones(names: Sequence[str], totals: np.ndarray, has_crs: bool) -> list[Html
     by_name: dict[str, np.ndarray] = {}
     for name, own in zip(names, totals.T):
         by_name[name] = by_name.get(name, 0) + own
+    unit = AreaUnit.suiting(max(area for _, area, _ in by_name.values()))
     rows = [
         [
             name,
             number(trees),
             percent(covered / area if area else math.nan, 0),
-            number(area / 1e4, html.decimals(area / 1e4)),
+            unit.number(area),
             _per_hectare(trees, area),
         ]
         for name, (trees, area, covered) in list(by_name.items())[:_LISTED_ZONES]
     ]
-    header = ["Zone", "Trees", "Canopy cover", "Hectares", "Trees per hectare"][
+    header = ["Zone", "Trees", "Canopy cover", unit.name.capitalize(), "Trees per hectare"][
         : 5 if has_crs else 3
     ]
     rule = (
@@ -184,12 +186,6 @@ def _picture(scene: Scene, count: TreeCount, columns: dict[str, np.ndarray]) -> 
     low, high = np.percentile(values[:, valid][:, ::7], [1, 99.5]) if valid.any() else (0, 1)
     rgb = np.clip(np.nan_to_num(values - low) / (high - low or 1), 0, 1) * 255
     rgb[:, edges] = np.reshape(CROWN_COLOUR, (3, 1))
-    rgba, t = np.concatenate([rgb, 255 * valid[None]]).astype(np.uint8), finder.grid.transform
-    rgba = (
-        rgba[:, ::-1] if t[1] * t[5] - t[2] * t[4] > 0 else rgba
-    )  # south-up would show as a mirror image
-    width = f"{window.width * cell:,.0f} {'m' if scene.grid.crs else 'pixels'}"
-    return [
-        tag("img", src=png_address(rgba), alt="Crown outlines on the image"),
-        html.note(f"This view is {width} wide."),
-    ]
+    rgba = np.concatenate([rgb, 255 * valid[None]]).astype(np.uint8)
+    shown = enlarged.grid.cropped(Window(*(zoom * edge for edge in window)))
+    return [figure(rgba, shown, max(rgba.shape), "Crown outlines on the image")]

@@ -65,6 +65,11 @@ class ApplyModelTool(Tool):
             ),
         ]
 
+    def check_early(self, call: ToolCall) -> None:
+        from ...algorithms.model.file import load_model
+
+        load_model(call.file("MODEL"))
+
     def run_job(self, call: ToolCall) -> dict[str, Any]:
         from ...algorithms.jobs.apply import apply_model, with_threshold
         from ...algorithms.mapping.writing import MapPaths

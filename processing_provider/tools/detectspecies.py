@@ -64,6 +64,8 @@ class DetectSpeciesTool(FeatureTool):
             p.number("THRESHOLD", "Threshold", threshold_help),
             *feature_parameters((), features_help),
             p.vector("VALIDATION", "Validation sites", "With the same class field, if any.", True),
+            p.extra(),
+            p.dem(),
             *p.advanced(
                 p.number("OUTLIERS", "Proportion of outliers", outliers_help, 0.05),
                 p.bands(),
@@ -74,6 +76,13 @@ class DetectSpeciesTool(FeatureTool):
     def parameters(self) -> Sequence[p.Parameter]:
         score_help = "From 0 to 1. The target is found where it is above the threshold."
         return [*super().parameters(), p.raster_output("SCORE", "Score", score_help, optional=True)]
+
+    def check_early(self, call: ToolCall) -> None:
+        from ...algorithms.training.detection import target_sites
+
+        sites = call.sites("TRAINING")
+        if call.has("TARGET") or len({site.label for site in sites.sites} - {None, ""}) > 1:
+            target_sites(sites, call.text("TARGET"), call.run_context)
 
     def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
         from ...algorithms.jobs.detect import DetectionSettings, detect

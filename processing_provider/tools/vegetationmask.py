@@ -27,13 +27,20 @@ class VegetationMaskTool(MaskTool):
     keywords = "ndvi, threshold, green, mask, non-vegetation"
 
     def settings(self) -> list[p.Parameter]:
+        rgb_help = (
+            "An image with only red, green and blue has no NDVI. Tick this to keep all its pixels "
+            "instead of stopping, as the workflows do."
+        )
+        allow_rgb = p.optional(p.flag("ALLOW_RGB", "Keep every pixel of an RGB image", rgb_help))
         return [
             *role_parameters("red", "nir"),
             p.number("THRESHOLD", "NDVI threshold", "Pixels above it are kept.", 0.2),
-            *p.advanced(sensor_parameter(), *scale_parameters()),
+            *p.advanced(sensor_parameter(), *scale_parameters(), allow_rgb),
         ]
 
     def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
         from ...algorithms.features.masks import add_vegetation_mask
 
-        return add_vegetation_mask(builder, radiometry(call), call.number("THRESHOLD"))
+        return add_vegetation_mask(
+            builder, radiometry(call), call.number("THRESHOLD"), call.flag("ALLOW_RGB")
+        )

@@ -8,6 +8,7 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildDependency,
     QgsProcessingModelOutput,
     QgsProcessingModelParameter,
     QgsProcessingParameterDefinition,
@@ -85,6 +86,9 @@ class Chain:
         self.top += ROW * max(len(asked), len(keep or ()), 2)
         self.model.addChildAlgorithm(child)
         return Made(key)
+
+    def run_after(self, key, earlier):
+        self.model.childAlgorithm(key).setDependencies([QgsProcessingModelChildDependency(earlier)])
 
     def finished(self, *first):
         """Returns the finished model. `first` names the inputs that come first in the dialog."""

@@ -31,6 +31,7 @@ def _sunlit_vegetation(chain):
         SENSOR=sensor,
         THRESHOLD=Ask("NDVI", "Vegetation threshold (NDVI)"),
         MASK=lit,
+        ALLOW_RGB=True,
         **scaling,
     )
 
@@ -95,6 +96,7 @@ def invasionlevel():
         ),
         ALLOCATION="proportional",
     )
+    chain.run_after("shadow", "sample")  # a reference that does not fit is then found at once
     training = {
         **scene,
         "TRAINING": points,

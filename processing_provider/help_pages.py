@@ -1,0 +1,122 @@
+"""The web pages that the Help buttons open. They are made on this computer, so they work offline."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingUtils
+from qgis.PyQt.QtGui import QTextDocument
+
+from ..algorithms.reports import html
+from ..algorithms.reports.html import Html, section, tag
+from .resources import ROOT
+
+_MANUAL = ROOT / "docs"
+_NOT_GUIDES = ("tools", "performance", "architecture", "development", "model-format")
+
+
+def help_url(tool: Any, paragraphs: list[str]) -> str:
+    """Writes the page of a tool or workflow, and returns its address, or '' if it cannot."""
+    folder = Path(QgsProcessingUtils.tempFolder(), "canopymap-help")
+    path = folder / f"tool-{tool.name()}.html"
+    try:
+        if not folder.is_dir():
+            folder.mkdir(parents=True)
+            for name, text in _manual().items():
+                html.save_page(_manual_page(text), folder / f"{name}.html")
+        html.save_page(_tool_page(tool, paragraphs), path)
+    except OSError:
+        return ""
+    return path.as_uri()
+
+
+def describe(parameter: Any) -> tuple[str, str]:
+    """A parameter's help with its choices, and its default, in words."""
+    default, text = parameter.defaultValue(), parameter.help()
+    if parameter.type() == "enum":
+        text += " Choices: " + ", ".join(f"*{option}*" for option in parameter.options()) + "."
+    if isinstance(default, list):
+        default = (" → " if parameter.type() == "matrix" else ", ").join(default)
+    if isinstance(default, str):
+        default = default.replace("\n", "; ").replace("TEMPORARY_OUTPUT", "temporary")
+    if isinstance(default, float):
+        default = f"{default:g}"
+    if default is None or str(default) in ("", "NULL"):
+        default = "optional" if parameter.flags() & parameter.Flag.FlagOptional else "required"
+    return text, str(default)
+
+
+def _tool_page(tool: Any, paragraphs: list[str]) -> Html:
+    tables: dict[str, list[list[object]]] = {"Inputs": [], "Advanced inputs": [], "Outputs": []}
+    order = [each.parameterName() for each in getattr(tool, "orderedParameters", list)()]
+    ordered = [tool.parameterDefinition(name) for name in order]
+    for parameter in ordered + [d for d in tool.parameterDefinitions() if d.name() not in order]:
+        group = "Advanced inputs" if parameter.flags() & parameter.Flag.FlagAdvanced else "Inputs"
+        text, default = describe(parameter)
+        meaning = re.sub(r"\*([^*]+)\*", r"‘\1’", text)
+        name = [parameter.description(), tag("br"), tag("small", parameter.name())]
+        tables["Outputs" if parameter.isDestination() else group].append([name, meaning, default])
+    links = [
+        tag("li", tag("a", _title(_manual()[name]), href=f"{name}.html")) for name in _guides(tool)
+    ]
+    return html.page(
+        tool.displayName(),
+        [tag("p", text) for text in paragraphs],
+        html.note(f"In scripts, its id is canopymap:{tool.name()}."),
+        [
+            section(title, html.table(["Parameter", "Meaning", "Default"], rows, "words"))
+            for title, rows in tables.items()
+            if rows
+        ],
+        section("In the manual", tag("ul", links)) if links else None,
+    )
+
+
+@cache
+def _manual() -> dict[str, str]:
+    return {path.stem: path.read_text(encoding="utf-8") for path in sorted(_MANUAL.glob("*.md"))}
+
+
+def _guides(tool: Any) -> list[str]:
+    """The pages of the manual that name the tool most often, and then the tutorial."""
+    names = f"`{tool.name()}`", f"*{tool.displayName()}*".lower()
+    mentions = {
+        page: sum(map(" ".join(text.lower().split()).count, names))
+        for page, text in _manual().items()
+        if page not in _NOT_GUIDES
+    }
+    most = sorted(filter(mentions.get, mentions), key=lambda page: -mentions[page])
+    return [page for page in dict.fromkeys([*most[:3], "tutorial"]) if page in mentions]
+
+
+def _title(markdown: str) -> str:
+    return markdown.partition("\n")[0].lstrip("# ")
+
+
+def _manual_page(markdown: str) -> Html:
+    """Qt reads the Markdown. Its styles give way to those of the reports."""
+    text, document = markdown.partition("\n")[2], QTextDocument()
+    if not hasattr(document, "setMarkdown"):  # before Qt 5.14
+        return html.page(_title(markdown), tag("pre", text))
+    document.setMarkdown(text)
+    body = re.split(r"</?body[^>]*>", document.toHtml())[1]
+    body = re.sub(r'<span style="([^"]*)">(.*?)</span>', _emphasis, body, flags=re.DOTALL)
+    body = re.sub(r' (style|border|cellspacing|cellpadding)="[^"]*"', "", body)
+    body = re.sub(r'href="([\w-]+)\.md', r'href="\1.html', body)
+    body = re.sub(r'(src|href)="(?=images/|\.\./)', rf'\1="{_MANUAL.as_uri()}/', body)
+    body = re.sub(r"<(h\d)>(.*?)</\1>", _anchored, body)
+    return html.page(_title(markdown), tag("div", Html(body), class_="manual"))
+
+
+def _emphasis(span: re.Match) -> str:
+    kinds = {"font-family": "code", "font-weight": "b", "italic": "i"}
+    name = next((name for style, name in kinds.items() if style in span[1]), "span")
+    return f"<{name}>{span[2]}</{name}>"
+
+
+def _anchored(heading: re.Match) -> str:
+    anchor = re.sub(r"<[^>]*>|&\w+;|[^\w -]", "", heading[2]).lower().replace(" ", "-")
+    return f'<{heading[1]} id="{anchor}">{heading[2]}</{heading[1]}>'

@@ -1,0 +1,111 @@
+"""Finds what a workflow lacks before its first step runs, and not after minutes of work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingModelAlgorithm
+
+from ..algorithms import registry
+from ..algorithms.errors import CanopyError, comma_list, forget_frames
+from ..algorithms.options import split_list
+from . import packages
+from .call import ToolCall
+from .tool import Tool
+
+_FILES = ("raster", "multilayer", "source", "file")
+_METHODS = {**registry.CLASSIFIERS, **registry.DETECTORS, **registry.REGRESSORS}
+
+
+class EarlyChecks:
+    """The checks of every step's inputs, as far as they do not come from an earlier step.
+
+    It is created on the main thread, since it copies layers. `run` may be called on any thread.
+    """
+
+    def __init__(
+        self,
+        workflow: QgsProcessingModelAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self._calls: list[tuple[Tool, ToolCall]] = []
+        self._error = ""
+        try:
+            for _, step in sorted(workflow.childAlgorithms().items()):
+                if step.isActive() and isinstance(step.algorithm(), Tool):
+                    self._prepare(step, parameters, context)
+            self._require_fields(workflow, parameters)
+        except (CanopyError, QgsProcessingException) as error:
+            forget_frames(error)
+            self._error = str(error)
+
+    def run(self) -> None:
+        calls, self._calls = self._calls, []
+        if self._error:
+            raise CanopyError(self._error)
+        for tool, call in calls:
+            with call.run_context.as_current():
+                tool.check_early(call)
+
+    def _prepare(self, step: Any, parameters: dict[str, Any], context: Any) -> None:
+        tool, values = step.algorithm(), _known_values(step, parameters)
+        definitions = tool.parameterDefinitions()
+        for definition in definitions:
+            if definition.type() == "enum":
+                _require_packages(definition, values.get(definition.name()))
+        files = (d for d in definitions if d.type() in _FILES)
+        if all(d.flags() & d.Flag.FlagOptional or d.name() in values for d in files):
+            self._calls.append((tool, ToolCall(tool, values, context)))
+
+    def _require_fields(self, workflow: Any, parameters: dict[str, Any]) -> None:
+        layers = {name: own for _, call in self._calls for name, own in call.vectors.items()}
+        for definition in workflow.parameterDefinitions():
+            if definition.type() != "field" or definition.allowMultiple():
+                continue
+            layer, name = (
+                layers.get(definition.parentLayerParameterName()),
+                parameters.get(definition.name()),
+            )
+            if (
+                layer
+                and name
+                and isinstance(name, str)
+                and name.lower() not in map(str.lower, layer.fields)
+            ):
+                raise CanopyError(
+                    f"'{layer.title}' has no field '{name}' for '{definition.description()}'. Its "
+                    f"fields are {comma_list(layer.fields)}."
+                )
+
+
+def _known_values(step: Any, parameters: dict[str, Any]) -> dict[str, Any]:
+    """The step's fixed values, and those that the user gave to the workflow."""
+    values = {}
+    for name, sources in step.parameterSources().items():
+        if not any(source.outputChildId() for source in sources):
+            own = [
+                parameters.get(each.parameterName()) if each.parameterName() else each.staticValue()
+                for each in sources
+            ]
+            values[name] = own[0] if len(own) == 1 else own
+    return values
+
+
+def _require_packages(definition: Any, value: Any) -> None:
+    items = value if isinstance(value, (list, tuple)) else [value]
+    chosen = {word.lower() for item in items if isinstance(item, str) for word in split_list(item)}
+    lacking = {
+        label: [
+            name for name in method.packages if packages.missing(packages.OPTIONAL.get(name, {}))
+        ]
+        for label, method in _METHODS.items()
+        if label.lower() in chosen
+    }
+    if names := list(dict.fromkeys(name for own in lacking.values() for name in own)):
+        raise CanopyError(
+            f"This workflow needs {comma_list(names)}. In QGIS, choose Raster ▸ CanopyMap ▸ Set up "
+            "packages, tick them and press Install. Without a desktop: qgis_process run "
+            f"canopymap:installpackages -- OPTIONAL={','.join(names)}. Or untick these under "
+            f"'{definition.description()}': {comma_list(filter(lacking.get, lacking))}."
+        )
