@@ -8,12 +8,15 @@ from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessin
 
 from ..algorithms import registry
 from ..algorithms.errors import CanopyError, comma_list, forget_frames
+from ..algorithms.estimators.hierarchy import read_rules
+from ..algorithms.features.builder import RecipeBuilder
 from ..algorithms.options import split_list
 from . import packages
 from .call import ToolCall
 from .tool import Tool
 
 _FILES = ("raster", "multilayer", "source", "file")
+_BAND_LISTS = {"KEEP": "Hyperion", "COMPONENT_BANDS": "Sentinel-2"}
 _METHODS = {**registry.CLASSIFIERS, **registry.DETECTORS, **registry.REGRESSORS}
 
 
@@ -46,14 +49,18 @@ class EarlyChecks:
             raise CanopyError(self._error)
         for tool, call in calls:
             with call.run_context.as_current():
+                _require_bands(call)
                 tool.check_early(call)
 
     def _prepare(self, step: Any, parameters: dict[str, Any], context: Any) -> None:
-        tool, values = step.algorithm(), _known_values(step, parameters)
+        tool, values = step.algorithm().createInstance(), _known_values(step, parameters)
+        tool.initAlgorithm()
         definitions = tool.parameterDefinitions()
         for definition in definitions:
             if definition.type() == "enum":
                 _require_packages(definition, values.get(definition.name()))
+        if isinstance(values.get("RULES"), str):
+            read_rules(values["RULES"])
         files = (d for d in definitions if d.type() in _FILES)
         if all(d.flags() & d.Flag.FlagOptional or d.name() in values for d in files):
             self._calls.append((tool, ToolCall(tool, values, context)))
@@ -90,6 +97,18 @@ def _known_values(step: Any, parameters: dict[str, Any]) -> dict[str, Any]:
             ]
             values[name] = own[0] if len(own) == 1 else own
     return values
+
+
+def _require_bands(call: ToolCall) -> None:
+    for name in filter(call.has, _BAND_LISTS):
+        title = call.tool.parameterDefinition(name).description()
+        try:
+            RecipeBuilder(call.scene(), call.run_context).pick(call.text(name), title)
+        except CanopyError as error:
+            raise CanopyError(
+                f"{error} The default of '{title}' suits only {_BAND_LISTS[name]}. For another "
+                "image, empty it to use all bands."
+            ) from None
 
 
 def _require_packages(definition: Any, value: Any) -> None:
