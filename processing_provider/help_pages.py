@@ -101,18 +101,28 @@ def _manual_page(markdown: str) -> Html:
     text, document = markdown.partition("\n")[2], QTextDocument()
     if not hasattr(document, "setMarkdown"):  # before Qt 5.14
         return html.page(_title(markdown), tag("pre", text))
-    document.setMarkdown(text)
+    # Qt marks code only by a font, which it may lack, so code is set aside.
+    parts = re.split(r"(```.*?```|`[^`]+`)", text, flags=re.DOTALL)
+    numbered = (f"§{n}§" if n % 2 else part for n, part in enumerate(parts))
+    document.setMarkdown("".join(numbered))
     body = re.split(r"</?body[^>]*>", document.toHtml())[1]
     body = re.sub(r'<span style="([^"]*)">(.*?)</span>', _emphasis, body, flags=re.DOTALL)
     body = re.sub(r' (style|border|cellspacing|cellpadding)="[^"]*"', "", body)
     body = re.sub(r'href="([\w-]+)\.md', r'href="\1.html', body)
     body = re.sub(r'(src|href)="(?=images/|\.\./)', rf'\1="{_MANUAL.as_uri()}/', body)
+    body = re.sub(r"§(\d+)§", lambda mark: _code(parts[int(mark[1])]), body)
     body = re.sub(r"<(h\d)>(.*?)</\1>", _anchored, body)
     return html.page(_title(markdown), tag("div", Html(body), class_="manual"))
 
 
+def _code(markdown: str) -> str:
+    if markdown.startswith("```"):
+        return tag("pre", markdown[:-3].partition("\n")[2])
+    return tag("code", markdown.strip("`"))
+
+
 def _emphasis(span: re.Match) -> str:
-    kinds = {"font-family": "code", "font-weight": "b", "italic": "i"}
+    kinds = {"font-weight": "b", "italic": "i"}
     name = next((name for style, name in kinds.items() if style in span[1]), "span")
     return f"<{name}>{span[2]}</{name}>"
 

@@ -49,7 +49,7 @@ def map_picture(tally: MapTally, legend: Legend) -> Html:
     figures = [
         figure(_image_colours(image, tally), grid, side, image.name) for image in tally.images
     ]
-    figures.append(figure(rgba, grid, side, "The class map"))
+    figures.append(figure(rgba, grid, side, "class map"))
     key = [tag("li", swatch(entry.colour, entry.name)) for entry in legend.entries]
     layout = "key across" if tally.images else "key"
     return tag("div", figures, tag("ul", key, class_=layout), class_="beside")
@@ -96,9 +96,9 @@ def _image_colours(image: Raster, tally: MapTally) -> np.ndarray:
         return rgb
     numbers = [channel.number for channel in channels]
     low, high = np.array([channel[1:] for channel in channels], np.float32).T[..., None, None]
-    tags = [band.colour for band in image.bands if band.number in numbers]
-    if tags == ["red", "green", "blue"]:  # one stretch keeps a photograph's colours
-        low, high = low.min(), high.max()
+    tags = {band.colour or band.label.lower() for band in image.bands}
+    if tags >= {"red", "green", "blue"} and 2 < high.max() <= 255:
+        low, high = low.min(), high.max()  # one stretch keeps a photograph's colours
     grid = tally.images[0].grid
     aligned, origin = Aligned(image, grid), tally.grid.offset_in(grid) or (0, 0)
 

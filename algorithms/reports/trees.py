@@ -188,4 +188,4 @@ def _picture(scene: Scene, count: TreeCount, columns: dict[str, np.ndarray]) -> 
     rgb[:, edges] = np.reshape(CROWN_COLOUR, (3, 1))
     rgba = np.concatenate([rgb, 255 * valid[None]]).astype(np.uint8)
     shown = enlarged.grid.cropped(Window(*(zoom * edge for edge in window)))
-    return [figure(rgba, shown, max(rgba.shape), "Crown outlines on the image")]
+    return [figure(rgba, shown, max(rgba.shape), "crown outlines on the image")]
