@@ -24,13 +24,14 @@ class AreaUnit(NamedTuple):
         """The unit for the parts of `total`, which is in square metres, or in pixels with no CRS.
 
         >>> AreaUnit.suiting(812.0).text(20.04), AreaUnit.suiting(3e6).text(123456)
-        ('20.0 m²', '12.3 ha')
+        ('20.0 m²', '12.35 ha')
         """
         if not has_crs:
             return cls("pixels", "pixels", 1, 0)
-        unit = ("hectares", "ha", 1e4) if total >= _HECTARES_FROM else ("square metres", "m²", 1)
-        magnitude = math.floor(math.log10(total / unit[2])) if total > 0 else 3
-        return cls(*unit, max(3 - magnitude, 1 if unit[1] == "ha" and magnitude < 5 else 0))
+        if total >= _HECTARES_FROM:
+            return cls("hectares", "ha", 1e4, 2 if total < 1e7 else 1 if total < 1e9 else 0)
+        magnitude = math.floor(math.log10(total)) if total > 0 else 3
+        return cls("square metres", "m²", 1, max(3 - magnitude, 0))
 
     @classmethod
     def for_amounts(cls, total: float, symbol: str) -> AreaUnit:

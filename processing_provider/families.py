@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..algorithms.errors import CanopyError
 from ..algorithms.networks import NETWORKS, Network
 from ..algorithms.options import MEASURES
 from ..algorithms.registry import FEATURES, QUANTISER
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .call import ToolCall
 
 ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa", "MEAN_F1": "Mean F1"}
+_MIN_KEPT = 0.001
 _HECTARES = {"hectares": 1, "square metres": 1e-4}
 
 
@@ -76,6 +78,8 @@ class MaskTool(FeatureTool):
 
     # The name and the colour of the masked pixels.
     masked: ClassVar[tuple[str, str]]
+    # What to do if it hides nearly everything in a workflow.
+    remedy: ClassVar[str] = "Check its settings."
 
     def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
         raise NotImplementedError
@@ -83,7 +87,11 @@ class MaskTool(FeatureTool):
     def check_early(self, call: ToolCall) -> None:
         from ..algorithms.features.builder import RecipeBuilder
 
-        self.add_mask(RecipeBuilder(call.scene(), call.run_context), call)
+        builder = RecipeBuilder(call.scene(), call.run_context)
+        if builder.sample(self.add_mask(builder, call)).mean() < _MIN_KEPT:
+            raise CanopyError(
+                f"The {self.title.lower()} would hide nearly all of the image. {self.remedy}"
+            )
 
     def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
         from ..algorithms.jobs.masks import write_mask

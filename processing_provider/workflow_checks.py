@@ -126,5 +126,5 @@ def _require_packages(definition: Any, value: Any) -> None:
             f"This workflow needs {comma_list(names)}. In QGIS, choose Raster ▸ CanopyMap ▸ Set up "
             "packages, tick them and press Install. Without a desktop: qgis_process run "
             f"canopymap:installpackages -- OPTIONAL={','.join(names)}. Or untick these under "
-            f"'{definition.description()}': {comma_list(filter(lacking.get, lacking))}."
+            f"'{definition.description()}': {comma_list(k for k in lacking if lacking[k])}."
         )

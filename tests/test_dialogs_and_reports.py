@@ -90,7 +90,7 @@ def test_terrain_names_its_bands_whatever_the_models_band_is_called():
 def run_workflow(name, log, bands, **inputs):
     model = QgsApplication.processingRegistry().algorithmById(f"canopymap:{name}")
     outputs = {d.name(): "TEMPORARY_OUTPUT" for d in model.destinationParameterDefinitions()}
-    image = write_raster(stripes()[: len(bands)], names=bands)
+    image = write_raster(stripes()[[2, 1, 0, 0][: len(bands)]], names=bands)
     return run(name, log, INPUT=image, TRAINING=scratch_layer(stripe_sites()), **outputs, **inputs)
 
 
@@ -107,6 +107,7 @@ def test_species_detection_runs_on_rgb():
     [
         ("speciesdetection", "nir", {}, "Type the target class"),
         ("speciesdetection", "other", {"TARGET": "c"}, "Which band is nir"),
+        ("speciesdetection", "nir", {"TARGET": "c", "SHADOW": 0.01}, "Empty it"),
         ("standvolume", "nir", {"TARGET": "volume"}, "needs XGBoost"),
         ("standvolume", "nir", {"TARGET": "volume", "LEARNER": ["ridge"]}, "only Sentinel-2"),
         ("foresttypes", "nir", {"RULES": "-> a; b; c"}, "only Hyperion"),

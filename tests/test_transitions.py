@@ -78,7 +78,7 @@ def test_classes_match_by_name_on_any_grid():
         ("water", "water"): 18,
     }
     assert result["CHANGED_PROPORTION"] == pytest.approx(120 / 5400)
-    assert "forest 18.000 1.200 0.000 16.800 -1.200" in report_text(result["REPORT"])
+    assert "forest 18.00 1.20 0.00 16.80 -1.20" in report_text(result["REPORT"])
 
 
 CHANGE_MAPS = {
@@ -94,7 +94,7 @@ def test_a_change_map_keeps_classification_noise_out(row):
     maps = class_map(STRIPES_TRUTH, NAMES), class_map(NOISY, NAMES)
     result = compared(*maps, CHANGED=CHANGE_MAPS[row](), REPORT=temporary("r.html"))
     assert np.array_equal(read(result["OUTPUT"]), 10 * STRIPES_TRUTH + LATER)
-    assert f"{SPECKS.sum() / 100:.3f} ha left out as noise" in report_text(result["REPORT"])
+    assert f"{SPECKS.sum() / 100:.2f} ha left out as noise" in report_text(result["REPORT"])
 
 
 @settings(max_examples=12)

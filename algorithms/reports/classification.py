@@ -101,7 +101,7 @@ def accuracy_headline(accuracy: AccuracyEstimate) -> Html:
 def area_table(tally: MapTally, legend: Legend) -> Html:
     areas = tally.square_metres
     amounts = tally.pixels if areas is None else areas
-    unit = AreaUnit.suiting(amounts.sum())
+    unit = AreaUnit.suiting(float(amounts.sum()))
     title, counts = ("Objects", tally.objects) if tally.objects.any() else ("Pixels", tally.pixels)
     rows = [
         [

@@ -24,6 +24,7 @@ class VegetationMaskTool(MaskTool):
     title = "Vegetation mask"
     product = "Vegetation mask"
     masked = ("Not vegetation", "#b5651d")
+    remedy = "Lower the NDVI threshold, or check the sensor, scale and offset."
     keywords = "ndvi, threshold, green, mask, non-vegetation"
 
     def settings(self) -> list[p.Parameter]:
