@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ..area_units import AreaUnit
 from ..assessment.result import Assessment
 from ..assessment.stratified import AreaAdjustedAccuracy, Proportion
 from ..errors import counted
@@ -90,10 +91,13 @@ def _interval(figure: Proportion) -> str:
 
 
 def _areas(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
-    mapped, unit = result.mapped_areas, "hectares" if result.in_hectares else "pixels"
+    chosen = AreaUnit.for_amounts(
+        result.mapped_areas.sum(), "ha" if result.in_hectares else "pixels"
+    )
+    mapped, unit = result.mapped_areas / chosen.size, chosen.name
     total = float(mapped.sum())
     labels = class_labels(result.counted, result.legend)
-    digits = 0 if total >= 1e4 else 1 if total >= 100 else 3
+    digits = 0 if total >= 1e4 else 1 if total >= 100 else 2
     spans, rows = [], []
     for label, area, (proportion, half_width) in zip(labels, mapped, adjusted.areas):
         low, high = max(proportion - half_width, 0), min(proportion + half_width, 1)
