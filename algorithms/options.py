@@ -58,8 +58,13 @@ PRESETS_HELP = (
 )
 PRESETS = ("balanced", "large stands", "bands only")
 
+PERCENTILES = {
+    "median" if level == 50 else f"{level}th percentile": level
+    for level in (10, 25, 50, 75, 90, 95, 99)
+}
 # A statistic, then the end of its fields' names.
 STATISTICS = {"mean": "mean", "standard deviation": "sd", "minimum": "min", "maximum": "max"}
+STATISTICS.update({name: f"p{level}" for name, level in PERCENTILES.items()})
 SELECTIONS = ("none", "Lasso")
 TUNINGS = ("none", "grid search")
 GAPS = ("fill", "drop rows")

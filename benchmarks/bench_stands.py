@@ -120,7 +120,7 @@ def large_table():
         INPUT=SENTINEL,
         STANDS=cells,
         FEATURES=["bands", "GLCM"],
-        STATISTICS=list(STATISTICS),
+        STATISTICS=list(STATISTICS)[:4],
         OUTPUT=path,
     )
     names = QgsVectorLayer(path).fields().names()

@@ -142,6 +142,17 @@ class Inputs:
         *predictors, target, _ = (name for name in names if name.endswith(("_mean", "_sd")))
         return {"INPUT": table, "TARGET": target, "PREDICTORS": predictors}
 
+    @cached_property
+    def inventory(self):
+        """200 plots that hold the band's own mean, and a hundred compartments."""
+        plots, width = scratch(f"plots{self.side}.gpkg"), self.side // 10
+        tool("standfeatures", INPUT=self.band, STANDS=self.scattered_squares(200), OUTPUT=plots)
+        dataset = ogr.Open(plots)
+        (field,) = (field.name for field in dataset.GetLayer().schema if "_mean" in field.name)
+        squares = [(top * width, left * width, 1) for top, left in np.ndindex(10, 10)]
+        zones = write_squares(self.image, f"zones{self.side}.fgb", squares, width)
+        return {"PLOTS": plots, "FIELD": field, "ZONES": zones, "PLOT_RADIUS": 0}
+
     def calls(self):
         """By tool: a call with what an analyst would set, on one band for the textures."""
         image, band, classes = {"INPUT": self.image}, {"INPUT": self.band}, {"INPUT": self.maps[-1]}
@@ -192,5 +203,6 @@ class Inputs:
             "signatures": {**taught, **table},
             "standfeatures": {**image, "STANDS": self.stands, **layer},
             "regression": {**self.regression, **layer},
+            "inventorytotals": {**band, **self.inventory, **table},
             "applyregression": {"INPUT": self.regression["INPUT"], "MODEL": fitted, **layer},
         }

@@ -278,7 +278,7 @@ class ToolCall:
     def _copy_sites(self, name: str) -> str:
         is_table = name in self.tool.tables
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
-        needed = self.text("TARGET") if is_table else fields[0]
+        needed = self.text("TARGET") if is_table and name != "PLOTS" else fields[0]
         needs_geometry = self._extent is not None
         vector = VectorInput(self.tool, name, self._raw(name), self.context, needed, needs_geometry)
         self.vectors[name] = vector

@@ -20,6 +20,7 @@ from qgis.core import (
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError, comma_list
 from ..algorithms.options import normalised_name
+from . import parameters as p
 from .tool import Tool
 
 if TYPE_CHECKING:
@@ -136,10 +137,9 @@ class LayerRows:
         """Writes the layer with the `new` fields appended. Existing ones of those names are
         renamed.
         """
-        kinds = {"f": float, "i": int, "O": str}
         columns: list[Column] = [
             *renamed_for(self.fields.toList(), new, self.run_context),
-            *((name, kinds[c.dtype.kind]) for name, c in new.items()),
+            *typed_columns(new),
         ]
 
         def features() -> Iterator[tuple[Any, list[Any]]]:
@@ -155,6 +155,27 @@ class LayerRows:
             if not number % _BATCH:
                 self.run_context.check()
             yield feature
+
+
+def measured_field(name: str, title: str, help_text: str, layer: str) -> p.Parameter:
+    """A required field. The dialog offers 'volume' or nothing, and not the layer's first field."""
+    chooser = p.field(name, title, help_text, layer)
+    chooser.setDefaultValue(None)
+    chooser.setGuiDefaultValueOverride("volume")
+    return chooser
+
+
+def plot_radius(more_help: str = "") -> p.Parameter:
+    help_text = (
+        "A plot given as a point is measured as a circle of this radius. It is required if pixels "
+        "are under 5 m wide. With 0, only the pixel under the point is used."
+    )
+    return p.number("PLOT_RADIUS", "Plot radius in metres", help_text + more_help)
+
+
+def typed_columns(columns: Mapping[str, np.ndarray]) -> list[Column]:
+    kinds = {"f": float, "i": int, "O": str}
+    return [(name, kinds[values.dtype.kind]) for name, values in columns.items()]
 
 
 def renamed_for(

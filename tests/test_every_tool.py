@@ -193,11 +193,13 @@ def test_positions_and_areas_on_any_grid(row):
     hectares = ruler.measureArea(QgsGeometry.fromWkt(box(0, 0, 1, 1, kit.grid))) / 1e4
 
     def check(tool):
+        if tool == "inventorytotals" and not kit.crs:
+            return refused(tool, kit, "has no CRS, so its hectares are unknown")
         result = call(tool, kit)
         found, wanted = outcome(result, kit), expected(tool)
         # The tests of these two tools have their slopes and crowns on such grids.
         if tool not in ("terrain", "treecrowns"):
-            assert_same(found, wanted, "hectares|square_m|percent|weight|CHANGED_PROPORTION")
+            assert_same(found, wanted, "hectares|square_m|total|TOTAL|MARGIN|percent|weight|CHANGED_PROPORTION")
         if "hectares" in wanted and kit.crs:
             ratio = np.divide(found["hectares"], wanted["hectares"])
             np.testing.assert_allclose(ratio, hectares / 0.01, 0.003)
@@ -222,7 +224,7 @@ NUMBERS = {
     "constant and duplicate bands": lambda v: np.concatenate([v, v, np.full_like(v[:1], 7)]),
 }
 # These name a value of the clean image, or need brightness that is above zero.
-_TIED_TO_VALUES = {"applymodel", "hierarchical", "shadowmask"}
+_TIED_TO_VALUES = {"applymodel", "hierarchical", "inventorytotals", "shadowmask"}
 
 
 @pytest.mark.parametrize("row", NUMBERS)

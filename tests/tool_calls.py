@@ -98,8 +98,9 @@ class Kit:
             )
             for top, left in corners
         ]
-        rows = [(*row, 3 * row[2] + n % 4) for n, row in enumerate(rows)]
-        return self._layer(rows, [f"class:{self.field}", "age:double", "volume:double"], "Polygon")
+        rows = [(*row, 3 * row[2] + n % 4, 400 + 12 * row[2]) for n, row in enumerate(rows)]
+        fields = [f"class:{self.field}", "age:double", "volume:double", "biomass:double"]
+        return self._layer(rows, fields, "Polygon")
 
     @cached_property
     def product(self):
@@ -172,6 +173,14 @@ CALLS = {
     "histogrampeaks": {**IMAGE, "BINS": 6},
     "importproduct": {"INPUT": Use("product")},
     "indices": {**IMAGE, "INDICES": ["NDVI"], "RED": 2, "NIR": 3},
+    "inventorytotals": {
+        **IMAGE,
+        "BAND": 1,
+        "PLOTS": Use("stands"),
+        "FIELD": "biomass",
+        "ZONES": Use("stands"),
+        "ZONE_FIELD": "class",
+    },
     "kmeans": {**IMAGE, "CLUSTERS": 3},
     "labelclusters": {**CLASSES, **SITES},
     "morphologicalprofile": {**IMAGE, "BANDS": "1", "RADII": "2"},

@@ -12,6 +12,7 @@ from ..errors import CanopyError, counted
 from ..features.recipe import Recipe
 from ..model.model import Model
 from ..model.regression import Interval
+from ..model.training_record import TrainingRecord
 from ..registry import REGRESSORS
 from ..regression import observing
 from ..regression.columns import describe_fields, read_values
@@ -108,7 +109,8 @@ def regress(
             "So few rows were tested that the scores are rough, and the intervals too narrow."
         )
     interval = Interval.fit(best.choosing.predicted, best.choosing.observed)
-    regression = replace(final.regression, interval=interval)
+    record = TrainingRecord.of(best.choosing.scores.rmse, training.target)
+    regression = replace(final.regression, interval=interval, training=record)
     final = replace(final, regression=regression)
     findings = RegressionResults(table.name, len(table), training, held_out, trials, best, final)
     scores = {

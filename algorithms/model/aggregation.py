@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Optional
 
 from ..features.recipe import Recipe
 from ..options import STATISTICS
@@ -39,13 +40,15 @@ class StandField(Stored):
 class Aggregation(Stored):
     """The statistics that are taken under each polygon. `polygon_pixels` is the median polygon's size.
 
-    `with_shape` adds the measures of each polygon's shape, after the fields.
+    `with_shape` adds the measures of each polygon's shape, after the fields. `plot_radius` is the
+    radius in metres with which points were measured.
     """
 
     kind = "aggregation"
     fields: tuple[StandField, ...]
     polygon_pixels: float = 1.0
     with_shape: bool = False
+    plot_radius: Optional[float] = None
 
     def __post_init__(self) -> None:
         expect(self.fields and self.polygon_pixels >= 1, "aggregation")

@@ -12,6 +12,7 @@ from ..learning.estimator import Predictor
 from ..stored import Stored, expect, expect_array
 from .fields import FieldScaling
 from .fitted import FittedEstimator
+from .training_record import TrainingRecord
 
 COVERAGE = 0.9
 _ROWS_PER_BIN, _MAX_BINS = 150, 8
@@ -73,6 +74,7 @@ class Regression(FittedEstimator):
     deviation: float
     never_negative: bool
     interval: Optional[Interval] = None
+    training: Optional[TrainingRecord] = None
 
     def __post_init__(self) -> None:
         expect(self.predictor.shape == (self.scaling.categories.size, 1), "predictor")

@@ -37,12 +37,14 @@ _COPY_OPTIONS = {"JP2OpenJPEG": ["REVERSIBLE=YES", "QUALITY=100"], "HFA": ["COMP
 class Layout:
     """What a raster holds. Without a legend it is float32 with NaN for nodata.
 
-    A `numbered` raster holds ids instead: int32, with 0 for nodata.
+    A `numbered` raster holds ids instead: int32, with 0 for nodata. `metadata` has the
+    names and values of further items for the file.
     """
 
     bands: Sequence[Band]
     legend: Legend | None = None
     numbered: bool = False
+    metadata: Sequence[tuple[str, str]] = ()
 
     @classmethod
     def named(cls, names: Sequence[str], legend: Legend | None = None) -> Layout:
@@ -171,6 +173,8 @@ def _create(path: str, grid: Grid, layout: Layout, options: list[str]) -> gdal.D
         target = dataset.GetRasterBand(number)
         write_description(band, target)
         target.SetNoDataValue(layout.nodata)
+    for name, value in layout.metadata:
+        dataset.SetMetadataItem(name, value)
     if layout.legend:
         _write_legend(dataset, layout.legend)
     return dataset

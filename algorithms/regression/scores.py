@@ -9,7 +9,10 @@ import numpy as np
 
 
 class Scores(NamedTuple):
-    """`mape` leaves out rows whose target is 0. `bias` is the mean of predicted minus observed."""
+    """`mape` leaves out rows whose target is 0. `bias` is the mean of predicted minus observed.
+
+    The relative RMSE and bias are proportions of the observed mean.
+    """
 
     rows: int
     r2: float
@@ -20,6 +23,8 @@ class Scores(NamedTuple):
     mse_over_mean: float
     mae_over_mean: float
     bias: float
+    relative_rmse: float
+    relative_bias: float
 
 
 def score(observed: np.ndarray, predicted: np.ndarray) -> Scores:
@@ -37,4 +42,6 @@ def score(observed: np.ndarray, predicted: np.ndarray) -> Scores:
         mse / mean if mean else math.nan,
         mae / mean if mean else math.nan,
         float(errors.mean()),
+        math.sqrt(mse) / abs(mean) if mean else math.nan,
+        float(errors.mean()) / abs(mean) if mean else math.nan,
     )

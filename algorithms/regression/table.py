@@ -31,13 +31,15 @@ _LARGEST = 1e30  # beyond it lie only nodata markers, such as float32's lowest v
 class AttributeTable:
     """A table by columns, with None for a null.
 
-    `places` (2, rows) holds the coordinates of the rows, or NaN.
+    `places` (2, rows) holds the coordinates of the rows, or NaN. `takes_categories` says whether
+    the tool could read a field of words as a category.
     """
 
     name: str
     columns: Mapping[str, Sequence[object]]
     places: np.ndarray | None = None
     decimal_mark: str = "automatic"
+    takes_categories: bool = True
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -84,12 +86,12 @@ class AttributeTable:
         for text in typed:
             fitting = [mark for mark in marks if _FORMS[mark].fullmatch(text)]
             if not fitting:
+                remedy = " or, if the field is a category, list it under Categorical predictors"
                 why = (
                     "but its other numbers, or the setting 'Decimal mark', take a decimal "
                     f"{marks[0]}. Write them all one way."
                     if any(form.fullmatch(text) for form in _FORMS.values())
-                    else "which is not a number. Correct it or, if the field is a category, list "
-                    "it under Categorical predictors."
+                    else f"which is not a number. Correct it{remedy if self.takes_categories else ''}."
                 )
                 raise self._value_error(name, text, why)
             marks = fitting

@@ -15,7 +15,8 @@ from .html import Html, note, number, percent, section, table, tag
 from .plots import bars
 
 _FIELDS_SHOWN = 20
-_SCORES = ["Rows", "R²", "RMSE", "MAE", "MSE", "MAPE", "MSE / mean", "MAE / mean", "Bias"]
+_SCORES = ["Rows", "R²", "RMSE", "RMSE %", "Bias", "Bias %", "MAE", "MSE", "MAPE"]
+_SCORES += ["MSE / mean", "MAE / mean"]
 _TITLES = {
     CROSS_VALIDATION: "Cross-validation",
     SPLIT: "The split's test rows",
@@ -65,7 +66,8 @@ def _summary(result: RegressionResults) -> Html:
     return html.join(
         html.headline(
             (number(scores.r2, 3), "R²"),
-            (_rounded(scores.rmse), "RMSE"),
+            (_rounded(scores.rmse), f"RMSE, {percent(scores.relative_rmse)} of the mean"),
+            (_rounded(scores.bias), f"bias, {percent(scores.relative_bias)} of the mean"),
             (_rounded(scores.mae), "mean absolute error"),
             (percent(result.coverage, 0), "of rows lie in their 90 % interval"),
         ),
@@ -106,8 +108,10 @@ def _scores(result: RegressionResults) -> Html:
         for trial in result.trials:
             scores, title = trial.tests[name].scores, trial.procedure.title
             label = tag("b", title) if trial is result.best and len(result.trials) > 1 else title
-            errors = map(_rounded, (scores.rmse, scores.mae, scores.mse))
-            relative = map(_rounded, (scores.mse_over_mean, scores.mae_over_mean, scores.bias))
+            errors = [_rounded(scores.rmse), percent(scores.relative_rmse)]
+            errors += [_rounded(scores.bias), percent(scores.relative_bias)]
+            errors += [_rounded(scores.mae), _rounded(scores.mse)]
+            relative = map(_rounded, (scores.mse_over_mean, scores.mae_over_mean))
             figures = number(scores.rows), number(scores.r2, 3), *errors, percent(scores.mape)
             rows.append([label, *figures, *relative])
         parts.append([tag("h3", _TITLES[name]), table(["Regressor", *_SCORES], rows)])
@@ -120,7 +124,8 @@ def _scores(result: RegressionResults) -> Html:
         parts,
         note(
             "Imputation, scaling, outlier limits, selection and tuning never saw the tested rows. MAPE "
-            "leaves out rows whose target is 0. Bias is the mean of predicted minus observed.",
+            "leaves out rows whose target is 0. Bias is the mean of predicted minus observed. "
+            "RMSE % and Bias % are percentages of the observed mean.",
             choice if len(result.trials) > 1 else None,
         ),
     )

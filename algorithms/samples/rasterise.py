@@ -200,7 +200,7 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
         owner, wkb = areas[index]
         strokes.add_stroke([_point_inside(ogr.CreateGeometryFromWkb(wkb))], owner)
     traced = _trace(*strokes.edges(grid)[:3], grid)
-    runs = _merged(Runs(*map(np.concatenate, zip(filled, traced))), grid)
+    runs = merged_runs(Runs(*map(np.concatenate, zip(filled, traced))), grid)
     # Within half a pixel of the edge, no pixel centre is lost.
     off = ((edges[0] < -0.5) | (edges[0] > [[grid.height + 0.5], [grid.width + 0.5]])).any(axis=0)
     sizes = np.zeros(len(shapes))
@@ -268,7 +268,7 @@ def _trace(start: np.ndarray, end: np.ndarray, owner: np.ndarray, grid: Grid) ->
     return Runs(owner[edge], pixel, pixel + 1).where(inside)
 
 
-def _merged(runs: Runs, grid: Grid) -> Runs:
+def merged_runs(runs: Runs, grid: Grid) -> Runs:
     """Joins the overlapping runs of each shape."""
     if not runs.owner.size:
         return runs

@@ -30,6 +30,7 @@ from ..model.model import Model
 from ..options import STATISTICS, unique_names
 from ..raster.scene import Scene
 from ..samples.rasterise import rasterise_with_areas
+from .circles import is_point, plot_shapes
 from .zonal import summarise
 
 
@@ -74,12 +75,16 @@ def fit_stand_features(
     min_cover: float = 0,
     context: RunContext | None = None,
     with_domain: bool = True,
+    plot_radius: float | None = None,
 ) -> tuple[Model, StandValues]:
     """Fit the features on the image, and measure them under `shapes`, which are WKB in its CRS.
 
-    Only a model that will be applied to another image needs its domain.
+    Only a model that will be applied to another image needs its domain. Points are measured as
+    circles of `plot_radius` metres.
     """
     context = context or RunContext()
+    plot_radius = plot_radius if any(map(is_point, shapes)) else None
+    shapes = plot_shapes(shapes, scene.grid, plot_radius)
     builder = RecipeBuilder(scene, context.part(0, 0.1))
     fields = _fields(choice.build(builder), statistics, builder)
     recipe = builder.recipe(bands_of(fields))
@@ -88,7 +93,8 @@ def fit_stand_features(
     measured = _measure(model, builder.reader, shapes, min_cover, context.part(0.1, 1))
     sizes = (measured.pixels / np.maximum(measured.cover, 1e-9))[measured.pixels > 0]
     median_size = float(np.median(sizes)) if sizes.size else 1.0
-    return replace(model, aggregation=Aggregation(fields, median_size)), measured
+    aggregation = Aggregation(fields, median_size, plot_radius=plot_radius)
+    return replace(model, aggregation=aggregation), measured
 
 
 def repeat_stand_features(
@@ -99,10 +105,17 @@ def repeat_stand_features(
     min_cover: float = 0,
     context: RunContext | None = None,
     allow_unlike: bool = False,
+    plot_radius: float | None = None,
 ) -> StandValues:
-    """Measure a saved model's fields, with the components and grey levels that it was fitted with."""
+    """Measure a saved model's fields, with the components and grey levels that it was fitted with.
+
+    Without a `plot_radius`, points are measured as they were in training.
+    """
     context = context or RunContext()
     reader = stand_reader(model, scene, by_position, allow_unlike, context)
+    if plot_radius is None and (trained := model.aggregation):
+        plot_radius = trained.plot_radius or (0 if trained.polygon_pixels == 1 else None)
+    shapes = plot_shapes(shapes, scene.grid, plot_radius)
     return _measure(model, reader, shapes, min_cover, context)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..context import RunContext
@@ -9,6 +11,7 @@ from ..errors import CanopyError, comma_list
 from ..mapping.writing import APPLICABILITY, MapPaths, write_tiles
 from ..model.domain_check import pixel_size
 from ..model.model import Model
+from ..model.training_record import METADATA_KEY, TrainingRecord
 from ..raster.grid import Grid
 from ..raster.scene import Scene
 from ..raster.window import Window
@@ -57,7 +60,7 @@ def write_stand_map(
 
     crop = region.on(scene.grid.coarsened(side), context)
     outputs = [
-        (paths.map, Layout.named([f"predicted {regression.target}"])),
+        (paths.map, _map_layout(model)),
         (paths.interval, Layout.named(["90 % low", "90 % high", "outside"])),
         (paths.applicability, APPLICABILITY),
     ]
@@ -69,6 +72,16 @@ def write_stand_map(
         context.warn("The map is empty: every pixel is nodata or masked.")
     elif unlike:
         context.warn(f"{unlike / total:.1%} of the cells lie outside the training range.")
+
+
+def _map_layout(model: Model) -> Layout:
+    """The map says how it was trained, for 'Inventory totals'. A model of 0.2 has only its RMSE."""
+    regression, rmse = require_regression(model), model.scores.get("RMSE")
+    record = regression.training
+    if record is None and isinstance(rmse, float):
+        record = TrainingRecord.from_text(repr(rmse))
+    metadata = [(METADATA_KEY, record.to_text())] if record else []
+    return replace(Layout.named([f"predicted {regression.target}"]), metadata=metadata)
 
 
 def _cell_side(model: Model, grid: Grid) -> int:

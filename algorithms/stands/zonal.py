@@ -12,9 +12,11 @@ from ..features.gap_filling import GapFilling
 from ..features.reader import FeatureReader
 from ..kernels import kernel
 from ..model.aggregation import ANGLE, MAJORITY, StandField, bands_of
+from ..options import PERCENTILES
 from ..raster import runner
 from ..raster.window import Window
 from ..samples.rasterise import Runs
+from .percentiles import percentiles
 
 _COUNT, _SUM, _SQUARES, _MINIMUM, _MAXIMUM = range(5)
 # How many of those totals a statistic needs.
@@ -75,7 +77,10 @@ def _summarise(
     names, width = bands_of(fields), reader.scene.grid.width
     read = list(dict.fromkeys([*names, *inputs]))
     checked = np.array([read.index(name) for name in inputs])
-    depth = max(_TOTALS[field.statistic] for field in fields)
+    depth = max(_TOTALS.get(field.statistic, 2) for field in fields)
+    ranked = [row for row, field in enumerate(fields) if field.statistic in PERCENTILES]
+    side, middle = _cell_side(reader, len(read)), 0.3 if ranked else 1
+    cells = runs.box(width).cells(side) if runs.owner.size else []
 
     def total(cell: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         part = runs.in_window(cell, width)
@@ -92,21 +97,23 @@ def _summarise(
         return owners, totals, complete
 
     totals, pixels = _empty(shapes, len(names), depth), np.zeros(shapes, np.int64)
-    for part in filter(None, runner.run(total, _cells(reader, runs, len(read)), context)):
+    for part in filter(None, runner.run(total, cells, context.part(0, middle))):
         _merge(part[0], part[1], totals)
         pixels[part[0]] += part[2]
     with np.errstate(invalid="ignore", divide="ignore"):
-        values = [_statistic(f, [totals[:, names.index(b)].T for b in f.bands]) for f in fields]
-    return Summary(np.array(values), pixels)
+        values = np.array(
+            [_statistic(f, [totals[:, names.index(b)].T for b in f.bands]) for f in fields]
+        )
+    if ranked and cells:
+        chosen = [fields[row] for row in ranked]
+        values[ranked] = percentiles(reader, chosen, runs, shapes, side, context.part(middle, 1))
+    return Summary(values, pixels)
 
 
-def _cells(reader: FeatureReader, runs: Runs, bands: int) -> list[Window]:
-    """Fixed by the grid and the recipe, so that sums are added in the same order on any machine."""
-    if not runs.owner.size:
-        return []
+def _cell_side(reader: FeatureReader, bands: int) -> int:
+    """Fixed by the recipe, so that sums are added in the same order on any machine."""
     bands += sum(len(step.names) for step in reader.steps)
-    box = runs.box(reader.scene.grid.width)
-    return box.cells(512 if bands <= 48 else 256 if bands <= 200 else 128 if bands <= 800 else 64)
+    return 512 if bands <= 48 else 256 if bands <= 200 else 128 if bands <= 800 else 64
 
 
 def _empty(shapes: int, bands: int, depth: int) -> np.ndarray:
@@ -115,6 +122,8 @@ def _empty(shapes: int, bands: int, depth: int) -> np.ndarray:
 
 def _statistic(field: StandField, totals: Sequence[np.ndarray]) -> np.ndarray:
     first, statistic = totals[0], field.statistic
+    if statistic in PERCENTILES:  # they are measured in a pass of their own
+        return np.full(first.shape[1], np.nan)
     if statistic == MAJORITY:
         counts = np.array([each[_SUM] for each in totals])
         # On another image, codes that the model does not know may be the most frequent.

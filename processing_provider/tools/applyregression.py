@@ -8,7 +8,7 @@ from ...algorithms.errors import CanopyError, comma_list
 from ...algorithms.options import normalised_name
 from .. import parameters as p
 from .. import sinks
-from ..tables import LayerRows, TableTool
+from ..tables import LayerRows, TableTool, plot_radius
 
 if TYPE_CHECKING:
     import numpy as np
@@ -43,6 +43,7 @@ class ApplyRegressionTool(TableTool):
             p.table_source("INPUT", "Stands or table", "Each row gets a prediction."),
             p.file("MODEL", "Model", "Choose a model from 'Train regression'.", p.MODEL_FILES),
             p.raster("IMAGE", "Image", image_help, optional=True),
+            plot_radius(" The default is the radius used in training."),
             p.extra(),
             p.dem(),
             p.mask(),
@@ -82,6 +83,8 @@ def _measure(layer: LayerRows, model: Model, call: ToolCall) -> dict[str, np.nda
     scene = call.scene("IMAGE")
     shapes = layer.shapes(call.crs)
     run_context = call.run_context.part(0, 0.7)
+    by_position, allow_unlike = call.flag("BY_POSITION"), call.flag("ALLOW_UNLIKE")
+    radius = call.optional_number("PLOT_RADIUS")
     return repeat_stand_features(
-        scene, shapes, model, call.flag("BY_POSITION"), 0, run_context, call.flag("ALLOW_UNLIKE")
+        scene, shapes, model, by_position, 0, run_context, allow_unlike, radius
     ).with_counts

@@ -9,7 +9,7 @@ from ...algorithms import options, registry
 from ...algorithms.options import split_list
 from .. import parameters as p
 from .. import sinks
-from ..tables import LayerRows, TableTool
+from ..tables import LayerRows, TableTool, measured_field
 
 if TYPE_CHECKING:
     from ...algorithms.jobs.regress import RegressionSettings
@@ -40,7 +40,7 @@ class RegressionTool(TableTool):
     def parameters(self) -> list[p.Parameter]:
         return [
             p.table_source("INPUT", "Stands or table", "Each row is a stand or plot."),
-            p.field("TARGET", "Target field", "This numeric field is predicted.", "INPUT"),
+            measured_field("TARGET", "Target field", "This numeric field is predicted.", "INPUT"),
             p.fields(
                 "PREDICTORS",
                 "Predictors",

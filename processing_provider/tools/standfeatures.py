@@ -8,7 +8,7 @@ from ...algorithms.options import STATISTICS
 from .. import families, sinks
 from .. import parameters as p
 from ..destinations import find_destination
-from ..tables import LayerRows, TableTool
+from ..tables import LayerRows, TableTool, plot_radius
 
 if TYPE_CHECKING:
     from ..call import ToolCall
@@ -18,9 +18,9 @@ class StandFeaturesTool(TableTool):
     """Adds zonal statistics of bands, indices, textures and terrain to each stand's fields.
 
     A stand uses the pixels whose centres it contains, or the pixel under it if it is smaller than a
-    pixel. Stands may overlap. The fields 'pixels' and 'data_share' give the number and proportion
-    of its valid pixels. A categorical layer, such as a soil map, gives its majority code and the
-    proportion of each code.
+    pixel. A plot given as a point is a circle of the plot radius. Stands may overlap. The fields
+    'pixels' and 'data_share' give the number and proportion of a stand's valid pixels. A
+    categorical layer, such as a soil map, gives its majority code and the proportion of each code.
 
     The Model output is a recipe: it records how the features were computed. Give it to 'Train
     regression', so that the regression can be applied to other stands and images. For a second
@@ -29,7 +29,7 @@ class StandFeaturesTool(TableTool):
 
     key = "standfeatures"
     title = "Stand features"
-    keywords = "zonal statistics, inventory, polygons, plots, texture, terrain, volume, biomass"
+    keywords = "zonal statistics, inventory, plots, texture, terrain, volume, biomass, percentiles"
     tables = ("STANDS",)
 
     def parameters(self) -> list[p.Parameter]:
@@ -38,12 +38,17 @@ class StandFeaturesTool(TableTool):
             "principal components and grey levels. Features and Statistics are then ignored."
         )
         component_help = "Textures use the principal components of these bands (default: Bands)."
+        statistics_help = (
+            "Each feature gets these. For percentiles of height, give a canopy height model as the "
+            "image or as an extra layer."
+        )
         cover_help = "A stand with a lower percentage of valid pixels gets no values."
         return [
             p.image(),
             p.vector("STANDS", "Stands", "Use inventory polygons or plots, in any CRS."),
+            plot_radius(" A Recipe brings its own radius."),
             *families.feature_parameters(),
-            p.choices("STATISTICS", "Statistics", "Each feature gets these.", STATISTICS, ["mean"]),
+            p.choices("STATISTICS", "Statistics", statistics_help, STATISTICS, ["mean"]),
             p.extra(),
             p.dem(),
             p.mask(),
@@ -70,19 +75,19 @@ class StandFeaturesTool(TableTool):
         from ...algorithms.stands.models import load_stand_model
 
         layer, scene, run_context = rows["STANDS"], call.scene(), call.run_context.part(0, 0.7)
-        cover = call.number("LEAST_COVER") / 100
+        cover, radius = call.number("LEAST_COVER") / 100, call.optional_number("PLOT_RADIUS")
         if call.has("RECIPE"):
             model, shapes = load_stand_model(call.file("RECIPE")), layer.shapes(call.crs)
             by_position, allow_unlike = call.flag("BY_POSITION"), call.flag("ALLOW_UNLIKE")
             measured = repeat_stand_features(
-                scene, shapes, model, by_position, cover, run_context, allow_unlike
+                scene, shapes, model, by_position, cover, run_context, allow_unlike, radius
             )
         else:
             features, statistics = vars(families.feature_choice(call)), call.choices("STATISTICS")
             choice = StandChoice(**features, component_bands=call.text("COMPONENT_BANDS"))
             shapes, is_saved = layer.shapes(call.crs), bool(out.path("MODEL"))
             model, measured = fit_stand_features(
-                scene, shapes, choice, statistics, cover, run_context, with_domain=is_saved
+                scene, shapes, choice, statistics, cover, run_context, is_saved, radius
             )
         destination = find_destination(call.parameters.get("OUTPUT"), call.context)
         if destination.driver == "ESRI Shapefile" and max(map(len, measured.columns)) > 10:

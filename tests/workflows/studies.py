@@ -244,6 +244,7 @@ def standvolume():
         "Measure the stands",
         INPUT=IMAGE,
         STANDS=Ask("STANDS"),
+        PLOT_RADIUS=Ask("PLOT_RADIUS"),
         DEM=DEM,
         SENSOR=Ask("SENSOR"),
         SCALE=Ask("SCALE", default=0.0001),
