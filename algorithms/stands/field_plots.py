@@ -79,7 +79,7 @@ def pair_plots(plots: FieldPlots, scene: Scene, band: str, context: RunContext) 
             )
         usable &= ~rows
     rows = np.flatnonzero(usable)
-    centres = np.array([_centre(plots.shapes[row]) for row in rows]).reshape(-1, 2)
+    centres = np.array([_centre(plots.shapes[row]) for row in rows.tolist()]).reshape(-1, 2)
     _, first, place = np.unique(centres, return_index=True, return_inverse=True, axis=0)
     _require_enough(first.size, "plot", plots, scene)
     if first.size < rows.size:
