@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from qgis.core import QgsProcessingException
 from scipy import stats
 from stand_support import columns_of
-from support import TRANSFORM, box, report_text, run, scratch_layer, temporary, write_raster
+from support import TRANSFORM, box, read, report_text, run, scratch_layer, temporary, write_raster
 from tables import point
 
 from canopymap.algorithms.stands.estimation import Sample, estimate_means
@@ -68,7 +68,7 @@ def test_the_published_example_of_grisons(data):
     values = np.array([fitted, np.full(67, 2 * mean - fitted.mean())])
     result = totals(plots_of([(point(0, n), v) for n, v in enumerate(volume.tolist())]), values)
     assert result["TOTAL"] / 1.34 == pytest.approx(376.7426, abs=1e-4)
-    assert columns_of(result)["mean_se"] ** 2 == pytest.approx([202.5602], abs=1e-4)
+    assert columns_of(result)["mean_se"] ** 2 == pytest.approx([202.5602], abs=3e-4)
     assert result["MARGIN"] / 1.34 == pytest.approx(stats.t.ppf(0.975, 66) * 202.5602**0.5, 0.01)
 
 
@@ -79,7 +79,7 @@ def test_compartments_with_enough_plots_get_the_textbook_estimator():
     assert (found["compartment"], found["method"]) == (["c0", "c1"], ["own plots"] * 2)
     np.testing.assert_allclose(found["total"], wanted[:, 0], 1e-5)
     np.testing.assert_allclose(found["total_high"] - found["total"], wanted[:, 1], 1e-5)
-    np.testing.assert_allclose(found["mean_low"] * [24, 30], found["total_low"])
+    np.testing.assert_allclose(found["mean_low"] * [24, 30], found["total_low"], 1e-5)
     assert result["MARGIN"] == pytest.approx(np.hypot(*wanted[:, 1]), 0.03)
     assert f"{result['TOTAL']:,.0f} ± {result['MARGIN']:,.0f} total" in report_text(
         result["REPORT"]
@@ -176,6 +176,23 @@ def test_plots_that_trained_the_map_get_its_held_out_error():
     assert naive["MARGIN"] < 0.8 * result["MARGIN"]
     others = plots_of([(wkt, volume + 0.5) for wkt, volume in ROWS])
     assert totals(others, INPUT=mapped)["MARGIN"] == pytest.approx(naive["MARGIN"])
+
+
+def test_coarse_cells_count_only_where_the_forest_is():
+    forest = np.add(*np.indices(MAP.shape)) % 30 < 19
+    image, mask = write_raster(MAP), write_raster(forest.astype(np.uint8))
+    recipe, model = temporary("r.canopymodel"), temporary("m.canopymodel")
+    plots = plots_of([row for row, cell in zip(ROWS, CELLS) if forest[tuple(cell)]])
+    table = run("standfeatures", INPUT=image, STANDS=plots, PLOT_RADIUS=39, MODEL=recipe)["OUTPUT"]
+    given = {"TARGET": "volume", "RECIPE": recipe, "LEARNER": ["ridge"], "FOLDS": 2}
+    run("regression", INPUT=table, MODEL=model, **given)
+    mapped = run("applymodel", INPUT=image, MODEL=model, MASK=mask)["OUTPUT"]
+    wanted = np.kron(read(mapped), np.ones((7, 7)))[:60, :90][forest]
+    for more in ({}, {"MASK": mask, "ZONES": zones_of((0, 0, 60, 90))}):
+        found = columns_of(totals(plots, INPUT=mapped, **more))
+        assert found["hectares"] == pytest.approx([wanted.size / 100])
+        assert found["map_mean"] == pytest.approx([wanted.mean()])
+    assert "forest's mask" in totals(plots, INPUT=mapped, ZONES=zones_of((0, 0, 60, 90)))["log"]
 
 
 def test_a_map_that_fits_the_plots_exactly_is_questioned():

@@ -98,6 +98,11 @@ class Grid:
         transform = tuple(t * (side if index % 3 else 1) for index, t in enumerate(self.transform))
         return Grid(-(-self.height // side), -(-self.width // side), transform, self.crs)
 
+    def refined(self, parts: int) -> Grid:
+        """The same extent, with each pixel divided into `parts` × `parts`."""
+        transform = tuple(t / (parts if index % 3 else 1) for index, t in enumerate(self.transform))
+        return Grid(self.height * parts, self.width * parts, transform, self.crs)
+
     def covering(self, x: np.ndarray, y: np.ndarray) -> Window:
         """The smallest window that holds these points."""
         known = np.isfinite(x) & np.isfinite(y)

@@ -134,6 +134,20 @@ class Scene:
         whole._mask = whole._date_masks = None
         return whole
 
+    def as_fine_as_mask(self, max_parts: int) -> Scene:
+        """The image alone, with its pixels divided to about the size of a finer mask's."""
+        if not self._mask:
+            return self
+        mask_grid = self._mask.raster.grid
+        ratio = (self.grid.typical_pixel_area() / mask_grid.typical_pixel_area()) ** 0.5
+        if not mask_grid.crs or ratio < 1.5:
+            return self
+        fine = copy.copy(self)
+        fine.grid = self.grid.refined(min(round(ratio), max_parts))
+        fine.layers = {IMAGE: Aligned(self.image, fine.grid, categorical=True)}
+        fine._mask = Aligned(self._mask.raster, fine.grid, categorical=True)
+        return fine
+
     def masked(self, window: Window) -> np.ndarray:
         """Return True for the masked pixels: those where the mask is 0 or nodata."""
         if not self._mask:

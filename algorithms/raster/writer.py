@@ -37,14 +37,14 @@ _COPY_OPTIONS = {"JP2OpenJPEG": ["REVERSIBLE=YES", "QUALITY=100"], "HFA": ["COMP
 class Layout:
     """What a raster holds. Without a legend it is float32 with NaN for nodata.
 
-    A `numbered` raster holds ids instead: int32, with 0 for nodata. `metadata` has the
-    names and values of further items for the file.
+    A `numbered` raster holds ids instead: int32, with 0 for nodata. `metadata` gives further
+    items for the file, once its pixels are written.
     """
 
     bands: Sequence[Band]
     legend: Legend | None = None
     numbered: bool = False
-    metadata: Sequence[tuple[str, str]] = ()
+    metadata: Callable[[], dict[str, str]] = dict
 
     @classmethod
     def named(cls, names: Sequence[str], legend: Legend | None = None) -> Layout:
@@ -106,6 +106,8 @@ def raster_writer(
     try:
         yield write
         with gdal_errors(doing):
+            for name, value in layout.metadata().items():
+                opened[0].SetMetadataItem(name, value)
             opened[0].FlushCache()
     finally:
         with gdal_errors(doing):
@@ -173,8 +175,6 @@ def _create(path: str, grid: Grid, layout: Layout, options: list[str]) -> gdal.D
         target = dataset.GetRasterBand(number)
         write_description(band, target)
         target.SetNoDataValue(layout.nodata)
-    for name, value in layout.metadata:
-        dataset.SetMetadataItem(name, value)
     if layout.legend:
         _write_legend(dataset, layout.legend)
     return dataset

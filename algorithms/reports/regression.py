@@ -68,7 +68,6 @@ def _summary(result: RegressionResults) -> Html:
             (number(scores.r2, 3), "R²"),
             (_rounded(scores.rmse), f"RMSE, {percent(scores.relative_rmse)} of the mean"),
             (_rounded(scores.bias), f"bias, {percent(scores.relative_bias)} of the mean"),
-            (_rounded(scores.mae), "mean absolute error"),
             (percent(result.coverage, 0), "of rows lie in their 90 % interval"),
         ),
         tag("p", " ".join(lines)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -51,9 +51,7 @@ class Compartments:
             raise CanopyError("The compartments must be polygons.")
         division = _division(coverage.runs)
         if division > 1:
-            transform = tuple(t / (division if i % 3 else 1) for i, t in enumerate(grid.transform))
-            height, width = grid.height * division, grid.width * division
-            grid = replace(grid, height=height, width=width, transform=transform)
+            grid = grid.refined(division)
             coverage, overhanging = rasterise_with_areas(shapes, grid, context.part(0.3, 1))
         off_map = np.maximum(overhanging - _lengths(coverage.runs, len(shapes)), 0)
         runs = merged_runs(coverage.runs._replace(owner=compartment[coverage.runs.owner]), grid)

@@ -57,7 +57,7 @@ def pair_plots(plots: FieldPlots, scene: Scene, band: str, context: RunContext) 
     """Measure the map under each plot, and report the plots that cannot be used."""
     table = replace(plots.table, takes_categories=False)
     observed, count = table.numbers(plots.field), len(plots.shapes)
-    shapes = plot_shapes(plots.shapes, scene.grid, plots.radius)
+    shapes = plot_shapes(plots.shapes, scene.image.grid, plots.radius)
     coverage, overhanging = rasterise_with_areas(shapes, scene.grid, context.part(0, 0.3))
     runs, fields = coverage.runs, [StandField(band, (band,), "mean")]
     summary = summarise(FeatureReader(scene), fields, [band], runs, count, context.part(0.3, 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from ..raster.window import Window
 from ..raster.writer import Layout
 from ..samples.rasterise import Runs
 from ..samples.region import Region
+from . import partial_cells
 from .measuring import stand_reader
 from .models import require_regression
+from .partial_cells import PartialCells
 from .zonal import summarise
 
 
@@ -47,6 +50,7 @@ def write_stand_map(
     # A cell that lacks an extra layer is predicted without it, and flagged as outside.
     first_layer = model.recipe.inputs[0].layer
     inputs, mapped = [b.name for b in model.recipe.inputs if b.layer == first_layer], []
+    sums: list[list[float]] = []
 
     def compute(tile: Window) -> list[np.ndarray]:
         runs = _cell_runs(tile, side, scene.grid)
@@ -55,12 +59,16 @@ def write_stand_map(
         outside = np.where(summary.pixels > 0, predictions.outside.any(axis=0), np.nan)
         bands = np.array([*predictions[:3], outside], np.float32)
         mapped.append((np.count_nonzero(summary.pixels), np.nansum(outside)))
+        cover, cropped = summary.pixels / side**2, crop.outside(tile)
+        cover = cover if cropped is None else np.where(cropped.ravel(), 0, cover)
+        sums.append(PartialCells.sums(predictions.predicted, cover))
         inside = np.nan_to_num(1 - outside, nan=-1).astype(np.int16).reshape(1, *tile.shape)
         return [*np.split(bands.reshape(4, *tile.shape), [1]), inside]
 
     crop = region.on(scene.grid.coarsened(side), context)
+    layout = Layout.named([f"predicted {regression.target}"])
     outputs = [
-        (paths.map, _map_layout(model)),
+        (paths.map, replace(layout, metadata=partial(_metadata, model, sums))),
         (paths.interval, Layout.named(["90 % low", "90 % high", "outside"])),
         (paths.applicability, APPLICABILITY),
     ]
@@ -74,14 +82,13 @@ def write_stand_map(
         context.warn(f"{unlike / total:.1%} of the cells lie outside the training range.")
 
 
-def _map_layout(model: Model) -> Layout:
-    """The map says how it was trained, for 'Inventory totals'. A model of 0.2 has only its RMSE."""
-    regression, rmse = require_regression(model), model.scores.get("RMSE")
-    record = regression.training
+def _metadata(model: Model, sums: list[list[float]]) -> dict[str, str]:
+    """What 'Inventory totals' needs to know of the map. A model of release 0.2 has only its RMSE."""
+    record, rmse = require_regression(model).training, model.scores.get("RMSE")
     if record is None and isinstance(rmse, float):
         record = TrainingRecord.from_text(repr(rmse))
-    metadata = [(METADATA_KEY, record.to_text())] if record else []
-    return replace(Layout.named([f"predicted {regression.target}"]), metadata=metadata)
+    items = {partial_cells.METADATA_KEY: PartialCells.of(sums).to_text()}
+    return {**items, METADATA_KEY: record.to_text()} if record else items
 
 
 def _cell_side(model: Model, grid: Grid) -> int:

@@ -14,13 +14,17 @@ from ..raster.bands import pick_bands
 from ..raster.scene import Scene
 from ..regression.table import AttributeTable
 from ..samples.labels import label_text
+from . import partial_cells
 from .compartments import Compartments
 from .estimation import ENOUGH_PLOTS, Estimate, Sample, estimate_means
 from .field_plots import FieldPlots, PairedPlots, pair_plots
+from .partial_cells import PartialCells
 
 OWN_PLOTS, FEW_PLOTS, NO_PLOTS, NO_DATA = "own plots", "few plots", "no plots", "no data"
 # A map whose errors are under this proportion of the plots' deviation has probably seen the plots.
 _TOO_CLOSE = 0.2
+# A fine mask divides the map's pixels, up to about so many parts in all.
+_MAX_PARTS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -82,11 +86,22 @@ def estimate_totals(
     """
     context = context or RunContext()
     band = _map_band(scene, band)
+    scene = scene.as_fine_as_mask(max(int((_MAX_PARTS / scene.grid.window.pixels) ** 0.5), 1))
     paired = pair_plots(plots, scene, band, context.part(0, 0.2))
     compartments = Compartments.whole(scene.grid)
     if zones:
         compartments = Compartments.of(*zones, scene.grid, context.part(0.2, 0.4))
     hectares, map_means, cover = compartments.measure(scene, band, context.part(0.4, 1))
+    cells = PartialCells.from_text(_metadata(scene, partial_cells.METADATA_KEY))
+    if cells and cells.area < 1 and scene.unmasked() is scene:
+        # The proportions describe the whole map as it was written, and no part of it.
+        if not zones and round(cover[0] * scene.grid.window.pixels) == cells.cells:
+            hectares, map_means = hectares * cells.area, map_means * cells.total / cells.area
+        elif cells.area < 0.99:
+            context.warn(
+                f"{1 - cells.area:.0%} of the area of the map's cells lies off its image or its "
+                "mask. Unless the compartments leave that ground out, give the forest's mask here."
+            )
     has_data = hectares > 0
     if not has_data.any():
         raise CanopyError(f"No compartment lies on data of '{scene.image.name}'. Check their CRS.")
@@ -127,6 +142,11 @@ def estimate_totals(
     return InventoryTotals(plots.field, name, columns, estimates.whole, paired, held_out_rmse)
 
 
+def _metadata(scene: Scene, key: str) -> str:
+    with scene.image.dataset() as dataset:
+        return dataset.GetMetadataItem(key) or ""
+
+
 def _map_band(scene: Scene, band: str) -> str:
     name = scene.image.name
     if scene.image.legend:
@@ -154,8 +174,7 @@ def _residuals(
     residual = plots.observed - plots.mapped
     spread = float(residual.std(ddof=1))
     if held_out_rmse is None:
-        with scene.image.dataset() as dataset:
-            record = TrainingRecord.from_text(dataset.GetMetadataItem(METADATA_KEY) or "")
+        record = TrainingRecord.from_text(_metadata(scene, METADATA_KEY))
         if record and record.matches(plots.observed):
             held_out_rmse = record.rmse
         elif not record and spread < _TOO_CLOSE * plots.observed.std():
@@ -199,6 +218,6 @@ def _describe_compartments(
             context.warn(f"{counted(int(rows.sum()), 'compartment')} had {what}: {names}.")
     if outside:
         context.warn(
-            f"No compartment holds {counted(outside, 'plot')}. Such plots help to correct only the "
-            "compartments with few plots."
+            f"{counted(outside, 'plot')} lay outside every compartment, and could help to correct "
+            "only the compartments with few plots."
         )

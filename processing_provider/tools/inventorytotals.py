@@ -95,7 +95,11 @@ class InventoryTotalsTool(TableTool):
             "(95 % confidence interval)."
         )
         values = zip(*(column.tolist() for column in result.columns.values()))
-        out.write_table("OUTPUT", typed_columns(result.columns), values)
+        # Seven digits fit in a cell of the attribute table.
+        rounded = (
+            [float(f"{v:.7g}") if isinstance(v, float) else v for v in row] for row in values
+        )
+        out.write_table("OUTPUT", typed_columns(result.columns), rounded)
         if report := out.path("REPORT"):
             save_page(inventory_report(result, run_context.warnings, call.settings), report)
         return {"TOTAL": result.total, "MARGIN": result.margin}
