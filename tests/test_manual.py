@@ -56,7 +56,8 @@ def folder(tmp_path, monkeypatch):
     for names, write in {
         ("image.tif", "image2.tif", "spot.tif"): write_image,
         ("dem.tif", "dem2.tif"): lambda path: write_raster(stripes()[0], path),
-        ("inventory.gpkg", "county2.gpkg"): write_stands,
+        ("inventory.gpkg", "county2.gpkg", "plots.gpkg", "compartments.gpkg"): write_stands,
+        ("volume.tif",): lambda path: write_raster(stripes()[0] / 5, path),
         ("trees.gpkg",): lambda path: saved(scratch_layer(stripe_sites()[-3:]), path),
     }.items():
         for name in names:
