@@ -114,7 +114,7 @@ def _map_errors(result: InventoryTotals) -> Html:
     figures = [
         _rounded(plots.observed.mean()),
         _rounded(plots.mapped.mean()),
-        f"{_rounded(scores.bias)} ({percent(scores.relative_bias)})",
+        f"{number(scores.bias, html.decimals(scores.rmse))} ({percent(scores.relative_bias)})",
         f"{_rounded(scores.rmse)} ({percent(scores.relative_rmse)})",
     ]
     trained = result.held_out_rmse and (

@@ -67,7 +67,10 @@ def _summary(result: RegressionResults) -> Html:
         html.headline(
             (number(scores.r2, 3), "R²"),
             (_rounded(scores.rmse), f"RMSE, {percent(scores.relative_rmse)} of the mean"),
-            (_rounded(scores.bias), f"bias, {percent(scores.relative_bias)} of the mean"),
+            (
+                number(scores.bias, html.decimals(scores.rmse)),
+                f"bias, {percent(scores.relative_bias)} of the mean",
+            ),
             (percent(result.coverage, 0), "of rows lie in their 90 % interval"),
         ),
         tag("p", " ".join(lines)),
