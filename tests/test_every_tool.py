@@ -199,7 +199,11 @@ def test_positions_and_areas_on_any_grid(row):
         found, wanted = outcome(result, kit), expected(tool)
         # The tests of these two tools have their slopes and crowns on such grids.
         if tool not in ("terrain", "treecrowns"):
-            assert_same(found, wanted, "hectares|square_m|total|TOTAL|MARGIN|percent|weight|CHANGED_PROPORTION")
+            assert_same(
+                found,
+                wanted,
+                "hectares|square_m|total|TOTAL|MARGIN|percent|weight|CHANGED_PROPORTION",
+            )
         if "hectares" in wanted and kit.crs:
             ratio = np.divide(found["hectares"], wanted["hectares"])
             np.testing.assert_allclose(ratio, hectares / 0.01, 0.003)
