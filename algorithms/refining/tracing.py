@@ -31,8 +31,9 @@ def trace(
     every_corner, room, used = bool(smooth or x_down or y_across), 8 * runs.size, -1
     while used < 0:
         corners, rings = np.empty((room, 3), np.int32), np.empty((runs.size, 3), np.int64)
+        traced = np.zeros(patches.ends.size, bool)  # numpy, unlike numba, leaves unused pages alone
         used, count = _rings(
-            patches.rows, patches.ends, patches.patch, runs, every_corner, corners, rings
+            patches.rows, patches.ends, patches.patch, runs, every_corner, traced, corners, rings
         )
         room *= 4
     vertices, rings = corners[:used], rings[:count]
@@ -57,6 +58,7 @@ def _rings(
     patch: np.ndarray,
     runs: np.ndarray,
     every_corner: bool,
+    traced: np.ndarray,
     corners: np.ndarray,
     rings: np.ndarray,
 ) -> tuple[int, int]:
@@ -66,8 +68,7 @@ def _rings(
     end). A patch's outer ring comes before its holes. Where a patch touches itself at a corner, the
     ring turns away from it, so that no ring touches itself.
     """
-    height, width = rows.size - 1, ends[-1]
-    traced, latest = np.zeros(ends.size, np.bool_), rows[:-1].copy()
+    height, width, latest = rows.size - 1, ends[-1], rows[:-1].copy()
 
     def patch_at(row: int, column: int) -> int:
         """It searches from the row's latest run, since a ring moves in small steps."""
