@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,7 @@ def test_report_has_areas_and_says_what_was_left_out(main_run):
         assert part in text
     markup = Path(main_run["REPORT"]).read_text()
     assert "data:image/png" in markup
-    assert "http" not in markup.replace(markup.split("base64,")[1].split('"')[0], "")
+    assert "http" not in re.sub(r'base64,[^"]*', "", markup)
 
 
 def test_scores_agree_with_the_map(main_run):

@@ -79,7 +79,7 @@ def test_the_zip_runs_and_compiles_once(tmp_path, expected_map):
         archive.extractall(plugins)
     assert path.stat().st_size < 25e6
     assert {name.split("/")[0] for name in names} == {"canopymap"}
-    assert "canopymap/LICENSE" in names
+    assert {"canopymap/LICENSE", "canopymap/docs/tutorial.md"} <= {*names}  # Help shows the manual
     assert not [
         name for name in names if re.search(r"/(dev$|tests/|\.|requirements)|\.(pyc|so|sh)$", name)
     ]

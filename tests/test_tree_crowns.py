@@ -74,7 +74,9 @@ def test_the_report_counts_each_zone_over_its_part_on_the_image():
     for name, count in (("<b>west", west), ("east", len(ORCHARD) - west)):
         cells = text.split(f"{name} ")[1].split()
         assert int(cells[0]) == count
-        assert [float(cells[3]), float(cells[4])] == pytest.approx([0.144, count / 0.144], 0.01)
+        assert [float(cells[3].replace(",", "")), float(cells[4])] == pytest.approx(
+            [1440, count / 0.144], 0.01
+        )
 
 
 def test_held_out_scores_notice_trees_that_were_not_marked():
