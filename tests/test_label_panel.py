@@ -101,6 +101,10 @@ def test_back_skip_unsure_a_new_class_and_a_held_key(analyst, tmp_path):
     for _ in range(3):
         analyst.press("4")
     assert "You skipped 1 point" in mode.hint.text() and not mode.figures.isVisible()
+    analyst.press(Qt.Key.Key_Space)
+    assert analyst.canvas.center() == skipped
+    analyst.press(Qt.Key.Key_Backspace)
+    assert mode.keys.buttons["rock"].isChecked()
     labels = sorted(label or "" for _, label in saved_labels(path))
     assert labels == sorted(["", NAMES[first_class - 1], "unsure", *["rock"] * 3])
 
@@ -122,6 +126,7 @@ def test_nothing_gives_the_maps_class_away(analyst, tmp_path):
     query = "SELECT geom, class, name, reference, stratum, area_share FROM a ORDER BY class"
     gdal.VectorTranslate(str(tmp_path / "sorted.gpkg"), drawn["OUTPUT"], SQLStatement=query)
     sample = analyst.open_sites(QgsVectorLayer(str(tmp_path / "sorted.gpkg"), "points"))
+    overview = analyst.canvas.scale()
     mode = start(analyst)
     analyst.open_sites(scratch_layer(stripe_sites()))
     assert analyst.canvas.layers() == [analyst.image]
@@ -138,6 +143,8 @@ def test_nothing_gives_the_maps_class_away(analyst, tmp_path):
         >= analyst.panel.modes.sizeHint().width() + 24
     )
     analyst.panel.modes.setCurrentIndex(0)
+    assert analyst.canvas.scale() == pytest.approx(overview)
+    assert analyst.canvas.center().distance(analyst.image.extent().center()) < 1e-6
     assert len(analyst.canvas.layers()) == 4 and mode.view.outlines[0].asGeometry().isEmpty()
     start(analyst)
     QgsProject.instance().removeMapLayer(sample)

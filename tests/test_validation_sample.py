@@ -157,3 +157,22 @@ def test_one_renumbered_class_stops_but_a_missing_and_an_extra_class_do_not():
         against(class_map, reference)["OVERALL_ACCURACY"]
         == (read(class_map)[0] == reference).mean()
     )
+
+
+@pytest.mark.parametrize(("codes", "rows"), [((1, 2), 10), ((1, 2), 58), ((2, 1), 10)])
+def test_unlabelled_zeros_are_not_taken_for_a_class(codes, rows):
+    changed = STRIPES_TRUTH == 1
+    reference = np.take(codes, changed)
+    reference[rows:] = 0
+    with pytest.raises(QgsProcessingException, match="Its 0 seems to mean 'no label'"):
+        against(named(changed, ["unchanged", "changed"], 0), reference)
+
+
+def test_a_background_stops_but_a_small_third_class_does_not():
+    changed = STRIPES_TRUTH == 1
+    reference = changed * 1
+    reference[:9, 40:] = 2
+    found = against(named(changed, ["unchanged", "changed"], 0), reference)
+    assert found["OVERALL_ACCURACY"] == (changed == reference).mean()
+    with pytest.raises(QgsProcessingException, match="value 0 covers 33% of"):
+        against(named(STRIPES_TRUTH), STRIPES_TRUTH * ~changed)

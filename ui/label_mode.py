@@ -54,8 +54,9 @@ class LabelMode(RunControls):
             grid.addWidget(QLabel(box.accessibleName()), line, 0)
             grid.addWidget(box, line, 1, 1, 2 - line)
         grid.addWidget(self.new_button, 1, 2)
-        top = pickers, self.hint, row(self.start_button, self.progress_button), self.figures
-        stack(self, *top, self.keys, self.name_box, self.buttons).addStretch()
+        top = pickers, self.hint, row(self.start_button, self.progress_button)
+        # The figures come last, so that no button moves when they appear.
+        stack(self, *top, self.keys, self.name_box, self.buttons, self.figures).addStretch()
         self.map_box.layerChanged.connect(self.stop)
         self.sample_box.layerChanged.connect(self._use_sample)
         self.start_button.clicked.connect(lambda: self.stop() if self.points else self._start())
@@ -152,7 +153,7 @@ class LabelMode(RunControls):
         if not self.points:
             return self._news or "Press Start labelling. The map is hidden while you label."
         if not self.points.finished:
-            return self._news or "What is in the yellow square? Press the key of its class."
+            return "What is in the yellow square? Press the key of its class."
         if left := self.points.unlabelled:
             return f"You skipped {counted(left, 'point')}. Press Space to see them again."
         return "Every point is labelled. Press Assess the map."
@@ -187,12 +188,8 @@ class LabelMode(RunControls):
         self.started.emit(sample.id())
         self.keys.show_classes(self.points.classes)
         self.view.use_image(self._image)
-        self._step(
-            lambda _: None,
-            f"Labels are saved in {path}. Press the key of the class in the yellow square."
-            if path
-            else "",
-        )
+        self._step(lambda _: None)
+        self.figures.say(f"The sample and its labels are now saved in {path}." if path else "")
 
     def _check_points(self, *_: object) -> None:
         if self.points and not self.points.is_current():
@@ -209,9 +206,9 @@ class LabelMode(RunControls):
         self.keys.show_classes(self.points.classes)
         self.name_box.clear()
 
-    def _step(self, action: Callable[[SamplePoints], None], news: str = "") -> None:
+    def _step(self, action: Callable[[SamplePoints], None]) -> None:
         """Does something to the points, and shows the point that is then current."""
-        points, class_map, self._news = self.points, self.class_map, news
+        points, class_map = self.points, self.class_map
         if points is None or class_map is None:
             return
         # An accuracy that stayed in view would tell whether each label agrees with the map.

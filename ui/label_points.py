@@ -38,6 +38,7 @@ class SamplePoints:
         )
         self.classes = self._list_classes()
         self.position = self._next_unlabelled(0)
+        self._visited: list[int] = []
 
     @property
     def finished(self) -> bool:
@@ -90,10 +91,12 @@ class SamplePoints:
 
     def skip(self) -> None:
         """After the last point, the skipped ones come again."""
+        if not self.finished:
+            self._visited.append(self.position)
         self.position = self._next_unlabelled(0 if self.finished else self.position + 1)
 
     def back(self) -> None:
-        self.position = max(self.position - 1, 0)
+        self.position = self._visited.pop() if self._visited else max(self.position - 1, 0)
 
     def progress(self) -> str:
         """The count of labels, and the area-weighted accuracy of the map that was sampled."""

@@ -22,7 +22,7 @@ from qgis.PyQt.QtGui import QColor
 from .training_layer import transform_between
 
 # The first view is this wide on the ground, within these limits in the map's pixels.
-_VIEW_METRES, _VIEW_PIXELS = 25, (40, 300)
+_VIEW_METRES, _VIEW_PIXELS = 25, (60, 300)
 
 
 class BlindView:
@@ -31,7 +31,7 @@ class BlindView:
     def __init__(self, canvas: QgsMapCanvas) -> None:
         self._canvas = canvas
         self._image: QgsRasterLayer | None = None
-        self._zoomed = False
+        self._earlier_view: QgsRectangle | None = None
         self.outlines: list[QgsRubberBand] = []
         self._rings: list[QgsVertexMarker] = []
         # Black under yellow shows on any image. The ring leads the eye to a small pixel.
@@ -55,10 +55,12 @@ class BlindView:
         if image is self._image:
             return
         self._image = image
-        self._canvas.setLayers(self._wanted_layers())
         if image is None:
-            self._zoomed = False
             self.clear()
+            if self._earlier_view is not None:  # or the map would appear at the next point
+                self._canvas.setExtent(self._earlier_view)
+            self._earlier_view = None
+        self._canvas.setLayers(self._wanted_layers())
 
     def show_pixel(self, point: QgsPointXY, sample: QgsVectorLayer, grid: QgsRasterLayer) -> None:
         """Centres the pixel of `grid` under `point`. After the first, the user's scale is kept."""
@@ -70,15 +72,15 @@ class BlindView:
         crs = self._canvas.mapSettings().destinationCrs()
         pixel.transform(QgsCoordinateTransform(grid.crs(), crs, QgsProject.instance()))
         box = pixel.boundingBox()
-        if self._zoomed:
+        if self._earlier_view is not None:
             self._canvas.setCenter(box.center())
         else:
             metre = QgsUnitTypes.DistanceUnit.DistanceMeters
             size = height * QgsUnitTypes.fromUnitToUnitFactor(grid.crs().mapUnits(), metre)
             view = QgsRectangle(box)
             view.scale(min(max(_VIEW_METRES / size, _VIEW_PIXELS[0]), _VIEW_PIXELS[1]))
+            self._earlier_view = self._canvas.extent()
             self._canvas.setExtent(view)
-            self._zoomed = True
         self._canvas.refresh()
         for outline, ring in zip(self.outlines, self._rings):
             outline.setToGeometry(pixel, crs)

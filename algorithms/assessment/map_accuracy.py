@@ -16,7 +16,7 @@ from ..samples.rasterise import rasterise
 from ..samples.sites import SiteLayer
 from ..samples.strata import Strata
 from .confusion import Confusion
-from .pairing import describe_pairing
+from .pairing import describe_pairing, refuse_background
 from .reference import compare_with_reference
 from .result import Assessment
 from .stratified import AreaAdjustedAccuracy, adjust
@@ -49,6 +49,8 @@ def against_raster(class_map: ClassMap, truth: ClassMap, context: RunContext) ->
     labels = Labels(truth.legend, np.zeros(0, int), True)
     layout = lay_out_matrix(legend, labels, np.flatnonzero(counts.any(axis=0)), context)
     pairing = describe_pairing(legend, labels, layout, counts, context)
+    lacking = layout.reference >= len(legend)
+    refuse_background(truth.legend, lacking, counts.sum(axis=0), truth.name)
     rows, columns = np.nonzero(counts)
     confusion = Confusion.tally(
         layout.names, layout.mapped[rows], layout.reference[columns], counts[rows, columns]

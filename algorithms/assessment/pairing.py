@@ -15,6 +15,7 @@ from ..samples.labels import NOT_FOUND, Labels, MatrixLayout, detection_target, 
 # only codes, which usually come from the same legend, and where each code has few sites.
 _CLEAR_FIT, _CLEAR_FIT_OF_CODES, _CLEAR_FIT_OF_FEW = 0.55, 0.8, 0.9
 _FEW_SITES, _MIN_PIXELS = 3, 3
+_BACKGROUNDS = (0, 255, -9999)
 
 _SITES_REMEDY = (
     "Give the reference the map's class names or values, in its class field or in a class name "
@@ -76,6 +77,13 @@ def check_pairing(
             f"({_pairs(codes, paired, used, legend)}), {current:.0%} of the pixels agree, but paired as "
             f"{_pairs(codes, better, used, legend)}, {proposed:.0%} do. {remedy}"
         )
+    if _zero_is_unlabelled(codes, counts, paired, sites):
+        raise CanopyError(
+            f"The codes of {title} do not seem to be the map's. Its 0 seems to mean 'no label', "
+            f"while the map's 0 is a class. Paired by value, they would be "
+            f"{_pairs(codes, paired, used, legend)}. Leave out its 0, for example by setting it as "
+            f"nodata. {remedy}"
+        )
     if _numbered_differently(counts, paired, sites):
         lacking = [codes[index].value for index in used if paired[index] < 0]
         unused = [c for index, c in enumerate(legend.classes) if index not in paired[used]]
@@ -92,6 +100,23 @@ def check_pairing(
     # Where only one side has names, the pairing is an assumption that the analyst should check.
     (context.warn if one_side_named else context.info)(text)
     return text
+
+
+def refuse_background(
+    reference: Legend, lacking: np.ndarray, totals: np.ndarray, name: str
+) -> None:
+    """Stops at a reference raster's value that marks pixels with no label, but is not nodata.
+
+    `lacking` tells which of its classes the map lacks, and `totals` counts their pixels.
+    """
+    for code, is_lacking, proportion in zip(reference.classes, lacking, totals / totals.sum()):
+        allowed = 0.05 if code.value in _BACKGROUNDS else 0.5
+        if is_lacking and code.name == str(code.value) and proportion > allowed:
+            raise CanopyError(
+                f"The value {code.value} covers {proportion:.0%} of '{name}', and is no class of the "
+                "map. If it marks pixels with no label, set it as nodata in the layer's properties, "
+                "under Transparency. If it is a class, name the classes with 'Recode classes'."
+            )
 
 
 def _better_pairing(
@@ -137,6 +162,20 @@ def _numbered_differently(counts: np.ndarray, paired: np.ndarray, sites: np.ndar
         ((totals >= _MIN_PIXELS) & several) | (totals >= totals.sum() / 4) | (len(classes) == 2)
     )
     return bool((coincide & evident & (paired < 0)).any())
+
+
+def _zero_is_unlabelled(
+    codes: Sequence[MapClass], counts: np.ndarray, paired: np.ndarray, sites: np.ndarray | None
+) -> bool:
+    """Whether the reference's classes start at 1, and its 0 only happens to be a class of the map."""
+    zero = np.array([code.value == 0 for code in codes]) & (paired >= 0)
+    if not counts[:, zero].any() or not counts[:, paired < 0].any():
+        return False
+    labelled, rows = counts * ~zero, counts[counts.any(axis=1)]
+    if _better_pairing(labelled, paired, sites, _CLEAR_FIT) is not None:
+        return True
+    everywhere = (rows[:, zero].sum(axis=1) > rows.sum(axis=1) / 2).all()
+    return bool(everywhere) and _numbered_differently(labelled, paired, sites)
 
 
 def _better_target(counts: np.ndarray, paired: np.ndarray) -> np.ndarray | None:

@@ -45,9 +45,9 @@ def as_reference(layer: SiteLayer, training: SiteLayer | None = None) -> SiteLay
         if not labelled:
             raise CanopyError(
                 f"'{layer.name}' is a stratified sample whose field 'reference' is empty in every "
-                "feature. Its other fields hold the map's own class, which cannot test a map. Type "
-                "the true class of each point into 'reference'. If the sample was drawn from a "
-                "reference raster, copy its field 'name' into 'reference'."
+                "feature. Its other fields hold the map's own class, which cannot test a map. Label "
+                "the points in the panel under 'Label sample', or in the field 'reference'. If the "
+                "sample was drawn from a reference raster, copy its field 'name' into 'reference'."
             )
         sites = [site._replace(label=site.reference) for site in sites]
         for index in unsure_points(layer):
