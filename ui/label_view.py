@@ -22,7 +22,7 @@ from qgis.PyQt.QtGui import QColor
 from .training_layer import transform_between
 
 # The first view is this wide on the ground, within these limits in the map's pixels.
-_VIEW_METRES, _VIEW_PIXELS = 25, (60, 300)
+_VIEW_METRES, _VIEW_PIXELS = 25, (60, 200)
 
 
 class BlindView:
