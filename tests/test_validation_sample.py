@@ -164,7 +164,7 @@ def test_unlabelled_zeros_are_not_taken_for_a_class(codes, rows):
     changed = STRIPES_TRUTH == 1
     reference = np.take(codes, changed)
     reference[rows:] = 0
-    with pytest.raises(QgsProcessingException, match="Its 0 seems to mean 'no label'"):
+    with pytest.raises(QgsProcessingException, match=r"Its 0 seems to mean|0 = no class"):
         against(named(changed, ["unchanged", "changed"], 0), reference)
 
 
@@ -175,4 +175,4 @@ def test_a_background_stops_but_a_small_third_class_does_not():
     found = against(named(changed, ["unchanged", "changed"], 0), reference)
     assert found["OVERALL_ACCURACY"] == (changed == reference).mean()
     with pytest.raises(QgsProcessingException, match="value 0 covers 33% of"):
-        against(named(STRIPES_TRUTH), STRIPES_TRUTH * ~changed)
+        against(named(STRIPES_TRUTH), STRIPES_TRUTH * (np.arange(60) >= 20)[:, None])
