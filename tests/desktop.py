@@ -12,7 +12,7 @@ from qgis.gui import (
     QgsMapToolPan,
     QgsMessageBar,
 )
-from qgis.PyQt.QtCore import QCoreApplication, QEvent, QEventLoop, QPoint, Qt, QTimer
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QEventLoop, QPoint, Qt, QThreadPool, QTimer
 from qgis.PyQt.QtGui import QFont, QKeySequence
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMainWindow
@@ -61,6 +61,9 @@ class Interface:
     def close(self):
         QgsProject.instance().layersWillBeRemoved.disconnect(self._forget_active_layer)
         self.canvas.stopRendering()
+        # A cancelled drawing job still uses the canvas's cache when it ends.
+        QThreadPool.globalInstance().waitForDone()
+        flush()
         self.window.deleteLater()
         flush()
 
