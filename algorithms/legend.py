@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
 
@@ -27,16 +28,32 @@ _LEVELS = {
     4: ("#fde725", "#35b779", "#31688e", "#440154"),
     5: ("#fde725", "#5ec962", "#21918c", "#3b528b", "#440154"),
 }
-# A map whose water is orange misleads at a glance.
+# A map whose water is orange misleads at a glance. Each cover has shades for several classes.
 _CUSTOMARY = {
-    r"water|lakes?|rivers?|sea|eau|agua|wasser|水体?": "#2f74c0",
-    r"forests?|woodland|trees?|forêt|bosque|wald|森林": "#1b6b35",
-    r"urban|developed|built[- ]?up|buildings?|urbain": "#c8403a",
-    r"grass|grassland|herbaceous|pasture|meadow|prairie": "#b5d96a",
-    r"agriculture|crops?|cropland|farmland": "#f0cd4f",
-    r"shrubs?|shrubland|scrub": "#8f8a3c",
-    r"bare|bare soil|soil|sand|sediment": "#cfb08c",
+    r"water|lake|river|sea|ocean|pond|stream|reservoir|eau|agua|água|wasser|水体?": (
+        "#2f74c0 #7fb8e6 #173f7a"
+    ),
+    r"forest|woodland|wood|tree|canopy|conifer(ous)?|broadlea(f|ved)|deciduous|evergreen|plantation"
+    r"|mangrove|forêt|bosque|floresta|wald|森林": "#1b6b35 #4fa35a #0b3d24 #6b8e23",
+    r"urban|developed|built|builtup|building|roof|house|settlement|town|city|village|residential"
+    r"|industrial|artificial|impervious|urbain|urbano|bâti|siedlung": "#c8403a #f08a7e #7d1f1c",
+    r"road|street|track|path|highway|railway|asphalt|pavement|paved|concrete|parking|route"
+    r"|carretera|strasse|道路": "#6e6e6e #a3a3a3 #484848",
+    r"grass|grassland|herbaceous|pasture|meadow|lawn|prairie|vegetation": "#b5d96a #7fc241 #dcedaa",
+    r"agriculture|agricultural|crop|cropland|farmland|arable|field": "#f0cd4f #d9a520 #f8e9a1",
+    r"shrub|shrubland|scrub|bush|heath": "#8f8a3c #b8b25f",
+    r"bare|barren|soil|ground|sand|sediment|beach|rock|gravel": "#cfb08c #9c7a54 #e8d8bf",
+    r"wetland|marsh|swamp|bog": "#4fb3a5 #2b7f78",
+    r"snow|ice|cloud": "#f7f7f7 #dde3ea",
+    r"shadow|shade|burn|burnt|burned": "#262626 #4a3030",
 }
+# For any other name. None is blue or green, which would suggest water or vegetation.
+_NEUTRAL = (
+    *("#e69f00", "#7f3c8d", "#f4a6c8", "#8c564b", "#f0e442", "#d81b60", "#c7b3e5", "#d55e00"),
+    *("#4d1a45", "#ffd0a0", "#b565d8", "#8a6d00"),
+)
+_GENERAL_WORDS = r"\b(land|areas?|cover|bod(y|ies)|surfaces?|zones?|up|\d+)\b"
+_NEGATIONS = r"\b(non?|not|dead|cleared|felled|dry|burnt|burned)\b."
 
 
 @dataclass(frozen=True)
@@ -110,7 +127,7 @@ class Legend(Stored):
         """One more class, at the end. A whole number is taken as its value."""
         typed = whole_number(name)
         value = max(c.value for c in self.classes) + 1 if typed is None else typed
-        colour = default_colours([*self.names, name])[-1]
+        colour = next_colour(name, [entry.colour for entry in self.classes])
         return Legend((*self.classes, MapClass(value, name, colour)), self.rejects)
 
     def find(self, text: str) -> int | None:
@@ -160,13 +177,28 @@ class Legend(Stored):
 
 
 def default_colours(names: Sequence[str]) -> list[str]:
-    """Customary colours for common land covers, and distinct ones for the rest."""
-    customary = dict(_CUSTOMARY)
-    colours = []
-    for index, name in enumerate(names):
-        pattern = next((p for p in customary if re.fullmatch(p, normalised_name(name))), None)
-        colours.append(customary.pop(pattern) if pattern else series_colour(index))
+    """Distinct colours, which are the customary ones for common land covers."""
+    colours: list[str] = []
+    for name in names:
+        colours.append(next_colour(name, colours))
     return colours
+
+
+def next_colour(name: str, taken: Sequence[str]) -> str:
+    """The default colour for one more class, which is not among those `taken`."""
+    preferred = [*_customary(name), *_NEUTRAL] if whole_number(name) is None else []
+    used = set(taken)
+    return next(own for own in chain(preferred, map(series_colour, count())) if own not in used)
+
+
+def _customary(name: str) -> list[str]:
+    """The last word decides, so that a forest road is a road."""
+    text = re.sub(_GENERAL_WORDS, " ", re.sub(r"[\W_]+", " ", name.casefold())).strip()
+    if not text or re.search(_NEGATIONS, text):
+        return []
+    word = text.split()[-1]
+    found = (own for words, own in _CUSTOMARY.items() if re.fullmatch(f"({words})(e?s)?", word))
+    return next(found, "").split()
 
 
 def map_colours(names: Sequence[str]) -> Sequence[str]:

@@ -154,6 +154,13 @@ def _class_maps(inputs):
         }
         tool("native:fieldcalculator", **given, OUTPUT=scratch("rival.fgb"))
 
+    def burn():
+        gdal.Rasterize(
+            gdal.Translate(scratch("rival.tif"), classes, creationOptions=["COMPRESS=DEFLATE"]),
+            inputs.sites["TRAINING"],
+            attribute=inputs.sites["FIELD"],
+        )
+
     points = (
         f"r.external -o {classes} out=map; g.region raster=map; r.random -s map n=500 vector=p; "
         f"v.out.ogr p out={layer} --overwrite"
@@ -163,6 +170,7 @@ def _class_maps(inputs):
             f"BinaryMorphologicalOperation -in {classes} -xradius 3 -yradius 3 -out {OUT} uint8"
         ),
         **dict.fromkeys(("recode", "labelclusters"), _band_math(classes, "im1b1==2?1:im1b1")),
+        "correctmap": ("GDAL", burn),
         "fuse": _in_otb(f"FusionOfClassifications -il {' '.join(inputs.maps)} -out {OUT} uint8"),
         "cleanmap": ("OTB and GDAL", majority_and_sieve),
         "polygonize": ("QGIS", polygonize),

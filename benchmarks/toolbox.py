@@ -187,6 +187,7 @@ class Inputs:
             "kmeans": image,
             "histogrampeaks": image,
             "labelclusters": {**classes, **self.sites},
+            "correctmap": {**classes, "CORRECTIONS": self.sites["TRAINING"], "FIELD": "class_id"},
             "recode": {**classes, "TABLE": "1; 2 -> 1"},
             "fuse": {"LAYERS": self.maps},
             "segment": {**image, **layer},

@@ -296,7 +296,7 @@ class ToolCall:
             fields[0] = by_lower_name["reference"]
         if name != "AREA" and not fields[0] and self.tool.implies_class_field:
             fields[0] = by_lower_name.get("class", "")
-        sites = vector.sites(fields, self.crs, styled=name == "TRAINING")
+        sites = vector.sites(fields, self.crs, styled=name in ("TRAINING", "CORRECTIONS"))
         if name == "VALIDATION":
             sites = as_reference(sites, self._sites.get("TRAINING"))
             if is_sample(by_lower_name) and sites.class_field != fields[0]:

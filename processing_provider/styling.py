@@ -70,12 +70,14 @@ def style_raster(layer: QgsRasterLayer) -> None:
         number, low, high = channels[0]
         is_single = len(channels) == 1
         layer.setRenderer(
-            ramp_renderer(layer, low, high, number) if is_single else _composite(layer, channels)
+            ramp_renderer(layer, low, high, number)
+            if is_single
+            else composite_renderer(layer, channels)
         )
     layer.triggerRepaint()
 
 
-def _composite(layer: QgsRasterLayer, channels: list[Channel]) -> QgsMultiBandColorRenderer:
+def composite_renderer(layer: QgsRasterLayer, channels: list[Channel]) -> QgsMultiBandColorRenderer:
     provider = layer.dataProvider()
     red, green, blue = (channel.number for channel in channels)
     renderer = QgsMultiBandColorRenderer(provider, red, green, blue)

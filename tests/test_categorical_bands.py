@@ -18,7 +18,6 @@ from support import (
 )
 from tables import records
 
-from canopymap.algorithms.interactive.preview import thinned_scene
 from canopymap.algorithms.model.file import load_model
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.scene import Scene
@@ -145,7 +144,7 @@ def test_a_pictures_palette_is_read_as_its_colours(count):
     colours = gdal.Translate("", path, format="MEM", rgbExpand="rgb").ReadAsArray()
     expected, scene = np.where(read(path) == 3, np.nan, colours), Scene(path)
     np.testing.assert_array_equal(scene.read(list(scene.bands), scene.grid.window), expected)
-    small = thinned_scene(scene, 2)
+    small = scene.thinned(2)
     found = small.read(list(small.bands), small.grid.window)
     np.testing.assert_array_equal(found, expected[:, 1::2, 1::2])
     result = run("minimumdistance", INPUT=path, TRAINING=scratch_layer(stripe_sites()))

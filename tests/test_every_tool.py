@@ -343,7 +343,7 @@ SAID = {
         ],
     ),
     "overlaps": (
-        [tool for tool in SAMPLERS if tool not in ("growsamples", "classifyobjects")],
+        [tool for tool in SAMPLERS if tool not in ("growsamples", "classifyobjects", "correctmap")],
         adding((box(5, 10, 7, 20), "2"), (box(25, 10, 31, 21), "1")),
         ["20 pixels where different classes overlap"],
     ),

@@ -26,7 +26,6 @@ from support import (
 )
 
 from canopymap.algorithms.context import RunContext
-from canopymap.algorithms.interactive.preview import thinned_scene
 from canopymap.algorithms.raster import fill, raster_file
 from canopymap.algorithms.raster.classmap import ClassMap
 from canopymap.algorithms.raster.scene import Scene
@@ -162,7 +161,7 @@ def test_a_large_image_is_judged_on_a_thinned_copy(monkeypatch, shape):
 
 
 def test_the_thinned_preview_has_the_same_fill():
-    thinned = thinned_scene(Scene(painted(COLLARS["rotated"], 255)), 4)
+    thinned = Scene(painted(COLLARS["rotated"], 255)).thinned(4)
     np.testing.assert_array_equal(gaps(thinned.image), COLLARS["rotated"][2::4, 2::4])
 
 

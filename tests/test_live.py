@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from support import IMAGE, POLYGONS, read, stripes, temporary, write_raster
 
 from canopymap.algorithms.context import RunContext
-from canopymap.algorithms.interactive import preview
 from canopymap.algorithms.interactive.live_map import LiveMap
 from canopymap.algorithms.jobs.classify import Outputs, classify
 from canopymap.algorithms.raster.blocks import BlockCache
@@ -52,7 +51,7 @@ def test_a_thinned_scene_keeps_values_nodata_and_place():
     image = np.repeat(np.repeat(stripes(), 4, axis=1), 4, axis=2)
     image[:, :8] = 7
     path = write_raster(image, transform=(500000, 8, 6, 5000000, 6, -8), nodata=7)
-    thinned = preview.thinned_scene(Scene(Source(path, nodata_ranges={1: [(1500, 2000)]})), 4)
+    thinned = Scene(Source(path, nodata_ranges={1: [(1500, 2000)]})).thinned(4)
     expected = stripes().astype(float)
     expected[:, :2] = expected[0, :, 60:] = np.nan
     np.testing.assert_array_equal(thinned.read([*thinned.bands], thinned.grid.window), expected)

@@ -279,7 +279,7 @@ def test_the_image_that_the_panel_reads_can_be_replaced(tmp_path):
     image, session = load(path), Session(canvas)
     canvas.setLayers([image])
     session.use(image, None, "", "fast")
-    session.work.grower(Source(path), RunContext())
+    session.work.wand(Source(path), RunContext())
     in_background(("stack", {"LAYERS": [KIT.quality], "OUTPUT": path}))
     session.close()
     assert image.bandCount() == 1

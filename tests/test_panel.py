@@ -374,7 +374,13 @@ def test_the_plots_show_each_class(trained):
 def test_a_single_classifier_previews_maps_and_comes_back_with_the_project(analyst, tmp_path):
     panel, project = analyst.panel, QgsProject.instance()
     methods = panel.finish.preset
-    assert [methods.itemText(i) for i in range(methods.count())] == [*PRESETS, "", *CLASSIFIERS]
+    assert [methods.itemText(i) for i in range(methods.count())] == [
+        *PRESETS,
+        "",
+        "detect one species",
+        "",
+        *CLASSIFIERS,
+    ]
     methods.setCurrentText("gradient boosting")
     analyst.open_image(write_raster(stripes(), tmp_path / "image.tif"))
     sites = saved(scratch_layer(stripe_sites()), tmp_path / "sites.gpkg")

@@ -159,6 +159,7 @@ CALLS = {
     "cloudmask": {"INPUT": Use("quality")},
     "compare": {**TRAINED, "FEATURE_SETS": "bands", "LEARNERS": ["minimum distance"]},
     "composite": {"LAYERS": [Use("image"), Use("image")]},
+    "correctmap": {**CLASSES, "CORRECTIONS": Use("sites"), "FIELD": "class"},
     "detectchange": {"BEFORE": Use("image"), "AFTER": Use("later")},
     "detectspecies": {
         **TRAINED,

@@ -1,4 +1,4 @@
-"""The panel's hint on what to do next, and its accuracy summary."""
+"""The panel's hint on what to do next."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..algorithms.errors import comma_list, counted
 from ..algorithms.learning.dataset import FEW_SITES
+from ..algorithms.samples.labels import label_key
 from .class_style import ClassEntry
 from .session import Session
 
@@ -26,6 +27,8 @@ def next_step(
         return "Pick the field that holds each site's class."
     if not classes:
         return "Type the name of a first class below, such as forest, and press Enter."
+    if session.detecting:
+        return _next_detection_step(session, classes)
     if empty := [entry.name for entry in classes if not entry.sites]:
         return (
             f"Draw over an example of {comma_list(empty, 3)}: click its corners, then right-click."
@@ -50,9 +53,16 @@ def next_step(
     return "Draw where the preview is wrong, or press Draw here. When it looks right, classify."
 
 
-def accuracy_line(review: Review | None) -> str:
-    if review is None or review.accuracy is None:
-        return "Too few sites to test" if review else ""
-    low, high = review.accuracy.interval
-    overall, mean_f1 = review.accuracy.confusion.overall, review.accuracy.confusion.mean_f1
-    return f"Accuracy {overall:.0%} ({low:.0%}–{high:.0%}), mean F1 {mean_f1:.0%}"
+def _next_detection_step(session: Session, classes: Sequence[ClassEntry]) -> str:
+    target = next((own for own in classes if own.key == label_key(session.target)), classes[0])
+    if not target.sites:
+        return f"Draw over an example of {target.name}: click its corners, then right-click."
+    if target.sites < FEW_SITES:
+        return f"Draw more of {target.name}: {FEW_SITES} sites or more, far apart."
+    return "Move the threshold until the preview looks right. Recall does not count false finds."
+
+
+def brush_step(session: Session) -> str:
+    if session.detecting:
+        return "Paint the species where it is missed, and any other class where it is wrong."
+    return "Choose a class, and paint where the map is wrong. The right button erases."

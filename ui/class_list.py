@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Callable
 
 from qgis.gui import QgsColorButton
 from qgis.PyQt.QtCore import QRectF, Qt, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QIcon, QPainter, QPixmap
+from qgis.PyQt.QtGui import QBrush, QColor, QIcon, QPainter, QPen, QPixmap
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
@@ -32,12 +32,14 @@ if TYPE_CHECKING:
 
 NUMBER_KEYS = "1234567890"
 _COLUMNS = {
-    "Class": "Number keys switch class. Double-click a name to change it.",
+    "Class": "Double-click a name to change it. Point at it to see its value in the map.",
     "Sites": "The number of polygons, lines or points in the class.",
     "Pixels": "The number of pixels under the sites that can be used for training.",
     "Accuracy": "The producer's accuracy is the proportion of the class's pixels that are classified "
     "correctly when their polygon is left out of training.",
+    "Press": "This key on the keyboard switches to the class. It is not the class's value in the map.",
 }
+_FIGURES, _KEY = (2, 3), 4
 
 
 class ClassList(QWidget):
@@ -54,6 +56,7 @@ class ClassList(QWidget):
         self.entries: list[ClassEntry] = []
         self._pixels: dict[Key, int] = {}
         self._review: Review | None = None
+        self._outdated = False
         self.table = _table()
         self.name_box = QLineEdit()
         self.name_box.setPlaceholderText("New class")
@@ -102,9 +105,15 @@ class ClassList(QWidget):
         self._review = review
         self._fill()
 
+    def show_outdated(self, outdated: bool) -> None:
+        self._outdated = outdated
+        self._fill()
+
     def _fill(self) -> None:
         """Rows change in place, so that a name being typed survives a refresh."""
-        table = self.table
+        table, font = self.table, self.table.font()
+        font.setItalic(self._outdated)  # the selected row cannot be grey
+        faded = QBrush(QColor("#a8a8a8")) if self._outdated else None
         table.blockSignals(True)
         while table.topLevelItemCount() > len(self.entries):
             table.takeTopLevelItem(len(self.entries))
@@ -113,9 +122,13 @@ class ClassList(QWidget):
             look = f"{entry.colour} {entry.name}"
             if item.data(0, Qt.ItemDataRole.UserRole) != look or item.text(0) != entry.name:
                 item.setData(0, Qt.ItemDataRole.UserRole, look)
-                item.setIcon(0, swatch(entry.colour, NUMBER_KEYS[index : index + 1]))
+                item.setIcon(0, swatch(entry.colour))
                 item.setText(0, entry.name)
-                item.setToolTip(0, f"<p>{html.escape(entry.name)}</p>")
+            value = "" if entry.value is None else f"<br>Value in the map: {entry.value}"
+            item.setToolTip(0, f"<p>{html.escape(entry.name)}{value}</p>")
+            for column in _FIGURES:
+                item.setData(column, Qt.ItemDataRole.ForegroundRole, faded)
+                item.setFont(column, font)
             pixels = self._pixels.get(entry.key) if entry.sites else 0
             right = self._review.right.get(entry.key, math.nan) if self._review else math.nan
             item.setText(1, f"{entry.sites:,}")
@@ -183,22 +196,24 @@ class ClassList(QWidget):
                 action.triggered.connect(lambda _=False, merge=merge: self._apply(merge))
 
 
-def swatch(colour: str, number: str = "") -> QIcon:
+def swatch(colour: str) -> QIcon:
+    return _square(QColor(colour), "")
+
+
+def _square(fill: QColor, text: str) -> QIcon:
     """Drawn large, so that it is sharp on a high-density screen."""
     picture = QPixmap(64, 64)
     picture.fill(Qt.GlobalColor.transparent)
-    painter, fill = QPainter(picture), QColor(colour)
+    painter = QPainter(picture)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(QColor("gray"))
+    painter.setPen(QPen(QColor("gray"), 4 if text else 1))
     painter.setBrush(fill)
-    painter.drawRoundedRect(QRectF(1, 1, 62, 62), 10, 10)
+    painter.drawRoundedRect(QRectF(2, 2, 60, 60), 10, 10)
     font = painter.font()
-    font.setPixelSize(48)
-    font.setBold(True)
+    font.setPixelSize(46)
     painter.setFont(font)
-    brightness = 0.3 * fill.redF() + 0.59 * fill.greenF() + 0.11 * fill.blueF()
-    painter.setPen(QColor("black" if brightness > 0.55 else "white"))
-    painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, number)
+    painter.setPen(QColor("black"))
+    painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, text)
     painter.end()
     icon = QIcon(picture)
     icon.addPixmap(picture, QIcon.Mode.Selected)
@@ -210,18 +225,22 @@ def _table() -> QTreeWidget:
     table.setHeaderLabels(list(_COLUMNS))
     table.setRootIsDecorated(False)
     table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-    table.setMinimumHeight(5 * table.fontMetrics().height())
+    table.setMinimumHeight(4 * table.fontMetrics().height())
     table.header().setStretchLastSection(False)
     for column, tip in enumerate(_COLUMNS.values()):
         modes = QHeaderView.ResizeMode
         mode = modes.ResizeToContents if column else modes.Stretch
         table.header().setSectionResizeMode(column, mode)
         table.headerItem().setToolTip(column, f"<p>{tip}</p>")
+    table.header().moveSection(_KEY, 1)
     return table
 
 
 def _new_row(table: QTreeWidget) -> QTreeWidgetItem:
+    key = NUMBER_KEYS[table.topLevelItemCount() :][:1]
     item = QTreeWidgetItem(table)
+    if key:
+        item.setIcon(_KEY, _square(QColor("#f4f4f4"), key))
     item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
     for column in range(1, len(_COLUMNS)):
         item.setTextAlignment(column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -21,12 +21,13 @@ from ..processing_provider.layers import plain
 
 
 class ClassEntry(NamedTuple):
-    """`label` is the attribute's value, and `name` what the legend calls it."""
+    """`label` is the attribute's value, `name` what the legend calls it, and `value` its pixels'."""
 
     label: object
     name: str
     colour: str
     sites: int = 0
+    value: int | None = None
 
     @property
     def key(self) -> Key:

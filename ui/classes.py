@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-from itertools import count
+from functools import partial
+from typing import Callable
 
 from qgis.core import QgsVectorLayer
 from qgis.PyQt import QtGui, QtWidgets, sip
 
 from ..algorithms import limits
 from ..algorithms.errors import CanopyError
-from ..algorithms.legend import default_colours, series_colour
+from ..algorithms.legend import next_colour
 from ..algorithms.samples.labels import Key, label_key, label_text
 from ..processing_provider.layers import class_styles, is_styled_by
 from . import training_layer
 from .class_style import ClassEntry, replace_category, style_by_class
 
+Undo = Callable[[], None]
+Follow = Callable[[Key, object], Undo]
 # Qt 6 moved it.
 _UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand
 
 
 class Classes:
-    """Edits a layer's classes. `drawn` lists those that had sites when the layer was last read."""
+    """Edits a layer's classes. `drawn` lists those that had sites when the layer was last read.
 
-    def __init__(self, layer: QgsVectorLayer, field: str) -> None:
-        self.layer, self.field = layer, field
+    `follow` gives a class's corrections a new label, or None. It returns a function that undoes it.
+    """
+
+    def __init__(self, layer: QgsVectorLayer, field: str, follow: Follow) -> None:
+        self.layer, self.field, self._follow = layer, field, follow
         self.drawn: list[ClassEntry] = []
 
     def entries(self) -> list[ClassEntry]:
@@ -34,18 +40,15 @@ class Classes:
             key = label_key(label)
             name = (isinstance(key, int) and text.strip()) or label_text(label)
             if key != "":
-                sites = drawn[key].sites if key in drawn else 0
-                styled.setdefault(key, ClassEntry(label, name, colour, sites))
+                known = drawn.get(key, ClassEntry(label, name, colour))
+                styled.setdefault(key, known._replace(label=label, name=name, colour=colour))
         return [*styled.values(), *(entry for key, entry in drawn.items() if key not in styled)]
 
     def add(self, name: str) -> ClassEntry:
         entries = self.entries()
         limits.require_range("The number of classes", len(entries) + 1, 1, limits.CLASSES)
         name = self._valid_name(name, entries)
-        taken = {entry.colour for entry in entries}
-        colour = default_colours([*(entry.name for entry in entries), name])[-1]
-        if colour in taken:
-            colour = next(c for c in map(series_colour, count()) if c not in taken)
+        colour = next_colour(name, [entry.colour for entry in entries])
         entry = ClassEntry(
             self._new_code(name) if self._has_numeric_codes() else name, name, colour
         )
@@ -83,7 +86,8 @@ class Classes:
                 training_layer.relabel(layer, field, ids, target.label)
             else:
                 training_layer.delete(layer, ids)
-            restyle = _Restyle(layer, field, entry, styled)
+            follow = partial(self._follow, entry.key, target.label if target else None)
+            restyle = _Restyle(layer, field, entry, styled, follow)
             layer.undoStack().push(restyle)
             sip.transferto(restyle, restyle)  # or Python forgets its half before Undo calls it
         self.drawn = [other for other in self.drawn if other.key != entry.key]
@@ -120,20 +124,28 @@ class Classes:
 
 
 class _Restyle(_UndoCommand):  # type: ignore[misc, valid-type]
-    """Undo brings a class's category back along with its sites."""
+    """Undo brings a class's category and corrections back along with its sites."""
 
     def __init__(
-        self, layer: QgsVectorLayer, field: str, old: ClassEntry, new: ClassEntry | None
+        self,
+        layer: QgsVectorLayer,
+        field: str,
+        old: ClassEntry,
+        new: ClassEntry | None,
+        follow: Callable[[], Undo],
     ) -> None:
         super().__init__()
+        self._follow = follow
         self._layer, self._field, self._old, self._new = layer, field, old, new
         self._position: int | None = None
 
     def redo(self) -> None:
+        self._unfollow = self._follow()
         if is_styled_by(self._layer, self._field):
             self._position = replace_category(self._layer, self._old.key, self._new)
 
     def undo(self) -> None:
+        self._unfollow()
         if is_styled_by(self._layer, self._field):
             key = (self._new or self._old).key
             replace_category(self._layer, key, self._old, self._position)

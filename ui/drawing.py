@@ -1,4 +1,4 @@
-"""The two ways to add a site: QGIS's own digitising tool, and the magic wand."""
+"""The drawing tools: QGIS's own digitising tool, the magic wand and the correction brush."""
 
 from __future__ import annotations
 
@@ -7,23 +7,25 @@ from typing import Any, Callable
 
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateTransform,
     QgsFeature,
     QgsGeometry,
     QgsPointXY,
+    QgsProject,
     QgsVectorLayer,
     QgsWkbTypes,
 )
 from qgis.gui import QgsMapTool, QgsMapToolCapture, QgsMapToolDigitizeFeature, QgsMapToolEmitPoint
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QWidget
+from qgis.PyQt.QtWidgets import QLabel, QWidget
 
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
-from ..algorithms.options import GROWN_PIXELS, TOLERANCE
 from ..algorithms.raster.source import Source
 from ..processing_provider import layers, resources
-from . import training_layer
+from . import corrections, training_layer
 from .background import Calls, Lane
+from .brush import Brush
 from .class_style import ClassEntry
 from .classes import Classes
 from .session import Session
@@ -49,6 +51,7 @@ class Drawing(QWidget):
     """The drawing buttons. `chosen` returns the class for a new site."""
 
     refused = pyqtSignal(str)
+    tool_changed = pyqtSignal()
 
     def __init__(
         self, iface: Any, session: Session, chosen: Callable[[], ClassEntry | None]
@@ -67,15 +70,31 @@ class Drawing(QWidget):
         tip = "Click a pixel to add the similar pixels around it"
         self.wand_button = tool_button(resources.icon("wand"), tip, self._toggle_wand, "Wand")
         self.tolerance = slider("Wand tolerance: move right to select more pixels")
-        self.save_button = tool_button("/mActionSaveEdits.svg", "Save the sites", self.save)
-        for button in (self.draw_button, self.wand_button):
+        self.save_button = tool_button(
+            "/mActionSaveEdits.svg", "Save the sites and corrections", self.save
+        )
+        tip = (
+            "<p>Paint the chosen class over the map. The right button erases. Corrections are not "
+            "used for training or for accuracy.</p>"
+        )
+        self.brush_button = tool_button(resources.icon("brush"), tip, self._toggle_brush, "Correct")
+        self.brush_size = slider("Brush size")
+        self._brush = Brush(self._canvas, lambda: 2 * 2 ** (self.brush_size.value() / 20))
+        self._brush.stroked.connect(self._correct)
+        buttons = (self.draw_button, self.wand_button, self.brush_button)
+        for button in buttons:
             button.setCheckable(True)
-        stack(self, row(self.draw_button, self.wand_button, self.tolerance, self.save_button))
+        self._slider_title = QLabel()
+        sliders = row(self._slider_title, self.tolerance, self.brush_size)
+        tools = row(*buttons, self.save_button)
+        tools.insertStretch(len(buttons))
+        stack(self, sliders, tools).setSpacing(2)
+        self._show_tool()
         self._canvas.mapToolSet.connect(self._show_tool)
 
     @property
     def active(self) -> bool:
-        return self.draw_button.isChecked() or self.wand_button.isChecked()
+        return self._canvas.mapTool() in self._tools()
 
     def refresh(self) -> None:
         classes = self._session.classes
@@ -91,10 +110,14 @@ class Drawing(QWidget):
         grows = ready and shape == _SHAPES.PolygonGeometry and self._session.image is not None
         self.wand_button.setEnabled(grows)
         self.tolerance.setEnabled(grows)
-        self.save_button.setEnabled(bool(classes and classes.layer.isModified()))
+        # There is nothing to correct until there is a map.
+        self.brush_button.setVisible(self._session.trainable)
+        if self.brush_button.isChecked() and not self._session.trainable:
+            self.stop()
+        self.save_button.setEnabled(any(layer.isModified() for layer in self._layers()))
 
     def start(self) -> None:
-        """Activates the digitising tool, unless it or the wand is already active."""
+        """Activates the digitising tool, unless a drawing tool is already active."""
         if not self.active and self.draw_button.isEnabled() and self._open_layer():
             shape = self._classes.layer.geometryType()
             if shape not in self._digitisers:
@@ -115,17 +138,23 @@ class Drawing(QWidget):
         self._show_tool()
 
     def save(self, layer: QgsVectorLayer | None = None) -> None:
-        self._attempt(partial(training_layer.save, self._classes.layer if layer is None else layer))
+        for own in self._layers() if layer is None else [layer]:
+            self._attempt(partial(training_layer.save, own))
 
     def remove(self) -> None:
         self.stop()
         self._canvas.mapToolSet.disconnect(self._show_tool)
         self.growing.close()
+        self._brush.remove()
         for tool in self._tools():
             tool.deleteLater()
 
     def _tools(self) -> list[QgsMapTool]:
-        return [self._wand, *self._digitisers.values()]
+        return [self._wand, self._brush, *self._digitisers.values()]
+
+    def _layers(self) -> list[QgsVectorLayer]:
+        edited = (self._classes.layer if self._classes else None, self._session.corrections)
+        return [layer for layer in edited if layer is not None]
 
     def _toggle(self) -> None:
         wanted = self.draw_button.isChecked()
@@ -141,10 +170,23 @@ class Drawing(QWidget):
             self._canvas.setMapTool(self._wand)
             self._canvas.setFocus()
 
+    def _toggle_brush(self) -> None:
+        wanted = self.brush_button.isChecked()
+        self.stop()
+        if wanted:
+            self._canvas.setMapTool(self._brush)
+            self._canvas.setFocus()
+
     def _show_tool(self, *_: object) -> None:
         tool = self._canvas.mapTool()
         self.wand_button.setChecked(tool is self._wand)
         self.draw_button.setChecked(tool in self._digitisers.values())
+        self.brush_button.setChecked(tool is self._brush)
+        self._slider_title.setText("Tolerance" if tool is self._wand else "Brush size")
+        self._slider_title.setVisible(tool in (self._wand, self._brush))
+        self.tolerance.setVisible(tool is self._wand)
+        self.brush_size.setVisible(tool is self._brush)
+        self.tool_changed.emit()
 
     def _open_layer(self) -> bool:
         """Makes the layer active and editable, since digitising and Undo act on the active layer."""
@@ -169,6 +211,25 @@ class Drawing(QWidget):
             layer, field = self._classes.layer, self._classes.field
             self._attempt(partial(training_layer.add_site, layer, field, entry, shape))
 
+    def _correct(self, shape: QgsGeometry, erases: bool) -> None:
+        session, entry = self._session, self._chosen()
+        image, layer = session.image, session.corrections
+        if entry is None or image is None or (erases and layer is None):
+            return
+        try:
+            layer = corrections.create_layer(image) if layer is None else layer
+            corrections.follow_style(layer, self._classes.entries())
+            session.use_corrections(layer)
+            self._iface.setActiveLayer(layer)  # the layer that Undo acts on
+            crs = self._canvas.mapSettings().destinationCrs()
+            shape.transform(QgsCoordinateTransform(crs, layer.crs(), QgsProject.instance()))
+            if erases:
+                corrections.erase(layer, shape)
+            else:
+                corrections.paint(layer, entry, shape)
+        except CanopyError as error:
+            self.refused.emit(str(error))
+
     def _grow(self, point: QgsPointXY, button: Qt.MouseButton) -> None:
         image, entry = self._session.image, self._chosen()
         if button != Qt.MouseButton.LeftButton or image is None or self._classes is None:
@@ -176,21 +237,11 @@ class Drawing(QWidget):
         seed = self._canvas.mapSettings().mapToLayerCoordinates(image, point)
         to_layer = training_layer.transform_between(image, self._classes.layer)
         # Each quarter of the slider doubles the tolerance, and the maximum radius with it.
-        factor = 2 ** ((self.tolerance.value() - 50) / 25)
-        limits = TOLERANCE * factor, round(GROWN_PIXELS * max(factor, 1) ** 2)
-        pixel_area = image.rasterUnitsPerPixelX() * image.rasterUnitsPerPixelY()
+        strength = 2 ** ((self.tolerance.value() - 50) / 25)
 
         def work(source: Source, run_context: RunContext) -> Calls:
-            wkb = cache.grower(source, run_context).polygon_at(seed.x(), seed.y(), *limits)
-            if wkb is None:
-                raise CanopyError("The image has no value there. Click on the image.")
             shape = QgsGeometry()
-            shape.fromWkb(wkb)
-            if shape.area() < 1.5 * pixel_area:
-                raise CanopyError(
-                    "No neighbour is similar to that pixel. Move the wand's slider right, or draw "
-                    "a polygon."
-                )
+            shape.fromWkb(cache.wand(source, run_context).polygon_at(seed.x(), seed.y(), strength))
             shape.transform(to_layer)
             yield partial(self._add, entry, shape)
 

@@ -13,6 +13,7 @@ from qgis.gui import QgsFieldComboBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QWidget
 
+from .band_menu import BandMenu
 from .likely import likely_field, likely_image, likely_sites
 from .state import PanelState
 from .widgets import shrinking, tool_button
@@ -39,8 +40,10 @@ class Inputs(QWidget):
         for line, (title, box) in enumerate(boxes.items()):
             box.setAccessibleName(title)
             grid.addWidget(QLabel(title), line, 0)
-            grid.addWidget(shrinking(box), line, 1, 1, 1 if box is self.layer_box else 2)
+            grid.addWidget(shrinking(box), line, 1, 1, 2 if box is self.field_box else 1)
         grid.addWidget(self.new_button, 1, 2)
+        self.bands = BandMenu(lambda: self.image)
+        grid.addWidget(self.bands, 0, 2)
         grid.setColumnStretch(1, 1)
         self._grid = grid
         for box in (self.image_box, self.layer_box):
@@ -67,7 +70,7 @@ class Inputs(QWidget):
 
     def show_training(self, shown: bool) -> None:
         """Counting trees needs only the image."""
-        for index in range(2, self._grid.count()):
+        for index in range(2, self._grid.count() - 1):
             self._grid.itemAt(index).widget().setVisible(shown)
 
     def restore(self, state: PanelState) -> None:

@@ -5,8 +5,8 @@ Jobs are imported here, late, so that loading numba does not hold up the window.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..algorithms.context import RunContext
 from ..algorithms.raster.source import Source
 from ..algorithms.raster.window import Window
 from ..algorithms.samples.sites import SiteLayer
+from .more_layers import SceneSources
 from .overlay import PreviewFiles
 
 if TYPE_CHECKING:
@@ -21,46 +22,56 @@ if TYPE_CHECKING:
     from qgis.gui import QgsMapCanvas
 
     from ..algorithms.interactive.live_map import LiveMap
-    from ..algorithms.samples.grow import RegionGrower
+    from ..algorithms.interactive.wand import Wand
 
+DETECT = "detect one species"
 Extent = tuple[float, float, float, float]
 
 
-@dataclass(frozen=True)
-class Setup:
-    """The inputs that the features depend on."""
+class Request(NamedTuple):
+    """All that a preview depends on. Only the method `DETECT` has a target and a threshold."""
 
-    image: Source
-    preset: str
+    sources: SceneSources
+    method: str
+    extent: Extent
+    sites: SiteLayer | None
+    area: list[bytes] | None
+    corrections: SiteLayer | None
+    target: str
+    threshold: float
 
 
 class LiveWork:
-    """Caches the features and the region grower until the image or the method changes."""
+    """Caches the features and the wand until the layers or the method change."""
 
     def __init__(self) -> None:
-        self._cached: tuple[Setup, LiveMap] | None = None
-        self._grower: tuple[Source, RegionGrower] | None = None
+        self._cached: tuple[tuple[SceneSources, str], LiveMap] | None = None
+        self._wand: tuple[Source, Wand] | None = None
 
-    def grower(self, image: Source, run_context: RunContext) -> RegionGrower:
+    def wand(self, image: Source, run_context: RunContext) -> Wand:
+        from ..algorithms.interactive.wand import Wand
         from ..algorithms.raster.scene import Scene
-        from ..algorithms.samples.grow import RegionGrower
 
-        if self._grower is None or self._grower[0] != image:
-            self._grower = image, RegionGrower(Scene(image), context=run_context)
-        return self._grower[1]
+        if self._wand is None or self._wand[0] != image:
+            self._wand = image, Wand(Scene(image), run_context)
+        return self._wand[1]
 
-    def live_map(self, setup: Setup, run_context: RunContext) -> LiveMap:
+    def live_map(self, request: Request, run_context: RunContext) -> LiveMap:
         from ..algorithms.interactive.live_map import LiveMap
+        from ..algorithms.jobs.detect import DetectionSettings
         from ..algorithms.raster.scene import Scene
         from ..algorithms.training.pipelines import method_named
 
-        if self._cached is None or self._cached[0] != setup:
+        key, detects = (request.sources, request.method), request.method == DETECT
+        threshold = request.threshold if detects else None
+        if self._cached is None or self._cached[0] != key:
             self._cached = None
-            self._cached = (
-                setup,
-                LiveMap(Scene(setup.image), method_named(setup.preset), run_context),
-            )
-        return self._cached[1]
+            method = DetectionSettings() if detects else method_named(request.method)
+            self._cached = key, LiveMap(Scene(*request.sources), method, run_context, 0, threshold)
+        live = self._cached[1]
+        live.exact.target, live.threshold = request.target if detects else "", threshold
+        live.use_area(request.area, run_context)
+        return live
 
 
 def visible_extent(canvas: QgsMapCanvas, image: QgsRasterLayer) -> Extent:
@@ -75,9 +86,16 @@ def view_of(live: LiveMap, extent: Extent) -> Window:
 
 
 def preview_files(
-    live: LiveMap, sites: SiteLayer, extent: Extent, run_context: RunContext
+    live: LiveMap, sites: SiteLayer, request: Request, run_context: RunContext
 ) -> PreviewFiles | None:
-    preview = live.preview(sites, view_of(live, extent), run_context)
+    from ..algorithms.refining.corrections import Corrections
+
+    preview = live.preview(sites, view_of(live, request.extent), run_context)
+    if preview and request.corrections:
+        # In a context of its own, or the Check tab would list those that are out of view.
+        painted = Corrections(request.corrections, preview.legend, preview.grid, RunContext())
+        classes = painted.apply(preview.classes, preview.grid.window)
+        preview = replace(preview, legend=painted.legend, classes=classes)
     return PreviewFiles(preview) if preview else None
 
 

@@ -11,7 +11,6 @@ from qgis.PyQt.QtWidgets import QMenu, QPushButton
 
 from ..algorithms.errors import comma_list
 from ..processing_provider import packages, resources
-from .likely import likely_field, likely_image, likely_sites
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -78,14 +77,18 @@ class Menu:
         """Opens 'Classify image' with the panel's inputs. QGIS itself offers only the active layer."""
         import processing
 
+        from .likely import likely_field, likely_image, likely_sites
+
         inputs = self.panel.inputs if self.panel else None
         image = inputs.image if inputs else likely_image()
         sites = inputs.layer if inputs else likely_sites()
-        given = {"INPUT": image.id()} if image else {}
+        given: dict[str, Any] = {"INPUT": image.id()} if image else {}
         if sites is not None:
             given.update(TRAINING=sites.id(), FIELD=inputs.field if inputs else likely_field(sites))
         if self.panel:
-            given.update(self.panel.finish.method_parameters)
+            given.update(self.panel.session.more.parameters())
+            if not self.panel.session.detecting:
+                given.update(self.panel.finish.method_parameters)
         processing.execAlgorithmDialog("canopymap:classify", given)
 
     def _load_sample(self) -> None:

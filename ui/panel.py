@@ -23,28 +23,28 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.errors import CanopyError
-from . import advice, state, training_layer
+from . import advice, corrections, state, training_layer
+from .accuracy_note import AccuracyNote
 from .class_list import NUMBER_KEYS, ClassList
 from .drawing import Drawing
 from .finish import Finish
 from .guide import CheckList, Marker
 from .inputs import Inputs
 from .label_mode import LabelMode
-from .likely import is_validation_sample
 from .live_work import Extent
+from .more_layers import MoreLayers
 from .overlay import PreviewFiles
+from .panel_settings import MODES, current_state, show_state
 from .plots import SignaturePlots
 from .preview_bar import PreviewBar
 from .sample import load_sample
 from .session import Session
 from .state import PanelState
 from .tree_mode import TreeMode
-from .widgets import Note, hint_note, row, shortcut, stack, tool_button
+from .widgets import hint_note, row, shortcut, stack, tool_button
 
 if TYPE_CHECKING:
     from ..algorithms.interactive.review import Review
-
-_MODES = {"classes": "Map classes", "trees": "Count trees", "sample": "Label sample"}
 
 
 class Panel(QgsDockWidget):
@@ -62,6 +62,7 @@ class Panel(QgsDockWidget):
         self._project_links: list[tuple[Any, Callable[..., None]]] = [
             (self._project.layersAdded, self._layers_added),
             (self._project.layersWillBeRemoved, self._layers_leaving),
+            (self._project.layersRemoved, lambda _: self.more.list_rasters()),
             (self._project.cleared, self._restore),
             (self._project.readProject, self._restore),
             (self._project.writeProject, self._store),
@@ -96,6 +97,7 @@ class Panel(QgsDockWidget):
         self.labelling.remove()
         self.session.close()
         self.inputs.blockSignals(True)
+        self.more.blockSignals(True)
         self.blockSignals(True)
         self.preview.overlay.remove()
         self.marker.remove()
@@ -106,16 +108,12 @@ class Panel(QgsDockWidget):
 
     def _lay_out(self) -> None:
         canvas = self._iface.mapCanvas()
-        self.inputs, self.class_list = Inputs(), ClassList()
+        self.inputs, self.more, self.class_list = Inputs(), MoreLayers(), ClassList()
         self.drawing = Drawing(self._iface, self.session, lambda: self.class_list.current)
         self.marker = Marker(canvas, self.session)
         self.checks, self.plots = CheckList(self.session, self.marker), SignaturePlots()
         self.preview, self.finish = PreviewBar(canvas), Finish(self.session)
-        self.hint, self.accuracy = hint_note(), Note(" ")
-        self.accuracy.setToolTip(
-            "<p>The overall accuracy on sites left out of training, with its 95 % interval. "
-            "In the mean F1, a rare class counts as much as a common one.</p>"
-        )
+        self.hint, self.accuracy = hint_note(), AccuracyNote()
         self.sample_button = QPushButton("Load the sample scene")
         tip = "Go to a location where the classifier is uncertain and that is unlike any site"
         self.draw_here = tool_button("/mActionZoomToSelected.svg", tip, text="Draw here")
@@ -128,18 +126,21 @@ class Panel(QgsDockWidget):
             self.tabs.addTab(tab, title)
         # On a short screen the tabs give way, before the panel scrolls.
         self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.tabs.setMinimumHeight(14 * self.fontMetrics().height())
+        self.tabs.setMinimumHeight(10 * self.fontMetrics().height())
         self.modes, self._class_mode, self.trees = QTabBar(), QWidget(), TreeMode(self._iface)
         self.labelling = LabelMode(self._iface)
         # Three titles must fit a narrow panel. With a large font they are shortened.
         self.modes.setStyleSheet("QTabBar::tab { padding: 5px 4px; }")
         self.modes.setElideMode(Qt.TextElideMode.ElideRight)
-        for title in _MODES.values():
+        for title in MODES.values():
             self.modes.addTab(title)
         parts = (self.hint, self.sample_button, self.tabs, self.drawing)
         progress = (row(self.accuracy, self.draw_here), self.preview, self._working)
-        stack(self._class_mode, *parts, *progress, self.finish).setStretchFactor(self.tabs, 1)
-        stack(body, self.modes, self.inputs, self._class_mode, self.trees, self.labelling, margin=4)
+        column = stack(self._class_mode, *parts, *progress, self.finish)
+        column.setStretchFactor(self.tabs, 1)
+        column.setSpacing(4)
+        modes = (self._class_mode, self.trees, self.labelling)
+        stack(body, self.modes, self.inputs, self.more, *modes, margin=4).setSpacing(4)
         self.trees.hide()
         self.labelling.hide()
         scroller = QScrollArea()
@@ -156,6 +157,13 @@ class Panel(QgsDockWidget):
         self.modes.currentChanged.connect(lambda: self._opened(self.isVisible()))
         self.inputs.changed.connect(self._use_inputs)
         self.finish.preset.currentIndexChanged.connect(self._use_inputs)
+        self.more.changed.connect(self._use_inputs)
+        target = self.finish.target
+        target.changed.connect(lambda: session.use_target(target.target, target.threshold))
+        self.drawing.tool_changed.connect(self._show_hint)
+        session.inputs_changed.connect(self.finish.outdate)
+        session.recalled.connect(self.accuracy.show_recall)
+        self.inputs.bands.refused.connect(self._warn)
         self.inputs.new_button.clicked.connect(self._make_layer)
         self.sample_button.clicked.connect(lambda: load_sample(self._iface))
         self.class_list.adding.connect(self._ensure_layer)
@@ -179,9 +187,11 @@ class Panel(QgsDockWidget):
         session.training.busy_changed.connect(self._show_work)
 
     def _opened(self, opened: bool) -> None:
-        mapping, counting, labelling = (self.modes.currentIndex() == n for n in range(len(_MODES)))
+        mapping, counting, labelling = (self.modes.currentIndex() == n for n in range(len(MODES)))
         self._class_mode.setVisible(mapping)
         self.inputs.show_training(mapping)
+        self.more.setVisible(not labelling)
+        self.more.show_for_trees(counting)
         self.labelling.setVisible(labelling)
         self.labelling.set_active(opened and labelling)
         self.trees.setVisible(counting)
@@ -199,20 +209,32 @@ class Panel(QgsDockWidget):
         self._guess_timer.start(0)  # once they are in the layer tree too
 
     def _guess(self) -> None:
+        self.more.list_rasters()
+        if self.session.corrections is None:
+            self.session.use_corrections(corrections.likely_layer())
         if self.isVisible():
             self.inputs.guess()
             self.labelling.guess()
 
     def _layers_leaving(self, layer_ids: list[str]) -> None:
         self._save_own_layers(layer_ids)
+        painted = self.session.corrections
+        if painted is not None and painted.id() in layer_ids:
+            self.session.use_corrections(None)
+        self.more.forget(layer_ids)
         self.inputs.forget(layer_ids)
         self.trees.forget(layer_ids)
         self.labelling.forget(layer_ids)
 
     def _use_inputs(self, *_: object) -> None:
         inputs = self.inputs
+        if inputs.layer is not None and inputs.layer is self.session.corrections:
+            self._warn("Corrections cannot be training sites. They would count towards accuracy.")
+            inputs.layer_box.setLayer(None)
         self.session.use(inputs.image, inputs.layer, inputs.field, self.finish.preset.currentText())
-        self.trees.use_image(inputs.image)
+        self.more.use_image(inputs.image)
+        self.session.use_more(self.more.chosen)
+        self.trees.use(inputs.image, self.more.chosen)
         self.labelling.use_image(inputs.image)
         self._refresh()
 
@@ -223,41 +245,13 @@ class Panel(QgsDockWidget):
         except CanopyError as error:
             self._warn(str(error))
             stored = PanelState()
-        index = self.finish.preset.findText(stored.preset) if stored.preset else 0
-        self.finish.preset.setCurrentIndex(max(index, 0))
-        self.finish.output.setFilePath(stored.output)
-        self.preview.switch.setChecked(stored.preview)
-        self.preview.shows.setCurrentText(stored.shows)
-        self.preview.opacity.setValue(min(max(stored.opacity, 0), 100))
-        self.drawing.tolerance.setValue(min(max(stored.tolerance, 0), 100))
-        self.inputs.restore(stored)
-        if is_validation_sample(self.inputs.layer):  # release 0.2.0 took one for training
-            self.inputs.layer_box.setLayer(None)
-        self.trees.restore(stored.trees)
-        self.modes.setCurrentIndex(list(_MODES).index(stored.mode) if stored.mode in _MODES else 0)
+        show_state(self, stored)
         self._layers_added()
         self._use_inputs()
 
     def _store(self, *_: object) -> None:
         self._save_own_layers(self._project.mapLayers())
-        boxes, preview = (
-            (self.inputs.image_box, self.inputs.layer_box, self.trees.box),
-            self.preview,
-        )
-        ids = ["" if box.currentLayer() is None else box.currentLayer().id() for box in boxes]
-        current = PanelState(
-            ids[0],
-            ids[1],
-            self.inputs.field,
-            self.finish.preset.currentText(),
-            preview.wanted,
-            preview.shows.currentText(),
-            preview.opacity.value(),
-            self.drawing.tolerance.value(),
-            self.finish.output.filePath(),
-            list(_MODES)[self.modes.currentIndex()],
-            ids[2],
-        )
+        current = current_state(self)
         if current != PanelState() and not state.is_newer(self._project):
             current.write(self._project)
 
@@ -297,13 +291,14 @@ class Panel(QgsDockWidget):
 
     def _show_preview(self, files: PreviewFiles | None) -> None:
         self.preview.overlay.use(self.inputs.image, self.inputs.layer)
+        self.preview.scored = self.session.detecting
         self.preview.show_preview(files)
 
     def _show_review(self, review: Review | None) -> None:
         self.review = review
         for part in (self.class_list, self.checks, self.plots):
             part.show_review(review)
-        self.accuracy.setText(advice.accuracy_line(review))
+        self.accuracy.show_review(review)
         suspects = len(review.suspects) if review else 0
         self.tabs.setTabText(1, f"Check ({suspects})" if suspects else "Check")
 
@@ -320,6 +315,10 @@ class Panel(QgsDockWidget):
     def _mapped(self, layer: Any) -> None:
         self.preview.give_way_to(layer)
         self._temporary_hint = f"'{layer.name()}' is in the project. The report has its accuracy."
+        if self.finish.corrected:
+            self._temporary_hint = (
+                f"'{layer.name()}' has your corrections. The report describes the map without them."
+            )
         self.marker.clear()
         self._refresh()
 
@@ -331,10 +330,20 @@ class Panel(QgsDockWidget):
     def _refresh(self) -> None:
         has_image = self.session.image is not None
         self.class_list.show_classes(self.session.classes)
+        self.finish.target.show_classes(self.class_list.entries)
+        painted = self.session.corrections
+        if painted is not None:
+            corrections.follow_style(painted, self.class_list.entries)
+        self.accuracy.show_outdated(self.session.outdated)
+        self.class_list.show_outdated(self.session.outdated)
+        self.plots.setEnabled(not self.session.outdated)
+        for index in (1, 2):  # they compare classes
+            self.tabs.setTabEnabled(index, not self.session.detecting)
         self.drawing.refresh()
         self.finish.refresh()
         self.sample_button.setVisible(not has_image)
-        self.inputs.new_button.setEnabled(has_image)
+        for part in (self.inputs.new_button, self.inputs.bands, self.more):
+            part.setEnabled(has_image)
         lacks_field = self.inputs.layer is not None and self.session.classes is None
         self.tabs.setEnabled(has_image and not lacks_field)
         self.draw_here.setEnabled(self.session.trainable and not self.session.problem)
@@ -343,6 +352,8 @@ class Panel(QgsDockWidget):
     def _show_hint(self) -> None:
         has_layer, classes = self.inputs.layer is not None, self.class_list.entries
         step = advice.next_step(self.session, has_layer, classes, self.review)
+        if self.drawing.brush_button.isChecked():
+            step = advice.brush_step(self.session)
         self.hint.say(self.session.problem or self._temporary_hint or step)
 
     def _warn(self, text: str) -> None:

@@ -16,7 +16,7 @@ class PreviewBar(QWidget):
         self.overlay = Overlay(canvas)
         self.switch = QCheckBox("Preview")
         self.switch.setToolTip("Press V to switch the preview on and off.")
-        self._finished_map = ""
+        self._finished_map, self.scored = "", False
         self.shows = QComboBox()
         self.shows.addItems(SHOWS)
         self.shows.setAccessibleName("What the preview shows")
@@ -63,7 +63,8 @@ class PreviewBar(QWidget):
     def _explain(self) -> None:
         files, notes = self.overlay.files, []
         if files and self.shows.currentText() == "confidence":
-            notes.append("Yellow is high confidence; blue and purple are low.")
+            meaning = "a high score for the species" if self.scored else "high confidence"
+            notes.append(f"Yellow is {meaning}; blue and purple are low.")
         if files and files.step > 1:
             notes.append(
                 f"Rough preview: 1 pixel in {files.step} each way imitates the final map, which has "

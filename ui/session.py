@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
@@ -12,13 +12,14 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
+from ..algorithms.samples.labels import Key, label_key
 from ..algorithms.samples.sites import SiteLayer
-from ..processing_provider import layers
-from . import live_work, training_layer
+from . import corrections, live_work, training_layer
 from .background import Calls, Lane
 from .class_style import ClassEntry
-from .classes import Classes
-from .live_work import Extent, LiveWork, Setup
+from .classes import Classes, Undo
+from .live_work import DETECT, Extent, LiveWork, Request
+from .more_layers import OptionalLayers
 from .widgets import Connections
 
 _EDITS = (*training_layer.EDITS, "rendererChanged", "styleChanged")
@@ -29,14 +30,17 @@ _RENDERING_SECONDS = 0.12
 class Session(QObject):
     """Retrains when the inputs change. `problem` explains why there is no model.
 
-    A signal that carries None withdraws its earlier result.
+    A signal that carries None withdraws its earlier result. `outdated` says that the figures belong
+    to earlier sites or settings, and `inputs_changed` is emitted when they come to do so.
     """
 
     changed = pyqtSignal()
     sites_changed = pyqtSignal()
+    inputs_changed = pyqtSignal()
     previewed = pyqtSignal(object)
     counted = pyqtSignal(object)
     reviewed = pyqtSignal(object)
+    recalled = pyqtSignal(float)
     suggested = pyqtSignal(object)
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
@@ -45,11 +49,15 @@ class Session(QObject):
         self.image: QgsRasterLayer | None = None
         self.classes: Classes | None = None
         self.sites: SiteLayer | None = None
-        self.problem = ""
-        self._preset = ""
+        self.more = OptionalLayers()
+        self.corrections: QgsVectorLayer | None = None
+        self._area: list[bytes] | None = None
+        self._strokes: SiteLayer | None = None
+        self.problem, self.outdated = "", False
+        self._preset, self.target, self.threshold = "", "", 0.5
         self._active = self._previewing = self._suggesting = False
         self.work = LiveWork()
-        self._sites_hash = 0
+        self._hashes = [0, 0]
         self._watched = Connections()
         # Reading has a lane of its own, so the class list never waits for a model.
         self._reading, self.training = Lane(), Lane()
@@ -68,8 +76,13 @@ class Session(QObject):
         return waiting or self._reading.busy or self.training.busy
 
     @property
+    def detecting(self) -> bool:
+        return self._preset == DETECT
+
+    @property
     def trainable(self) -> bool:
-        return bool(self.image and self.classes and len(self.classes.drawn) > 1)
+        drawn = [entry.key for entry in self.classes.drawn] if self.image and self.classes else []
+        return label_key(self.target) in drawn if self.detecting else len(drawn) > 1
 
     def use(
         self, image: QgsRasterLayer | None, layer: QgsVectorLayer | None, field: str, preset: str
@@ -78,25 +91,39 @@ class Session(QObject):
         same_sites = chosen == (self.classes and (self.classes.layer, self.classes.field))
         if same_sites and image is self.image and preset == self._preset:
             return
-        self._watched.clear()
         if image is not self.image:
             self.work = LiveWork()  # lets go of the old image's file and features
         if not same_sites:
-            self.classes = Classes(*chosen) if chosen else None
-        self.image, self._preset, self.problem = image, preset, ""
-        if image is not None:
-            self._watched.add(image, "dataChanged", self._image_reloaded)
-            self._watched.add(image, "crsChanged", self._edited)
-            self._watched.add(
-                image, "repaintRequested", self._view_moved
-            )  # after a new nodata value
-        for name in _EDITS if chosen else ():
-            self._watched.add(layer, name, self._edited)
+            self.classes = Classes(*chosen, self._move_corrections) if chosen else None
+        self.image, self._preset = image, preset
         self._clear_results()
         self.counted.emit({})
         self.sites_changed.emit()
-        self._edited()
-        self.changed.emit()
+        self._start_again()
+
+    def use_more(self, more: OptionalLayers) -> None:
+        if more != self.more:
+            if more.rasters != self.more.rasters:
+                self.work = LiveWork()
+            self.more = more
+            self._start_again()
+
+    def use_corrections(self, layer: QgsVectorLayer | None) -> None:
+        if layer is not self.corrections:
+            self.corrections = layer
+            self._watch()
+            self._edited()
+
+    def use_target(self, target: str, threshold: float) -> None:
+        is_other = target != self.target
+        self.target, self.threshold = target, threshold
+        if self.detecting:
+            if is_other:
+                self._clear_results()
+            self._outdate()
+            self.sites_changed.emit()
+            self._view_timer.start(0)
+            self.changed.emit()
 
     def set_active(self, active: bool) -> None:
         """Starts or stops the work. A closed panel uses no time or memory."""
@@ -120,12 +147,40 @@ class Session(QObject):
         self._canvas.extentsChanged.disconnect(self._view_moved)
         self._canvas.destinationCrsChanged.disconnect(self._view_moved)
         self.set_active(False)
+        self.more, self.corrections = OptionalLayers(), None
         self.use(None, None, "", "")
+        self._watched.clear()
         self._reading.close()
         self.training.close()
 
-    def _image_reloaded(self) -> None:
+    def _start_again(self) -> None:
+        self.problem = ""
+        self._watch()
+        self._outdate()
+        self._edited()
+        self.changed.emit()
+
+    def _outdate(self) -> None:
+        self.outdated = self.trainable
+        self.inputs_changed.emit()
+
+    def _watch(self) -> None:
+        self._watched.clear()
+        for raster in (self.image, *self.more.rasters) if self.image is not None else ():
+            self._watched.add(raster, "dataChanged", self._raster_reloaded)
+            self._watched.add(raster, "crsChanged", self._edited)
+            self._watched.add(raster, "repaintRequested", self._view_moved)  # new nodata values
+        for layer in (self.classes and self.classes.layer, self.more.area, self.corrections):
+            for name in _EDITS if layer is not None else ():
+                self._watched.add(layer, name, self._edited)
+
+    def _move_corrections(self, key: Key, label: object) -> Undo:
+        layer_id = "" if self.corrections is None else self.corrections.id()
+        return corrections.move_class(layer_id, key, label)
+
+    def _raster_reloaded(self) -> None:
         self.work = LiveWork()
+        self._outdate()
         self._edited()
 
     def _edited(self, *_: object) -> None:
@@ -146,22 +201,38 @@ class Session(QObject):
             self._update()
             return
         layer, field = self.classes.layer, self.classes.field
-        read = training_layer.snapshot(layer, field, (self.image or layer).crs())
+        crs = (self.image or layer).crs()
+        read = training_layer.snapshot(layer, field, crs)
+        read_area = training_layer.area_snapshot(self.more.area, crs)
+        read_strokes = corrections.snapshot(self.corrections, crs)
 
         def work(_: RunContext) -> Calls:
-            sites = read()
+            sites, area, strokes = read(), read_area(), read_strokes()
             # Saving gives new ids, but changes no site.
-            sites_hash = sum(hash((site.wkb, str(site.label))) for site in sites.sites)
-            yield partial(self._set_sites, sites, training_layer.drawn_classes(sites), sites_hash)
+            hashes = [
+                sum(hash((site.wkb, str(site.label))) for site in own.sites) if own else 0
+                for own in (sites, strokes)
+            ]
+            drawn = training_layer.drawn_classes(sites)
+            yield partial(self._set_sites, sites, drawn, area, strokes, hashes)
 
         self._reading.replace(work)
 
-    def _set_sites(self, sites: SiteLayer, drawn: list[ClassEntry], sites_hash: int) -> None:
+    def _set_sites(
+        self,
+        sites: SiteLayer,
+        drawn: list[ClassEntry],
+        area: list[bytes] | None,
+        strokes: SiteLayer | None,
+        hashes: list[int],
+    ) -> None:
         if self.classes:
             self.sites, self.classes.drawn, self.problem = sites, drawn, ""
-            if sites_hash != self._sites_hash:
-                self._sites_hash = sites_hash
+            if hashes[0] != self._hashes[0] or area != self._area:
+                self._outdate()
+            if hashes != self._hashes or self.outdated:
                 self.sites_changed.emit()
+            self._area, self._strokes, self._hashes = area, strokes, hashes
             if not self.trainable:
                 self._clear_results()
             self._update()
@@ -172,40 +243,41 @@ class Session(QObject):
         if not self._active or self.image is None or (self.classes and self.sites is None):
             return
         try:
-            setup = Setup(layers.raster_source(self.image), self._preset)
+            sources = self.more.sources(self.image)
         except CanopyError as error:
             self._fail(str(error))
             return
         extent = live_work.visible_extent(self._canvas, self.image)
         sites = self.sites if self.classes and self.classes.drawn else None
+        drawn, detection = (sites, self._area, self._strokes), (self.target, self.threshold)
+        request = Request(sources, self._preset, extent, *drawn, *detection)
         refresh = self._refresh if self.trainable else self._prepare
-        self.training.replace(partial(refresh, self.work, setup, sites, extent))
+        self.training.replace(partial(refresh, self.work, request))
 
-    def _prepare(
-        self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, run_context: RunContext
-    ) -> Calls:
-        live = work.live_map(setup, run_context)
+    def _prepare(self, work: LiveWork, request: Request, run_context: RunContext) -> Calls:
+        live, sites = work.live_map(request, run_context), request.sites
         yield partial(self.counted.emit, live.pixel_counts(sites, run_context) if sites else {})
-        live.prepare(live_work.view_of(live, extent), run_context)
+        live.prepare(live_work.view_of(live, request.extent), run_context)
 
-    def _refresh(
-        self, work: LiveWork, setup: Setup, sites: Any, extent: Extent, run_context: RunContext
-    ) -> Calls:
+    def _refresh(self, work: LiveWork, request: Request, run_context: RunContext) -> Calls:
         """Updates the results, the most urgent first. Results of earlier runs are reused."""
-        live = work.live_map(setup, run_context)
+        live, sites = work.live_map(request, run_context), cast(SiteLayer, request.sites)
         if self._suggesting:
             yield partial(
                 self._emit_suggestion, live_work.suggested_place(live, sites, run_context)
             )
         if self._previewing:
-            yield partial(self._show, live_work.preview_files(live, sites, extent, run_context))
+            yield partial(self._show, live_work.preview_files(live, sites, request, run_context))
         yield partial(self.counted.emit, live.pixel_counts(sites, run_context))
         # Cross-validation takes every core, so let QGIS draw the preview first.
         resume = time.monotonic() + _RENDERING_SECONDS
         while time.monotonic() < resume:
             run_context.check()
             time.sleep(0.01)
-        yield partial(self._set_review, live.review(sites, run_context))
+        if request.method == DETECT:
+            yield partial(self._set_figures, self.recalled, live.recall(sites, run_context))
+        else:
+            yield partial(self._set_figures, self.reviewed, live.review(sites, run_context))
 
     def _emit_suggestion(self, place: Extent | None) -> None:
         self._suggesting = False
@@ -214,9 +286,9 @@ class Session(QObject):
     def _show(self, files: object) -> None:
         self.previewed.emit(files if self._previewing else None)
 
-    def _set_review(self, review: object) -> None:
-        self.problem = ""
-        self.reviewed.emit(review)
+    def _set_figures(self, signal: Any, figures: object) -> None:
+        self.problem, self.outdated = "", False
+        signal.emit(figures)
         self.changed.emit()
 
     def _fail(self, text: str) -> None:
@@ -225,6 +297,6 @@ class Session(QObject):
         self.changed.emit()
 
     def _clear_results(self) -> None:
-        self._suggesting = False
+        self._suggesting = self.outdated = False
         self.previewed.emit(None)
         self.reviewed.emit(None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
+from dataclasses import field as dataclass_field
 
 from qgis.core import QgsProject
 
@@ -15,7 +16,7 @@ ENTRY = ("CanopyMap", "panel")
 
 @dataclass(frozen=True)
 class PanelState:
-    """`image`, `training` and `trees` are layer ids. Classes and colours live in the layer's style."""
+    """Layers are kept by their ids. Classes and colours live in the training layer's style."""
 
     image: str = ""
     training: str = ""
@@ -28,6 +29,15 @@ class PanelState:
     output: str = ""
     mode: str = "classes"
     trees: str = ""
+    extra: list[str] = dataclass_field(default_factory=list)
+    height: str = ""
+    elevation: str = ""
+    mask: str = ""
+    area: str = ""
+    corrections: str = ""
+    brush: int = 30
+    target: str = ""
+    threshold: int = 50
 
     def write(self, project: QgsProject) -> None:
         """A path is kept as the project keeps its layers', so that the folder can move."""

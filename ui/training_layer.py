@@ -57,15 +57,17 @@ def write_new_file(layer: QgsVectorLayer, stem: str) -> Path:
     return path
 
 
-def create_layer(image: QgsRasterLayer, stem: str = "training") -> QgsVectorLayer:
+def create_layer(
+    image: QgsRasterLayer, stem: str = "training", field: str = FIELD
+) -> QgsVectorLayer:
     """Adds an empty layer to the project, in a new GeoPackage."""
-    template = QgsVectorLayer(f"MultiPolygon?field={FIELD}:string(0)", "", "memory")
+    template = QgsVectorLayer(f"MultiPolygon?field={field}:string(0)", "", "memory")
     template.setCrs(image.crs())
     project, path = QgsProject.instance(), write_new_file(template, stem)
     layer = QgsVectorLayer(str(path), path.stem.replace("_", " ").capitalize(), "ogr")
     layer.setCrs(image.crs())
     layer.setCustomProperty(_MADE_HERE, True)
-    style_by_class(layer, FIELD, [])
+    style_by_class(layer, field, [])
     project.addMapLayer(layer, False)
     project.layerTreeRoot().insertLayer(0, layer)
     return layer
@@ -100,6 +102,14 @@ def snapshot(
     return read
 
 
+def area_snapshot(
+    layer: QgsVectorLayer | None, crs: QgsCoordinateReferenceSystem
+) -> Callable[[], list[bytes] | None]:
+    """Like `snapshot`, for the shapes of a study area, if there is one."""
+    read = None if layer is None else snapshot(layer, "", crs)
+    return lambda: [site.wkb for site in read().sites] if read else None
+
+
 def drawn_classes(sites: SiteLayer) -> list[ClassEntry]:
     """The classes that have sites, named and coloured as the map will have them."""
     if all(label_key(site.label) == "" for site in sites.sites):
@@ -108,7 +118,7 @@ def drawn_classes(sites: SiteLayer) -> list[ClassEntry]:
     sizes = Counter(labels.indices.tolist())
     spelling = dict(zip(labels.indices.tolist(), (site.label for site in sites.sites)))
     return [
-        ClassEntry(spelling[index], entry.name, entry.colour, sizes[index])
+        ClassEntry(spelling[index], entry.name, entry.colour, sizes[index], entry.value)
         for index, entry in enumerate(labels.legend.classes)
     ]
 

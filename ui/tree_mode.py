@@ -18,6 +18,7 @@ from qgis.PyQt.QtWidgets import QLabel
 from ..algorithms.errors import CanopyError, counted
 from . import training_layer
 from .full_run import add_on_top
+from .more_layers import OptionalLayers
 from .run_controls import RunControls
 from .tree_marks import TreeMarks, create_examples
 from .tree_preview import TreePreview
@@ -28,9 +29,10 @@ _ENOUGH = 10
 
 class TreeMode(RunControls):
     def __init__(self, iface: Any) -> None:
-        super().__init__("Count the whole image")
+        super().__init__("Count all trees")
         self._image: QgsRasterLayer | None = None
         self._active, self._total = False, ""
+        self._more = OptionalLayers()
         self.box = shrinking(QgsMapLayerComboBox())
         self.box.setFilters(QgsMapLayerProxyModel.Filter.PolygonLayer)
         self.box.setAllowEmptyLayer(True, "A new layer")
@@ -42,7 +44,8 @@ class TreeMode(RunControls):
         self.count.setStyleSheet("QLabel { font-size: 16pt; padding: 6px; }")
         parts = row(QLabel("Examples"), self.box), self.hint, self.marks, self.count, self.buttons
         stack(self, *parts).addStretch()
-        self.box.layerChanged.connect(self._use_layers)
+        self.box.layerChanged.connect(self._inputs_changed)
+        self.preview.edited.connect(self.outdate)
         self.preview.changed.connect(self.refresh)
         self.marks.refused.connect(self.refused)
         self.refresh()
@@ -57,12 +60,12 @@ class TreeMode(RunControls):
         return layer if isinstance(layer, QgsVectorLayer) and layer.isValid() else None
 
     @property
+    def marked(self) -> bool:
+        return self.examples is not None and self.examples.featureCount() != 0
+
+    @property
     def ready(self) -> bool:
-        return (
-            self._image is not None
-            and self.examples is not None
-            and self.examples.featureCount() != 0
-        )
+        return self._image is not None and (self.marked or self._more.height is not None)
 
     @property
     def busy(self) -> bool:
@@ -72,10 +75,10 @@ class TreeMode(RunControls):
         self._active = active
         self._use_layers()
 
-    def use_image(self, image: QgsRasterLayer | None) -> None:
-        if image is not self._image:
-            self._image = image
-            self._use_layers()
+    def use(self, image: QgsRasterLayer | None, more: OptionalLayers) -> None:
+        if image is not self._image or more.for_trees() != self._more:
+            self._image, self._more = image, more.for_trees()
+            self._inputs_changed()
 
     def restore(self, layer_id: str) -> None:
         self.abandon()
@@ -97,6 +100,7 @@ class TreeMode(RunControls):
         self.count.setText(
             (f"{counted(len(crowns), 'tree')} in view" if crowns is not None else " ") + working
         )
+        self.count.setEnabled(not self.preview.busy)
         self.marks.setEnabled(self._image is not None)
         self.hint.say(self.preview.problem or self._next_step())
 
@@ -107,15 +111,21 @@ class TreeMode(RunControls):
             return self._total
         if not self.ready:
             return "Press Outline, and draw around a typical crown. Then press Click, and click a few more."
+        if not self.marked:
+            return "These are the peaks of the canopy height. Mark trees to use the image too."
         if self.examples.featureCount() < _ENOUGH:
             return "Mark more trees, of every size and colour. Outlines also set the size of the crowns."
         return (
             "Click any tree that was missed. Press Wrong, and click any outline that is not a tree."
         )
 
-    def _use_layers(self, *_: object) -> None:
+    def _inputs_changed(self, *_: object) -> None:
+        self._use_layers()
+        self.outdate()
+
+    def _use_layers(self) -> None:
         self.marks.stop()
-        self.preview.use(*((self._image, self.examples) if self._active else (None, None)))
+        self.preview.use(self._image if self._active else None, self.examples, self._more)
         self.refresh()
 
     def _layers(self) -> tuple[QgsRasterLayer, QgsVectorLayer]:
@@ -126,19 +136,27 @@ class TreeMode(RunControls):
         return self._image, examples
 
     def _parameters(self) -> dict[str, Any]:
-        image, examples = self._layers()
-        if training_layer.made_here(examples):
+        examples, more = self.examples if self.marked else None, self._more
+        if examples is not None and training_layer.made_here(examples):
             training_layer.save(examples)  # so that the history's entry can be repeated
+        chosen = {
+            "INPUT": self._image,
+            "EXAMPLES": examples,
+            "HEIGHT": more.height,
+            "MASK": more.mask,
+            "AREA": more.area,
+        }
         outputs = dict.fromkeys(("MODEL", "REPORT"), QgsProcessing.TEMPORARY_OUTPUT)
         outputs["OUTPUT"] = QgsProcessingUtils.generateTempFilename("crowns.gpkg")
-        return {"INPUT": image.id(), "EXAMPLES": examples.id(), **outputs}
+        return {**{name: own.id() for name, own in chosen.items() if own is not None}, **outputs}
 
     def _show_results(self, results: dict[str, Any]) -> None:
         from ..processing_provider.tree_outputs import style_crowns
 
         style_crowns(add_on_top(results["OUTPUT"], "Tree crowns"))
         self.preview.outlines.hide()
+        counted_in = "image" if self._more.area is None else "study area"
         self._total = (
-            f"The image has {counted(results['COUNT'], 'tree')}. The layer 'Tree crowns' is "
+            f"The {counted_in} has {counted(results['COUNT'], 'tree')}. The layer 'Tree crowns' is "
             "temporary: export it to keep it."
         )

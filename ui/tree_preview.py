@@ -13,12 +13,12 @@ from qgis.PyQt.QtGui import QColor
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
 from ..algorithms.options import CROWN_COLOUR
-from ..algorithms.raster.source import Source
+from ..algorithms.samples.region import Region
 from ..algorithms.samples.sites import SiteLayer
-from ..processing_provider import layers
 from . import live_work, training_layer
 from .background import Calls, Lane
 from .likely import FIELD
+from .more_layers import OptionalLayers, SceneSources
 from .widgets import Connections
 
 if TYPE_CHECKING:
@@ -31,13 +31,15 @@ class TreePreview(QObject):
     """`crowns` are in the image's CRS, or None if there is no result, which `problem` may explain."""
 
     changed = pyqtSignal()
+    edited = pyqtSignal()
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__()
         self._canvas, self._watched, self.lane = canvas, Connections(), Lane()
         self._image: QgsRasterLayer | None = None
         self._examples: QgsVectorLayer | None = None
-        self._cache: list[tuple[Source, LiveTrees]] = []
+        self._more = OptionalLayers()
+        self._cache: list[tuple[SceneSources, LiveTrees]] = []
         self.crowns: list[QgsGeometry] | None = None
         self.problem = ""
         self.outlines = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
@@ -53,27 +55,32 @@ class TreePreview(QObject):
     def busy(self) -> bool:
         return self._timer.isActive() or self.lane.busy
 
-    def use(self, image: QgsRasterLayer | None, examples: QgsVectorLayer | None) -> None:
-        """Without both layers, it stops its work and lets go of the image."""
-        if image is self._image and examples is self._examples:
+    def use(
+        self, image: QgsRasterLayer | None, examples: QgsVectorLayer | None, more: OptionalLayers
+    ) -> None:
+        """Without an image, it stops its work and lets go of the files."""
+        if image is self._image and examples is self._examples and more == self._more:
             return
         self._watched.clear()
         self._timer.stop()
         self.lane.cancel()
-        self._image, self._examples, self._cache = image, examples, []
+        self._image, self._examples, self._more, self._cache = image, examples, more, []
         self._show(None)
-        if image is not None and examples is not None:
-            for name in training_layer.EDITS:
-                self._watched.add(examples, name, self._edited)
-            self._watched.add(image, "dataChanged", self._reloaded)
+        if image is not None:
+            for layer in (examples, more.area):
+                for name in training_layer.EDITS if layer is not None else ():
+                    self._watched.add(layer, name, self._edited)
+            for raster in (image, *more.rasters):
+                self._watched.add(raster, "dataChanged", self._reloaded)
             self._watched.add(self._canvas, "extentsChanged", self._moved)
-            self._edited()
+            self.outlines.show()
+            self._timer.start(0)
 
     def crown_at(self, point: QgsPointXY) -> QgsGeometry | None:
         return next((QgsGeometry(own) for own in self.crowns or () if own.contains(point)), None)
 
     def remove(self) -> None:
-        self.use(None, None)
+        self.use(None, None, OptionalLayers())
         self.lane.close()
         self._canvas.scene().removeItem(self.outlines)
 
@@ -84,30 +91,36 @@ class TreePreview(QObject):
     def _edited(self, *_: object) -> None:
         self.outlines.show()
         self._timer.start(0)  # once, however many features the edit touched
+        self.edited.emit()
 
     def _moved(self) -> None:
         self._timer.start(_PANNING_MS)
 
     def _update(self) -> None:
-        if self._image is None or self._examples is None or not self._examples.featureCount():
+        examples: Any = self._examples
+        has_examples = examples is not None and examples.featureCount() != 0
+        if self._image is None or not (has_examples or self._more.height is not None):
             self.lane.cancel()
             self._show(None)
             return
         try:
-            source = layers.raster_source(self._image)
+            source = self._more.sources(self._image)
         except CanopyError as error:
             self._show(None, str(error))
             return
-        field = FIELD if self._examples.fields().lookupField(FIELD) >= 0 else ""
-        read = training_layer.snapshot(self._examples, field, self._image.crs())
+        crs = self._image.crs()
+        field = FIELD if has_examples and examples.fields().lookupField(FIELD) >= 0 else ""
+        read = training_layer.snapshot(examples, field, crs) if has_examples else lambda: None
+        read_area = training_layer.area_snapshot(self._more.area, crs)
         extent = live_work.visible_extent(self._canvas, self._image)
-        self.lane.replace(partial(self._find, self._cache, source, read, extent))
+        self.lane.replace(partial(self._find, self._cache, source, read, read_area, extent))
 
     def _find(
         self,
-        cache: list[tuple[Source, LiveTrees]],
-        source: Source,
-        read: Callable[[], SiteLayer],
+        cache: list[tuple[SceneSources, LiveTrees]],
+        source: SceneSources,
+        read: Callable[[], SiteLayer | None],
+        read_area: Callable[[], list[bytes] | None],
         extent: Any,
         context: RunContext,
     ) -> Calls:
@@ -115,9 +128,9 @@ class TreePreview(QObject):
         from ..algorithms.raster.scene import Scene
 
         if not cache or cache[0][0] != source:
-            cache[:] = [(source, LiveTrees(Scene(source), context))]
+            cache[:] = [(source, LiveTrees(Scene(*source), context))]
         crowns = []
-        for wkb in cache[0][1].crowns(read(), extent, context):
+        for wkb in cache[0][1].crowns(read(), Region(area=read_area()), extent, context):
             crowns.append(QgsGeometry())
             crowns[-1].fromWkb(wkb)
         yield partial(self._show, crowns)

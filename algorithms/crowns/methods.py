@@ -60,7 +60,7 @@ class Search(NamedTuple):
 
 def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Search:
     """`scene` is an image or a height model. Its one extra layer, if any, is a height model."""
-    heights = _heights(scene, bool(settings.examples or settings.diameter), context)
+    heights = height_model(scene, bool(settings.examples or settings.diameter), context)
     if heights and not settings.examples:
         if settings.network:
             context.warn("The network is not used, since these trees come from the height model.")
@@ -118,7 +118,7 @@ def saved_search(
         raise CanopyError("This model does not find trees. Use the Model output of 'Tree crowns'.")
     crowns = model.crowns if min_height is None else replace(model.crowns, min_height=min_height)
     heights, method = (
-        _heights(scene, bool(crowns.perceptron), context),
+        height_model(scene, bool(crowns.perceptron), context),
         "Trees were found with a saved model.",
     )
     if heights and not crowns.perceptron:
@@ -134,7 +134,7 @@ def saved_search(
     )
 
 
-def _heights(scene: Scene, optional: bool, context: RunContext) -> Heights | None:
+def height_model(scene: Scene, optional: bool, context: RunContext) -> Heights | None:
     """The extra layer, or else the image if it is a height model."""
     name, (layer, _) = list(scene.bands.items())[-1]
     heights, is_image = Heights(scene, name), layer == IMAGE

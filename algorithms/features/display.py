@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..context import current_context
-from ..errors import CanopyError
+from ..errors import CanopyError, comma_list
 from ..raster.bands import Band, band_code
 from ..raster.sampling import sample_pixels
 from ..raster.scene import Scene
@@ -17,12 +17,13 @@ from ..sensors import FROM_THE_FILE
 from .roles import roles_by_date
 
 # Natural colour, and then the usual false colours.
-_COMPOSITES = (
-    ("red", "green", "blue"),
-    ("nir", "red", "green"),
-    ("swir1", "nir", "red"),
-    ("swir2", "nir", "red"),
-)
+_COMPOSITES = {
+    "Natural colour": ("red", "green", "blue"),
+    "Colour infrared": ("nir", "red", "green"),
+    "Short-wave infrared": ("swir1", "nir", "red"),
+    "Burn scars": ("swir2", "nir", "red"),
+}
+_NUMBERED = ((1, 2, 3), (3, 2, 1), (4, 3, 2), (4, 1, 2), (5, 4, 3), (6, 4, 3))
 _COMPARED_DATES = 24
 _CLOUD_REFLECTANCE, _MINIMUM_CONTRAST = 0.15, 0.08
 
@@ -35,15 +36,36 @@ class Channel(NamedTuple):
     high: float
 
 
-def display_channels(scene: Scene) -> list[Channel]:
+def band_combinations(scene: Scene) -> dict[str, dict[str, list[str]]]:
+    """The bands of each colour composite that the image allows, by date and then by title.
+
+    Bands that nothing identifies are offered by their numbers.
+    """
+    bands = {name: entry.band for name, entry in scene.bands.items()}
+    dates = {
+        date: {
+            title: [known[role] for role in roles]
+            for title, roles in _COMPOSITES.items()
+            if known.keys() >= {*roles}
+        }
+        for date, known in _roles(bands).items()
+    }
+    if any(dates.values()):
+        return {date: found for date, found in dates.items() if found}
+    names = scene.numbered
+    usual = (own for own in _NUMBERED if names.keys() >= {*own})
+    return {"": {f"Bands {comma_list(own)}": [names[number] for number in own] for own in usual}}
+
+
+def display_channels(scene: Scene, chosen: list[str] | None = None) -> list[Channel]:
     """Three channels for a colour composite, one for a colour ramp, or none for an empty image.
 
-    Of several dates, the one with the fewest missing pixels is shown. The stretch runs from the 2nd
-    to the 98th percentile of a sample, so its cost does not grow with the image.
+    Unless the bands are `chosen`, the date with the fewest missing pixels is shown. The stretch runs
+    from the 2nd to the 98th percentile of a sample, so its cost does not grow with the image.
     """
-    names = scene.continuous_bands(list(scene.bands)) or list(scene.bands)
+    names = chosen or scene.continuous_bands(list(scene.bands)) or list(scene.bands)
     bands = {name: scene.bands[name].band for name in names}
-    composites = _composites(bands)
+    composites = [chosen] if chosen else _composites(bands)
     choices = (composites or _other_choices(bands))[:_COMPARED_DATES]
     wanted = [name for choice in choices for name in choice]
     sample = sample_pixels(scene, wanted, scene.grid.window, current_context())
@@ -72,12 +94,16 @@ def _reflectance_stretch(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low, low + max((high - low).max(), _MINIMUM_CONTRAST)
 
 
+def _roles(bands: dict[str, Band]) -> dict[str, dict[str, str]]:
+    with suppress(CanopyError):
+        return roles_by_date(bands, FROM_THE_FILE)
+    return {}
+
+
 def _composites(bands: dict[str, Band]) -> list[list[str]]:
     """For each date, its bands in the first composite that any date has."""
-    dates = []
-    with suppress(CanopyError):
-        dates = list(roles_by_date(bands, FROM_THE_FILE).values())
-    for roles in _COMPOSITES:
+    dates = _roles(bands).values()
+    for roles in _COMPOSITES.values():
         if found := [[date[role] for role in roles] for date in dates if date.keys() >= {*roles}]:
             return found
     return []

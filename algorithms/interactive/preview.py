@@ -16,7 +16,6 @@ from ..raster import runner
 from ..raster.blocks import BlockCache
 from ..raster.cells import CellCache
 from ..raster.grid import Grid
-from ..raster.scene import Scene
 from ..raster.window import Window
 
 _CELL = 128
@@ -27,7 +26,10 @@ ROUGH_PIXELS = 600_000
 
 @dataclass(frozen=True)
 class Preview:
-    """`classes` are legend indices on `grid`. With a `step` over 1, it is only a rough guide."""
+    """`classes` are legend indices on `grid`. With a `step` over 1, it is only a rough guide.
+
+    When one class is detected, `confidence` holds its score.
+    """
 
     grid: Grid
     legend: Legend
@@ -37,10 +39,15 @@ class Preview:
 
 
 class ViewMapper:
-    """Maps views of one scene with any model of one recipe. `margin` is what most models need."""
+    """Maps views of one scene with any model of one recipe. `margin` is what most models need.
 
-    def __init__(self, recipe: Recipe, reader: FeatureReader, margin: int) -> None:
-        self.grid, self._margin = reader.scene.grid, margin
+    With `scored`, previews hold the last class's score instead of the confidence.
+    """
+
+    def __init__(
+        self, recipe: Recipe, reader: FeatureReader, margin: int, scored: bool = False
+    ) -> None:
+        self.grid, self._margin, self._scored = reader.scene.grid, margin, scored
         budget, count = current_context().memory_bytes // 2, len(recipe.outputs)
         # A CellCache joins cells into any window, but by itself keeps too few for a whole view.
         self._cells = BlockCache(lambda cell: reader.read(recipe.outputs, cell), budget)
@@ -70,7 +77,7 @@ class ViewMapper:
             if part in earlier:
                 return earlier[part]
             found = model.predict_with_scores(self._features.read(part.grown(model.margin)), part)
-            return found.classes, found.confidence
+            return found.classes, found.scores[-1] if self._scored else found.confidence
 
         parts = [tile.clipped(view) for tile in view.cells(self._tile)]
         mapped = dict(zip(parts, list(runner.run(classify, parts, context))))
@@ -88,8 +95,3 @@ def thinning_step(view: Window, bands: int) -> int:
     """A power of two, so that panning and small zooms keep the same thinned image."""
     ratio = view.pixels / min(current_context().memory_bytes // (16 * (bands + 8)), ROUGH_PIXELS)
     return 2 ** max(math.ceil(math.log2(ratio) / 2), 1)
-
-
-def thinned_scene(scene: Scene, step: int) -> Scene:
-    """One pixel in `step` each way, which GDAL takes from the image's overviews if it has any."""
-    return Scene(scene.image.thinned(step))

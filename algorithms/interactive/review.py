@@ -14,7 +14,8 @@ from ..context import RunContext
 from ..learning.cross_validation import CrossValidator
 from ..learning.dataset import FEW_SITES, Dataset
 from ..legend import Legend, MapClass
-from ..model.model import valid_pixels
+from ..model.model import missing_layers
+from ..raster.scene import IMAGE
 from ..samples.labels import Key, label_key, read_labels
 from ..samples.patches import Patch
 from ..samples.pixels import Exclusions, labelled_pixels
@@ -112,7 +113,8 @@ def pixel_counts(trainer: Trainer, sites: SiteLayer, context: RunContext) -> dic
     pixels = labelled_pixels(sites, labels, trainer.grid, TRAINING_PIXELS, left_out, context)
 
     def usable(patch: Patch) -> np.ndarray:
-        return valid_pixels(trainer.pipeline.recipe, patch.block[:, patch.rows, patch.columns])
+        values = patch.block[:, patch.rows, patch.columns]
+        return ~missing_layers(trainer.pipeline.recipe, values)[IMAGE]
 
     totals = np.zeros(len(labels.legend))
     for members, valid in trainer.patches.visit(pixels.positions, 0, usable, context):

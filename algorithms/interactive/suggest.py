@@ -12,8 +12,8 @@ from ..features.recipe import Recipe
 from ..learning.dataset import Dataset
 from ..learning.estimator import Predictor
 from ..model.model import filled, valid_pixels
-from ..raster.window import Window
 from ..samples.patches import Patch, PatchReader
+from ..samples.region import Crop
 
 _CELL = 128
 _CELLS = 32
@@ -52,9 +52,10 @@ class Candidates:
 
     @classmethod
     def spread_over(
-        cls, image: Window, patches: PatchReader, recipe: Recipe, context: RunContext
+        cls, crop: Crop, patches: PatchReader, recipe: Recipe, context: RunContext
     ) -> Candidates:
         """A lattice in a fixed spread of cells, which costs the same on any size of image."""
+        image = crop.window
         cells = image.split(_CELL, _CELL)
         order = np.random.default_rng(0).permutation(len(cells))
         step = max(int(np.sqrt(min(image.pixels, _CELLS * _CELL**2) / _CANDIDATES)), 1)
@@ -66,6 +67,9 @@ class Candidates:
                 for c in (cells[index] for index in order[first : first + _CELLS])
             ]
             rows, columns = np.hstack([lattice.reshape(2, -1) for lattice in lattices])
+            if crop.runs is not None:
+                inside = crop.runs.contain(rows * crop.grid.width + columns)
+                rows, columns = rows[inside], columns[inside]
             found.append(cls.at(rows, columns, patches, recipe, context))
             if sum(part.rows.size for part in found) >= _CANDIDATES // 2:
                 break

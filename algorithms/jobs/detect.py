@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from .. import limits
 from ..assessment.confusion import Confusion
 from ..errors import CanopyError
@@ -13,8 +11,6 @@ from ..estimators.one_class import AgainstBackground
 from ..estimators.scale_views import View
 from ..features.builder import RecipeBuilder
 from ..features.choice import FeatureChoice
-from ..learning.cross_validation import ALWAYS_TRAINED, CrossValidator
-from ..legend import Legend, MapClass
 from ..mapping.writing import MapPaths, write_class_map
 from ..model.file import save_model
 from ..networks import Network
@@ -23,14 +19,19 @@ from ..raster.writer import require_room
 from ..registry import DETECTORS
 from ..reports.detection import Detection, detection_report
 from ..reports.html import save_page
-from ..samples.labels import NOT_FOUND, Labels, label_key, label_text
 from ..samples.sites import SiteLayer
 from ..samples.strata import as_reference
 from ..staging import staged
 from ..training.date_importance import date_importances
-from ..training.detection import as_target_or_other, background_sites, target_sites
+from ..training.detection import (
+    as_target_or_other,
+    detection_legend,
+    detection_samples,
+    target_folds,
+    target_sites,
+)
 from ..training.network_view import network_columns, with_network
-from ..training.pipelines import Pipeline
+from ..training.pipelines import ClassificationMethod, Pipeline
 from ..training.scales import ImageScale, scale_features
 from ..training.trainer import Trainer
 from ..training.validation import log_scale, precision_recall, validated, validation_set
@@ -38,7 +39,7 @@ from .features import FeatureRun
 
 
 @dataclass(frozen=True)
-class DetectionSettings:
+class DetectionSettings(ClassificationMethod):
     """`target` may be empty where the sites hold one class, or have no class field.
 
     With no feature families, the default method reads multi-scale texture on fine images.
@@ -102,20 +103,13 @@ def detect(
     ):
         name, targets = target_sites(sites, search.target, context)
         validation = validation and as_target_or_other(as_reference(validation, sites), sites, name)
-        unlabelled = [s for s in sites.sites if sites.class_field and not label_text(s.label)]
-        legend = Legend((MapClass(0, NOT_FOUND, "#e8e8e0"), MapClass(1, name, "#d81b60")))
+        legend = detection_legend(name)
         crop, paths = run.region.on(run.scene.grid, context), MapPaths(output, score=score_path)
         require_room(paths.layouts(legend), crop.output_grid)
         builder = RecipeBuilder(run.scene, context)
         pipeline = search.pipeline(builder)
         trainer = Trainer(pipeline, builder.reader, seed)
-        background = background_sites(
-            builder, [band.name for band in pipeline.recipe.inputs], targets, seed
-        )
-        indices = np.repeat([1, 0, -1], [len(targets), len(background), len(unlabelled)])
-        others = [s.wkb for s in sites.sites if label_key(s.label) not in ("", label_key(name))]
-        used = replace(sites, sites=targets + background + unlabelled, rivals=others)
-        training = trainer.collect(used, Labels(legend, indices, True), context.part(0, 0.15))
+        training = detection_samples(trainer, sites, name, targets, context.part(0, 0.15))
         model, fit = trainer.fit(training, context.part(0.15, 0.25), bool(report))
         log_scale(fit, context)
 
@@ -134,8 +128,7 @@ def detect(
                     "training sites. Add validation sites that were not trained on."
                 )
         else:
-            samples, folds = training.samples, CrossValidator.of(training.samples, seed)
-            folds = replace(folds, fold=np.where(samples.target == 1, folds.fold, ALWAYS_TRAINED))
+            samples, folds = training.samples, target_folds(training.samples, seed)
             mapped = trainer.held_out_classes(training, folds, part)
             tested = (own[folds.tested] for own in (mapped, samples.target, samples.weights))
             confusion = Confusion.tally(legend.names, *tested)

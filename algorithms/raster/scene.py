@@ -148,6 +148,23 @@ class Scene:
         fine._mask = Aligned(self._mask.raster, fine.grid, categorical=True)
         return fine
 
+    def thinned(self, step: int) -> Scene:
+        """One pixel in `step` each way. GDAL takes them from a layer's overviews if it has any."""
+        small = Scene(self.image.thinned(step))
+
+        def coarse(raster: Raster) -> Raster:
+            covered = small.grid.footprint(small.grid.window, raster.grid)
+            own_step = round((covered.pixels / small.grid.window.pixels) ** 0.5)
+            return raster.thinned(own_step) if own_step > 1 else raster
+
+        for key, layer in self.layers.items():
+            if key != IMAGE:
+                small.layers[key] = type(layer)(coarse(layer.raster), small.grid)
+        if self._mask:
+            small._mask = Aligned(coarse(self._mask.raster), small.grid, categorical=True)
+            small._date_masks = DateMasks(small.image, small._mask) if self._date_masks else None
+        return small.with_bands(self.bands)
+
     def masked(self, window: Window) -> np.ndarray:
         """Return True for the masked pixels: those where the mask is 0 or nodata."""
         if not self._mask:

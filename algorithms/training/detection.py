@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
-from ..features.builder import RecipeBuilder
+from ..learning.cross_validation import ALWAYS_TRAINED, CrossValidator
+from ..learning.dataset import Dataset
+from ..legend import Legend, MapClass
+from ..raster.scene import IMAGE
 from ..samples.extra_pixels import BACKGROUND, random_pixels
-from ..samples.labels import NOT_FOUND, label_key, label_text, read_labels, refuse_id_field
+from ..samples.labels import NOT_FOUND, Labels, label_key, label_text, read_labels, refuse_id_field
 from ..samples.rasterise import point_shapes, rasterise
 from ..samples.region import Crop
 from ..samples.sites import Site, SiteLayer
+from .trainer import Trainer, TrainingSet
 
 _BACKGROUND_PIXELS, _BACKGROUND_CELLS = 3000, 100
 
@@ -70,14 +76,36 @@ def as_target_or_other(validation: SiteLayer, training: SiteLayer, name: str) ->
     return replace(validation, sites=[*map(as_found, validation.sites)], is_reference=True)
 
 
-def background_sites(
-    builder: RecipeBuilder, bands: list[str], targets: list[Site], seed: int
-) -> list[Site]:
+def detection_legend(name: str) -> Legend:
+    return Legend((MapClass(0, NOT_FOUND, "#e8e8e0"), MapClass(1, name, "#d81b60")))
+
+
+def detection_samples(
+    trainer: Trainer, layer: SiteLayer, name: str, targets: list[Site], context: RunContext
+) -> TrainingSet:
+    """The target's pixels as class 1, and random pixels of the image as class 0."""
+    unlabelled = [s for s in layer.sites if layer.class_field and not label_text(s.label)]
+    background = _background_sites(trainer, targets, context.part(0, 0))
+    indices = np.repeat([1, 0, -1], [len(targets), len(background), len(unlabelled)])
+    others = [s.wkb for s in layer.sites if label_key(s.label) not in ("", label_key(name))]
+    used = replace(layer, sites=targets + background + unlabelled, rivals=others)
+    return trainer.collect(used, Labels(detection_legend(name), indices, True), context)
+
+
+def target_folds(samples: Dataset, seed: int) -> CrossValidator:
+    """Only the target is held out, since the background may hold it too."""
+    folds = CrossValidator.of(samples, seed)
+    return replace(folds, fold=np.where(samples.target == 1, folds.fold, ALWAYS_TRAINED))
+
+
+def _background_sites(trainer: Trainer, targets: list[Site], context: RunContext) -> list[Site]:
     """Random valid pixels outside the target's sites, in few enough cells to be quick on any image."""
-    grid, context = builder.scene.grid, builder.context.part(0, 0)
+    grid, inputs = trainer.grid, trainer.pipeline.recipe.inputs
+    # Pixels that another layer lacks are mapped too, such as the sea beside an elevation model.
+    bands = [band.name for band in inputs if band.layer == IMAGE] or [band.name for band in inputs]
     drawn = Crop(grid, grid.window, rasterise([site.wkb for site in targets], grid, context).runs)
     wanted = _BACKGROUND_PIXELS, _BACKGROUND_CELLS
-    rows, columns = random_pixels(builder.scene, bands, *wanted, seed, context, drawn)
+    rows, columns = random_pixels(trainer.scene, bands, *wanted, trainer.seed, context, drawn)
     # As one group, the background takes no part in finding which of the sites lie together.
     return [
         Site(-1, wkb, 0, group=BACKGROUND)

@@ -194,13 +194,26 @@ class Trainer:
         self, training: TrainingSet, folds: CrossValidator, context: RunContext
     ) -> np.ndarray:
         """Each sample's class according to a model that was trained without its fold."""
+        models = self._fold_models(training, folds, context)
+        return self.classes_at(training.positions, models, folds.fold, context.part(0.8, 1))
+
+    def held_out_scores(
+        self, training: TrainingSet, folds: CrossValidator, context: RunContext
+    ) -> np.ndarray:
+        """Like `held_out_classes`, but the last class's score, or NaN."""
+        models, part = self._fold_models(training, folds, context), context.part(0.8, 1)
+        return self._mapped_at(training.positions, models, folds.fold, _last_score, np.nan, part)
+
+    def _fold_models(
+        self, training: TrainingSet, folds: CrossValidator, context: RunContext
+    ) -> dict[int, Model]:
         models, numbers = {}, folds.numbers
         for index, (number, masks) in enumerate(zip(numbers, folds.split())):
             rest, held = map(training.where, masks)
             lacking = self._lacking_layers(training, context) if common_gaps(held.missing) else []
             part = context.part(0.8 * index / len(numbers), 0.8 * (index + 1) / len(numbers))
             models[number] = self._fit(rest, [(), *lacking], part)[0]
-        return self.classes_at(training.positions, models, folds.fold, context.part(0.8, 1))
+        return models
 
     def classes_at(
         self,
@@ -214,13 +227,9 @@ class Trainer:
 
     def scores_at(self, positions: np.ndarray, model: Model, context: RunContext) -> np.ndarray:
         """The last class's score in the map of `model`, or NaN."""
-
-        def score(
-            model: Model, block: np.ndarray, window: Window, wanted: np.ndarray
-        ) -> np.ndarray:
-            return model.predict_with_scores(block, window, wanted).scores[-1]
-
-        return self._mapped_at(positions, {0: model}, positions[0] * 0, score, np.nan, context)
+        return self._mapped_at(
+            positions, {0: model}, positions[0] * 0, _last_score, np.nan, context
+        )
 
     def _mapped_at(
         self,
@@ -243,6 +252,10 @@ class Trainer:
         for members, found in self.patches.visit(positions, margin, in_patch, context):
             mapped[members] = found
         return mapped
+
+
+def _last_score(model: Model, block: np.ndarray, window: Window, wanted: np.ndarray) -> np.ndarray:
+    return model.predict_with_scores(block, window, wanted).scores[-1]
 
 
 def _pick(patch: Patch) -> np.ndarray:
