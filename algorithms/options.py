@@ -42,6 +42,8 @@ FUSIONS = ("vote", "confidence", "first wins")
 PRIORS = ("equal", "proportional", "typed")
 SCALINGS = {"automatic": None, "always": True, "never": False}
 ALLOCATIONS = ("proportional with a minimum", "equal", "proportional")
+# The label of a sample point whose class the analyst could not tell.
+UNSURE = "unsure"
 # Classes of example trees that have a meaning of their own.
 TREE, NOT_A_TREE, PLOT = "tree", "not a tree", "plot"
 # Magenta, which no vegetation has.
@@ -56,8 +58,13 @@ PRESETS_HELP = (
 )
 PRESETS = ("balanced", "large stands", "bands only")
 
+PERCENTILES = {
+    "median" if level == 50 else f"{level}th percentile": level
+    for level in (10, 25, 50, 75, 90, 95, 99)
+}
 # A statistic, then the end of its fields' names.
 STATISTICS = {"mean": "mean", "standard deviation": "sd", "minimum": "min", "maximum": "max"}
+STATISTICS.update({name: f"p{level}" for name, level in PERCENTILES.items()})
 SELECTIONS = ("none", "Lasso")
 TUNINGS = ("none", "grid search")
 GAPS = ("fill", "drop rows")

@@ -278,7 +278,7 @@ class ToolCall:
     def _copy_sites(self, name: str) -> str:
         is_table = name in self.tool.tables
         fields = [self.text(field) if name != "AREA" else "" for field in _SITE_FIELDS]
-        needed = self.text("TARGET") if is_table else fields[0]
+        needed = self.text("TARGET") if is_table and name != "PLOTS" else fields[0]
         needs_geometry = self._extent is not None
         vector = VectorInput(self.tool, name, self._raw(name), self.context, needed, needs_geometry)
         self.vectors[name] = vector
@@ -296,7 +296,7 @@ class ToolCall:
             fields[0] = by_lower_name["reference"]
         if name != "AREA" and not fields[0] and self.tool.implies_class_field:
             fields[0] = by_lower_name.get("class", "")
-        sites = vector.sites(fields, self.crs, styled=name == "TRAINING")
+        sites = vector.sites(fields, self.crs, styled=name in ("TRAINING", "CORRECTIONS"))
         if name == "VALIDATION":
             sites = as_reference(sites, self._sites.get("TRAINING"))
             if is_sample(by_lower_name) and sites.class_field != fields[0]:

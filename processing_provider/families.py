@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..algorithms.errors import CanopyError
 from ..algorithms.networks import NETWORKS, Network
 from ..algorithms.options import MEASURES
 from ..algorithms.registry import FEATURES, QUANTISER
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from .call import ToolCall
 
 ACCURACY_FIGURES = {"OVERALL_ACCURACY": "Overall accuracy", "KAPPA": "Kappa", "MEAN_F1": "Mean F1"}
+_MIN_KEPT = 0.001
+_HECTARES = {"hectares": 1, "square metres": 1e-4}
 
 
 class FeatureTool(Tool):
@@ -75,9 +78,20 @@ class MaskTool(FeatureTool):
 
     # The name and the colour of the masked pixels.
     masked: ClassVar[tuple[str, str]]
+    # What to do if it hides nearly everything in a workflow.
+    remedy: ClassVar[str] = "Check its settings."
 
     def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
         raise NotImplementedError
+
+    def check_early(self, call: ToolCall) -> None:
+        from ..algorithms.features.builder import RecipeBuilder
+
+        builder = RecipeBuilder(call.scene(), call.run_context)
+        if builder.sample(self.add_mask(builder, call)).mean() < _MIN_KEPT:
+            raise CanopyError(
+                f"The {self.title.lower()} would hide nearly all of the image. {self.remedy}"
+            )
 
     def write(self, run: FeatureRun, call: ToolCall) -> dict[str, Any]:
         from ..algorithms.jobs.masks import write_mask
@@ -104,7 +118,9 @@ class ClassifierTool(Tool):
             *self.settings(),
             validation_parameter(),
             p.mask(),
-            *p.advanced(*site_field_parameters(), p.bands(), p.extra(), p.dem(), p.seed()),
+            p.extra(),
+            p.dem(),
+            *p.advanced(*site_field_parameters(), p.bands(), p.seed()),
             p.fill(),
             *p.region(),
             p.raster_output("OUTPUT", "Class map", "Skip it to train only.", optional=True),
@@ -239,6 +255,25 @@ def chosen_network(call: ToolCall) -> Network | None:
     if call.has("NETWORK_FILE"):
         return own_network(Path(call.file("NETWORK_FILE")), call.run_context)
     return NETWORKS.get(call.choice("NETWORK")) if call.has("NETWORK") else None
+
+
+def minimum_area_parameters() -> list[p.Parameter]:
+    """The parameters of a minimum mapping unit. `minimum_hectares` reads their values."""
+    unit = p.choice(
+        "AREA_UNIT", "Unit of the minimum area", "It is measured on the ground.", _HECTARES
+    )
+    # Optional, or QGIS 3.22 would refuse the models that were saved without it.
+    return [
+        p.number(
+            "MIN_AREA", "Minimum area", "Smaller patches are merged into their largest neighbour."
+        ),
+        p.optional(unit),
+    ]
+
+
+def minimum_hectares(call: ToolCall) -> float:
+    unit = call.choice("AREA_UNIT") if call.has("AREA_UNIT") else "hectares"
+    return (call.optional_number("MIN_AREA") or 0) * _HECTARES[unit]
 
 
 def sensor_parameter() -> p.Parameter:

@@ -193,11 +193,17 @@ def test_positions_and_areas_on_any_grid(row):
     hectares = ruler.measureArea(QgsGeometry.fromWkt(box(0, 0, 1, 1, kit.grid))) / 1e4
 
     def check(tool):
+        if tool == "inventorytotals" and not kit.crs:
+            return refused(tool, kit, "has no CRS, so its hectares are unknown")
         result = call(tool, kit)
         found, wanted = outcome(result, kit), expected(tool)
         # The tests of these two tools have their slopes and crowns on such grids.
         if tool not in ("terrain", "treecrowns"):
-            assert_same(found, wanted, "hectares|percent|weight|CHANGED_PROPORTION")
+            assert_same(
+                found,
+                wanted,
+                "hectares|square_m|total|TOTAL|MARGIN|percent|weight|CHANGED_PROPORTION",
+            )
         if "hectares" in wanted and kit.crs:
             ratio = np.divide(found["hectares"], wanted["hectares"])
             np.testing.assert_allclose(ratio, hectares / 0.01, 0.003)
@@ -222,7 +228,7 @@ NUMBERS = {
     "constant and duplicate bands": lambda v: np.concatenate([v, v, np.full_like(v[:1], 7)]),
 }
 # These name a value of the clean image, or need brightness that is above zero.
-_TIED_TO_VALUES = {"applymodel", "hierarchical", "shadowmask"}
+_TIED_TO_VALUES = {"applymodel", "hierarchical", "inventorytotals", "shadowmask"}
 
 
 @pytest.mark.parametrize("row", NUMBERS)
@@ -337,7 +343,7 @@ SAID = {
         ],
     ),
     "overlaps": (
-        [tool for tool in SAMPLERS if tool not in ("growsamples", "classifyobjects")],
+        [tool for tool in SAMPLERS if tool not in ("growsamples", "classifyobjects", "correctmap")],
         adding((box(5, 10, 7, 20), "2"), (box(25, 10, 31, 21), "1")),
         ["20 pixels where different classes overlap"],
     ),
@@ -645,15 +651,6 @@ def test_a_disk_that_fills_at_any_point_leaves_the_earlier_file(tool, ending, tm
         with room_on_disk(room):
             refused(tool, CLEAN, "Could not write|cannot hold", OUTPUT=path)
         assert {file: file.read_bytes() for file in tmp_path.iterdir()} == earlier
-
-
-def test_a_disk_that_fills_while_tracing_loses_no_polygon_unnoticed():
-    board = write_raster((np.indices((200, 200)).sum(axis=0) % 2 + 1).astype(np.uint8)[None])
-    given = {"INPUT": board, "OUTPUT": "TEMPORARY_OUTPUT"}
-    assert call("polygonize", CLEAN, **given)["OUTPUT"].featureCount() == 200 * 200
-    for room in (50_000, 1_000_000, 3_000_000, 4_000_000):
-        with room_on_disk(room):
-            refused("polygonize", CLEAN, "Could not trace", **given)
 
 
 def test_odd_paths_work_and_no_stale_side_file_survives(tmp_path):

@@ -40,26 +40,34 @@ EDITS = (
 )
 
 
-def create_layer(image: QgsRasterLayer, stem: str = "training") -> QgsVectorLayer:
-    """An empty GeoPackage beside the project, or in the profile while the project has no file."""
+def write_new_file(layer: QgsVectorLayer, stem: str) -> Path:
+    """Writes a GeoPackage beside the project, or in the profile while the project has no file."""
     project = QgsProject.instance()
     profile = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "training")
     folder = Path(project.homePath() or profile)
     names = (f"{stem}.gpkg" if n == 1 else f"{stem}_{n}.gpkg" for n in count(1))
     path = next(folder / name for name in names if not (folder / name).exists())
     profile.mkdir(parents=True, exist_ok=True)
-    template = QgsVectorLayer(f"MultiPolygon?field={FIELD}:string(0)", "", "memory")
-    template.setCrs(image.crs())
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"
     write = QgsVectorFileWriter.writeAsVectorFormatV3
-    error, reason, *_ = write(template, str(path), project.transformContext(), options)
+    error, reason, *_ = write(layer, str(path), project.transformContext(), options)
     if error != QgsVectorFileWriter.WriterError.NoError:
         raise CanopyError(f"Could not write '{path}': {reason}")
+    return path
+
+
+def create_layer(
+    image: QgsRasterLayer, stem: str = "training", field: str = FIELD
+) -> QgsVectorLayer:
+    """Adds an empty layer to the project, in a new GeoPackage."""
+    template = QgsVectorLayer(f"MultiPolygon?field={field}:string(0)", "", "memory")
+    template.setCrs(image.crs())
+    project, path = QgsProject.instance(), write_new_file(template, stem)
     layer = QgsVectorLayer(str(path), path.stem.replace("_", " ").capitalize(), "ogr")
     layer.setCrs(image.crs())
     layer.setCustomProperty(_MADE_HERE, True)
-    style_by_class(layer, FIELD, [])
+    style_by_class(layer, field, [])
     project.addMapLayer(layer, False)
     project.layerTreeRoot().insertLayer(0, layer)
     return layer
@@ -94,6 +102,14 @@ def snapshot(
     return read
 
 
+def area_snapshot(
+    layer: QgsVectorLayer | None, crs: QgsCoordinateReferenceSystem
+) -> Callable[[], list[bytes] | None]:
+    """Like `snapshot`, for the shapes of a study area, if there is one."""
+    read = None if layer is None else snapshot(layer, "", crs)
+    return lambda: [site.wkb for site in read().sites] if read else None
+
+
 def drawn_classes(sites: SiteLayer) -> list[ClassEntry]:
     """The classes that have sites, named and coloured as the map will have them."""
     if all(label_key(site.label) == "" for site in sites.sites):
@@ -102,7 +118,7 @@ def drawn_classes(sites: SiteLayer) -> list[ClassEntry]:
     sizes = Counter(labels.indices.tolist())
     spelling = dict(zip(labels.indices.tolist(), (site.label for site in sites.sites)))
     return [
-        ClassEntry(spelling[index], entry.name, entry.colour, sizes[index])
+        ClassEntry(spelling[index], entry.name, entry.colour, sizes[index], entry.value)
         for index, entry in enumerate(labels.legend.classes)
     ]
 

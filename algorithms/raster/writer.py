@@ -37,12 +37,14 @@ _COPY_OPTIONS = {"JP2OpenJPEG": ["REVERSIBLE=YES", "QUALITY=100"], "HFA": ["COMP
 class Layout:
     """What a raster holds. Without a legend it is float32 with NaN for nodata.
 
-    A `numbered` raster holds ids instead: int32, with 0 for nodata.
+    A `numbered` raster holds ids instead: int32, with 0 for nodata. `metadata` gives further
+    items for the file, once its pixels are written.
     """
 
     bands: Sequence[Band]
     legend: Legend | None = None
     numbered: bool = False
+    metadata: Callable[[], dict[str, str]] = dict
 
     @classmethod
     def named(cls, names: Sequence[str], legend: Legend | None = None) -> Layout:
@@ -104,6 +106,8 @@ def raster_writer(
     try:
         yield write
         with gdal_errors(doing):
+            for name, value in layout.metadata().items():
+                opened[0].SetMetadataItem(name, value)
             opened[0].FlushCache()
     finally:
         with gdal_errors(doing):

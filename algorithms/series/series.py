@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..options import MASK_CODINGS, choose
 from ..raster import runner
 from ..raster.aligned import Aligned
 from ..raster.bands import Band, Scaling
-from ..raster.sampling import evenly_ordered
+from ..raster.date_masks import CLOUD_NAME, sample_cells, seems_inverted, telling_variable
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..raster.stack import finest
@@ -25,7 +26,7 @@ from .acquisitions import Acquisition, find_acquisitions
 from .cloud_masks import ZERO_IS_CLEAR, ZERO_IS_CLOUD, CloudMask
 from .dating import ASK, dated_bands, typed_dates
 
-_INDEX = r"(?i)ndvi|(?<![a-z])(evi2?|savi|lai|ndre)(?![a-z])"
+_BLOCK = 256
 _UNCHANGED = Scaling(1.0, 0.0)
 
 
@@ -82,6 +83,9 @@ class Series:
         found_masks = self._find_masks(found, mask_rasters, bool(dates.strip()))
         order = self._in_range(found)
         self.acquisitions, self._masks = [found[n] for n in order], [found_masks[n] for n in order]
+        readers = [*self._layers, *(mask.layer for mask in self._masks if mask)]
+        for reader in readers:
+            reader.memory_proportion = 0.2 / len(readers)
         self.bands, self._scalings = self._common_units(context)
         if any(self._masks):
             self._decode_masks(choose(mask_values, MASK_CODINGS, "Mask values"), context)
@@ -98,33 +102,37 @@ class Series:
     def read(self, window: Window, masked: bool = True) -> np.ndarray:
         """float32 (dates, variables, rows, columns), with NaN for cloud and nodata."""
         cube = np.empty((len(self.acquisitions), len(self.bands), *window.shape), np.float32)
-        planes: dict[int, dict[int, np.ndarray]] = {}
-        for acquisition, date in zip(self.acquisitions, cube):
-            for (layer, band), plane in zip(acquisition.bands.values(), date):
-                planes.setdefault(layer, {})[band.number] = plane
-        for layer, own in planes.items():
-            for plane, values in zip(own.values(), self._layers[layer].read([*own], window)):
-                plane[...] = values
+        planes, first = cube.reshape(-1, *window.shape), 0
+        bands = (band for each in self.acquisitions for band in each.bands.values())
+        for layer, run in groupby(bands, lambda band: band.layer):
+            numbers = [each.band.number for each in run]
+            self._layers[layer].read_into(planes[first : first + len(numbers)], numbers, window)
+            first += len(numbers)
         for place, (scale, offset) in self._scalings.items():
             cube[place] = cube[place] * np.float32(scale) + np.float32(offset)
         for mask, date in zip(self._masks, cube):
             if mask and masked:
-                date *= np.where(mask.cloudy(window), np.float32("nan"), np.float32(1))
+                date *= np.where(mask.cloudy(window, self.grid), np.float32("nan"), np.float32(1))
         return cube
 
     def tiles(self, window: Window, more_bands: int) -> list[Window]:
         """Tiles in which the cube and `more_bands` floats a pixel fit in memory."""
         planes = (len(self.acquisitions) + 2) * len(self.bands)
-        if len(self._layers) < len(self.acquisitions):  # a stack is read whole, and then copied
-            planes *= 3
-        tiles = runner.tiles(window, 4 * (planes + more_bands))
+        if len(self._layers) < len(self.acquisitions):  # a stack's stored values come at once
+            planes *= 2
+        # Half of the usual size, since the blocks of many open files need memory too.
+        tiles = runner.tiles(window, 8 * (planes + more_bands))
         with self._layers[0].raster.dataset() as dataset:
-            is_striped = dataset.GetRasterBand(1).GetBlockSize()[0] == dataset.RasterXSize
-        # The strips of many files do not fit in GDAL's cache, so square tiles would decode them again.
+            width, height = dataset.GetRasterBand(1).GetBlockSize()
+            is_striped = width == dataset.RasterXSize
+        is_warped = any(layer.is_resampled for layer in self._layers)
+        is_warped |= any(mask.is_warped(self.grid) for mask in self._masks if mask)
+        # Few blocks of so many files stay cached, so each block is finished before the next.
         rows = max(tiles[0].pixels // window.width // 16, 1) * 16
-        if is_striped and rows * window.width <= 4 * tiles[0].pixels:
-            return window.split(min(rows // 256 * 256 or rows, 512), window.width)
-        return tiles
+        if is_striped and not is_warped and rows * window.width <= 4 * tiles[0].pixels:
+            return window.split(min(rows // _BLOCK * _BLOCK or rows, 2 * _BLOCK), window.width)
+        side = max(height, _BLOCK)
+        return sorted(tiles, key=lambda tile: (tile.top // side, tile.left // side))
 
     def _in_range(self, found: Sequence[Acquisition]) -> list[int]:
         start, end = self.start, self.end or "9999"
@@ -163,13 +171,13 @@ class Series:
             context.warn(f"These dates have no mask, so their clouds stay: {comma_list(unmasked)}.")
         codings = dict.fromkeys(masks, coding)
         if coding == "automatic":
-            cells = self._sample_cells()
+            cells = sample_cells(self.grid.window)
             values = {mask: np.hstack([mask.values(c).ravel() for c in cells]) for mask in masks}
             codings = {mask: cloud_masks.detected_coding(mask, values[mask]) for mask in masks}
         self._masks = [mask and mask._replace(coding=codings[mask]) for mask in self._masks]
         is_unknown = all(codings[m] == ZERO_IS_CLOUD and not m.layer.raster.legend for m in masks)
         if coding == "automatic" and is_unknown and self._masks_seem_inverted():
-            if all(re.search(r"(?i)cloud|cld|clm", mask.title) for mask in masks):
+            if all(re.search(CLOUD_NAME, mask.title) for mask in masks):
                 self._masks = [mask and mask._replace(coding=ZERO_IS_CLEAR) for mask in self._masks]
                 outcome = "so 0 is taken as clear"
             else:
@@ -182,23 +190,18 @@ class Series:
             context.info(f"Mask values: {used}.")
 
     def _masks_seem_inverted(self) -> bool:
-        cells, rows = self._sample_cells(), [n for n, mask in enumerate(self._masks) if mask]
-        cloudy = [np.hstack([m.cloudy(cell).ravel() for cell in cells]) for m in self._masks if m]
         names = [band.label for band in self.bands]
-        indices = [n for n, name in enumerate(names) if re.search(_INDEX, name)]
-        if len(names) == 1 and re.search(_INDEX, self._layers[0].raster.layer_name):
-            indices = [0]
-        if not indices and len(names) < 3:
+        telling = telling_variable(names, self._layers[0].raster.layer_name)
+        if not telling:
             return False
-        values = self._sample()[rows, indices[0] if indices else 0]
-        return cloud_masks.seems_inverted(values, np.array(cloudy), bool(indices))
-
-    def _sample_cells(self) -> list[Window]:
-        return evenly_ordered(self.grid.window.split(32, 32))[:9]
+        cells, masks = sample_cells(self.grid.window), [*filter(None, self._masks)]
+        cloudy = [np.hstack([m.cloudy(cell, self.grid).ravel() for cell in cells]) for m in masks]
+        values = self._sample()[[*map(bool, self._masks)], telling[0]]
+        return seems_inverted(values, np.array(cloudy), telling[1])
 
     def _sample(self) -> np.ndarray:
         """(dates, variables, pixels), clouds included."""
-        cubes = map(partial(self.read, masked=False), self._sample_cells())
+        cubes = map(partial(self.read, masked=False), sample_cells(self.grid.window))
         return np.concatenate([cube.reshape(*cube.shape[:2], -1) for cube in cubes], axis=2)
 
     def _common_units(

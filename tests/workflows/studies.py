@@ -2,6 +2,7 @@
 
 from .chain import Ask, Chain, Made
 from .change import changebetweendates
+from .trees import orchardcount, treespecies
 
 IMAGE, TRAINING, VALIDATION = Ask("INPUT"), Ask("TRAINING"), Ask("VALIDATION")
 FIELD, DEM, TREES = Ask("FIELD"), Ask("DEM"), Ask("TREES", advanced=True)
@@ -30,6 +31,7 @@ def _sunlit_vegetation(chain):
         SENSOR=sensor,
         THRESHOLD=Ask("NDVI", "Vegetation threshold (NDVI)"),
         MASK=lit,
+        ALLOW_RGB=True,
         **scaling,
     )
 
@@ -94,6 +96,7 @@ def invasionlevel():
         ),
         ALLOCATION="proportional",
     )
+    chain.run_after("shadow", "sample")  # a reference that does not fit is then found at once
     training = {
         **scene,
         "TRAINING": points,
@@ -241,6 +244,7 @@ def standvolume():
         "Measure the stands",
         INPUT=IMAGE,
         STANDS=Ask("STANDS"),
+        PLOT_RADIUS=Ask("PLOT_RADIUS"),
         DEM=DEM,
         SENSOR=Ask("SENSOR"),
         SCALE=Ask("SCALE", default=0.0001),
@@ -460,4 +464,6 @@ STUDIES = (
     orchards,
     foresttypes,
     changebetweendates,
+    treespecies,
+    orchardcount,
 )
