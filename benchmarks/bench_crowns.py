@@ -39,8 +39,8 @@ from canopymap.algorithms.context import RunContext
 from canopymap.algorithms.crowns.methods import CrownSettings, new_search
 from canopymap.algorithms.raster.scene import Scene
 
-# The settings were chosen on draws 0 to 5.
-SEEDS = range(100, 105)
+# No setting was chosen on these draws.
+SEEDS = range(200, 205)
 WAYS = {
     "Outlines and plots": {},
     "With ResNet-18": {"NETWORK": "ResNet-18"},

@@ -69,7 +69,9 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
         # Past the first clear peak, the discs would measure groups of trees.
         if widths[-1] > widest or (max(contrasts) > _CLEAR and contrasts[-1] < max(contrasts) / 2):
             break
-    evened = np.convolve(np.pad(contrasts, 1, "edge"), [1, 2, 1], "valid")
+    evened = np.convolve(np.pad(contrasts, 1, "edge"), [0.25, 0.5, 0.25], "valid")
+    # Where nothing is clear, a crown that is too wide does far less harm than one that is too narrow.
+    evened += _CLEAR / 2 * np.minimum(np.array(widths) / (widest / 2), 1)
     return float(widths[evened.argmax()])
 
 
