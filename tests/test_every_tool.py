@@ -295,7 +295,7 @@ def test_text_classes_stay_text(labels, tmp_path):
             saved = Path(call(tool, kit, OUTPUT=tmp_path / f"{tool}.csv")["OUTPUT"])
             assert not re.search(r'(?m)(^|,)"?=', saved.read_text(encoding="utf-8-sig"))
 
-    for_each(taking(*VECTORS, "classes"), check)
+    for_each(taking("sites", "stands", "classes"), check)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ VALUES = {
     "classes": np.where(_SPECKS, 2, STRIPES_TRUTH).astype(np.uint16)[None],
     "quality": np.array([0, 4, 9, 5], np.uint16)[STRIPES_TRUTH][None],
 }
-RASTERS, VECTORS = set(VALUES), {"sites", "stands"}
+RASTERS, VECTORS = set(VALUES), {"sites", "stands", "trees"}
 
 
 class Use(str):
