@@ -245,7 +245,7 @@ def test_the_model_classifies_the_next_image():
     outside = column(result["OUTPUT"], "outside")
     assert outside[0] == 1 and np.mean(outside) < 0.3
     count = column(result["OUTPUT"], "class").count("b")
-    assert f"b 2 {count} {0.64 * count:.4f}" in report_text(result["REPORT"])
+    assert f"b 2 {count} {0.64 * count:.2f}" in report_text(result["REPORT"])
 
     asked = dict.fromkeys(("CONFIDENCE", "PROBABILITIES", "APPLICABILITY"), "TEMPORARY_OUTPUT")
     mapped = run("applymodel", INPUT=write_raster(mirrored), MODEL=model, **asked)
