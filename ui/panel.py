@@ -130,7 +130,10 @@ class Panel(QgsDockWidget):
         self.modes, self._class_mode, self.trees = QTabBar(), QWidget(), TreeMode(self._iface)
         self.labelling = LabelMode(self._iface)
         # Three titles must fit a narrow panel. With a large font they are shortened.
-        self.modes.setStyleSheet("QTabBar::tab { padding: 5px 4px; }")
+        self.modes.setStyleSheet(
+            "QTabBar::tab { padding: 5px 4px; border: none; border-bottom: 3px solid palette(mid); }"
+            "QTabBar::tab:selected { border-bottom-color: palette(highlight); }"
+        )
         self.modes.setElideMode(Qt.TextElideMode.ElideRight)
         for title in MODES.values():
             self.modes.addTab(title)

@@ -40,7 +40,7 @@ class Ellipses(NamedTuple):
     def where(self, chosen: np.ndarray | slice) -> Ellipses:
         return Ellipses(*(own[..., chosen] for own in self))
 
-    def moved(self, source: Grid, target: Grid, point_radius: float) -> Ellipses:
+    def moved(self, source: Grid, target: Grid, point_radius: np.ndarray | float) -> Ellipses:
         """The same shapes on another grid of the same extent, with a disc for each point."""
         factors = np.divide(target.window.shape, source.window.shape)[:, None]
         radii = np.where(self.radii > 0, np.maximum(self.radii * factors, 1), point_radius)
@@ -79,6 +79,8 @@ class Examples:
     mistakes: Ellipses
     plots: Sequence[bytes] = ()
     automatic: bool = False
+    # For each tree that is a point: its width as a multiple of the typical one.
+    point_sizes: np.ndarray | float = 1.0
 
     def __len__(self) -> int:
         return self.trees.slants.size
@@ -90,9 +92,8 @@ class Examples:
         return float(np.percentile(widths[widths > 0], _TYPICAL)) if widths.any() else 0.0
 
     def on(self, grid: Grid, point_radius: float) -> Examples:
-        trees, mistakes = (
-            own.moved(self.grid, grid, point_radius) for own in (self.trees, self.mistakes)
-        )
+        trees = self.trees.moved(self.grid, grid, point_radius * self.point_sizes)
+        mistakes = self.mistakes.moved(self.grid, grid, point_radius)
         return replace(self, grid=grid, trees=trees, mistakes=mistakes)
 
 

@@ -92,6 +92,7 @@ def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Se
         )
         return Search(NoTreeFinder(scene), None, method)
     trainer = CrownTrainer(channels, diameter, settings.network, context)
+    examples = channels.with_sizes(examples, diameter, context)
     trained = trainer.train(examples, settings.seed, context.part(0, 0.5))
     crowns = replace(trained.model, min_height=settings.min_height or 0.0)
     model = Model(trainer.recipe, crowns, domain=fit_domain(trainer.recipe, scene, context))

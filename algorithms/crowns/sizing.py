@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -29,6 +28,8 @@ _MEASURED_POINTS, _MAX_METRES, _MAX_PIXELS, _CLEAR = 40, 30, 400, 0.04
 _MIN_STRENGTH = 0.03
 # Greenness varies less than brightness, but shadows do not shift its spots off the crowns.
 _GREEN_WEIGHT = 4
+# For each step of √2 from the typical size, as a proportion of the typical contrast.
+_SIZE_PENALTY = 0.1
 _SEARCHED_SQUARES, _SQUARE, _MAX_AUTOMATIC = 12, 96, 200
 
 
@@ -43,29 +44,11 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
     if len(examples) > 2:  # a crown is not much wider than the distance to its neighbour
         gaps = np.sort(np.hypot(*(places[..., None] - places[:, None])), axis=1)[:, 1]
         widest = min(widest, 1.5 * np.median(gaps))
-    distances = np.hypot(*np.mgrid[-_CELLS : _CELLS + 1, -_CELLS : _CELLS + 1]) / (_CELLS / 2)
-    disc, ring = distances <= 0.7, (distances >= 0.85) & (distances <= 1.3)
-    # Colour counts for more than its small variance, but noise does not count as much as brightness.
-    variances = pca.variances[: len(pca.names)] + 1e-4 * pca.variances[0] + 1e-30
-    weights = 1 / np.sqrt(variances * variances[0])
-
-    def difference(reader: FeatureReader, centre: np.ndarray) -> np.ndarray:
-        around = Window(0, 0, 1, 1).shifted(*centre.astype(int).tolist()).grown(_CELLS)
-        block = reader.read(pca.names, around)
-        inner, outer = (block[:, part & ~np.isnan(block[0])] for part in (disc, ring))
-        return inner.mean(axis=1) - outer.mean(axis=1) if inner.size and outer.size else 0 * weights
-
     widths, contrasts = [], []
     for step in itertools.count():
         widths.append(4 * pixel * 2 ** (step / 4))
-        grid = with_cell_size(scene.grid, widths[-1] / _CELLS)
-        work = partial(difference, FeatureReader(ResampledScene(scene, grid), [pca]))
-        found = np.array(
-            [*runner.run(work, list(trees.moved(scene.grid, grid, 0).centres.T), context)]
-        )
-        # Leaves and twigs differ by chance, which the variance takes out.
-        squares = found.mean(axis=0) ** 2 - found.var(axis=0) / max(len(found) - 1, 1)
-        contrasts.append(float(squares @ weights))
+        found = _differences(scene, pca, trees, widths[-1], context)
+        contrasts.append(_contrast(found))
         # Past the first clear peak, the discs would measure groups of trees.
         if widths[-1] > widest or (max(contrasts) > _CLEAR and contrasts[-1] < max(contrasts) / 2):
             break
@@ -73,6 +56,60 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
     # Where nothing is clear, a crown that is too wide does far less harm than one that is too narrow.
     evened += _CLEAR / 2 * np.minimum(np.array(widths) / (widest / 2), 1)
     return float(widths[evened.argmax()])
+
+
+def sizes_of_points(
+    scene: Scene, pca: Pca, examples: Examples, diameter: float, context: RunContext
+) -> np.ndarray:
+    """Each point's crown as a multiple of `diameter`. It is 1 unless another size fits clearly better."""
+    sizes = np.ones(len(examples))
+    points = np.flatnonzero(examples.trees.radii[0] == 0)[:_MAX_AUTOMATIC]
+    if points.size < 3:
+        return sizes
+    steps = np.arange(-3, 2)
+    steps = steps[
+        (diameter * 2 ** (steps / 2) >= MIN_PIXELS * pixel_sides(scene.grid).max()) | (steps >= 0)
+    ]
+    trees = examples.trees.where(points)
+    found = np.array(
+        [_differences(scene, pca, trees, diameter * 2 ** (step / 2), context) for step in steps]
+    )
+    typical = found[steps == 0][0]
+    if _contrast(typical) > _CLEAR:
+        fits = found @ typical.mean(axis=0) / (typical.mean(axis=0) ** 2).sum()
+        sizes[points] = 2 ** (
+            steps[(fits - _SIZE_PENALTY * np.abs(steps)[:, None]).argmax(axis=0)] / 2
+        )
+    return sizes
+
+
+def _differences(
+    scene: Scene, pca: Pca, trees: Ellipses, width: float, context: RunContext
+) -> np.ndarray:
+    """(trees, components): the mean of a disc of this width on each tree, less that of a ring around it."""
+    grid = with_cell_size(scene.grid, width / _CELLS)
+    reader = FeatureReader(ResampledScene(scene, grid), [pca])
+    distances = np.hypot(*np.mgrid[-_CELLS : _CELLS + 1, -_CELLS : _CELLS + 1]) / (_CELLS / 2)
+    disc, ring = distances <= 0.7, (distances >= 0.85) & (distances <= 1.3)
+    # Colour counts for more than its small variance, but noise does not count as much as brightness.
+    variances = pca.variances[: len(pca.names)] + 1e-4 * pca.variances[0] + 1e-30
+    weights = (variances * variances[0]) ** -0.25
+
+    def difference(centre: np.ndarray) -> np.ndarray:
+        around = Window(0, 0, 1, 1).shifted(*centre.astype(int).tolist()).grown(_CELLS)
+        block = reader.read(pca.names, around)
+        inner, outer = (block[:, part & ~np.isnan(block[0])] for part in (disc, ring))
+        return inner.mean(axis=1) - outer.mean(axis=1) if inner.size and outer.size else 0 * weights
+
+    return weights * [
+        *runner.run(difference, list(trees.moved(scene.grid, grid, 0).centres.T), context)
+    ]
+
+
+def _contrast(differences: np.ndarray) -> float:
+    """The squared mean difference. Leaves and twigs differ by chance, which the variance takes out."""
+    chance = differences.var(axis=0) / max(len(differences) - 1, 1)
+    return float((differences.mean(axis=0) ** 2 - chance).sum())
 
 
 def clear_trees(

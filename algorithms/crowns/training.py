@@ -27,7 +27,7 @@ from .features import LEVELS, CrownFeatures, detailed_scene
 from .learned import MIN_SCORE, LearnedFinder
 from .matching import Detections, Scores, match
 from .samples import Marks, Samples, surveyed_cells, unlike_any_crown
-from .sizing import MIN_PIXELS, clear_trees, diameter_of_points
+from .sizing import MIN_PIXELS, clear_trees, diameter_of_points, sizes_of_points
 
 _COMPONENTS, _NETWORK_COMPONENTS = 4, 32
 _WEAKEST_COMPONENT = 0.35
@@ -66,6 +66,10 @@ class Channels:
         )
         pixel = float(pixel_sides(self.scene.grid).max())
         return pixel * 2 ** (round(4 * np.log2(own / pixel)) / 4)
+
+    def with_sizes(self, examples: Examples, diameter: float, context: RunContext) -> Examples:
+        sizes = sizes_of_points(self.scene, self.pca, examples, diameter, context.part(0, 0))
+        return replace(examples, point_sizes=sizes)
 
     def automatic_examples(self, diameter: float, context: RunContext) -> Examples:
         require_visible(self.scene, diameter)

@@ -63,6 +63,7 @@ class LiveTrees:
             diameter = self._channels.diameter(examples, None, context)
             if self._trainer is None or self._trainer.diameter != diameter:
                 self._trainer = CrownTrainer(self._channels, diameter, None, context)
+            examples = self._channels.with_sizes(examples, diameter, context)
             model = self._trainer.train(examples, 0, context).model
             self._finder = (
                 marks,
