@@ -170,9 +170,55 @@ def test_heights_come_from_another_grid_and_unit_and_limit_the_trees():
     feet.FlushCache()
     tallest = np.sort(ORCHARD.trees[:, 3])
     limit = float(tallest[20:-20][np.diff(tallest[20:-19]).argmax()]) + 0.01
-    for more in ({}, {"EXAMPLES": ORCHARD.outlines()}):
+    mistake = (box(0, 0, 3, 3, FINE), "not a tree")
+    for more in ({}, {"EXAMPLES": ORCHARD.layer([*ORCHARD.boxes(), mistake])}):
         layer = crowns(HEIGHT=feet.GetDescription(), MIN_HEIGHT=limit, **more)["OUTPUT"]
         ORCHARD.assert_found(layer, ORCHARD.trees[:, 3] > limit)
+
+
+@pytest.mark.parametrize("gaps", ["the ground", "the tops"])
+def test_nodata_within_a_stand_changes_neither_the_count_nor_the_area(gaps):
+    heights = ORCHARD.heights.astype(np.float32)
+    if gaps == "the ground":
+        heights[heights < 2] = -9999
+    else:
+        heights[1::2, 1::2][heights[1::2, 1::2] > 2] = -9999
+        heights[2::4, 2::4][heights[2::4, 2::4] > 2] = -9999
+    image = ORCHARD.save(heights, nodata=-9999)
+    result = crowns(image, MODEL=temporary("m.canopymodel"))
+    ORCHARD.assert_found(result["OUTPUT"])
+    mask = np.ones(heights.shape, np.uint8)
+    mask[:, 116:124] = 0
+    mapped = read(
+        run("applymodel", INPUT=image, MODEL=result["MODEL"], MASK=ORCHARD.save(mask))["OUTPUT"]
+    )
+    inner = np.s_[20:-20, 20:-20]
+    np.testing.assert_array_equal(np.isin(mapped.squeeze(), (0, 1, 2))[inner], mask[inner])
+
+
+def test_other_units_and_grey_pictures_are_not_taken_for_metres():
+    refused("convert it to metres", ORCHARD.save((ORCHARD.heights * 10).astype(np.uint8)))
+    path = ORCHARD.save((ORCHARD.heights * 100).astype(np.uint16))
+    stated = gdal.Open(path, gdal.GA_Update)
+    stated.GetRasterBand(1).SetUnitType("cm")
+    del stated
+    heights = column(crowns(path, FILL="none")["OUTPUT"], "height")
+    np.testing.assert_allclose(np.sort(heights), np.sort(ORCHARD.trees[:, 3]), 0.02)
+    grey = ORCHARD.save((ORCHARD.heights * 7).astype(np.uint8))
+    assert {*column(crowns(grey, DIAMETER=4, FILL="none")["OUTPUT"], "height")} == {None}
+
+
+def test_trees_under_the_clouds_of_one_date_are_found_and_masked_examples_are_not_missed():
+    values = np.concatenate([ORCHARD.values] * 2).astype(np.float32)
+    values[:3, 120:], values[3:, :48] = np.nan, np.nan
+    names = [f"{band} 2021-0{month}-01" for month in (6, 8) for band in ("red", "green", "blue")]
+    image, west = ORCHARD.save(values, nodata=np.nan, names=names), ORCHARD.trees[:, 1] < 120
+    mask = ORCHARD.save(np.tile(np.arange(240) < 120, (192, 1)).astype(np.uint8))
+    examples, model = ORCHARD.outlines(np.s_[::3]), temporary("m.canopymodel")
+    result = crowns(image, EXAMPLES=examples, MASK=mask, MODEL=model)
+    ORCHARD.assert_found(result["OUTPUT"], west)
+    assert result["RECALL"] > 0.9
+    ORCHARD.assert_found(crowns(image, SAVED_MODEL=model)["OUTPUT"])
 
 
 def test_trees_outside_the_height_model_are_still_found():

@@ -42,8 +42,8 @@ def trees_in(
 ) -> TileTrees:
     grid, block = finder.grid, finder.block_for(tile)
     found, inner = finder.find(block), tile.within(block)
-    outside = crop.outside(tile)
-    searched = found.valid[inner] if outside is None else found.valid[inner] & ~outside
+    outside, searched = crop.outside(tile), finder.searched(found.valid, block)[inner]
+    searched = searched if outside is None else searched & ~outside
     rows, columns = found.rows + block.top, found.columns + block.left
     own = np.flatnonzero(found.accepted & tile.holds(rows, columns))
     own = own[searched[rows[own] - tile.top, columns[own] - tile.left]]

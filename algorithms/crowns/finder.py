@@ -42,6 +42,10 @@ class TreeFinder:
     def find(self, block: Window) -> Found:
         raise NotImplementedError
 
+    def searched(self, valid: np.ndarray, block: Window) -> np.ndarray:
+        """The cells of a block that count as area, given those with a value."""
+        return valid
+
     def block_for(self, tile: Window) -> Window:
         return tile.grown(self.margin).clipped(self.grid.window.grown(1))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,6 +29,10 @@ _SPACING, _SPACING_PER_METRE = 0.7, 0.04
 _REACH, _REACH_PER_METRE = 2.0, 0.15
 # A crown ends where the canopy falls to this proportion of the tree's height.
 _CROWN_BASE = 0.5
+# Whole numbers that run higher than these are more likely grey levels or decimetres than metres.
+_MAX_WHOLE, _MAX_WHOLE_STRICT = 80, 60
+# In metres. A model with nothing this low has nodata for its ground, in gaps of up to this width.
+_GROUND, _WIDEST_GAP = 0.45, 20.0
 
 
 class Heights:
@@ -37,6 +42,7 @@ class Heights:
         self.scene, self.name = scene, name
         self.raster = scene.layers[scene.bands[name].layer].raster
         self._unit = np.float32(height_unit(self.raster))
+        self.lacks_ground = False  # `fault` finds out
 
     def read(self, grid: Grid, window: Window) -> np.ndarray:
         return ResampledScene(self.scene, grid).read([self.name], window)[0] * self._unit
@@ -50,14 +56,28 @@ class Heights:
             return f"it has {len(self.raster.bands)} bands, and a height model has one"
         values = sample_pixels(self.scene, [self.name], self.scene.grid.window, context)[0]
         low, high = np.percentile(values * self._unit, [0.5, 99]) if values.size else (0, 0)
-        if high > _MAX_HEIGHT or low > _MAX_HEIGHT / 3:
+        is_whole = not (values * self._unit % 1).any()
+        if high > (_MAX_WHOLE if is_whole else _MAX_HEIGHT) or low > _MAX_HEIGHT / 3:
             return (
                 f"its values run from {low:.4g} to {high:.4g}, which are not metres above the ground. "
-                "If it is a surface model, subtract the terrain model from it"
+                "If it is a surface model, subtract the terrain model from it. If it is in "
+                "centimetres, decimetres or feet, convert it to metres with the raster calculator"
             )
-        if strict and (high < 1.5 or (low > 0 and not (values % 1).any())):
+        if strict and (high < 1.5 or (is_whole and (low > 3 or high > _MAX_WHOLE_STRICT))):
             return "it does not look like one"
+        number = self.scene.bands[self.name].band.number
+        self.lacks_ground = bool(low > _GROUND) or 0 in self.raster.declared_nodata(number)
         return ""
+
+
+class _Unmasked(Scene):
+    """Reads as 1 wherever a scene's mask allows a value."""
+
+    def __init__(self, scene: Scene) -> None:
+        vars(self).update(vars(scene))
+
+    def read(self, names: Sequence[str], window: Window) -> np.ndarray:
+        return np.where(self.masked(window), np.float32("nan"), np.float32(1))[None]
 
 
 class HeightFinder(TreeFinder):
@@ -78,6 +98,18 @@ class HeightFinder(TreeFinder):
         self._sigma = (model.diameter / 10 or _SIGMA) / self._cell
         self._max_reach = (model.diameter or _MAX_REACH) / self._cell
         self.margin = 3 * math.ceil(max(self._max_reach, 1.5)) + reach_of(self._sigma) + 3
+        self._gap_radius = round(_WIDEST_GAP / 2 / self._cell) if heights.lacks_ground else 1
+        self.margin = max(self.margin, 2 * self._gap_radius)
+
+    def searched(self, valid: np.ndarray, block: Window) -> np.ndarray:
+        """Cells that no pulse hit, and ground that is stored as nodata, belong to the stand too."""
+        radius, scene = self._gap_radius, self._heights.scene
+        closed = ~_widened(~_widened(np.pad(valid, radius), radius), radius)
+        closed = closed[radius:-radius, radius:-radius]
+        if not scene.has_mask:
+            return closed
+        unmasked = ResampledScene(_Unmasked(scene), self.grid).read(["mask"], block)[0]
+        return valid | (closed & ~np.isnan(unmasked))
 
     def find(self, block: Window) -> Found:
         raw = self._heights.read(self.grid, block)
@@ -109,6 +141,17 @@ class HeightFinder(TreeFinder):
             _MIN_WIDTH, (diameter or np.inf) / 4
         )
         return Found(rows, columns, scores, (crowns.heights >= lowest) & is_wide, crowns, valid)
+
+
+def _widened(cells: np.ndarray, radius: int) -> np.ndarray:
+    """Dilate by a square, in steps that double."""
+    cells, done = cells.copy(), 0
+    while step := min(done + 1, radius - done):
+        for view in (cells, cells.T):
+            view[step:] |= view[:-step].copy(order="K")
+            view[:-step] |= view[step:].copy(order="K")
+        done += step
+    return cells
 
 
 @kernel

@@ -74,10 +74,11 @@ class LearnedFinder(TreeFinder):
             depth, rows, columns, _REACH * own, _FLOOR * depth[rows, columns], heights
         )
         scores, threshold = score[rows, columns], self._model.threshold
-        accepted = (scores >= threshold) & ~(crowns.heights < self._model.min_height)
+        accepted = scores >= threshold
         if self._marked and self._marked.mistakes.near(block).size:
             accepted &= self._marked.mistakes.nearest(block)[1][rows, columns] > 1
             accepted |= scores >= _MARKED
+        accepted &= ~(crowns.heights < self._model.min_height)
         return Found(rows, columns, scores / (2 * threshold), accepted, crowns, valid)
 
     @staticmethod

@@ -62,9 +62,9 @@ class Scores(NamedTuple):
 
     @classmethod
     def of(cls, found: Detections, marks: Marks, windows: Sequence[Window]) -> Scores:
-        """Only the trees in the `windows` were searched for."""
+        """Only the trees in the `windows`, and not on nodata, were searched for."""
         partners = match(found, marks.trees, marks.clicked)
-        tested = np.any([window.holds(*marks.trees.centres) for window in windows], axis=0)
+        tested = np.any([marks.visible_in(window) for window in windows], axis=0)
         in_plots = marks.in_plots(*found.tops)
         counts = tested, tested[partners[partners >= 0]], in_plots, in_plots & (partners >= 0)
         return cls(*(int(own.sum()) for own in counts))

@@ -77,6 +77,8 @@ def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Se
     examples = settings.examples and read_examples(
         settings.examples, settings.plots, scene.grid, context
     )
+    if examples and examples.diameter and settings.diameter:
+        context.warn("The typed diameter is not used, since the outlined examples give it.")
     channels = Channels(scene, context)
     diameter = (
         channels.diameter(examples, settings.diameter, context)

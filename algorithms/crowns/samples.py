@@ -79,6 +79,13 @@ class Marks:
             rows.astype(int) * self._features.grid.width + columns.astype(int)
         )
 
+    def visible_in(self, window: Window) -> np.ndarray:
+        """Which trees have their centre in the window, on a cell with a value."""
+        held = window.holds(*self.trees.centres)
+        rows, columns = self.trees.centres[:, held].astype(int)
+        held[held] = self._features.valid(window)[rows - window.top, columns - window.left]
+        return held
+
     def samples(self, context: RunContext) -> Samples:
         found = Samples.joined(list(runner.run(self._samples_in, self.windows, context)))
         if not (found.targets[0] > 0).any():

@@ -20,7 +20,7 @@ from ..model.crowns import FEATURES_PER_CHANNEL, CrownModel
 from ..networks import Network
 from ..raster import runner
 from ..raster.resampled import pixel_sides
-from ..raster.scene import Scene
+from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
 from .examples import Examples
 from .features import LEVELS, CrownFeatures, detailed_scene
@@ -45,8 +45,9 @@ class Channels:
     """The principal components of a scene's image, and its height model if it has one."""
 
     def __init__(self, scene: Scene, context: RunContext) -> None:
-        self.scene, builder = scene, RecipeBuilder(scene, context)
-        self.bands = continuous_bands(builder, builder.image_bands)
+        builder = RecipeBuilder(scene, context)
+        self.bands = continuous_bands(builder, builder.fill_gaps(builder.image_bands))
+        self.scene, self.gap_filling = builder.scene, builder.recipe(self.bands).gap_filling
         pca = Pca.fit(
             builder,
             self.bands,
@@ -55,7 +56,7 @@ class Channels:
         )
         # A grey picture in three bands has only one component that is more than rounding.
         self.pca = replace(pca, axes=pca.axes[: (pca.variances >= 1e-6 * pca.variances[0]).sum()])
-        self.height = [name for name in scene.bands if name not in builder.image_bands]
+        self.height = [name for name, own in scene.bands.items() if own.layer != IMAGE]
 
     def diameter(self, examples: Examples, typed: float | None, context: RunContext) -> float:
         """The width of a typical example, in steps so that one more example seldom changes it."""
@@ -112,7 +113,7 @@ class CrownTrainer:
         self._components = len(channels.pca.names)
         if network:
             names += add_network(builder, colour_bands(builder), network, _NETWORK_COMPONENTS)
-        self.recipe = builder.recipe(names)
+        self.recipe = replace(builder.recipe(names), gap_filling=channels.gap_filling)
         self.features = CrownFeatures(builder.reader, names, self._channels)
         self._surveyed = surveyed_cells(self.features, context)
 

@@ -58,6 +58,8 @@ class TreeJob:
         context.info(f"Found {counted(count.total, 'tree')}.")
         if model_path and self._search.model:
             save_model(self._search.model, model_path)
+        elif model_path:
+            context.warn("No model was saved, since there were no trees to learn from.")
         if report_path:
             page = trees_report(
                 self._scene, self._search, count, self._zone_names, context.warnings, settings

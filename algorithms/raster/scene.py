@@ -99,6 +99,10 @@ class Scene:
         return [path for layer in layers for path in layer.raster.files]
 
     @property
+    def has_mask(self) -> bool:
+        return self._mask is not None
+
+    @property
     def numbered(self) -> dict[int, str]:
         """Band names by number. The extra layers' bands count on from the image's last."""
         image = {b.band.number: name for name, b in self.bands.items() if b.layer == IMAGE}

@@ -55,6 +55,13 @@ def height_unit(raster: Raster) -> float:
         unit = dataset.GetRasterBand(1).GetUnitType().lower()
     if any(word in unit for word in ("ft", "foot", "feet")):
         return _FOOT
+    for prefix, short, metres in (
+        ("deci", "dm", 0.1),
+        ("centi", "cm", 0.01),
+        ("milli", "mm", 0.001),
+    ):
+        if unit == short or unit.startswith(f"{prefix}met"):
+            return metres
     if not unit and raster.grid.crs and spatial_reference(raster.grid.crs).GetLinearUnits() != 1:
         current_context().warn(
             f"'{raster.name}' does not state its unit of height; metres were assumed."
