@@ -90,7 +90,7 @@ def _differences(
     grid = with_cell_size(scene.grid, width / _CELLS)
     reader = FeatureReader(ResampledScene(scene, grid), [pca])
     distances = np.hypot(*np.mgrid[-_CELLS : _CELLS + 1, -_CELLS : _CELLS + 1]) / (_CELLS / 2)
-    disc, ring = distances <= 0.7, (distances >= 0.85) & (distances <= 1.3)
+    disc, ring = distances <= 0.85, (distances >= 1) & (distances <= 1.45)
     # Colour counts for more than its small variance, but noise does not count as much as brightness.
     variances = pca.variances[: len(pca.names)] + 1e-4 * pca.variances[0] + 1e-30
     weights = (variances * variances[0]) ** -0.25
