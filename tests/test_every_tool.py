@@ -167,6 +167,8 @@ def test_a_mask_on_another_grid_acts_as_nodata():
 
     def check(tool):
         found, wanted = outcome(call(tool, CLEAN, MASK=mask), CLEAN), expected(tool, True)
+        if tool == "stratifiedsample":
+            np.testing.assert_allclose(found.pop("mask_area"), 0.01 * (~a.HOLE).sum())
         if "KEPT" in wanted:  # masks chain: what the first cut, the second cuts
             wanted = {**wanted, "pixels": np.nan_to_num(wanted["pixels"])}
         assert_same(found, wanted, "KEPT|legend" if "KEPT" in wanted else "^$")

@@ -161,6 +161,8 @@ def test_scores_are_scikit_learns(seed):
         mse / mean,
         mae / mean,
         predicted.mean() - mean,
+        mse**0.5 / mean,
+        predicted.mean() / mean - 1,
     )
     assert score(observed, predicted) == pytest.approx(expected)
     assert score(np.append(observed, 0), np.append(predicted, 5)).mape == pytest.approx(mape)
