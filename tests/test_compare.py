@@ -1,5 +1,8 @@
 """The compare tool."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from qgis.core import QgsProcessingException
@@ -101,8 +104,15 @@ def test_refusals(settings, message):
 def test_the_default_method_scores_as_its_own_tool_does():
     given = {"INPUT": IMAGE, "TRAINING": POLYGONS, "FIELD": "class"}
     learners = ["minimum distance", "gradient boosting", "default method"]
-    rows = records(run("compare", **given, FEATURE_SETS="bands", LEARNERS=learners)["OUTPUT"])
-    accuracies = {row["learner"]: row["overall_accuracy"] for row in rows}
+    asked = {"LEARNERS": learners, "RANDOM_SPLIT": True, "REPORT": temporary("a.html")}
+    result = run("compare", **given, FEATURE_SETS="bands", **asked)
+    accuracies = {row["learner"]: row["overall_accuracy"] for row in records(result["OUTPUT"])}
     assert set(accuracies) == set(learners)
     own = run("classify", **given, OUTPUT=None)["OVERALL_ACCURACY"]
     assert accuracies["default method"] == pytest.approx(own)
+    # In the report it has the last column, and no cross for a random split.
+    markup = Path(result["REPORT"]).read_text(encoding="utf-8")
+    row = re.search("<th>its own features</th>(.*?)</tr>", markup)[1]
+    cells = [re.sub("<.*?>", "", cell) for cell in row.split("</td>")[1:-1]]
+    assert [cell.split(" ±")[0] for cell in cells] == ["", "", f"{100 * own:.1f}"]
+    assert markup.count("m-4 -4l8 8") == 2

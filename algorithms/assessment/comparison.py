@@ -57,13 +57,17 @@ class Comparison:
             self.trials, key=lambda trial: (-round(trial.overall, 9), trial.feature_count)
         )
 
+    @property
+    def has_random_split(self) -> bool:
+        return any(not math.isnan(trial.inflated) for trial in self.trials)
+
     def clearly_worse(self) -> list[bool]:
         """For each of `ranked`: whether the best beats it by more than chance, site by site."""
         best, *_ = ranked = self.ranked
         return [best.estimate.clearly_beats(trial.estimate) for trial in ranked]
 
     def table(self) -> ResultTable:
-        inflated = any(not math.isnan(trial.inflated) for trial in self.trials)
+        inflated = self.has_random_split
         measures = ("producers", "users", "f1")
         figures = [
             *("overall_accuracy", "ci95_low", "ci95_high", "fold_std", "kappa", "mean_f1"),

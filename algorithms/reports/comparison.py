@@ -83,15 +83,17 @@ def _overall(result: Comparison) -> Html:
         aside = (
             None if math.isnan(trial.inflated) else tag("small", f" ({100 * trial.inflated:.1f})")
         )
-        row = rows.setdefault(trial.inputs, [trial.inputs, tag("span", trial.feature_count)])
-        row.append(tag("span", text, aside, class_="best" if trial is best else None))
+        # The default method has its own features, so its row and its column are otherwise empty.
+        blank = [trial.inputs, tag("span", trial.feature_count), *[None] * len(classifiers)]
+        cell = tag("span", text, aside, class_="best" if trial is best else None)
+        rows.setdefault(trial.inputs, blank)[2 + classifiers.index(trial.classifier)] = cell
     inflated = (
         " In brackets is what a random pixel split would claim. That figure is inflated, since each "
         "tested pixel's neighbours were trained on. Use it only beside published work that does the same."
     )
     caption = note(
         "Percent, ± the standard deviation among the folds.",
-        None if math.isnan(best.inflated) else inflated,
+        inflated if result.has_random_split else None,
     )
     return html.join(table(["Features", "Count", *classifiers], rows.values(), "matrix"), caption)
 
@@ -102,12 +104,14 @@ def _ranking(result: Comparison) -> Html:
         (100 * t.estimate.interval[0], 100 * t.overall, 100 * t.estimate.interval[1])
         for t in ranked
     ]
-    crosses = [100 * trial.inflated for trial in ranked if not math.isnan(trial.inflated)]
+    crosses = [100 * trial.inflated for trial in ranked]
     return html.join(
         ranges("Overall accuracy (%)", [*map(_title, ranked)], spans, crosses),
         note(
             "Dots and lines are the held-out accuracies with their 95 % intervals.",
-            " Crosses are the inflated figures of a random pixel split." if crosses else None,
+            " Crosses are the inflated figures of a random pixel split."
+            if result.has_random_split
+            else None,
         ),
     )
 

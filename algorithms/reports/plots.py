@@ -48,9 +48,9 @@ def ranges(
     title: str,
     labels: Sequence[str],
     spans: Sequence[tuple[float, float, float]],
-    crosses: Sequence[float] = (),
+    crosses: Sequence[float],
 ) -> Html:
-    """For each label, a dot on a line (low, value, high), and perhaps a cross to set against it."""
+    """For each label, a dot on a line (low, value, high), and a cross to compare, unless it is NaN."""
     labels = [shortened(label, 64) for label in labels]
     left, bottom = max(map(text_width, labels)) + 14, 21 * len(labels) + 4
     known = [value for span in spans for value in span] + list(crosses[: len(labels)])
@@ -63,7 +63,7 @@ def ranges(
             tag("line", x1=low, x2=high, y1=y, y2=y, stroke=GREEN, stroke_width=2),
             tag("circle", cx=value, cy=y, r=4, fill=GREEN),
         ]
-        if crosses:
+        if not math.isnan(crosses[row]):
             path = f"M{axis.place(crosses[row]):.1f} {y}m-4 -4l8 8m0 -8l-8 8"
             shapes.append(tag("path", d=path, stroke=RED, stroke_width=1.5))
     return svg(left + 460, bottom + 38, title, shapes)
