@@ -216,6 +216,13 @@ def test_one_class_scores_equal_scikit_learn():
     )
 
 
+def test_kmeans_finds_the_clusters_below_a_uniform_area():
+    values = np.tile(stripes(), (1, 4, 3))
+    values[:, :60] = 2000
+    clusters = read(run("kmeans", INPUT=write_raster(values), CLUSTERS=4, FILL="none")["OUTPUT"])
+    assert {clusters[0, 0], *clusters[100, :90:30]} == {1, 2, 3, 4}
+
+
 def test_kmeans_is_as_tight_as_scikit_learns():
     result = run("kmeans", INPUT=IMAGE, CLUSTERS=5, **KEEP)
     clusters = read(result["OUTPUT"])

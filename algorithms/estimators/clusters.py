@@ -42,7 +42,7 @@ class KMeans(Estimator):
         # Enough pixels to place the centres, and few enough for a start to take under a second.
         step = max(values.shape[1] // 30_000, values.size * self.clusters // 30_000_000, 1)
         rows = (values[:, ::step].T / scales).astype(np.float64)
-        count, pools = min(self.clusters, len(np.unique(rows[:5000], axis=0))), _thread_pools()
+        count, pools = min(self.clusters, len({row.tobytes() for row in rows})), _thread_pools()
 
         def from_start(start: int) -> Any:
             state = (3 * seed + start) % 2**32
