@@ -198,6 +198,10 @@ def test_nodata_within_a_stand_changes_neither_the_count_nor_the_area(gaps):
 
 def test_other_units_and_grey_pictures_are_not_taken_for_metres():
     refused("convert it to metres", ORCHARD.save((ORCHARD.heights * 10).astype(np.uint8)))
+    low_trees_in_decimetres, feet = (ORCHARD.heights * 5).astype(np.uint8), ORCHARD.heights * 8
+    for values in (low_trees_in_decimetres, feet):
+        assert "were read as metres" in crowns(ORCHARD.save(values))["log"]
+    assert "read as metres" not in crowns(ORCHARD.save(ORCHARD.heights * 4))["log"]
     path = ORCHARD.save((ORCHARD.heights * 100).astype(np.uint16))
     stated = gdal.Open(path, gdal.GA_Update)
     stated.GetRasterBand(1).SetUnitType("cm")
@@ -287,7 +291,8 @@ def test_refusals_name_the_cause():
     refused("No plot of", EXAMPLES=ORCHARD.outlines(), PLOTS=ORCHARD.layer([far]))
     refused("need example trees too", PLOTS=ORCHARD.outlines(), DIAMETER=4)
     refused("only 1.6 pixels wide", DIAMETER=0.4)
-    refused("wider than", DIAMETER=400)
+    refused("wider than", DIAMETER=90)
+    refused("No crown is 400 m wide", ORCHARD.height_model, DIAMETER=400)
     refused("more than 0", DIAMETER=0)
     refused(
         "no value under any",

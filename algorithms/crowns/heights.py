@@ -31,6 +31,8 @@ _REACH, _REACH_PER_METRE = 2.0, 0.15
 _CROWN_BASE = 0.5
 # Whole numbers that run higher than these are more likely grey levels or decimetres than metres.
 _MAX_WHOLE, _MAX_WHOLE_STRICT = 80, 60
+# Few forests are taller than these, in whole numbers and in fractions. Feet and decimetres often are.
+_TALL_WHOLE, _TALL = 40, 55
 # In metres. A model with nothing this low has nodata for its ground, in gaps of up to this width.
 _GROUND, _WIDEST_GAP = 0.45, 20.0
 
@@ -65,6 +67,12 @@ class Heights:
             )
         if strict and (high < 1.5 or (is_whole and (low > 3 or high > _MAX_WHOLE_STRICT))):
             return "it does not look like one"
+        if self._unit == 1 and high > (_TALL_WHOLE if is_whole else _TALL):
+            context.warn(
+                f"The values of '{self.raster.name}' were read as metres, so its tallest trees are "
+                f"about {high:.0f} m high. If they are in decimetres or feet, convert them to metres "
+                "with the raster calculator."
+            )
         number = self.scene.bands[self.name].band.number
         self.lacks_ground = bool(low > _GROUND) or 0 in self.raster.declared_nodata(number)
         return ""
@@ -98,7 +106,8 @@ class HeightFinder(TreeFinder):
         self._sigma = (model.diameter / 10 or _SIGMA) / self._cell
         self._max_reach = (model.diameter or _MAX_REACH) / self._cell
         self.margin = 3 * math.ceil(max(self._max_reach, 1.5)) + reach_of(self._sigma) + 3
-        self._gap_radius = round(_WIDEST_GAP / 2 / self._cell) if heights.lacks_ground else 1
+        widest_gap = _WIDEST_GAP if heights.lacks_ground else 0
+        self._gap_radius = max(round(widest_gap / 2 / self._cell), 1)
         self.margin = max(self.margin, 2 * self._gap_radius)
 
     def searched(self, valid: np.ndarray, block: Window) -> np.ndarray:

@@ -24,6 +24,9 @@ from .learned import LearnedFinder
 from .matching import Scores
 from .training import Channels, CrownTrainer, require_visible
 
+# In metres. A larger diameter was typed in another unit.
+_MAX_DIAMETER = 100
+
 
 @dataclass(frozen=True)
 class CrownSettings:
@@ -60,6 +63,10 @@ class Search(NamedTuple):
 
 def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Search:
     """`scene` is an image or a height model. Its one extra layer, if any, is a height model."""
+    if scene.grid.crs and (settings.diameter or 0) > _MAX_DIAMETER:
+        raise CanopyError(
+            f"No crown is {settings.diameter:g} m wide. Check the diameter and its unit."
+        )
     heights = height_model(scene, bool(settings.examples or settings.diameter), context)
     if heights and not settings.examples:
         if settings.network:
