@@ -107,6 +107,24 @@ def test_a_site_labels_the_objects_that_it_means():
     assert linked(objects, sites) == [[large], [missed], [], []]
 
 
+def test_a_point_that_misses_its_crown_labels_the_only_one_nearby():
+    metres = (500000, 1, 0, 5000000, 0, -1)
+    crowns = [wkb(box(10, left, 16, left + 6, metres)) for left in (0, 20, 28, 50, 70)]
+    hit, beside, between, far = (point(13, column, metres) for column in (3, 57, 26, 42))
+    rows = [(hit, "oak"), (beside, "oak"), (between, "oak"), (far, "oak")]
+    # The first crown has its label already, and the ground is meant to be in no crown.
+    rows += [(point(17, 3, metres), "oak"), (point(17, 73, metres), "ground")]
+    rows += [(f"MULTIPOINT({hit[6:-1]},{far[6:-1]})", "oak")]
+    layer = SiteLayer([Site(n, wkb(shape), label) for n, (shape, label) in enumerate(rows)], "")
+    context, grid = RunContext(), Grid(60, 90, metres, Scene(write_raster(NOISE)).grid.crs)
+    labels = read_labels(layer, context)
+    links = link_sites(crowns, layer, labels, grid, Exclusions(layer, labels, context), context, 3)
+    labelled = {site: crowns.index(links.shapes[n]) for site, n in zip(links.site, links.shape)}
+    assert labelled == {0: 0, 1: 3, 6: 0}
+    assert "1 point of multipoints" in context.warnings[0]
+    assert "4 features matching no object" in context.warnings[1]
+
+
 def test_the_features_are_those_of_numpy_and_scikit_image(monkeypatch):
     monkeypatch.setattr(object_features, "_OBJECTS", 2)
     rows, columns = np.ogrid[:60, :90]

@@ -72,12 +72,17 @@ def train_on_objects(
     validation: SiteLayer | None = None,
     seed: int = 0,
     context: RunContext | None = None,
+    gps_error: float = 0,
 ) -> ObjectJob:
-    """Train on those of the `objects`, which are WKB in the image's CRS, that the sites label."""
+    """Train on those of the `objects`, which are WKB in the image's CRS, that the sites label.
+
+    A training point may miss its object by `gps_error` metres. The `objects` must then include all
+    that lie so near to a point.
+    """
     context = context or RunContext()
     labels, builder = read_labels(sites, context), RecipeBuilder(scene, context)
     trainer = ObjectTrainer(method or ObjectMethod(), builder, objects, seed)
-    training = trainer.collect(sites, labels, context.part(0.05, 0.4))
+    training = trainer.collect(sites, labels, gps_error, context.part(0.05, 0.4))
     samples = training.samples
     context.info(
         f"Training on {counted(len(samples), 'object')} of {counted(len(training.legend), 'class')}, "

@@ -10,12 +10,14 @@ import numpy as np
 
 from ..arrays import expand
 from ..context import RunContext
+from ..errors import counted
 from ..raster.grid import Grid
 from ..samples.groups import connected_components, whole_site_groups
 from ..samples.labels import Labels
 from ..samples.pixels import Exclusions, labelled_runs
-from ..samples.rasterise import Runs, rasterise
+from ..samples.rasterise import Runs, point_shapes, rasterise
 from ..samples.sites import SiteLayer
+from ..stands.circles import plot_shapes
 from .object_features import batches, moments
 
 # A site and an object with this intersection over union are the same thing.
@@ -24,6 +26,10 @@ _SAME = 0.7
 _WIDTH, _MAX_DIVISIONS = 16, 8
 # A site stands in for a missing object if it is at most this many times smaller or larger than any.
 _SIZE_RATIO = 4
+# In metres: how far a point that was recorded under trees may lie from its tree.
+GPS_ERROR = 3.0
+# A point clearly means one object if that has this proportion of all objects' area around the point.
+_UNAMBIGUOUS = 0.9
 
 
 class Links(NamedTuple):
@@ -46,12 +52,16 @@ def link_sites(
     grid: Grid,
     left_out: Exclusions,
     context: RunContext,
+    gps_error: float = 0,
 ) -> Links:
     """Link each site to its objects.
 
     A point labels the object that holds it or, of several, the one with the nearest centre. A line
     labels those that it crosses. A polygon labels the object that it nearly equals. Failing that,
     it labels the objects that it mostly covers or mostly lies in, or else is an object itself.
+
+    A point that lies in no object labels an unlabelled one within `gps_error` metres, if no other
+    is nearly as close.
     """
     coarse, dimensions = labelled_runs(layer, labels, grid, left_out, context.part(0, 0.1))
     if not coarse.owner.size:
@@ -78,7 +88,28 @@ def link_sites(
     inside = is_best & (~is_area | (overlap > part_size / 2))
     crossed = (dimension == 1) & (overlap > np.sqrt(size) / 4)
     kept = same | (free & (covered | inside | crossed))
-    shape, site, overlap = shape[kept], site_of[part[kept]], overlap[kept]
+    missed = runs.where(is_point & ~np.isin(runs.owner, part))
+    shape, part, overlap = shape[kept], part[kept], overlap[kept]
+
+    if gps_error and grid.crs:
+        # A class that is in no object, such as the ground, is meant to lie between the objects.
+        classes = labels.indices[site_of]
+        missed = missed.where(np.isin(classes[missed.owner], classes[part]))
+        nearby, point = _nearby_objects(objects, missed, fine, gps_error, context.part(1, 1))
+        nearby, point = (each[~np.isin(nearby, shape)] for each in (nearby, point))
+        shape, part = np.append(shape, nearby), np.append(part, point)
+        overlap = np.append(overlap, np.ones_like(point))
+        if point.size:
+            context.info(
+                f"{counted(point.size, 'point')} of '{layer.name}' lay in no object, and labelled "
+                f"the nearest one within {gps_error:g} m."
+            )
+    site = site_of[part]
+    unused = np.setdiff1d(runs.owner[is_point], part)
+    if count := np.count_nonzero(np.isin(site_of[unused], site)):
+        context.warn(
+            f"Left out of '{layer.name}': {counted(count, 'point')} of multipoints, matching no object."
+        )
 
     own = part_sizes[: len(sites)]
     alone = (dimensions == 2) & (own > 0) & ~np.isin(np.arange(len(sites)), site)
@@ -95,6 +126,21 @@ def link_sites(
     count = len(numbers) + groups.max(initial=0) + 1
     joined = connected_components(count, shape, len(numbers) + groups)
     return Links(list(numbers), shape, site, overlap, joined[shape])
+
+
+def _nearby_objects(
+    objects: Sequence[bytes], points: Runs, grid: Grid, radius: float, context: RunContext
+) -> tuple[np.ndarray, np.ndarray]:
+    """(object, owner in `points`) for each point that clearly has one object within the radius."""
+    if not points.owner.size:
+        return points.owner, points.owner
+    rows, columns = np.divmod(points.start, grid.width)
+    circles = plot_shapes(point_shapes(*grid.to_world(rows + 0.5, columns + 0.5)), grid, radius)
+    shape, circle, shared = overlaps(
+        objects, rasterise(circles, grid, context).runs, grid, context
+    )[0]
+    clear = shared >= _UNAMBIGUOUS * sum_by(circle, shared)
+    return shape[clear], points.owner[circle[clear]]
 
 
 def overlaps(
@@ -139,6 +185,4 @@ def _finer(grid: Grid, objects: Sequence[bytes], context: RunContext) -> Grid:
     runs = rasterise(objects[:: len(objects) // 300 + 1], grid, context).runs
     sizes = np.bincount(runs.owner, runs.stop - runs.start)
     width = np.sqrt(np.median(sizes[sizes > 0])) if sizes.size else _WIDTH
-    parts = min(math.ceil(_WIDTH / width), _MAX_DIVISIONS)
-    transform = tuple(t / (parts if index % 3 else 1) for index, t in enumerate(grid.transform))
-    return Grid(grid.height * parts, grid.width * parts, transform, grid.crs)
+    return grid.refined(min(math.ceil(_WIDTH / width), _MAX_DIVISIONS))

@@ -58,10 +58,12 @@ class ObjectTrainer:
         self._reader, self._grid = builder.reader, builder.scene.grid
         self._objects, self._seed = objects, seed
 
-    def collect(self, layer: SiteLayer, labels: Labels, context: RunContext) -> TrainingObjects:
+    def collect(
+        self, layer: SiteLayer, labels: Labels, gps_error: float, context: RunContext
+    ) -> TrainingObjects:
         """One sample for each object that most of its sites agree on."""
-        left_out = Exclusions(layer, labels, context)
-        links = link_sites(self._objects, layer, labels, self._grid, left_out, context.part(0, 0.5))
+        left_out, part = Exclusions(layer, labels, context), context.part(0, 0.5)
+        links = link_sites(self._objects, layer, labels, self._grid, left_out, part, gps_error)
         classes = labels.indices[links.site]
         votes = sum_by(links.shape * len(labels.legend) + classes, links.overlap)
         agreed = votes > sum_by(links.shape, links.overlap) / 2
