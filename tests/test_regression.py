@@ -137,7 +137,7 @@ def test_a_split_and_a_comparison():
     assert test.sum() == 60
     assert result["RMSE"] == pytest.approx(np.sqrt(np.mean(found["residual"][test] ** 2)))
     assert text.count("k-NN, without categories") == 2
-    assert "The best of 4 was ridge," in text
+    assert "The model uses the best of 4 regressors: ridge." in text
     assert load_model(result["MODEL"]).regression.names == ["a", "b", "species"]
     assert set(columns_of(train(inventory(), TESTING="split"))["held_out"]) == {
         "test",

@@ -100,9 +100,9 @@ def test_mix_ups_on_held_out_sites_and_lost_classes_are_told():
     ]
     rows.append((box(99, 0, 100, 1), "far"))
     log = examine(image, rows)["log"]
-    assert "% of ‘a’ for ‘b’" in log
+    assert "% of ‘a’ as ‘b’" in log
     assert "No usable pixel: ‘far’" in log
-    assert "quick classifier" not in examine(image, stripe_sites())["log"]
+    assert "small random forest" not in examine(image, stripe_sites())["log"]
 
 
 def test_a_mislabelled_point_is_named():

@@ -54,7 +54,7 @@ def check_pairing(
     sites: np.ndarray | None = None,
     title: str = "the reference",
 ) -> str:
-    """Logs and returns a pairing by value, or stops if another pairing clearly fits.
+    """Log and return a pairing by value, or raise an error if another pairing clearly fits.
 
     `paired` has the index in `legend` of each reference class, or -1. `counts` has the map's
     classes and then Unclassified in rows, and the reference's classes in columns. `sites` is the

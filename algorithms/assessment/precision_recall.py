@@ -18,11 +18,11 @@ class PrecisionRecall(NamedTuple):
     def of(cls, scores: np.ndarray, is_target: np.ndarray, weights: np.ndarray) -> PrecisionRecall:
         """Pixels whose score is NaN are left out."""
         thresholds, weights = np.arange(1, 100) / 100, weights * ~np.isnan(scores)
-        found, right = (
-            np.array([own[scores > threshold].sum() for threshold in thresholds])
-            for own in (weights, weights * is_target)
+        found, correct = (
+            np.array([each[scores > threshold].sum() for threshold in thresholds])
+            for each in (weights, weights * is_target)
         )
         kept = found > 0
         return cls(
-            thresholds[kept], right[kept] / found[kept], right[kept] / weights[is_target].sum()
+            thresholds[kept], correct[kept] / found[kept], correct[kept] / weights[is_target].sum()
         )

@@ -23,11 +23,11 @@ class Proportion(NamedTuple):
     """A proportion, and half the width of its 95 % interval."""
 
     value: float
-    reach: float
+    half_width: float
 
     @property
     def interval(self) -> tuple[float, float]:
-        return max(self.value - self.reach, 0.0), min(self.value + self.reach, 1.0)
+        return max(self.value - self.half_width, 0.0), min(self.value + self.half_width, 1.0)
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,21 @@ def adjust(
 
     def undetected(members: np.ndarray) -> float:
         """The error rate that these points could all miss: Wilson's bound at Kish's sample size."""
-        own = weights[members]
-        return float(_Z**2 / (own.sum() ** 2 / (own @ own) + _Z**2)) if own.size else 0.0
+        chosen = weights[members]
+        return (
+            float(_Z**2 / (chosen.sum() ** 2 / (chosen @ chosen) + _Z**2)) if chosen.size else 0.0
+        )
 
     def accuracy(members: np.ndarray) -> Proportion:
-        # Points that are all right have no variance, but do not show that the map has no errors.
-        value, reach = proportion(correct & members, members)
-        return Proportion(value, max(reach, undetected(members)))
+        # Points that are all correct have no variance, but do not show that the map has no errors.
+        value, half_width = proportion(correct & members, members)
+        return Proportion(value, max(half_width, undetected(members)))
 
     def area(index: int) -> Proportion:
-        value, reach = proportion(truths[index], on_map)
+        value, half_width = proportion(truths[index], on_map)
         members = truths[index] | (mapped == index)
         least = undetected(members) * float(weights @ members / (weights @ on_map))
-        return Proportion(sampled * value, sampled * max(reach, least))
+        return Proportion(sampled * value, sampled * max(half_width, least))
 
     correct, classes = mapped == reference, range(len(names))
     truths = [(reference == index) & on_map for index in classes]

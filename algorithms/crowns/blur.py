@@ -34,7 +34,7 @@ def _blurred(layers: np.ndarray, taps: np.ndarray) -> np.ndarray:
     line = padded[reach : reach + width]
     for layer in range(count):
         for y in range(height):
-            own, middle, weight = out[layer, y], layers[layer, y], taps[0]
+            result, middle, weight = out[layer, y], layers[layer, y], taps[0]
             for x in range(width):
                 line[x] = weight * middle[x]
             for tap in range(1, reach + 1):
@@ -44,9 +44,9 @@ def _blurred(layers: np.ndarray, taps: np.ndarray) -> np.ndarray:
                     line[x] += weight * (above[x] + below[x])
             weight = taps[0]
             for x in range(width):
-                own[x] = weight * line[x]
+                result[x] = weight * line[x]
             for tap in range(1, reach + 1):
                 left, right, weight = padded[reach - tap :], padded[reach + tap :], taps[tap]
                 for x in range(width):
-                    own[x] += weight * (left[x] + right[x])
+                    result[x] += weight * (left[x] + right[x])
     return out

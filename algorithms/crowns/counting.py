@@ -18,8 +18,8 @@ from .finder import TreeFinder
 
 # The columns of `TileTrees.table`.
 FIELDS = ("x", "y", "area", "diameter", "score", "height")
-_KINDS = ("No tree", "#f3efe0"), ("Crown", "#5aa45a"), ("Tree top", "#0a3d1e")
-CLASSES = Legend(tuple(MapClass(n, *own) for n, own in enumerate(_KINDS)))
+_STYLES = ("No tree", "#f3efe0"), ("Crown", "#5aa45a"), ("Tree top", "#0a3d1e")
+CLASSES = Legend(tuple(MapClass(value, *style) for value, style in enumerate(_STYLES)))
 TOP = 2
 
 
@@ -45,13 +45,13 @@ def trees_in(
     outside, searched = crop.outside(tile), finder.searched(found.valid, block)[inner]
     searched = searched if outside is None else searched & ~outside
     rows, columns = found.rows + block.top, found.columns + block.left
-    own = np.flatnonzero(found.accepted & tile.holds(rows, columns))
-    own = own[searched[rows[own] - tile.top, columns[own] - tile.left]]
-    rows, columns = rows[own], columns[own]
+    kept = np.flatnonzero(found.accepted & tile.holds(rows, columns))
+    kept = kept[searched[rows[kept] - tile.top, columns[kept] - tile.left]]
+    rows, columns = rows[kept], columns[kept]
     tops = rows - tile.top, columns - tile.left
 
     numbers = np.zeros(found.rows.size + 1, np.int32)
-    numbers[own + 1] = np.arange(1, own.size + 1)
+    numbers[kept + 1] = np.arange(1, kept.size + 1)
     traced = outlines(numbers[found.crowns.labels], grid.transform, block[:2])
     # Without a CRS, sizes are in the image's own pixels.
     on_ground = grid.pixel_areas(tile)
@@ -59,28 +59,23 @@ def trees_in(
         np.array(finder.cell_area if on_ground is None else on_ground), tile.shape
     )
     areas = traced.pixels * cell_areas[tops]
-    places = grid.to_world(rows + 0.5, columns + 0.5)
-    measures = (
-        areas,
-        2 * np.sqrt(areas / np.pi),
-        np.minimum(found.scores[own], 1),
-        found.crowns.heights[own],
-    )
+    x, y = grid.to_world(rows + 0.5, columns + 0.5)
+    diameters, scores = 2 * np.sqrt(areas / np.pi), np.minimum(found.scores[kept], 1)
+    table = np.column_stack([x, y, areas, diameters, scores, found.crowns.heights[kept]])
 
     classes = np.append(False, found.accepted).astype(np.int16)[found.crowns.labels[inner]]
     classes[tops], classes[~searched] = TOP, -1
     totals = np.zeros((3, zone_count + 1))
     runs = zones.in_window(tile, grid.width) if zones else None
-    for total, values in zip(
-        totals, (classes == TOP, cell_areas * searched, cell_areas * (classes > 0))
-    ):
+    layers = classes == TOP, cell_areas * searched, cell_areas * (classes > 0)
+    for total, values in zip(totals, layers):
         total[-1] = values.sum()
         if runs and runs.owner.size:
             running = np.append(0, np.cumsum(values))
             total[:-1] = np.bincount(
                 runs.owner, running[runs.stop] - running[runs.start], zone_count
             )
-    return TileTrees(tile, np.column_stack([*places, *measures]), traced.polygons, classes, totals)
+    return TileTrees(tile, table, traced.polygons, classes, totals)
 
 
 class TreeCount:

@@ -105,8 +105,8 @@ def _separate(
         left, right = max(x - int(reach), 0), min(x + int(reach) + 1, width)
         for row in range(max(y - int(reach), 0), min(y + int(reach) + 1, len(score))):
             for other in range(following[row * width + left], following[row * width + right]):
-                down, across, own = row - y, columns[other] - x, score[row, columns[other]]
-                if not kept[other] or own > score[y, x] or (own == score[y, x] and other <= top):
+                down, across, peak = row - y, columns[other] - x, score[row, columns[other]]
+                if not kept[other] or peak > score[y, x] or (peak == score[y, x] and other <= top):
                     continue
                 distance = np.sqrt(down * down + across * across)
                 if distance < spacings[top]:
@@ -117,7 +117,7 @@ def _separate(
                         between = score[
                             y + round(down * step / steps), x + round(across * step / steps)
                         ]
-                        if between < own - valley:
+                        if between < peak - valley:
                             kept[other] = True
                             break
     return kept
@@ -168,10 +168,8 @@ def _patches(
     """Keep the cells that are joined to their top, by filling run after run."""
     height, width = claimed.shape
     labels, boxes = np.zeros(claimed.shape, np.int32), np.empty((rows.size, 4), np.int64)
-    tallest, stack = (
-        np.full(rows.size, np.nan, np.float32),
-        np.empty((claimed.size + 1, 2), np.int32),
-    )
+    tallest = np.full(rows.size, np.nan, np.float32)
+    stack = np.empty((claimed.size + 1, 2), np.int32)
     for top in range(rows.size):
         label, inner, waiting = top + 1, (reaches[top] / 2) ** 2, 1
         stack[0, 0], stack[0, 1] = rows[top], columns[top]
@@ -186,20 +184,12 @@ def _patches(
                 start -= 1
             while end < width and claimed[y, end] == label:
                 end += 1
-            first, left, last, right = (
-                min(first, y),
-                min(left, start),
-                max(last, y + 1),
-                max(right, end),
-            )
+            first, last = min(first, y), max(last, y + 1)
+            left, right = min(left, start), max(right, end)
             for x in range(start, end):
                 labels[y, x] = label
                 is_inner = (y - rows[top]) ** 2 + (x - columns[top]) ** 2 <= inner
-                if (
-                    is_inner
-                    and not heights[y, x] <= tallest[top]
-                    and heights[y, x] == heights[y, x]
-                ):
+                if is_inner and not heights[y, x] <= tallest[top] and not np.isnan(heights[y, x]):
                     tallest[top] = heights[y, x]
             for row in (y - 1, y + 1):
                 for x in range(start, end if 0 <= row < height else 0):

@@ -19,8 +19,8 @@ from ..raster.window import Window
 from ..samples.rasterise import rasterise, simple_parts
 from ..samples.sites import SiteLayer
 
-# A percentile of the widths. A crown that is smaller than the typical one is easier than a larger one.
-_TYPICAL = 60
+# The typical width is this percentile, since crowns under that width are found more easily.
+_TYPICAL_PERCENTILE = 60
 
 
 class Ellipses(NamedTuple):
@@ -38,7 +38,7 @@ class Ellipses(NamedTuple):
         return cls(centres, np.zeros(centres.shape), np.zeros(centres.shape[1]))
 
     def where(self, chosen: np.ndarray | slice) -> Ellipses:
-        return Ellipses(*(own[..., chosen] for own in self))
+        return Ellipses(*(array[..., chosen] for array in self))
 
     def moved(self, source: Grid, target: Grid, point_radius: np.ndarray | float) -> Ellipses:
         """The same shapes on another grid of the same extent, with a disc for each point."""
@@ -55,15 +55,15 @@ class Ellipses(NamedTuple):
         """For each cell: the ellipse that it is deepest in, and its squared distance in radii."""
         owners, distances = np.zeros(window.shape, int), np.full(window.shape, np.inf, np.float32)
         for index in self.near(window):
-            centre, radii, slant = (own[..., index] for own in self)
+            centre, radii, slant = (array[..., index] for array in self)
             ends = np.floor(centre - 1.2 * radii), np.ceil(centre + 1.2 * radii)
             part = Window(*np.concatenate(ends).astype(int).tolist()).clipped(window)
             down = (np.arange(part.top, part.bottom)[:, None] + 0.5 - centre[0]) / radii[0]
             across = (np.arange(part.left, part.right) + 0.5 - centre[1]) / radii[1]
-            own = (down**2 - 2 * slant * down * across + across**2) / (1 - slant**2)
-            place = part.within(window)
-            owners[place][own < distances[place]] = index
-            np.minimum(distances[place], own, out=distances[place])
+            squared = (down**2 - 2 * slant * down * across + across**2) / (1 - slant**2)
+            inside = part.within(window)
+            owners[inside][squared < distances[inside]] = index
+            np.minimum(distances[inside], squared, out=distances[inside])
         return owners, distances
 
 
@@ -71,7 +71,7 @@ class Ellipses(NamedTuple):
 class Examples:
     """`trees` and `mistakes` are on `grid`. Every tree in the `plots`, which are WKB, is marked.
 
-    `mistakes` are shapes that are no tree. Examples that are `automatic` come from no user.
+    `mistakes` are shapes that are no tree. `automatic` examples were found in the image.
     """
 
     grid: Grid
@@ -89,7 +89,8 @@ class Examples:
     def diameter(self) -> float:
         """The typical width of the outlined trees in metres, or 0 if all are points."""
         widths = 2 * np.sqrt(self.trees.radii.prod(axis=0) * pixel_sides(self.grid).prod())
-        return float(np.percentile(widths[widths > 0], _TYPICAL)) if widths.any() else 0.0
+        widths = widths[widths > 0]
+        return float(np.percentile(widths, _TYPICAL_PERCENTILE)) if widths.size else 0.0
 
     def on(self, grid: Grid, point_radius: float) -> Examples:
         trees = self.trees.moved(self.grid, grid, point_radius * self.point_sizes)
@@ -101,14 +102,14 @@ def read_examples(
     sites: SiteLayer, plots: SiteLayer | None, grid: Grid, context: RunContext
 ) -> Examples:
     """Sort the sites by their class: 'not a tree', 'plot', and anything else for a tree."""
-    kinds: dict[str, list[bytes]] = {normalised_name(NOT_A_TREE): [], normalised_name(PLOT): []}
+    by_class: dict[str, list[bytes]] = {normalised_name(NOT_A_TREE): [], normalised_name(PLOT): []}
     shapes: list[bytes] = []
     with gdal_errors(f"read the layer '{sites.name}'"):
         for site in sites.sites:
             parts = simple_parts(ogr.CreateGeometryFromWkb(site.wkb)) if site.wkb else ()
-            own = kinds.get(normalised_name(str(site.label)), shapes)
-            own += (bytes(part.ExportToIsoWkb()) for part in parts)
-    mistakes, own_plots = kinds.values()
+            group = by_class.get(normalised_name(str(site.label)), shapes)
+            group += (bytes(part.ExportToIsoWkb()) for part in parts)
+    mistakes, plot_shapes = by_class.values()
     trees, on_image = _ellipses(shapes, grid, context)
     if not shapes:
         raise CanopyError(f"'{sites.name}' has no trees. Outline or click a few typical ones.")
@@ -117,10 +118,10 @@ def read_examples(
     if on_image < len(shapes):
         outside = counted(len(shapes) - on_image, "example")
         context.warn(f"Left out, because they are not on the image: {outside} of '{sites.name}'.")
-    own_plots += [site.wkb for site in plots.sites] if plots else []
-    if plots and not rasterise(own_plots, grid, context.part(0, 0)).runs.owner.size:
+    plot_shapes += [site.wkb for site in plots.sites] if plots else []
+    if plots and not rasterise(plot_shapes, grid, context.part(0, 0)).runs.owner.size:
         raise CanopyError(f"No plot of '{plots.name}' lies on the image. Check the layers' CRS.")
-    return Examples(grid, trees, _ellipses(mistakes, grid, context)[0], own_plots)
+    return Examples(grid, trees, _ellipses(mistakes, grid, context)[0], plot_shapes)
 
 
 def _ellipses(shapes: Sequence[bytes], grid: Grid, context: RunContext) -> tuple[Ellipses, int]:
@@ -134,9 +135,8 @@ def _ellipses(shapes: Sequence[bytes], grid: Grid, context: RunContext) -> tuple
         np.minimum.at(low[axis], owners, first)
         np.maximum.at(high[axis], owners, end)
     centres, radii = (low + high) / 2, (high - low) / 2
-    down, across = (np.stack([rows + 0.5, lefts + lengths / 2]) - centres[:, owners]) / radii[
-        :, owners
-    ]
+    middles = np.stack([rows + 0.5, lefts + lengths / 2])
+    down, across = (middles - centres[:, owners]) / radii[:, owners]
     sizes = np.bincount(owners, lengths, present.size)
     # Each axis of an ellipse has a variance of a quarter of its squared radius.
     slants = np.clip(

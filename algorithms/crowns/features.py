@@ -61,9 +61,9 @@ class CrownFeatures:
     def read(self, window: Window) -> np.ndarray:
         """float32 (features, rows, columns). The first is NaN where the image has no value."""
         channels = self._channels.read(window.grown(_MARGIN))
-        own = self.channels * FEATURES_PER_CHANNEL
-        out = np.empty((own + len(self._network), *window.shape), np.float32)
-        by_channel = out[:own].reshape(self.channels, FEATURES_PER_CHANNEL, *window.shape)
+        count = self.channels * FEATURES_PER_CHANNEL
+        out = np.empty((count + len(self._network), *window.shape), np.float32)
+        by_channel = out[:count].reshape(self.channels, FEATURES_PER_CHANNEL, *window.shape)
         by_channel[:, 0] = trimmed(channels, _MARGIN)
         valid = ~np.isnan(channels)
         sums = np.where(valid, channels, np.float32(0))
@@ -73,7 +73,7 @@ class CrownFeatures:
             with np.errstate(invalid="ignore"):
                 _derivatives(sums / weights, step, _MARGIN, by_channel, 1 + 8 * scale)
         if self._network:
-            out[own:] = self._reader.read(self._network, _doubled(window))[:, ::2, ::2]
+            out[count:] = self._reader.read(self._network, _doubled(window))[:, ::2, ::2]
         return out
 
     def of_channel(self, channel: int) -> slice:
@@ -100,12 +100,12 @@ def _halved(block: np.ndarray) -> np.ndarray:
     out = np.empty((len(block) + 1, block.shape[1] // 2, block.shape[2] // 2), np.float32)
     for y in range(out.shape[1]):
         for band in range(len(block)):
-            upper, lower, own = block[band, 2 * y], block[band, 2 * y + 1], out[band, y]
-            for x in range(own.size):
-                own[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4
-        upper, lower, own = block[0, 2 * y], block[0, 2 * y + 1], out[-1, y]
-        for x in range(own.size):
-            own[x] = np.sqrt(
+            upper, lower, result = block[band, 2 * y], block[band, 2 * y + 1], out[band, y]
+            for x in range(result.size):
+                result[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4
+        upper, lower, result = block[0, 2 * y], block[0, 2 * y + 1], out[-1, y]
+        for x in range(result.size):
+            result[x] = np.sqrt(
                 abs(upper[2 * x] - lower[2 * x + 1]) + abs(upper[2 * x + 1] - lower[2 * x])
             )
     return out
@@ -122,16 +122,10 @@ def _derivatives(smooth: np.ndarray, step: int, margin: int, out: np.ndarray, fi
             below = smooth[channel, y + margin + step, margin - step :]
             north, centre, south = above[step:], level[step:], below[step:]
             north_east, east, south_east = above[2 * step :], level[2 * step :], below[2 * step :]
-            mean, across, down = (
-                out[channel, first, y],
-                out[channel, first + 1, y],
-                out[channel, first + 2, y],
-            )
-            bowl, ridge, twist = (
-                out[channel, first + 3, y],
-                out[channel, first + 4, y],
-                out[channel, first + 5, y],
-            )
+            mean = out[channel, first, y]
+            across, down = out[channel, first + 1, y], out[channel, first + 2, y]
+            laplacian, ridge = out[channel, first + 3, y], out[channel, first + 4, y]
+            twist = out[channel, first + 5, y]
             slope, elongation = out[channel, first + 6, y], out[channel, first + 7, y]
             # Short loops, since the compiler gives up on one that writes many arrays.
             for x in range(mean.size):
@@ -140,7 +134,7 @@ def _derivatives(smooth: np.ndarray, step: int, margin: int, out: np.ndarray, fi
                 across[x], down[x] = east[x] - level[x], south[x] - north[x]
             for x in range(mean.size):
                 sides, ends = east[x] + level[x], south[x] + north[x]
-                bowl[x], ridge[x] = sides + ends - two * two * centre[x], sides - ends
+                laplacian[x], ridge[x] = sides + ends - two * two * centre[x], sides - ends
             for x in range(mean.size):
                 twist[x] = quarter * (south_east[x] + above[x] - below[x] - north_east[x])
             for x in range(mean.size):

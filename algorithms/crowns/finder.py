@@ -1,4 +1,4 @@
-"""What the two ways of finding trees have in common."""
+"""The base class of the tree finders, and their result."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from .delineation import Crowns
 class Found(NamedTuple):
     """The trees of a block. Positions are cells of the block, and `accepted` marks the real trees.
 
-    The others only keep their cells from their neighbours. `valid` marks the cells with a value.
+    The others only stop their neighbours from growing into their cells. `valid` marks the cells
+    with a value.
     """
 
     rows: np.ndarray
@@ -57,9 +58,7 @@ class NoTreeFinder(TreeFinder):
         self._scene, self.grid, self.image_grid, self.margin = scene, scene.grid, scene.grid, 0
 
     def find(self, block: Window) -> Found:
-        valid, none = (
-            ~np.isnan(self._scene.read([*self._scene.bands][:1], block)[0]),
-            np.zeros(0, int),
-        )
+        valid = ~np.isnan(self._scene.read([*self._scene.bands][:1], block)[0])
+        none = np.zeros(0, int)
         crowns = Crowns(np.zeros(block.shape, np.int32), none.reshape(0, 4), none)
         return Found(none, none, none, none > 0, crowns, valid)

@@ -50,9 +50,9 @@ class Heights:
         return ResampledScene(self.scene, grid).read([self.name], window)[0] * self._unit
 
     def fault(self, context: RunContext, strict: bool = False) -> str:
-        """Why the values cannot be heights of trees, or nothing.
+        """Why the values cannot be heights of trees, or an empty string if they can.
 
-        `strict` also turns away what might be a grey picture or a vegetation index.
+        `strict` also refuses what might be a grey picture or a vegetation index.
         """
         if len(self.raster.bands) > 1:
             return f"it has {len(self.raster.bands)} bands, and a height model has one"
@@ -89,17 +89,17 @@ class _Unmasked(Scene):
 
 
 class HeightFinder(TreeFinder):
-    """A typical diameter, if the model has one, takes the place of the sizes that follow from height."""
+    """The sizes of crowns follow from their height or, if the model has one, from its diameter."""
 
     def __init__(self, heights: Heights, model: CrownModel) -> None:
         self._heights, self._model, self.image_grid = heights, model, heights.scene.grid
-        own, sides = pixel_sides(heights.raster.grid).max(), pixel_sides(heights.scene.grid)
-        if own > _COARSEST_CELL:
+        pixel_size, sides = pixel_sides(heights.raster.grid).max(), pixel_sides(heights.scene.grid)
+        if pixel_size > _COARSEST_CELL:
             raise CanopyError(
-                f"The pixels of '{heights.raster.name}' are {own:.3g} m wide. Single trees need a "
-                f"height model with pixels of {_COARSEST_CELL:g} m or less."
+                f"The pixels of '{heights.raster.name}' are {pixel_size:.3g} m wide. Single trees "
+                f"need a height model with pixels of {_COARSEST_CELL:g} m or less."
             )
-        size = max(own, model.diameter / 16 or _FINEST_CELL)
+        size = max(pixel_size, model.diameter / 16 or _FINEST_CELL)
         is_same = np.allclose(sides, size, rtol=0.02)
         self.grid = heights.scene.grid if is_same else with_cell_size(heights.scene.grid, size)
         self._cell = float(pixel_sides(self.grid).mean())
@@ -132,7 +132,7 @@ class HeightFinder(TreeFinder):
         )
         reaches = np.full(tops.size, diameter) if diameter else _REACH + _REACH_PER_METRE * tops
         spacings, reaches = (
-            np.minimum(own / self._cell, self._max_reach) for own in (spacings, reaches)
+            np.minimum(metres / self._cell, self._max_reach) for metres in (spacings, reaches)
         )
         reaches = np.maximum(reaches, 1.5)
         kept = separate(relief, rows, columns, spacings, reaches, _VALLEY)
@@ -140,15 +140,12 @@ class HeightFinder(TreeFinder):
         crowns = grow_crowns(relief, rows, columns, reaches[kept], _CROWN_BASE * tops, filled)
         # A top that stands out from the cells around its crown is more surely a tree.
         top, left, bottom, right = crowns.boxes.T
-        around = [
-            (np.maximum(top - 1, 0), columns),
-            (np.minimum(bottom, block.height - 1), columns),
-        ]
-        around += [(rows, np.maximum(left - 1, 0)), (rows, np.minimum(right, block.width - 1))]
+        above, below = np.maximum(top - 1, 0), np.minimum(bottom, block.height - 1)
+        before, after = np.maximum(left - 1, 0), np.minimum(right, block.width - 1)
+        around = (above, columns), (below, columns), (rows, before), (rows, after)
         scores = np.clip(1 - sum(relief[side] for side in around) / (8 * tops), 0.5, 1)
-        is_wide = np.maximum(bottom - top, right - left) * self._cell >= min(
-            _MIN_WIDTH, (diameter or np.inf) / 4
-        )
+        widths = np.maximum(bottom - top, right - left) * self._cell
+        is_wide = widths >= min(_MIN_WIDTH, (diameter or np.inf) / 4)
         return Found(rows, columns, scores, (crowns.heights >= lowest) & is_wide, crowns, valid)
 
 
@@ -170,21 +167,19 @@ def _without_pits(heights: np.ndarray) -> np.ndarray:
     A cell of nodata is filled if six of its neighbours have a value.
     """
     out, zero, one = heights.copy(), np.float32(0), np.float32(1)
-    counts, sums = (
-        np.empty(heights.shape[1] - 2, np.float32),
-        np.empty(heights.shape[1] - 2, np.float32),
-    )
+    counts = np.empty(heights.shape[1] - 2, np.float32)
+    sums = np.empty(heights.shape[1] - 2, np.float32)
     limits = np.empty(counts.size, np.float32)
     for y in range(1, len(heights) - 1):
-        own = out[y, 1:]
+        result = out[y, 1:]
         counts[:] = sums[:] = 0
         for x in range(counts.size):
-            limits[x] = own[x] + one if own[x] == own[x] else np.float32(-np.inf)
+            limits[x] = result[x] + one if result[x] == result[x] else np.float32(-np.inf)
         for neighbour in range(9):
             line = heights[y - 1 + neighbour // 3, neighbour % 3 :]
             for x in range(counts.size):
                 counts[x] += one if line[x] > limits[x] else zero
                 sums[x] += line[x] if line[x] > limits[x] else zero
         for x in range(counts.size):
-            own[x] = sums[x] / counts[x] if counts[x] >= 6 else own[x]
+            result[x] = sums[x] / counts[x] if counts[x] >= 6 else result[x]
     return out

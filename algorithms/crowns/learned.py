@@ -18,7 +18,7 @@ from .finder import Found, TreeFinder
 from .heights import Heights
 
 RADIUS = CROWN_CELLS / 2
-# Lower peaks are noise. Higher ones keep their cells, even if they are below the threshold.
+# Lower peaks are noise. Higher ones limit their neighbours' crowns, even below the threshold.
 MIN_SCORE = 0.15
 # The score of a marked tree, which no other reaches.
 _MARKED = 9
@@ -63,15 +63,14 @@ class LearnedFinder(TreeFinder):
         if self._marked:
             self._add_marked(self._marked, block, valid, depth, radii, score)
         rows, columns = find_tops(score, MIN_SCORE)
-        own = radii[rows, columns]
-        kept = separate(score, rows, columns, _SPACING * own, own) | (
-            score[rows, columns] >= _MARKED
-        )
-        rows, columns, own = rows[kept], columns[kept], own[kept]
+        top_radii = radii[rows, columns]
+        kept = separate(score, rows, columns, _SPACING * top_radii, top_radii)
+        kept |= score[rows, columns] >= _MARKED
+        rows, columns, top_radii = rows[kept], columns[kept], top_radii[kept]
         unknown = np.full(block.shape, np.nan, np.float32)
         heights = self._heights.read(self.grid, block) if self._heights else unknown
         crowns = grow_crowns(
-            depth, rows, columns, _REACH * own, _FLOOR * depth[rows, columns], heights
+            depth, rows, columns, _REACH * top_radii, _FLOOR * depth[rows, columns], heights
         )
         scores, threshold = score[rows, columns], self._model.threshold
         accepted = scores >= threshold

@@ -24,7 +24,7 @@ class Detections(NamedTuple):
     scores: np.ndarray
 
     def where(self, chosen: np.ndarray) -> Detections:
-        return Detections(*(own[..., chosen] for own in self))
+        return Detections(*(array[..., chosen] for array in self))
 
     @classmethod
     def joined(cls, parts: Sequence[Detections]) -> Detections:
@@ -67,7 +67,7 @@ class Scores(NamedTuple):
         tested = np.any([marks.visible_in(window) for window in windows], axis=0)
         in_plots = marks.in_plots(*found.tops)
         counts = tested, tested[partners[partners >= 0]], in_plots, in_plots & (partners >= 0)
-        return cls(*(int(own.sum()) for own in counts))
+        return cls(*(int(mask.sum()) for mask in counts))
 
     @property
     def recall(self) -> float:

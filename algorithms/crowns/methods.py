@@ -87,11 +87,9 @@ def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Se
     if examples and examples.diameter and settings.diameter:
         context.warn("The typed diameter is not used, since the outlined examples give it.")
     channels = Channels(scene, context)
-    diameter = (
-        channels.diameter(examples, settings.diameter, context)
-        if examples
-        else float(settings.diameter or 0)
-    )
+    diameter = float(settings.diameter or 0)
+    if examples:
+        diameter = channels.diameter(examples, diameter, context)
     size = f"{diameter:.3g} {'m' if scene.grid.crs else 'pixels'}"
     examples = examples or channels.automatic_examples(diameter, context)
     if not examples:
@@ -107,11 +105,9 @@ def new_search(scene: Scene, settings: CrownSettings, context: RunContext) -> Se
     model = Model(trainer.recipe, crowns, domain=fit_domain(trainer.recipe, scene, context))
     source = counted(len(examples), "clear green spot" if examples.automatic else "example")
     method = f"Trees were learned from {source}, with a typical crown diameter of {size}."
-    scores = (
-        None
-        if examples.automatic
-        else trainer.cross_validate(trained, settings.seed, context.part(0.5, 1))
-    )
+    scores = None
+    if not examples.automatic:
+        scores = trainer.cross_validate(trained, settings.seed, context.part(0.5, 1))
     return Search(LearnedFinder(trainer.features, crowns, heights, examples), model, method, scores)
 
 
@@ -127,33 +123,27 @@ def saved_search(
     if not model.crowns:
         raise CanopyError("This model does not find trees. Use the Model output of 'Tree crowns'.")
     crowns = model.crowns if min_height is None else replace(model.crowns, min_height=min_height)
-    heights, method = (
-        height_model(scene, bool(crowns.perceptron), context),
-        "Trees were found with a saved model.",
-    )
+    model, method = replace(model, estimator=crowns), "Trees were found with a saved model."
+    heights = height_model(scene, bool(crowns.perceptron), context)
     if heights and not crowns.perceptron:
-        return Search(HeightFinder(heights, crowns), replace(model, estimator=crowns), method)
+        return Search(HeightFinder(heights, crowns), model, method)
     reader = model.recipe.reader(scene, context, by_position)
     window = region.on(scene.grid, context).window
     require_like_training(model, reader.scene, window, allow_unlike, context)
     require_visible(scene, crowns.diameter)
     detailed = FeatureReader(detailed_scene(reader.scene, crowns.diameter), reader.steps)
     features = CrownFeatures(detailed, model.recipe.outputs, crowns.channels)
-    return Search(
-        LearnedFinder(features, crowns, heights), replace(model, estimator=crowns), method
-    )
+    return Search(LearnedFinder(features, crowns, heights), model, method)
 
 
 def height_model(scene: Scene, optional: bool, context: RunContext) -> Heights | None:
     """The extra layer, or else the image if it is a height model."""
-    extra = [name for name, own in scene.bands.items() if own.layer not in (IMAGE, DEM)]
+    extra = [name for name, band in scene.bands.items() if band.layer not in (IMAGE, DEM)]
     heights, is_image = Heights(scene, [*extra, *scene.bands][0]), not extra
     fault = heights.fault(context, strict=is_image and optional)
     if not fault or (is_image and optional):
         return None if fault else heights
-    advice = (
-        " To find trees on an image, give example trees or a typical crown diameter."
-        if is_image
-        else ""
-    )
-    raise CanopyError(f"'{heights.raster.name}' is not a canopy height model: {fault}.{advice}")
+    message = f"'{heights.raster.name}' is not a canopy height model: {fault}."
+    if is_image:
+        message += " To find trees on an image, give example trees or a typical crown diameter."
+    raise CanopyError(message)

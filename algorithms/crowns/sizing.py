@@ -1,4 +1,4 @@
-"""What an image alone says about trees: how wide the clicked ones are, and where clear ones stand."""
+"""Measures the width of clicked trees in the image, and finds distinct trees to use as examples."""
 
 from __future__ import annotations
 
@@ -37,13 +37,13 @@ def diameter_of_points(scene: Scene, pca: Pca, examples: Examples, context: RunC
     """The width in metres at which discs on the points differ most from the rings around them."""
     sides, trees = pixel_sides(scene.grid), examples.trees
     trees = trees.where(np.s_[:: -(-len(examples) // _MEASURED_POINTS)])
-    pixel, places = sides.max(), trees.centres * sides[:, None]
+    pixel, positions = sides.max(), trees.centres * sides[:, None]
     widest = (
         min(min(scene.grid.window.shape) / 3, max(_MAX_METRES / pixel, 12), _MAX_PIXELS) * pixel
     )
     if len(examples) > 2:  # a crown is not much wider than the distance to its neighbour
-        gaps = np.sort(np.hypot(*(places[..., None] - places[:, None])), axis=1)[:, 1]
-        widest = min(widest, 1.5 * np.median(gaps))
+        spacings = np.sort(np.hypot(*(positions[..., None] - positions[:, None])), axis=1)[:, 1]
+        widest = min(widest, 1.5 * np.median(spacings))
     widths, contrasts = [], []
     for step in itertools.count():
         widths.append(4 * pixel * 2 ** (step / 4))
@@ -67,9 +67,8 @@ def sizes_of_points(
     if points.size < 3:
         return sizes
     steps = np.arange(-3, 2)
-    steps = steps[
-        (diameter * 2 ** (steps / 2) >= MIN_PIXELS * pixel_sides(scene.grid).max()) | (steps >= 0)
-    ]
+    is_visible = diameter * 2 ** (steps / 2) >= MIN_PIXELS * pixel_sides(scene.grid).max()
+    steps = steps[is_visible | (steps >= 0)]
     trees = examples.trees.where(points)
     found = np.array(
         [_differences(scene, pca, trees, diameter * 2 ** (step / 2), context) for step in steps]
@@ -77,9 +76,8 @@ def sizes_of_points(
     typical = found[steps == 0][0]
     if _contrast(typical) > _CLEAR:
         fits = found @ typical.mean(axis=0) / (typical.mean(axis=0) ** 2).sum()
-        sizes[points] = 2 ** (
-            steps[(fits - _SIZE_PENALTY * np.abs(steps)[:, None]).argmax(axis=0)] / 2
-        )
+        best = (fits - _SIZE_PENALTY * np.abs(steps)[:, None]).argmax(axis=0)
+        sizes[points] = 2 ** (steps[best] / 2)
     return sizes
 
 
@@ -101,13 +99,12 @@ def _differences(
         inner, outer = (block[:, part & ~np.isnan(block[0])] for part in (disc, ring))
         return inner.mean(axis=1) - outer.mean(axis=1) if inner.size and outer.size else 0 * weights
 
-    return weights * [
-        *runner.run(difference, list(trees.moved(scene.grid, grid, 0).centres.T), context)
-    ]
+    centres = list(trees.moved(scene.grid, grid, 0).centres.T)
+    return weights * list(runner.run(difference, centres, context))
 
 
 def _contrast(differences: np.ndarray) -> float:
-    """The squared mean difference. Leaves and twigs differ by chance, which the variance takes out."""
+    """The squared mean difference. The part that is expected by chance is subtracted."""
     chance = differences.var(axis=0) / max(len(differences) - 1, 1)
     return float((differences.mean(axis=0) ** 2 - chance).sum())
 
@@ -134,18 +131,13 @@ def clear_trees(
         values = coarse.read(bands, block)
         if np.isnan(values).any(axis=0).all():
             return []
-        green, brightness = (
-            np.tensordot(np.array(weights, np.float32), values, 1),
-            values.mean(axis=0),
-        )
+        green = np.tensordot(np.array(weights, np.float32), values, 1)
+        brightness = values.mean(axis=0)
         typical = max(float(np.nanmean(np.abs(brightness))), 1e-30)
         # Shadows and gaps make round spots too, but have less green than the image as a whole.
         is_green = smoothed(green, _CELLS / 5) >= max(0.8 * float(np.nanmedian(green)), 0)
-        cues = (
-            brightness / typical,
-            -brightness / typical,
-            _GREEN_WEIGHT * green / (np.abs(brightness) + typical),
-        )
+        greenness = _GREEN_WEIGHT * green / (np.abs(brightness) + typical)
+        cues = brightness / typical, -brightness / typical, greenness
         return [_spots(cue, is_green, block, square) for cue in cues]
 
     squares = evenly_ordered(grid.window.split(_SQUARE, _SQUARE))
@@ -153,7 +145,7 @@ def clear_trees(
         itertools.islice(filter(None, runner.run(spots, squares, context)), _SEARCHED_SQUARES)
     )
     best = max(
-        map(np.hstack, zip(*found)), key=lambda own: (own[2] ** 2).sum(), default=np.zeros((3, 0))
+        map(np.hstack, zip(*found)), key=lambda cue: (cue[2] ** 2).sum(), default=np.zeros((3, 0))
     )
     best = best[:, np.argsort(-best[2], kind="stable")[:_MAX_AUTOMATIC]]
     clear = best[2] > max(0.5 * np.percentile(best[2], 90) if best.size else 0, _MIN_STRENGTH)
@@ -172,7 +164,7 @@ def _spots(values: np.ndarray, allowed: np.ndarray, block: Window, square: Windo
     kept &= allowed[rows, columns] & square.holds(rows + block.top, columns + block.left)
     rows, columns, angles = rows[kept], columns[kept], np.arange(8)[:, None] * np.pi / 4
     offsets = (np.rint(0.6 * _CELLS * part(angles)).astype(int) for part in (np.sin, np.cos))
-    ring = smooth[tuple(own + offset for own, offset in zip((rows, columns), offsets))]
+    ring = smooth[tuple(index + offset for index, offset in zip((rows, columns), offsets))]
     # One side may be a neighbour that touches it.
     strength = smooth[rows, columns] - np.sort(ring, axis=0)[-2]
     noise = np.median(

@@ -26,7 +26,7 @@ from .examples import Examples
 from .features import LEVELS, CrownFeatures, detailed_scene
 from .learned import MIN_SCORE, LearnedFinder
 from .matching import Detections, Scores, match
-from .samples import Marks, Samples, surveyed_cells, unlike_any_crown
+from .samples import Marks, Samples, sampled_cells, unlike_any_crown
 from .sizing import MIN_PIXELS, clear_trees, diameter_of_points, sizes_of_points
 
 _COMPONENTS, _NETWORK_COMPONENTS = 4, 32
@@ -48,25 +48,21 @@ class Channels:
         builder = RecipeBuilder(scene, context)
         self.bands = continuous_bands(builder, builder.fill_gaps(builder.image_bands))
         self.scene, self.gap_filling = builder.scene, builder.recipe(self.bands).gap_filling
-        pca = Pca.fit(
-            builder,
-            self.bands,
-            min(len(self.bands), _COMPONENTS),
-            prefix=builder.component_prefix(),
-        )
+        count = min(len(self.bands), _COMPONENTS)
+        pca = Pca.fit(builder, self.bands, count, prefix=builder.component_prefix())
         # A grey picture in three bands has only one component that is more than rounding.
         self.pca = replace(pca, axes=pca.axes[: (pca.variances >= 1e-6 * pca.variances[0]).sum()])
-        self.height = [name for name, own in scene.bands.items() if own.layer != IMAGE]
+        self.height = [name for name, band in scene.bands.items() if band.layer != IMAGE]
 
     def diameter(self, examples: Examples, typed: float | None, context: RunContext) -> float:
-        """The width of a typical example, in steps so that one more example seldom changes it."""
+        """The width of a typical example, rounded so that one more example seldom changes it."""
         if typed and not examples.diameter:
             return typed
-        own = examples.diameter or diameter_of_points(
+        width = examples.diameter or diameter_of_points(
             self.scene, self.pca, examples, context.part(0, 0)
         )
         pixel = float(pixel_sides(self.scene.grid).max())
-        return pixel * 2 ** (round(4 * np.log2(own / pixel)) / 4)
+        return pixel * 2 ** (round(4 * np.log2(width / pixel)) / 4)
 
     def with_sizes(self, examples: Examples, diameter: float, context: RunContext) -> Examples:
         sizes = sizes_of_points(self.scene, self.pca, examples, diameter, context.part(0, 0))
@@ -105,17 +101,15 @@ class CrownTrainer:
         require_visible(channels.scene, diameter)
         builder = RecipeBuilder(detailed_scene(channels.scene, diameter), context)
         names = [*builder.add(channels.pca), *channels.height]
-        self.diameter, self._channels, self._has_height = (
-            diameter,
-            len(names),
-            bool(channels.height),
-        )
+        self.diameter = diameter
+        self._channels = len(names)
+        self._has_height = bool(channels.height)
         self._components = len(channels.pca.names)
         if network:
             names += add_network(builder, colour_bands(builder), network, _NETWORK_COMPONENTS)
         self.recipe = replace(builder.recipe(names), gap_filling=channels.gap_filling)
         self.features = CrownFeatures(builder.reader, names, self._channels)
-        self._surveyed = surveyed_cells(self.features, context)
+        self._sampled = sampled_cells(self.features, context)
 
     def train(self, examples: Examples, seed: int, context: RunContext) -> Trained:
         marks = Marks(examples, self.features, context)
@@ -133,55 +127,58 @@ class CrownTrainer:
         along = np.linalg.eigh(np.cov(centres))[1][:, -1] @ centres
         folds = np.argsort(np.argsort(along, kind="stable")) * count // along.size
 
-        def fold_of(places: np.ndarray) -> np.ndarray:
-            cells, inverse = np.unique(places[0] // 2 * 2**24 + places[1] // 2, return_inverse=True)
+        def fold_of(positions: np.ndarray) -> np.ndarray:
+            cells, inverse = np.unique(
+                positions[0] // 2 * 2**24 + positions[1] // 2, return_inverse=True
+            )
             parts = np.array_split(
                 2 * np.array(np.divmod(cells, 2**24)) + 1, cells.size // 256 + 1, axis=1
             )
             nearest = [
-                ((own[..., None] - centres[:, None]) ** 2).sum(axis=0).argmin(axis=1)
-                for own in parts
+                ((part[..., None] - centres[:, None]) ** 2).sum(axis=0).argmin(axis=1)
+                for part in parts
             ]
             return folds[np.concatenate(nearest)][inverse]
 
-        sample_folds = fold_of(trained.samples.places)
+        sample_folds = fold_of(trained.samples.positions)
         kept = [trained.samples.where(sample_folds != fold) for fold in range(count)]
-        if not all((own.targets[0] > 0).any() for own in kept):
+        if not all((rest.targets[0] > 0).any() for rest in kept):
             return None
         models = list(
             runner.run(partial(self._fit, marks=marks, seed=seed), kept, context.part(0, 0.5))
         )
         held_out = []
         for fold, found in enumerate(self._detect(models, marks, context.part(0.5, 1))):
-            is_own = fold_of(found.tops) == fold
-            threshold = _threshold(found.where(~is_own), marks)
-            held_out.append(found.where(is_own & (found.scores >= threshold)))
+            in_fold = fold_of(found.tops) == fold
+            threshold = _threshold(found.where(~in_fold), marks)
+            held_out.append(found.where(in_fold & (found.scores >= threshold)))
         return Scores.of(Detections.joined(held_out), marks, self._tested(marks))
 
     @cached_property
     def _standardisation(self) -> tuple[np.ndarray, np.ndarray]:
-        known = np.ma.masked_invalid(self._surveyed)
+        known = np.ma.masked_invalid(self._sampled)
         means, scales = known.mean(axis=1).filled(0), known.std(axis=1).filled(0)
         # In an even orchard a slight tint is a large part of a weak component, but means nothing.
         levels = np.add.outer(np.arange(self._components) * FEATURES_PER_CHANNEL, LEVELS)
         scales[levels] = np.maximum(scales[levels], _WEAKEST_COMPONENT * scales[levels[0]])
         # A network's components keep their relative sizes, or the weakest would count too much.
-        own = np.s_[self.features.of_channel(self.features.channels).start :]
-        scales[own] = np.sqrt(scales[own] * scales[own].mean()) if scales[own].size else 0
+        network = np.s_[self.features.of_channel(self.features.channels).start :]
+        if scales[network].size:
+            scales[network] = np.sqrt(scales[network] * scales[network].mean())
         return means.astype(np.float32), np.where(scales > 0, scales, 1).astype(np.float32)
 
     def _fit(self, samples: Samples, marks: Marks, seed: int) -> CrownModel:
         weight = _WITH_PLOTS if marks.plots.owner.size else _WITHOUT_PLOTS
         background = unlike_any_crown(
-            samples, self._surveyed, self._standardisation[1], self.features.colours, weight
+            samples, self._sampled, self._standardisation[1], self.features.colours, weight
         )
         # The background joins as a smaller sample with larger weights, so it never swamps the batches.
-        step = max(2 * background.places.shape[1] // samples.places.shape[1], 1)
+        step = max(2 * background.positions.shape[1] // samples.positions.shape[1], 1)
         background = background.where(np.s_[::step])
         values, targets, weights, _ = Samples.joined(
             [samples, background._replace(weights=step * background.weights)]
         )
-        # In plots with few trees, open ground would drown them out.
+        # In plots with few trees, open ground would outweigh them.
         empty = targets[0] == 0
         weights[0, empty] *= min(
             _MAX_BACKGROUND * weights[0, ~empty].sum() / max(weights[0, empty].sum(), 1), 1
@@ -208,17 +205,13 @@ class CrownTrainer:
                 found = finder.decode(model.predict(values), block)
                 corner = np.reshape(block[:2], (2, 1))
                 tops = np.stack([found.rows, found.columns]) + corner + 0.5
-                own = Detections(
-                    tops,
-                    found.crowns.boxes.T + np.tile(corner, (2, 1)),
-                    found.scores * 2 * MIN_SCORE,
-                )
-                results.append(own.where(window.holds(*tops)))
+                boxes = found.crowns.boxes.T + np.tile(corner, (2, 1))
+                detections = Detections(tops, boxes, found.scores * 2 * MIN_SCORE)
+                results.append(detections.where(window.holds(*tops)))
             return results
 
-        return [
-            Detections.joined(own) for own in zip(*runner.run(detect, self._tested(marks), context))
-        ]
+        by_model = zip(*runner.run(detect, self._tested(marks), context))
+        return [Detections.joined(parts) for parts in by_model]
 
 
 def _threshold(found: Detections, marks: Marks) -> float:

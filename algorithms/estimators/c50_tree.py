@@ -120,7 +120,7 @@ class C50TreeGrower:
         possible = gains > 1e-4
         if not possible.any():
             return False
-        # Small data sets ask for the average gain; large ones only for the cost of naming the test.
+        # A small data set requires the average gain, and a large one only the test's coding cost.
         small = min(max((1000 - self.classes.size) / 500, 0), 1)
         min_gain = small * gains[possible].mean() + (1 - small) * math.log2(possible.sum()) / total
         eligible = possible & (gains >= 0.999 * min_gain)

@@ -23,8 +23,7 @@ class NearestCentre(Predictor):
     """Scores fall with the squared distance to `centres`, after each feature is divided by `units`.
 
     A class is ruled out if a feature differs from its centre by more than `reaches`, or if the
-    distance is over `limit` (0 for none). With `by_angle`, pixels are first scaled to a length of
-    1.
+    distance is over `limit` (0 for none). With `by_angle`, pixels are first scaled to length 1.
     """
 
     kind = "nearest centre"

@@ -12,8 +12,8 @@ from ..learning.scaling import by_class, class_means, proportions, spreads
 from ..stored import Stored, expect, expect_array
 
 _MAX_AXES = 16
-# Student's t in place of a Gaussian: a pixel far from every class is no reason to be sure.
-_FREEDOM = 8
+# Student's t replaces the Gaussian, so that a pixel far from every class gets a low confidence.
+_DEGREES_OF_FREEDOM = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +33,11 @@ class Discriminants(Stored):
 
     @classmethod
     def fit(cls, samples: Dataset, shrinkage: float) -> Discriminants:
-        members, present, scale = (
-            by_class(samples),
-            samples.class_counts > 0,
-            spreads(samples.features),
-        )
-        centres = class_means(members)
+        present, scale = samples.class_counts > 0, spreads(samples.features)
+        centres = class_means(by_class(samples))
         residuals = (samples.features - centres[samples.target].T) / scale[:, None]
         within = residuals @ residuals.T / len(samples)
-        # What sets apart the sites of one class counts again: new sites will differ in the same ways.
+        # New sites will differ as the known ones do, so the covariance between sites is added.
         _, site, sizes = np.unique(samples.sites, return_inverse=True, return_counts=True)
         offsets = np.array([np.bincount(site, row) / sizes for row in residuals])
         within += offsets @ offsets.T / max(sizes.size - present.sum(), 1)
@@ -61,11 +57,13 @@ class Discriminants(Stored):
         return project(values, self.means, self.axes)
 
     def decision_function(self, discriminants: np.ndarray) -> np.ndarray:
-        spans = np.full((len(self.centres), discriminants.shape[1]), _FREEDOM, np.float32)
+        spans = np.full(
+            (len(self.centres), discriminants.shape[1]), _DEGREES_OF_FREEDOM, np.float32
+        )
         for span, centre in zip(spans, self.centres):
             for along, middle in zip(discriminants, np.clip(centre, -1e15, 1e15)):
                 span += np.square(along - middle)
         np.log(spans, out=spans)
         spans -= spans.min(axis=0)
-        spans *= np.float32(-(_FREEDOM + len(discriminants)) / 2)
+        spans *= np.float32(-(_DEGREES_OF_FREEDOM + len(discriminants)) / 2)
         return proportions(np.exp(np.maximum(spans, -60, out=spans), out=spans))

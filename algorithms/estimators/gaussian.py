@@ -75,7 +75,7 @@ class MaximumLikelihood(Estimator):
 
     def for_legend(self, legend: Legend, context: RunContext) -> tuple[Estimator, Legend]:
         typed = {legend.names[legend.index(name)]: prior for name, prior in self.typed.items()}
-        if typed and (missing := set(legend.names) - set(typed)):
+        if typed and (missing := [name for name in legend.names if name not in typed]):
             raise CanopyError(f"No prior is typed for {comma_list(missing)}.")
         return replace(self, typed=typed), legend
 

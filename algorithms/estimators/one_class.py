@@ -40,11 +40,9 @@ class Cutoff(Predictor):
         return self.inner.shape[0], 2
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
-        beyond = (self.inner.decision_function(values)[-1] - np.float32(self.level)) / np.float32(
-            self.width
-        )
-        found = 1 / (1 + np.exp(-np.clip(beyond, -30, 30)))
-        return np.stack([1 - found, found])
+        excess = self.inner.decision_function(values)[-1] - np.float32(self.level)
+        score = 1 / (1 + np.exp(-np.clip(excess / np.float32(self.width), -30, 30)))
+        return np.stack([1 - score, score])
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +79,7 @@ def _density(distances: np.ndarray, reaches: np.ndarray) -> np.ndarray:
 
 
 class AgainstBackground(ScaleEstimator):
-    """Tells the target from random pixels of the image, which hold some of the target too.
+    """Separates the target from random pixels of the image, some of which are the target too.
 
     A first round finds those pixels, and the second leaves them out. The threshold is half the
     mean score of the held-out target (Elkan and Noto, 2008). Priors move it to a score of 0.5.
@@ -110,7 +108,7 @@ class AgainstBackground(ScaleEstimator):
 
 @dataclass(frozen=True)
 class _Outliers(Estimator):
-    """Sees the target alone, and draws its border so that the proportion `outliers` falls outside."""
+    """Trains on the target alone, and rejects the proportion `outliers` of its samples."""
 
     outliers: float = 0.05
 
@@ -124,9 +122,9 @@ class _Outliers(Estimator):
         values = samples.where(samples.target == 1).thinned(_MAX_PIXELS).features
         if values.shape[1] < 2:
             raise CanopyError("This method needs several pixels of the target. Draw more.")
-        predictor, own = self.likeness(values, spreads(values), seed)
-        level = float(np.quantile(own, self.outliers))
-        return Fit(Cutoff(predictor, level, max(float(np.median(own) - level) / 2, 1e-6)))
+        predictor, likeness = self.likeness(values, spreads(values), seed)
+        level = float(np.quantile(likeness, self.outliers))
+        return Fit(Cutoff(predictor, level, max(float(np.median(likeness) - level) / 2, 1e-6)))
 
 
 class OneClassSvm(_Outliers):
@@ -156,14 +154,9 @@ class IsolationForest(_Outliers):
             for node in np.flatnonzero(tree.children_left >= 0):
                 depths[[tree.children_left[node], tree.children_right[node]]] = depths[node] + 1
             # The further depth that a leaf's samples would have taken, on average.
-            further = (
-                2 * (np.log(np.maximum(sizes - 1, 1)) + np.euler_gamma) - 2 * (sizes - 1) / sizes
-            )
-            trees.append(
-                Tree.from_sklearn(
-                    estimator, (depths + np.where(sizes > 2, further, sizes - 1))[:, None]
-                )
-            )
+            harmonic = np.log(np.maximum(sizes - 1, 1)) + np.euler_gamma
+            depths += np.where(sizes > 2, 2 * harmonic - 2 * (sizes - 1) / sizes, sizes - 1)
+            trees.append(Tree.from_sklearn(estimator, depths[:, None]))
         forest = Trees.join(trees, len(values))
         return forest, forest.decision_function(values)[0]
 

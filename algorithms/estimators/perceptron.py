@@ -12,7 +12,7 @@ from ..learning.estimator import Predictor
 from ..stored import expect_array
 
 _HIDDEN, _STEPS, _BATCH, _LEARNING_RATE = 32, 800, 256, 0.01
-# A few dozen trees are easily learned by heart, so the weights decay fast and the inputs are noisy.
+# A few dozen trees are easily overfitted, so the weight decay is strong and the inputs are noisy.
 _WEIGHT_DECAY, _ADDED_NOISE, _GAIN_NOISE = 2.0, 0.6, 0.3
 
 
@@ -60,21 +60,19 @@ class Perceptron(Predictor):
         """
         generator, count = np.random.default_rng(seed), len(values)
         rows = np.ascontiguousarray(np.nan_to_num((values.T - means) / scales), np.float32)
-        targets, weights = (np.ascontiguousarray(own.T, np.float32) for own in (targets, weights))
+        targets, weights = (np.ascontiguousarray(a.T, np.float32) for a in (targets, weights))
         layers = []
         for inputs, outputs in ((count, _HIDDEN), (_HIDDEN, targets.shape[1])):
             spread = np.float32(inputs**-0.5)
             layers.append(spread * generator.standard_normal((inputs, outputs), np.float32))
             layers.append(np.zeros(outputs, np.float32))
         first, first_bias, last, last_bias = layers
-        moments = [(np.zeros_like(own), np.zeros_like(own)) for own in layers]
+        moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in layers]
         noise = _ADDED_NOISE * generator.standard_normal((17 * _BATCH, count), np.float32)
         for step in range(1, _STEPS + 1):
             current_context().check()
-            picked, start = (
-                generator.integers(len(rows), size=_BATCH),
-                generator.integers(16 * _BATCH),
-            )
+            picked = generator.integers(len(rows), size=_BATCH)
+            start = generator.integers(16 * _BATCH)
             batch = rows[picked] + noise[start : start + _BATCH]
             batch *= 1 + _GAIN_NOISE * generator.standard_normal((_BATCH, 1), np.float32)
             hidden = np.maximum(_product(batch, first) + first_bias, 0)
@@ -89,11 +87,11 @@ class Perceptron(Predictor):
                 errors.sum(axis=0),
             )
             rate = _LEARNING_RATE * min(step / 20, 1.01 - step / _STEPS)
-            for own, gradient, (mean, square) in zip(layers, gradients, moments):
+            for layer, gradient, (mean, square) in zip(layers, gradients, moments):
                 mean += 0.1 * (gradient - mean)
                 square += max(0.01, 1 / step) * (gradient * gradient - square)
-                decay = _WEIGHT_DECAY * own if own.ndim == 2 else 0
-                own -= rate * (mean / (np.sqrt(square) + 1e-8) + decay)
+                decay = _WEIGHT_DECAY * layer if layer.ndim == 2 else 0
+                layer -= rate * (mean / (np.sqrt(square) + 1e-8) + decay)
         stacked = (np.vstack(pair).T.copy() for pair in ((first, first_bias), (last, last_bias)))
         return cls(means, scales, *stacked)
 
@@ -116,24 +114,22 @@ def _forward(
     """Not a BLAS product, whose rounding depends on how many samples it is given."""
     count, size, zero = len(values), 128, np.float32(0)
     out = np.empty((len(last), values.shape[1]), np.float32)
-    inputs, hidden = (
-        np.zeros((count + 1, size), np.float32),
-        np.ones((len(first) + 1, size), np.float32),
-    )
+    inputs = np.zeros((count + 1, size), np.float32)
+    hidden = np.ones((len(first) + 1, size), np.float32)
     results = np.empty((len(last), size), np.float32)
     inputs[count] = 1
     for start in range(0, values.shape[1], size):
         width = min(size, values.shape[1] - start)
         for feature in range(count):
-            line, own = values[feature, start:], inputs[feature]
+            line, row = values[feature, start:], inputs[feature]
             mean, factor = means[feature], np.float32(1) / scales[feature]
             for x in range(width):
-                own[x] = (line[x] - mean) * factor if line[x] == line[x] else zero
+                row[x] = (line[x] - mean) * factor if line[x] == line[x] else zero
         _multiply(first, inputs, hidden)
         for unit in range(len(first)):
-            own = hidden[unit]
+            row = hidden[unit]
             for x in range(size):
-                own[x] = max(own[x], zero)
+                row[x] = max(row[x], zero)
         _multiply(last, hidden, results)
         for output in range(len(last)):
             for x in range(width):
@@ -146,13 +142,13 @@ def _multiply(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
     """Several inputs at a time, so that the sums stay in registers."""
     whole = len(inputs) // 8 * 8
     for unit in range(len(weights)):
-        own, w = out[unit], weights[unit]
-        own[:] = 0
+        sums, w = out[unit], weights[unit]
+        sums[:] = 0
         for k in range(0, whole, 8):
             a, b, c, d = w[k], w[k + 1], w[k + 2], w[k + 3]
             e, f, g, h = w[k + 4], w[k + 5], w[k + 6], w[k + 7]
-            for x in range(own.size):
-                own[x] += (
+            for x in range(sums.size):
+                sums[x] += (
                     (a * inputs[k, x] + b * inputs[k + 1, x])
                     + (c * inputs[k + 2, x] + d * inputs[k + 3, x])
                 ) + (
@@ -161,5 +157,5 @@ def _multiply(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
                 )
         for k in range(whole, len(inputs)):
             a = w[k]
-            for x in range(own.size):
-                own[x] += a * inputs[k, x]
+            for x in range(sums.size):
+                sums[x] += a * inputs[k, x]

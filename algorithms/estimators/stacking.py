@@ -26,9 +26,7 @@ _ROWS_FOR_WEIGHTS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Blend(Predictor):
-    """`top` is a weighted sum of the members' predictions. `correction` reads them too, and is
-    added.
-    """
+    """The weighted sum `top` of the members' predictions, plus a `correction` that reads them too."""
 
     kind = "blend"
     members: tuple[Predictor, ...]
@@ -73,7 +71,7 @@ class AutomaticBlend(Estimator):
 
 @dataclass(frozen=True)
 class Stack(Estimator):
-    """CatBoost and gradient boosting under XGBoost.
+    """CatBoost and gradient boosting, with XGBoost as the final estimator.
 
     On its own, XGBoost turns two good predictions into a worse step function. So it starts from
     their best weighted mean, and its shallow trees only correct that.

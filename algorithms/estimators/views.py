@@ -1,7 +1,8 @@
-"""The default learner: two views of the pixel itself, and one of its surroundings.
+"""The default classifier: a weighted vote of three "views", which read different features.
 
-Wide context tells stands apart but erases small objects, and with few polygons it learns to
-recognise those polygons. The pixel's own views make up for both, so they keep most of the vote.
+Linear discriminants and one forest read the pixel itself, and a second forest its surroundings.
+The surroundings separate stands well, but they erase small objects and overfit a few polygons.
+The two views of the pixel therefore keep most of the vote.
 """
 
 from __future__ import annotations
@@ -39,10 +40,8 @@ class Views(Predictor):
     context_weight: float
 
     def __post_init__(self) -> None:
-        expect(
-            self.shape[0] >= self.linear.means.size and self.shape[1] == len(self.linear.centres),
-            "views",
-        )
+        expect(self.shape[0] >= self.linear.means.size, "views")
+        expect(self.shape[1] == len(self.linear.centres), "views")
         expect(self.context is None or self.context.shape == self.pixel.shape, "views")
 
     @property
@@ -55,12 +54,12 @@ class Views(Predictor):
     def guided_scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         discriminants = self.linear.transform(values[: self.linear.means.size])
         values = np.concatenate([values, discriminants])
-        own = self.pixel.decision_function(values)
+        pixel_scores = self.pixel.decision_function(values)
         scores = np.float32(self.linear_weight) * self.linear.decision_function(discriminants)
-        scores += np.float32(self.pixel_weight) * own
+        scores += np.float32(self.pixel_weight) * pixel_scores
         if self.context:
             scores += np.float32(self.context_weight) * self.context.decision_function(values)
-        return scores, own
+        return scores, pixel_scores
 
 
 @dataclass(frozen=True)
@@ -89,45 +88,34 @@ class ViewsClassifier(Estimator):
         # runs freely there and stops only at real edges.
         leaf = int(np.clip(np.median(samples.class_counts) // 20, 1, self.max_leaf))
         forests, importance, error = [], np.zeros(len(values)), None
-        for number, own in enumerate(filter(None, (self.pixel, self.context))):
-            columns, part = [*own, *axes], context.part(number / 2, (number + 1) / 2)
+        for number, features in enumerate(filter(None, (self.pixel, self.context))):
+            columns, part = [*features, *axes], context.part(number / 2, (number + 1) / 2)
             forest = RandomForest(self.trees, True, 1 if number else leaf, extra=True)
             fit = forest.fit(extended.with_features(columns), seed + number, part, explain)
             trees = cast(Trees, fit.predictor)
-            forests.append(
-                replace(
-                    trees, features=len(values), feature=np.array(columns, np.int32)[trees.feature]
-                )
-            )
+            renumbered = np.array(columns, np.int32)[trees.feature]
+            forests.append(replace(trees, features=len(values), feature=renumbered))
             importance[columns] += 0 if fit.feature_importances is None else fit.feature_importances
             error = fit.out_of_bag_error
-        weights = np.array(
-            [self.linear_weight, _PIXEL_WEIGHT, _CONTEXT_WEIGHT * bool(self.context)]
-        )
-        views = Views(
-            linear,
-            forests[0],
-            forests[1] if self.context else None,
-            *(weights / weights.sum()).tolist(),
-        )
-        # An axis hands its importance on to the bands that it is made of.
+        surroundings, weight = (forests[1], _CONTEXT_WEIGHT) if self.context else (None, 0)
+        weights = np.array([self.linear_weight, _PIXEL_WEIGHT, weight])
+        views = Views(linear, forests[0], surroundings, *(weights / weights.sum()).tolist())
+        # A discriminant's importance is divided among the bands, in proportion to their loadings.
         loadings = np.abs(linear.axes * spreads(bands.features)) + 1e-300
-        importance[: self.bands] += importance[count:] @ (
-            loadings / loadings.sum(axis=1, keepdims=True)
-        )
-        facts = {
-            "Learner": f"Linear discriminants, and {self.trees} extra trees on the pixel"
-            + " and as many on its surroundings" * bool(self.context),
-            "Pixels trained on": f"{len(samples):,}",
-        }
+        loadings /= loadings.sum(axis=1, keepdims=True)
+        importance[: self.bands] += importance[count:] @ loadings
+        description = f"Linear discriminants and {self.trees} extra trees"
+        if self.context:
+            description += " on the pixel, and as many trees on its surroundings"
+        facts = {"Classifier": description, "Pixels trained on": f"{len(samples):,}"}
         return Fit(views, importance[:count], error, facts)
 
 
 @dataclass(frozen=True)
 class SeriesClassifier(ViewsClassifier):
-    """The default learner for a long series of dates.
+    """The default classifier for a long series of dates.
 
-    Many dates can tell any two sites apart, so the discriminants nearly ignore their correlations.
+    Many dates would overfit the sites, so the discriminants nearly ignore their correlations.
     Classes that are rare in the image also get lower priors, or they would be mapped too widely.
     """
 
@@ -136,7 +124,7 @@ class SeriesClassifier(ViewsClassifier):
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
         fit = super().fit(samples, seed, context, explain)
-        # From one or two places a class, the mapped proportions are too uncertain.
+        # With only one or two groups per class, the mapped proportions are too uncertain.
         if samples.unlabelled is None or samples.group_counts.max() < FEW_SITES:
             return fit
         mapped = fit.predictor.decision_function(samples.unlabelled).mean(axis=1) + FLOOR

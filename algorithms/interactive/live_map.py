@@ -1,4 +1,4 @@
-"""The main job for sites that keep changing: it redoes only what an edit or a pan has touched."""
+"""Classification while the sites keep changing. It repeats only what an edit or a pan affects."""
 
 from __future__ import annotations
 
@@ -111,10 +111,10 @@ class LiveMap:
             return None
         trained = self.exact.trained_on(sites, context)
         if self._mapper.holds(view):
-            found = self._mapper.map(trained.model, trained.training.legend, view, context)
+            result = self._mapper.map(trained.model, trained.training.legend, view, context)
             if self.threshold is not None:
                 np.copyto(
-                    found.classes, found.confidence > self.threshold, where=found.classes >= 0
+                    result.classes, result.confidence > self.threshold, where=result.classes >= 0
                 )
             outside = self._crop.outside(view)
         else:
@@ -122,12 +122,12 @@ class LiveMap:
             if self._rough is None or self._rough.step != step:
                 scored = self.threshold is not None
                 self._rough = RoughMapper(self.exact.trainer, step, scored, context)
-            found = self._rough.map(trained.model, trained.training, self.threshold, view, context)
-            runs = rasterise(self._area, found.grid, context).runs if self._area else None
-            outside = Crop(found.grid, found.grid.window, runs).outside(found.grid.window)
+            result = self._rough.map(trained.model, trained.training, self.threshold, view, context)
+            runs = rasterise(self._area, result.grid, context).runs if self._area else None
+            outside = Crop(result.grid, result.grid.window, runs).outside(result.grid.window)
         if outside is not None:
-            found.classes[outside], found.confidence[outside] = NODATA, np.nan
-        return found
+            result.classes[outside], result.confidence[outside] = NODATA, np.nan
+        return result
 
     def recall(self, sites: SiteLayer, context: RunContext) -> float:
         """The proportion of the target that is found when held out, or NaN with too few sites."""
@@ -167,15 +167,15 @@ class LiveMap:
         if self._candidates is None:
             patches, recipe = self.exact.trainer.patches, self.exact.pipeline.recipe
             self._candidates = Candidates.spread_over(self._crop, patches, recipe, context)
-        places, classifier = self._candidates, trained.model.classifier
+        candidates, classifier = self._candidates, trained.model.classifier
         if classifier is None:
             return None
         samples = trained.training.samples
         best = best_candidate(
-            places, classifier.predictor, classifier.fills, samples, self._offered
+            candidates, classifier.predictor, classifier.fills, samples, self._offered
         )
         if best is None:
             return None
         context.check()
         self._offered.append(best)
-        return int(places.rows[best]), int(places.columns[best])
+        return int(candidates.rows[best]), int(candidates.columns[best])

@@ -50,7 +50,7 @@ class LiveTrees:
             raise CanopyError("The view is too wide for a preview. Zoom in, or count all trees.")
         tiles = view.split(_TILE, _TILE) if view.pixels else []
         found = runner.run(partial(trees_in, finder, crop=crop), tiles, context)
-        return [polygon for own in found for polygon in own.polygons]
+        return [polygon for trees in found for polygon in trees.polygons]
 
     def _finder_for(self, sites: SiteLayer | None, context: RunContext) -> TreeFinder:
         marks = [(site.wkb, site.label) for site in sites.sites] if sites else []
@@ -65,8 +65,6 @@ class LiveTrees:
                 self._trainer = CrownTrainer(self._channels, diameter, None, context)
             examples = self._channels.with_sizes(examples, diameter, context)
             model = self._trainer.train(examples, 0, context).model
-            self._finder = (
-                marks,
-                LearnedFinder(self._trainer.features, model, self._heights, examples),
-            )
+            finder = LearnedFinder(self._trainer.features, model, self._heights, examples)
+            self._finder = marks, finder
         return self._finder[1]

@@ -1,4 +1,4 @@
-"""What the sites say about themselves: held-out accuracy, suspect sites and signatures."""
+"""The panel's review of the training sites: held-out accuracy, suspect sites and signatures."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ..samples.sites import SiteLayer
 from ..training.trainer import TRAINING_PIXELS, Trainer, TrainingSet
 from ..training.validation import cross_validated
 
-_PLOTTED_A_CLASS = 150
+_PLOTTED_PER_CLASS = 150
 _MAX_SUSPECTS = 100
 
 
@@ -39,10 +39,11 @@ class SuspectSite(NamedTuple):
 @dataclass(frozen=True)
 class Review:
     """`right` is each class's producer's accuracy. A class with one site has none, since a polygon
-    tested on its own parts always looks right. Nor has the whole, if such classes weigh much.
+    that is tested on its own parts always seems correct. `accuracy` is None if such classes have a
+    tenth of the samples or more.
 
     `means` and `deviations` are (classes, bands), `spectra` is a few pixels of each class, and
-    `closest` is the pair of classes that the bands part least.
+    `closest` is the pair of classes that the bands separate least.
     """
 
     legend: Legend
@@ -66,17 +67,14 @@ def review(
     warnings: list[str],
     context: RunContext,
 ) -> Review:
-    samples, legend, folds = (
-        training.samples,
-        training.legend,
-        CrossValidator.of(training.samples, trainer.seed),
-    )
+    samples, legend = training.samples, training.legend
+    folds = CrossValidator.of(samples, trainer.seed)
     first_sites = samples.sites[np.unique(samples.target, return_index=True)[1]]
     labels = [sites.sites[site].label for site in first_sites]
     accuracy, right = None, {}
     if len(folds.single_group_classes) < len(legend):
         mapped = trainer.held_out_classes(training, folds, context)
-        crossed = cross_validated(training.samples, folds, mapped)
+        crossed = cross_validated(samples, folds, mapped)
         if crossed:
             scores = enumerate(zip(map(label_key, labels), crossed.confusion.producers.tolist()))
             right = {
@@ -84,25 +82,22 @@ def review(
                 for index, (key, score) in scores
                 if index not in folds.single_group_classes
             }
-            accuracy = (
-                crossed
-                if np.isin(samples.target, folds.single_group_classes).mean() < 0.1
-                else None
-            )
+            if np.isin(samples.target, folds.single_group_classes).mean() < 0.1:
+                accuracy = crossed
     inputs = {band.name for band in trainer.pipeline.recipe.inputs}
     bands = samples.with_features(
         [i for i, name in enumerate(samples.feature_names) if name in inputs]
     )
     entries = legend.classes
-    doubted = [
+    doubtful = [
         SuspectSite(sites.sites[site].id, entries[drawn], entries[other], labels[other])
         for site, drawn, other, *_ in suspects(bands)[:_MAX_SUSPECTS]
     ]
     means, deviations = np.array([(s.mean, s.deviation) for s in signatures(bands)]).swapaxes(0, 1)
-    spectra, closest = bands.thinned(_PLOTTED_A_CLASS), separability(bands)[0]
+    spectra, closest = bands.thinned(_PLOTTED_PER_CLASS), separability(bands)[0]
     bunched = [name for name, count in zip(legend.names, samples.group_counts) if count < FEW_SITES]
     return Review(
-        legend, accuracy, right, doubted, warnings, means, deviations, spectra, closest, bunched
+        legend, accuracy, right, doubtful, warnings, means, deviations, spectra, closest, bunched
     )
 
 
@@ -119,5 +114,5 @@ def pixel_counts(trainer: Trainer, sites: SiteLayer, context: RunContext) -> dic
     totals = np.zeros(len(labels.legend))
     for members, valid in trainer.patches.visit(pixels.positions, 0, usable, context):
         np.add.at(totals, pixels.classes[members], pixels.weights[members] * valid)
-    places = zip(sites.sites, labels.indices.tolist())
-    return {label_key(site.label): round(totals[index]) for site, index in places if index >= 0}
+    labelled = zip(sites.sites, labels.indices.tolist())
+    return {label_key(site.label): round(totals[index]) for site, index in labelled if index >= 0}

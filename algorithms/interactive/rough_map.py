@@ -73,6 +73,6 @@ class RoughMapper:
         values = trainer.features_at(thinned, context)
         missing = missing_layers(trainer.pipeline.recipe, values)
         known = ~missing.pop(IMAGE) & (classes >= 0) & (classes < len(training.legend))
-        missing = {layer: own[known] for layer, own in missing.items()}
+        missing = {layer: lacks[known] for layer, lacks in missing.items()}
         samples = Dataset.of(values[: len(trainer.pipeline.features)], classes).where(known)
         return trainer.fit(trainer.training_set(samples, training.legend, missing), context)[0]

@@ -40,7 +40,7 @@ def class_areas(
         tally = tally_map(class_map, context.part(0.3, 1))
         present = np.arange(len(legend) + bool(tally.pixels[-1]))
         area = tally.pixels * np.nan if tally.square_metres is None else tally.square_metres
-        names, areas = ([], ZoneAreas(present * 0, present, tally.pixels[present], area[present]))
+        names, areas = [], ZoneAreas(present * 0, present, tally.pixels[present], area[present])
     measured = not np.isnan(areas.square_metres).any()
     if not measured:
         context.warn(f"'{class_map.name}' has no CRS, so areas are in pixels only.")

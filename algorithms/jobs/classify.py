@@ -1,4 +1,4 @@
-"""The main job: sites in; a class map, a model and a report out."""
+"""Trains a classifier on sites, and writes a class map, a model and a report."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def classify(
         if report_path or not on_layer:
             context.info("Cross-validating. Sites that lie together are held out together.")
             held_out = trainer.held_out_classes(training, folds, context.part(0.25, 0.55))
-            crossed = cross_validated(training.samples, folds, held_out)
+            crossed = cross_validated(samples, folds, held_out)
         accuracy = on_layer or crossed
         model = with_accuracy(model, on_layer, crossed, context)
         if model_path:

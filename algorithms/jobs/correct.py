@@ -8,6 +8,7 @@ from ..mapping.writing import write_classes
 from ..raster.classmap import ClassMap
 from ..raster.scene import RasterInput
 from ..refining.corrections import Corrections
+from ..samples.pixels import ON_NODATA
 from ..samples.region import Region
 from ..samples.sites import SiteLayer
 from ..staging import staged
@@ -20,7 +21,7 @@ def correct_map(
     with staged([output], [*old.files, *layer.files, *region.files]) as (path,):
         corrections = Corrections(layer, old.legend, old.grid, context.part(0.2, 0.2))
         used = corrections.on_values(old, context.part(0.2, 0.3))
-        corrections.left_out.keep_only(used, "on nodata or masked")
+        corrections.left_out.keep_only(used, ON_NODATA)
         if not corrections.on_grid:
             raise CanopyError(f"All of '{layer.name}' lies off the image. Check the layer's CRS.")
         for name in corrections.legend.names[len(old.legend) :]:

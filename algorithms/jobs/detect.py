@@ -70,9 +70,8 @@ class DetectionSettings(ClassificationMethod):
                 "An object size needs the method 'against background' and no chosen features."
             )
         else:
-            names = replace(features, families=features.families or DETECTION_FEATURES).build(
-                builder
-            )
+            features = replace(features, families=features.families or DETECTION_FEATURES)
+            names = features.build(builder)
             names = [*dict.fromkeys(names + network_columns(builder, self.network, features.bands))]
             every = range(len(names))
             detector = (
@@ -95,12 +94,8 @@ def detect(
     """Writes 1 where the target is found and 0 where it is not."""
     search, context = search or DetectionSettings(), run.context
     inputs = [*run.inputs, *sites.files, *(validation.files if validation else ())]
-    with staged([run.output, score, run.model, run.report], inputs) as (
-        output,
-        score_path,
-        model_path,
-        report,
-    ):
+    outputs = [run.output, score, run.model, run.report]
+    with staged(outputs, inputs) as (output, score_path, model_path, report):
         name, targets = target_sites(sites, search.target, context)
         validation = validation and as_target_or_other(as_reference(validation, sites), sites, name)
         legend = detection_legend(name)
@@ -117,11 +112,11 @@ def detect(
         held = validation and validation_set(
             validation, replace(sites, sites=targets), run.scene.grid, context
         )
-        found, curve = held and validated(trainer, model, held, part), None
-        if held and found and report and found.confusion.reference[:2].all():
+        accuracy, curve = held and validated(trainer, model, held, part), None
+        if held and accuracy and report and accuracy.confusion.reference[:2].all():
             curve = precision_recall(trainer, model, held, context.part(0.5, 0.5))
-        if validation and found:
-            confusion = found.confusion
+        if validation and accuracy:
+            confusion = accuracy.confusion
             if not confusion.reference[1]:
                 raise CanopyError(
                     f"'{validation.name}' has no site of '{name}' on the image outside the "
@@ -130,7 +125,7 @@ def detect(
         else:
             samples, folds = training.samples, target_folds(training.samples, seed)
             mapped = trainer.held_out_classes(training, folds, part)
-            tested = (own[folds.tested] for own in (mapped, samples.target, samples.weights))
+            tested = (array[folds.tested] for array in (mapped, samples.target, samples.weights))
             confusion = Confusion.tally(legend.names, *tested)
             if 1 in folds.single_group_classes:
                 context.warn(
@@ -140,20 +135,12 @@ def detect(
         if model_path:
             model = trainer.with_domain(model, training, context.part(0.5, 0.5))
         del trainer  # its cached features would add to the memory that mapping needs
-        tally = (
-            write_class_map(model, legend, builder.reader, paths, crop, context.part(0.5, 1))
-            if output or score
-            else None
-        )
+        tally, part = None, context.part(0.5, 1)
+        if output or score:
+            tally = write_class_map(model, legend, builder.reader, paths, crop, part)
+        importance, size = fit.feature_importances, fit.facts.get("Object size")
         result = Detection(
-            legend,
-            confusion,
-            bool(found),
-            tally,
-            pipeline.features,
-            fit.feature_importances,
-            fit.facts.get("Object size"),
-            curve,
+            legend, confusion, bool(accuracy), tally, pipeline.features, importance, size, curve
         )
         context.info(result.summary())
         if model_path:
@@ -161,8 +148,6 @@ def detect(
         if report:
             dates = date_importances(model.recipe, run.scene, training.samples, context.part(1, 1))
             result = replace(result, dates=dates)
-            save_page(
-                detection_report(run.scene.image.name, result, context.warnings, run.settings),
-                report,
-            )
+            page = detection_report(run.scene.image.name, result, context.warnings, run.settings)
+            save_page(page, report)
     return result

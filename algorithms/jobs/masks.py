@@ -18,14 +18,14 @@ from .features import FeatureRun
 
 
 def write_mask(
-    run: FeatureRun, build: Callable[[RecipeBuilder], str], cut: str, colour: str
+    run: FeatureRun, build: Callable[[RecipeBuilder], str], masked_name: str, colour: str
 ) -> float:
     """Write a mask, and return the proportion of the image that it keeps.
 
-    `cut` is the name of the masked class in the legend.
+    `masked_name` is the name of the masked class in the legend.
     """
     scene, context = run.scene, run.context
-    label = cut if scene.unmasked() is scene else f"{cut} or masked earlier"
+    label = masked_name if scene.unmasked() is scene else f"{masked_name} or masked earlier"
     classes = (MapClass(0, label, colour), MapClass(1, "Kept", "#ffffff"))
     with staged([run.output], run.inputs) as (path,):
         crop = run.region.on(scene.grid, context)

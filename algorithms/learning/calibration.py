@@ -36,6 +36,6 @@ class Calibration(Refinement):
 
     def calibrated(self, scores: np.ndarray) -> np.ndarray:
         scores = (scores + np.float32(FLOOR)) ** np.float32(self.power)
-        for own, prior in zip(scores, self.priors):
-            own *= prior
+        for class_scores, prior in zip(scores, self.priors):
+            class_scores *= prior
         return scores / sum(scores)

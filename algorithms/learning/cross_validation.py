@@ -40,11 +40,11 @@ class CrossValidator:
             positions = np.arange(len(samples))[None]
         single = []
         for index in np.flatnonzero(samples.class_counts).tolist():
-            own = samples.target == index
-            numbers, group = np.unique(groups[own], return_inverse=True)
-            sizes = np.bincount(group, samples.weights[own])
+            in_class = samples.target == index
+            numbers, group = np.unique(groups[in_class], return_inverse=True)
+            sizes = np.bincount(group, samples.weights[in_class])
             if sizes.max() > _ALMOST_ALL * sizes.sum():
-                members = own & (groups == numbers[sizes.argmax()])
+                members = in_class & (groups == numbers[sizes.argmax()])
                 groups[members] = groups.max() + 1 + spatial_blocks(positions[:, members], n_splits)
                 single.append(index)
         fold = assign_folds(groups, n_splits, seed, samples.target)

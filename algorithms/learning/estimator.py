@@ -1,4 +1,4 @@
-"""What every estimator is, and what it learns.
+"""The base classes of estimators and of the predictors that they learn.
 
 An `Estimator` holds the hyperparameters, as in scikit-learn. Its `fit` leaves it unchanged and
 returns a `Predictor`, which holds only arrays, so that a model file needs no pickle. Features

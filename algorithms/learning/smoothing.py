@@ -1,4 +1,4 @@
-"""Smooths class scores, but not across a change in what the pixels themselves look like."""
+"""Edge-preserving smoothing of class scores."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..kernels import kernel
 from ..stored import expect
 from .estimator import Refinement
 
-# A square of five without its corners, as steps from its top left.
+# A 5 × 5 window without its corners, as offsets from its top left.
 _STEPS = np.array([step for step in np.ndindex(5, 5) if step[0] % 4 or step[1] % 4])
 _NEARNESS = np.exp(-((_STEPS - 2) ** 2).sum(axis=1) / 18).astype(np.float32)
 
@@ -19,8 +19,8 @@ _NEARNESS = np.exp(-((_STEPS - 2) ** 2).sum(axis=1) / 18).astype(np.float32)
 class Smoothing(Refinement):
     """Joint bilateral filters, one after another, each over 21 neighbours `strides[i]` pixels apart.
 
-    A neighbour counts less the further its guide scores lie from the pixel's own, against
-    `tolerances[i]`. So noise evens out, and a small object of a clearly different class stays.
+    A neighbour's weight falls with the distance between its guide scores and the pixel's, in units
+    of `tolerances[i]`. This removes noise, but keeps a small object of a clearly different class.
     Each pass smooths the guides too, so the next can reach further with a steadier guide.
     """
 
@@ -69,16 +69,16 @@ def _filter(
             y, left, near = row + steps[step, 0], steps[step, 1], nearness[step]
             weight[:] = 0
             for index in range(len(guides)):
-                own, other = guides[index, row + radius, radius:], guides[index, y, left:]
+                centre, other = guides[index, row + radius, radius:], guides[index, y, left:]
                 for x in range(weight.size):
-                    weight[x] += (own[x] - other[x]) * (own[x] - other[x])
+                    weight[x] += (centre[x] - other[x]) * (centre[x] - other[x])
             for x in range(weight.size):
                 # (1 − t/8)⁸ stands in for exp(−t).
-                like = one - weight[x] * strictness
-                like = like if like > np.float32(0.01) else zero
-                like *= like
-                like *= like
-                weight[x] = like * like * near
+                similarity = one - weight[x] * strictness
+                similarity = similarity if similarity > np.float32(0.01) else zero
+                similarity *= similarity
+                similarity *= similarity
+                weight[x] = similarity * similarity * near
                 total[x] += weight[x]
             for index in range(len(scores)):
                 line, other = out[index, row], scores[index, y, left:]

@@ -55,10 +55,8 @@ class Aggregation(Stored):
 
     @property
     def names(self) -> list[str]:
-        return [
-            *(field.name for field in self.fields),
-            *(SHAPE_MEASURES if self.with_shape else ()),
-        ]
+        names = [field.name for field in self.fields]
+        return [*names, *SHAPE_MEASURES] if self.with_shape else names
 
 
 def recipe_id_of(recipe: Recipe) -> str:

@@ -1,4 +1,4 @@
-"""What a model knows about single trees."""
+"""The fitted estimator of a model that finds single trees."""
 
 from __future__ import annotations
 

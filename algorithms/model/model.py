@@ -78,8 +78,8 @@ class Model(Stored):
 
     With an `aggregation`, it predicts from the features' statistics under each polygon instead.
     With no estimator, a model only repeats its features on another image. A regression that reads
-    only a table has an empty recipe. `recipe_id` tells this recipe from the same steps fitted on
-    another image.
+    only a table has an empty recipe. `recipe_id` differs even for the same steps, if they were
+    fitted on another image.
     """
 
     kind = "model"
@@ -102,7 +102,7 @@ class Model(Stored):
         expect(not self.crowns or self.crowns.reads(len(self.recipe.outputs)), "recipe outputs")
         if self.domain:
             inputs = {band.name for band in self.recipe.inputs}
-            expect(all(inputs.issuperset(own.bands) for own in self.domain.layers), "domain")
+            expect(all(inputs.issuperset(layer.bands) for layer in self.domain.layers), "domain")
             if area := self.domain.applicability:
                 expect(self.classifier and area.means.size == self.classifier.fills.size, "domain")
 
@@ -142,7 +142,8 @@ class Model(Stored):
         if self.margin or self._classifier.after or self._classifier.threshold:
             return self.predict_with_scores(block, window, wanted).classes
         parts = self._parts(block, wanted)
-        return _as_image([(at, own.predict(values)[None]) for at, own, values in parts], NODATA)[0]
+        classes = [(at, predictor.predict(values)[None]) for at, predictor, values in parts]
+        return _as_image(classes, NODATA)[0]
 
     def predict_with_scores(
         self, block: np.ndarray, window: Window, wanted: np.ndarray | None = None
@@ -178,8 +179,8 @@ class Model(Stored):
     ) -> np.ndarray:
         parts = self._parts(block, wanted)
         if not after:
-            return _as_image([(at, own.decision_function(values)) for at, own, values in parts])
-        found = [(at, *own.guided_scores(values)) for at, own, values in parts]
+            return _as_image([(at, each.decision_function(values)) for at, each, values in parts])
+        found = [(at, *each.guided_scores(values)) for at, each, values in parts]
         scores, guides = (_as_image([(part[0], part[n]) for part in found]) for n in (1, 2))
         for step in after:
             scores, guides = step.apply(scores, guides), trimmed(guides, step.margin)
@@ -195,10 +196,8 @@ class Model(Stored):
         cells = self._scores(block[lattice], None if wanted is None else wanted[lattice], after)
         scores = np.empty((len(cells), *window.shape), np.float32)
         enlarge(np.fmax(cells, np.float32(0)), size, (row - size, column - size), scores)
-        inner, inner_wanted = (
-            trimmed(block, margin),
-            None if wanted is None else trimmed(wanted, margin),
-        )
+        inner = trimmed(block, margin)
+        inner_wanted = None if wanted is None else trimmed(wanted, margin)
         mapped = np.any([at for at, _ in self._coverage(inner, inner_wanted)], axis=0)
         # Cells of nodata score 0, so dividing by the total leaves them out.
         total = sum(scores[1:], scores[0])
@@ -227,7 +226,7 @@ class Model(Stored):
     def _parts(
         self, block: np.ndarray, wanted: np.ndarray | None
     ) -> list[tuple[np.ndarray, Predictor, np.ndarray]]:
-        """For each predictor that has work: where its pixels are, it, and their features."""
+        """For each predictor that takes pixels: their mask, the predictor, and their features."""
         fills, parts = self._classifier.fills, []
         features = block[: fills.size].reshape(fills.size, -1)
         for taken, each in self._coverage(block, wanted):
@@ -244,8 +243,8 @@ def _as_image(parts: list[tuple[np.ndarray, np.ndarray]], nodata: float = np.nan
         return found.reshape(-1, *at.shape)
     image = np.full((len(found), *at.shape), nodata, found.dtype)
     for at, found in parts:
-        for layer, own in zip(image, found):
-            layer[at] = own
+        for layer, values in zip(image, found):
+            layer[at] = values
     return image
 
 

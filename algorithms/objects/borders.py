@@ -32,17 +32,17 @@ def _statistics(
     sums, squares, sizes = np.zeros((count, depth)), np.zeros(count), np.zeros(count, np.int32)
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
-            own = labels[row, column]
-            sizes[own] += 1
+            region = labels[row, column]
+            sizes[region] += 1
             for index in range(depth):
                 value = np.float64(features[row, column, index])
-                sums[own, index] += value
-                squares[own] += value * value
-    for own in range(count):
-        squares[own] /= sizes[own]
+                sums[region, index] += value
+                squares[region] += value * value
+    for region in range(count):
+        squares[region] /= sizes[region]
         for index in range(depth):
-            sums[own, index] /= sizes[own]
-            squares[own] -= sums[own, index] ** 2
+            sums[region, index] /= sizes[region]
+            squares[region] -= sums[region, index] ** 2
     return sums.astype(np.float32), squares.astype(np.float32), sizes
 
 

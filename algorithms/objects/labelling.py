@@ -106,19 +106,20 @@ def link_sites(
             )
     site = site_of[part]
     unused = np.setdiff1d(runs.owner[is_point], part)
-    if count := np.count_nonzero(np.isin(site_of[unused], site)):
+    if count := int(np.isin(site_of[unused], site).sum()):
         context.warn(
             f"Left out of '{layer.name}': {counted(count, 'point')} of multipoints, matching no object."
         )
 
-    own = part_sizes[: len(sites)]
-    alone = (dimensions == 2) & (own > 0) & ~np.isin(np.arange(len(sites)), site)
+    site_sizes = part_sizes[: len(sites)]
+    alone = (dimensions == 2) & (site_sizes > 0) & ~np.isin(np.arange(len(sites)), site)
     if site.size:
-        alone &= (own >= sizes[sizes > 0].min() / _SIZE_RATIO) & (own <= sizes.max() * _SIZE_RATIO)
+        alone &= site_sizes >= sizes[sizes > 0].min() / _SIZE_RATIO
+        alone &= site_sizes <= sizes.max() * _SIZE_RATIO
     linked = [objects[n] for n in shape] + [sites[n] for n in np.flatnonzero(alone)]
     numbers = {wkb: number for number, wkb in enumerate(dict.fromkeys(linked))}
     shape = np.array([numbers[wkb] for wkb in linked], np.int64)
-    site, overlap = np.append(site, np.flatnonzero(alone)), np.append(overlap, own[alone])
+    site, overlap = np.append(site, np.flatnonzero(alone)), np.append(overlap, site_sizes[alone])
     left_out.keep_only(site, "matching no object")
 
     typed = [each.group for each in layer.sites]

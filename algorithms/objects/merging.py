@@ -107,22 +107,23 @@ def _graph(
     edges, used = np.empty((2 * labels.size + 1, 3), np.int32), 0
     for row in range(height):
         for column in range(width):
-            own = labels[row, column]
-            if not own:
+            region = labels[row, column]
+            if not region:
                 continue
-            means[own, 0] += 1
-            means[own, 1] += compactness * row
-            means[own, 2] += compactness * column
+            means[region, 0] += 1
+            means[region, 1] += compactness * row
+            means[region, 2] += compactness * column
             for index in range(depth):
-                means[own, index + 3] += features[row, column, index]
+                means[region, index + 3] += features[row, column, index]
             for side, position in enumerate((-row, -column, row + 1, column + 1)):
-                boxes[own, side] = max(boxes[own, side], position)
+                boxes[region, side] = max(boxes[region, side], position)
             for other in (labels[max(row - 1, 0), column], labels[row, max(column - 1, 0)]):
-                edges[used, 0], edges[used, 1], edges[used, 2] = min(own, other), max(own, other), 1
-                used += (other != own) & (other != 0)
-    for own in range(1, count + 1):
+                edges[used, 0], edges[used, 1] = min(region, other), max(region, other)
+                edges[used, 2] = 1
+                used += (other != region) & (other != 0)
+    for region in range(1, count + 1):
         for index in range(1, depth + 3):
-            means[own, index] /= means[own, 0]
+            means[region, index] /= means[region, 0]
     return means, boxes, edges[:used]
 
 
@@ -199,22 +200,22 @@ def _merge(
             means[:count], boxes, edges, max_cost, min_pixels, max_span
         )
         numbers, kept = np.zeros(count, np.int32), 1
-        for own in range(1, count):
-            other = partners[own] if partners[partners[own]] == own else own
-            if other < own:
-                numbers[own] = numbers[other]
+        for region in range(1, count):
+            other = partners[region] if partners[partners[region]] == region else region
+            if other < region:
+                numbers[region] = numbers[other]
                 continue
-            first, second = means[own, 0], means[other, 0]
-            costs[merges] = lowest[own]
-            merges += (other != own) & (min(first, second) >= min_pixels)
+            first, second = means[region, 0], means[other, 0]
+            costs[merges] = lowest[region]
+            merges += (other != region) & (min(first, second) >= min_pixels)
             weight = second / (first + second)
             for index in range(1, means.shape[1]):
-                change = weight * (means[other, index] - means[own, index])
-                means[kept, index] = means[own, index] + change
-            means[kept, 0] = first + second if other != own else first
+                change = weight * (means[other, index] - means[region, index])
+                means[kept, index] = means[region, index] + change
+            means[kept, 0] = first + second if other != region else first
             for side in range(4):
-                boxes[kept, side] = max(boxes[own, side], boxes[other, side])
-            numbers[own] = kept
+                boxes[kept, side] = max(boxes[region, side], boxes[other, side])
+            numbers[region] = kept
             kept += 1
         if kept == count:
             break
@@ -226,7 +227,7 @@ def _merge(
             used += low != high
         edges = edges[:used]
     for earlier in rounds[::-1]:
-        for own in range(earlier.size):
-            earlier[own] = numbers[earlier[own]]
+        for region in range(earlier.size):
+            earlier[region] = numbers[earlier[region]]
         numbers = earlier
     return numbers, costs[:merges]

@@ -36,7 +36,7 @@ _SHRINKAGE, _HYPERSPECTRAL_SHRINKAGE = 0.1, 0.003
 
 @dataclass(frozen=True)
 class ObjectMethod:
-    """How objects are classified. Without `features` or a `learner`, they are chosen for you.
+    """How objects are classified. Without `features` or a `learner`, the defaults are used.
 
     Chosen `features` give their mean and standard deviation under each object.
     """
@@ -46,7 +46,7 @@ class ObjectMethod:
     with_shape: bool = True
 
     def design(self, builder: RecipeBuilder) -> tuple[Model, Estimator]:
-        """Fit the features on the image. Return a model that only measures, and the learner."""
+        """Fit the features on the image. Return a model that only measures, and the estimator."""
         spectrum: list[StandField] = []
         with_shape = self.with_shape
         if isinstance(self.learner, SpectralAngle):  # an angle needs features of one unit
@@ -160,5 +160,5 @@ def _shape_measures(sizes: np.ndarray, spreads: np.ndarray, grid: Grid) -> np.nd
     area = sizes * abs(np.linalg.det(steps))
     with np.errstate(invalid="ignore", divide="ignore"):
         measures = np.log(area), np.sqrt(narrow / wide), area / (2 * np.pi * (narrow + wide))
-    # Or equal shapes would differ by rounding errors, which a learner would magnify.
+    # Without rounding, equal shapes would differ by tiny errors, which a classifier would magnify.
     return np.where(sizes > 0, measures, np.nan).round(4).reshape(len(SHAPE_MEASURES), -1)

@@ -74,6 +74,9 @@ def write_object_map(
                 numbers = gdal.Open(labels).ReadAsArray(left, top, tile.width, tile.height)
             return [table[:, numbers] for _, table in wanted]
 
-        tiles, outputs = runner.tiles(crop.window, 64 + 8 * len(legend)), [own for own, _ in wanted]
+        tiles, outputs = (
+            runner.tiles(crop.window, 64 + 8 * len(legend)),
+            [output for output, _ in wanted],
+        )
         for _ in write_tiles(paint, tiles, outputs, crop, context.part(0.9, 1)):
             pass

@@ -34,7 +34,7 @@ from .labelling import first_of_each, link_sites, overlaps, sum_by
 from .object_features import ObjectMethod, measure
 from .prediction import classify_objects, extra_features, lacking_layers, predict
 
-# Of a class with more objects than these, a random sample stands for the rest.
+# A class with more objects than the first is subsampled. Fewer than the second get a warning.
 _MAX_PER_CLASS, _FEW_OBJECTS = 5000, 10
 
 
@@ -76,7 +76,8 @@ class ObjectTrainer:
 
         shapes = [links.shapes[number] for number in links.shape[kept]]
         parts = [
-            own[:3] for own in measure(self._measuring, self._reader, shapes, context.part(0.5, 1))
+            measured[:3]
+            for measured in measure(self._measuring, self._reader, shapes, context.part(0.5, 1))
         ]
         values, pixels, centres = map(np.hstack, zip(*parts or [(np.zeros(0),) * 3]))
         valid = pixels > 0
@@ -113,8 +114,6 @@ class ObjectTrainer:
         domain = fit_domain(recipe, self._reader.scene, context, area)
         aggregation = replace(self._aggregation, polygon_pixels=float(np.median(training.pixels)))
         facts = {name.replace("Pixels", "Objects"): text for name, text in fit.facts.items()}
-        if "Learner" in facts:
-            facts["Learner"] = facts["Learner"].removesuffix(" on the pixel")
         fit = replace(fit, facts=facts, out_of_bag_error=None)
         return Model(recipe, classifier, aggregation, domain=domain), fit
 
@@ -127,8 +126,10 @@ class ObjectTrainer:
         for index, (rest, held) in enumerate(splits):
             part = context.part(index / len(splits), (index + 1) / len(splits))
             values = samples.features.compress(held, axis=1)
-            has_gaps = any(own.any() for own in lacking_layers(self._measuring, values).values())
-            classifier = self._fit(samples.where(rest), training.legend, has_gaps, part)[0]
+            lacks_a_layer = any(
+                lacks.any() for lacks in lacking_layers(self._measuring, values).values()
+            )
+            classifier = self._fit(samples.where(rest), training.legend, lacks_a_layer, part)[0]
             classes[held] = predict(replace(self._measuring, estimator=classifier), values).classes
         return cross_validated(samples, folds, classes)
 

@@ -61,7 +61,10 @@ def load_object_model(path: str) -> Model:
 def _features_by_layer(model: Model) -> dict[str, list[int]]:
     """For each layer but the first, the positions of the features that come from it."""
     bands = [field.bands[0] for field in model.polygon_fields]
-    return {own: model.recipe.features_from([own], bands) for own in [*model.recipe.input_rows][1:]}
+    return {
+        layer: model.recipe.features_from([layer], bands)
+        for layer in [*model.recipe.input_rows][1:]
+    }
 
 
 def extra_features(model: Model) -> list[int]:
@@ -72,7 +75,8 @@ def extra_features(model: Model) -> list[int]:
 def lacking_layers(model: Model, values: np.ndarray) -> dict[str, np.ndarray]:
     """For each layer but the first, the objects that have no value in it."""
     return {
-        own: np.isnan(values[rows]).all(axis=0) for own, rows in _features_by_layer(model).items()
+        layer: np.isnan(values[rows]).all(axis=0)
+        for layer, rows in _features_by_layer(model).items()
     }
 
 
@@ -102,16 +106,16 @@ def classify_objects(
     """
     area, found = model.domain and model.domain.applicability, []
     for values, pixels, _, runs in measure(model, reader, shapes, context):
-        valid, own = pixels > 0, predict(model, values)
-        classes = np.where(valid, own.classes, np.int16(NODATA))
-        confidence = np.where(valid, own.confidence, np.float32("nan"))
+        valid, predicted = pixels > 0, predict(model, values)
+        classes = np.where(valid, predicted.classes, np.int16(NODATA))
+        confidence = np.where(valid, predicted.confidence, np.float32("nan"))
         outside = valid & ~area.contains(values) if area else valid & False
         lacking = np.any([*lacking_layers(model, values).values()], axis=0)
         found.append(ObjectClasses(classes, confidence, outside, valid & lacking))
         if tally:
             tally.add_objects(classes, pixels, runs)
         if scores is not None:
-            scores.append(np.where(valid, own.scores, np.float32("nan")))
+            scores.append(np.where(valid, predicted.scores, np.float32("nan")))
     return ObjectClasses.joined(found)
 
 

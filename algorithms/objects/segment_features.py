@@ -16,7 +16,7 @@ from ..raster.window import Window
 from ..samples.region import Crop
 
 _COMPONENTS = 6
-# The first component is mostly light and shade, so the others get more than their variance's part.
+# The first component is mostly light and shade, so partial whitening gives the others more weight.
 _WHITENING = 0.4
 # The variance of an extra layer's features, where that of the image's is 1.
 _EXTRA_WEIGHT = 0.5
@@ -53,7 +53,7 @@ class SegmentFeatures:
         whole = Window(*(side * step for side in window)).shifted(*crop.window[:2])
         inside = whole.clipped(crop.window)
         first, *others = (
-            own.compute(self._reader.read(own.inputs, inside)) for own in self._layers
+            pca.compute(self._reader.read(pca.inputs, inside)) for pca in self._layers
         )
         # Where an extra layer has no value, the image alone decides.
         values = np.concatenate([first, *map(np.nan_to_num, others)]) if others else first

@@ -143,7 +143,7 @@ def _fit_rules(features: SegmentFeatures, size: float, context: RunContext) -> M
     # Later rounds are for images that are mostly nodata.
     for first in range(0, len(windows), count):
         found += runner.run(merge_all, windows[first : first + count], context.part(0, 0))
-        if sum(own[0] for own in found) >= count * side**2 / 3:
+        if sum(merged[0] for merged in found) >= count * side**2 / 3:
             break
     context.advance(1)
     pixels, regions, costs = zip(*found)
@@ -234,7 +234,7 @@ class _Cells:
     def _labels(self, window: Window) -> np.ndarray:
         labels = np.zeros(window.shape, np.int32)
         for cell in window.cells(self.side):
-            for place, piece in self._pieces.get(cell, ()):
-                if (part := place.clipped(window)).pixels:
-                    labels[part.within(window)] += piece[part.within(place)]
+            for bounds, piece in self._pieces.get(cell, ()):
+                if (part := bounds.clipped(window)).pixels:
+                    labels[part.within(window)] += piece[part.within(bounds)]
         return labels

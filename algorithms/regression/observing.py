@@ -33,7 +33,7 @@ def observe(
     observed = table.numbers(target)
     for row in _totals(observed):
         context.warn(
-            f"Row {row + 1:,} of '{table.name}' is the sum of the others: a row of totals, so left out."
+            f"Row {row + 1:,} of '{table.name}' is the sum of the others, so it was left out."
         )
         observed[row] = values[:, row] = np.nan
     return Observations.of(values, observed, target_name=target, fields=fields)

@@ -9,9 +9,7 @@ from .table import AttributeTable
 
 
 def table_recipe_id(table: AttributeTable) -> str:
-    """The id of the recipe that last measured the table, or an empty string if there is no single
-    one.
-    """
+    """The id of the recipe that last measured the table. It is empty unless there is exactly one."""
     ids = _recipe_ids(table)
     return next(iter(ids[-1])) if ids and len(ids[-1]) == 1 else ""
 
@@ -28,7 +26,7 @@ def check_recipe_id(
         return
     message = (
         f"Rows of '{table.name}' were measured with another recipe (see the field {RECIPE_ID_FIELD}), so "
-        "their components and textures may not compare. Run 'Stand features' on them with the "
+        "their components and textures may not be comparable. Run 'Stand features' on them with the "
         "first run's Model as its Recipe."
     )
     if matters:

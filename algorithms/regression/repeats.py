@@ -41,7 +41,7 @@ def first_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     targets = _others_equal(same_predictors[distinct]) + 1
     remeasured = _beyond_chance(frequencies[:-1], targets) & (targets <= _STRATUM * distinct.size)
     remeasured &= remeasured.mean() > _SPORADIC
-    # Plots with nothing on them are equal by nature, and there can be many.
+    # Many plots may have no trees, and those are equal without being copies.
     empty = (target[distinct] == 0) & (copies > 3 * np.median(copies))
     copied = _beyond_chance(frequencies, copies) & ~empty
     return np.select(

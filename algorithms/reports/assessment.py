@@ -46,14 +46,13 @@ def assessment_report(
 
 
 def _summary(result: Assessment) -> Html:
-    best, name, pixels = (result.best, f"‘{result.reference_name}’", round(result.counted.total))
+    best, name, pixels = result.best, f"‘{result.reference_name}’", round(result.counted.total)
     overall, kappa = (percent(best.overall), "overall accuracy"), (number(best.kappa, 2), "kappa")
     mean_f1 = percent(best.mean_f1), "mean F1 of the classes"
-    missed = best.missed_classes_warning()
-    caution = tag("p", missed, class_="caution") if missed else None
+    caution = html.caution(best.missed_classes_warning())
     if result.adjusted:
         figure = result.adjusted.overall
-        interval = f"± {100 * figure.reach:.1f}", "points, 95 % interval"
+        interval = f"± {100 * figure.half_width:.1f}", "points, 95 % interval"
         if not _is_symmetric(figure):
             interval = _interval(figure), "95 % interval"
         headline = html.join(caution, html.headline(overall, interval, mean_f1, kappa))
@@ -82,7 +81,7 @@ def _summary(result: Assessment) -> Html:
 
 def _is_symmetric(figure: Proportion) -> bool:
     """Whether the interval stays within 0 and 100 %, so that it can be written with ±."""
-    return figure.reach <= min(figure.value, 1 - figure.value)
+    return figure.half_width <= min(figure.value, 1 - figure.value)
 
 
 def _interval(figure: Proportion) -> str:
@@ -99,8 +98,8 @@ def _areas(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
     labels = class_labels(result.counted, result.legend)
     digits = 0 if total >= 1e4 else 1 if total >= 100 else 2
     spans, rows = [], []
-    for label, area, (proportion, half_width) in zip(labels, mapped, adjusted.areas):
-        low, high = max(proportion - half_width, 0), min(proportion + half_width, 1)
+    for label, area, estimate in zip(labels, mapped, adjusted.areas):
+        (proportion, half_width), (low, high) = estimate, estimate.interval
         spans.append((total * low, total * proportion, total * high))
         areas = number(area, digits), number(total * proportion, digits)
         rows.append([label, *areas, "± " + number(total * half_width, digits), percent(proportion)])
@@ -109,8 +108,8 @@ def _areas(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
         ranges(f"Area in {unit}", result.counted.names, spans, mapped.tolist()),
         note(
             "Dots and lines are the adjusted areas with their intervals; crosses are the mapped "
-            "areas. Quote the adjusted ones: they correct for what the sample shows the map to miss "
-            "and to add. An interval is too narrow where a large stratum's few points show no error."
+            "areas. Quote the adjusted areas, which correct for the map's omission and commission "
+            "errors. An interval is too narrow if a large stratum has few points and none is wrong."
         ),
     )
 
@@ -121,7 +120,7 @@ def _accuracies(result: Assessment, adjusted: AreaAdjustedAccuracy) -> Html:
             return "–"
         if not _is_symmetric(figure):
             return f"{percent(figure.value)} ({_interval(figure)})"
-        return f"{100 * figure.value:.1f} ± {percent(figure.reach)}"
+        return f"{100 * figure.value:.1f} ± {percent(figure.half_width)}"
 
     labels, scores = class_labels(result.counted, result.legend), adjusted.confusion.f1
     columns = labels, adjusted.users, adjusted.producers, scores, result.counted.mapped

@@ -82,21 +82,15 @@ def normalisation_report(
         ]
         for band, fit in fitted
     ]
-    header = [
-        "Band",
-        "Reference band",
-        "Gain",
-        "Offset",
-        "Correlation",
-        "RMSE before",
-        "RMSE after",
-    ]
+    header = ["Band", "Reference band", "Gain", "Offset", "Correlation"]
+    header += ["RMSE before", "RMSE after"]
     inner, outer = fitted[0][1].exponents
     formula = "gain × value + offset"
     if (inner, outer) != (1, 1):
         formula = f"gain × value^{inner:g} + offset" if outer == 1 else f"({formula})^(1/{outer:g})"
         formula += ", because one of the images has a gamma curve"
     plotted = [each for each in fitted if each[0].unchanged.size]
+    plotted = plotted[:: -(-len(plotted) // _MAX_PLOTS) or 1]
     return html.page(
         f"{pair.first.name} normalised to {pair.second.name}",
         html.headline(
@@ -114,11 +108,7 @@ def normalisation_report(
         ),
         section(
             "Unchanged pixels",
-            tag(
-                "div",
-                (_scatter(*each) for each in plotted[:: -(-len(plotted) // _MAX_PLOTS) or 1]),
-                class_="plots",
-            ),
+            tag("div", (_scatter(*each) for each in plotted), class_="plots"),
             note(
                 "The points should lie along the line. They scatter widely if the seasons differ."
             ),

@@ -39,24 +39,28 @@ class ClassificationResults:
 
 
 def classification_report(
-    found: ClassificationResults, warnings: Sequence[str], settings: dict[str, str]
+    results: ClassificationResults, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
-    accuracy, legend, unit = found.validated or found.cross_validated, found.legend, _unit(found)
+    accuracy, legend, unit = (
+        results.validated or results.cross_validated,
+        results.legend,
+        _unit(results),
+    )
     return html.page(
-        f"Classification of {found.image_name}",
-        _answer(found, accuracy)
+        f"Classification of {results.image_name}",
+        _summary(results, accuracy)
         if accuracy
         else tag("p", f"There are too few {unit.lower()} to validate."),
-        found.tally and section("Map", map_picture(found.tally, legend)),
+        results.tally and section("Map", map_picture(results.tally, legend)),
         accuracy
         and section("Accuracy by class", class_accuracies(accuracy.confusion, legend, unit)),
         accuracy
         and section("Confusion matrix", confusion_matrix(accuracy.confusion, legend, unit)),
-        found.tally and section("Class areas", area_table(found.tally, legend)),
-        dates_section(found.dates),
-        importance_section(found.samples.feature_names, found.fit.feature_importances),
-        _tree(found),
-        _training(found),
+        results.tally and section("Class areas", area_table(results.tally, legend)),
+        dates_section(results.dates),
+        importance_section(results.samples.feature_names, results.fit.feature_importances),
+        _tree(results),
+        _training(results),
         html.warnings_section(warnings),
         html.settings_section(settings),
     )
@@ -80,15 +84,14 @@ def map_report(
     )
 
 
-def _unit(found: ClassificationResults) -> str:
-    return "Objects" if found.tally and found.tally.objects.any() else "Pixels"
+def _unit(results: ClassificationResults) -> str:
+    return "Objects" if results.tally and results.tally.objects.any() else "Pixels"
 
 
 def accuracy_headline(accuracy: AccuracyEstimate) -> Html:
     low, high = accuracy.interval
-    missed = accuracy.confusion.missed_classes_warning()
     return html.join(
-        tag("p", missed, class_="caution") if missed else None,
+        html.caution(accuracy.confusion.missed_classes_warning()),
         html.headline(
             (percent(accuracy.confusion.overall), "overall accuracy"),
             (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
@@ -113,22 +116,20 @@ def area_table(tally: MapTally, legend: Legend) -> Html:
         ]
         for index, entry in enumerate(legend.entries)
     ]
-    header = [
-        "Class",
-        "Value",
-        title,
-        *([] if areas is None else [unit.name.capitalize()]),
-        "Share",
-    ]
+    area_title = [] if areas is None else [unit.name.capitalize()]
+    header = ["Class", "Value", title, *area_title, "Proportion"]
     remark = " The image has no CRS, so areas are in pixels." if areas is None else ""
     if tally.objects.any():
-        remark = " Shares are by area. Where objects overlap, each one counts."
-    return html.join(table(header, rows), note("Counted from the map, with its errors.", remark))
+        remark = " Proportions are by area. Where objects overlap, each one counts."
+    return html.join(
+        table(header, rows),
+        note("These figures come from the map, and include its errors.", remark),
+    )
 
 
-def _answer(found: ClassificationResults, accuracy: AccuracyEstimate) -> Html:
-    crossed, lines = found.cross_validated, []
-    if found.validated:
+def _summary(results: ClassificationResults, accuracy: AccuracyEstimate) -> Html:
+    crossed, lines = results.cross_validated, []
+    if results.validated:
         lines.append(
             f"Measured on {counted(accuracy.units, 'separate place')} in the validation layer."
         )
@@ -140,34 +141,36 @@ def _answer(found: ClassificationResults, accuracy: AccuracyEstimate) -> Html:
             f"folds ranged from {percent(min(folds))} to {percent(max(folds))}."
         )
     lines.append(
-        worst_confusion(accuracy.confusion) or f"No tested {_unit(found).lower()[:-1]} was wrong."
+        worst_confusion(accuracy.confusion) or f"No tested {_unit(results).lower()[:-1]} was wrong."
     )
-    thin = [
-        name for name, n in zip(found.legend.names, found.samples.group_counts) if 0 < n < FEW_SITES
+    untestable = [
+        name
+        for name, n in zip(results.legend.names, results.samples.group_counts)
+        if 0 < n < FEW_SITES
     ]
     caution = (
-        f"These classes lie in too few places to validate: {comma_list(thin)}. Give each class "
+        f"These classes lie in too few places to validate: {comma_list(untestable)}. Give each class "
         f"{FEW_SITES} or more sites, far apart."
     )
     return html.join(
         accuracy_headline(accuracy),
         tag("p", " ".join(lines)),
-        tag("p", caution, class_="caution") if thin and not found.validated else None,
+        html.caution(caution) if untestable and not results.validated else None,
         note(
             "These figures hold for places like the tested sites. ",
             "Each object counts once, whatever its size. Errors in the outlines are not measured."
-            if _unit(found) == "Objects"
+            if _unit(results) == "Objects"
             else "Polygons drawn inside clear stands miss edges and mixed pixels, where a map is "
-            "less often right.",
+            "less accurate.",
         ),
     )
 
 
-def _tree(found: ClassificationResults) -> Html | None:
-    fit = found.fit
+def _tree(results: ClassificationResults) -> Html | None:
+    fit = results.fit
     if fit.tree is None or fit.usage is None:
         return None
-    return tree_sections(fit.tree, fit.usage, found.samples.feature_names, found.legend)
+    return tree_sections(fit.tree, fit.usage, results.samples.feature_names, results.legend)
 
 
 def importance_section(features: Sequence[str], importance: np.ndarray | None) -> Html | None:
@@ -175,28 +178,23 @@ def importance_section(features: Sequence[str], importance: np.ndarray | None) -
         return None
     proportions = importance / (importance.sum() or 1)
     order = np.argsort(-proportions, kind="stable")[:_FEATURES_SHOWN]
-    names = [features[index] for index in order]
+    names, shown = [features[index] for index in order], proportions[order].tolist()
     return section(
         "Feature importance",
-        bars(
-            "Feature importance",
-            names,
-            list(proportions[order]),
-            [percent(s) for s in proportions[order]],
-        ),
+        bars("Feature importance", names, shown, [*map(percent, shown)]),
         note(
-            f"The first {len(order)} of {counted(proportions.size, 'feature')}, by their part of the "
-            "trees' fall in impurity. Features that are alike divide it between them."
+            f"These are the first {len(order)} of {counted(proportions.size, 'feature')}, by their "
+            "mean decrease in impurity. Correlated features share their importance."
         ),
     )
 
 
-def _training(found: ClassificationResults) -> Html:
-    samples, fit = found.samples, found.fit
-    pixels = np.bincount(samples.target, samples.weights, len(found.legend))
+def _training(results: ClassificationResults) -> Html:
+    samples, fit = results.samples, results.fit
+    pixels = np.bincount(samples.target, samples.weights, len(results.legend))
     rows = [
         [swatch(entry.colour, entry.name), number(sites), number(count)]
-        for entry, sites, count in zip(found.legend.classes, samples.group_counts, pixels)
+        for entry, sites, count in zip(results.legend.classes, samples.group_counts, pixels)
     ]
     facts = {**fit.facts, "Features": comma_list(samples.feature_names, 24)}
     if fit.out_of_bag_error is not None:
@@ -207,7 +205,7 @@ def _training(found: ClassificationResults) -> Html:
     thinned = "Very large classes were sampled evenly, so their counts are estimates."
     return section(
         "Training",
-        table(["Class", "Separate places", _unit(found)], rows),
+        table(["Class", "Separate places", _unit(results)], rows),
         note(thinned) if samples.weights.max() > 1 else tag("br"),
         table([], list(facts.items()), "settings"),
     )

@@ -43,7 +43,9 @@ def clusters_report(
         section("Map", map_picture(tally, legend)),
         section("Areas", area_table(tally, legend)),
         section(
-            "Means", table(["Cluster", *shown], rows), note(f"Of {clusters.size:,} sampled pixels.")
+            "Means",
+            table(["Cluster", *shown], rows),
+            note(f"The means are those of {clusters.size:,} sampled pixels."),
         ),
         html.settings_section(settings),
     )

@@ -44,21 +44,18 @@ def _summary(result: Comparison) -> Html:
     ranked, worse = result.ranked, result.clearly_worse()
     best, close = ranked[0], [trial for trial, beaten in zip(ranked, worse) if not beaten]
     low, high = best.estimate.interval
-    lines = [html.join("The best is ", tag("b", f"{best.classifier} on {best.inputs}"), ".")]
+    lines = ["The best is ", tag("b", f"{best.classifier} on {best.inputs}"), "."]
     if len(close) > 1:
-        lines.append(
-            html.join(f" These sites cannot tell it from {counted(len(close) - 1, 'other')}.")
-        )
+        lines.append(f" It is not significantly better than {counted(len(close) - 1, 'other')}.")
         simplest = min(close, key=lambda trial: trial.feature_count)
         if simplest.feature_count < best.feature_count:
             text = f"{simplest.classifier} on {simplest.inputs} ({percent(simplest.overall)})"
-            lines.append(html.join(f" The simplest of those is {text}."))
+            lines.append(f" The simplest of those is {text}.")
     elif len(ranked) > 1:
-        lines.append(html.join(" It is clearly ahead of the rest."))
+        lines.append(" It is significantly better than all others.")
     inflated = [(percent(best.inflated), "on a random pixel split (inflated)")]
-    missed = best.estimate.confusion.missed_classes_warning()
     return html.join(
-        tag("p", missed, class_="caution") if missed else None,
+        html.caution(best.estimate.confusion.missed_classes_warning()),
         html.headline(
             (percent(best.overall), f"overall accuracy, the best of {len(ranked)}"),
             (f"{100 * low:.0f}–{100 * high:.0f} %", "95 % interval"),
@@ -77,7 +74,7 @@ def _summary(result: Comparison) -> Html:
 def _overall(result: Comparison) -> Html:
     classifiers = list(dict.fromkeys(trial.classifier for trial in result.trials))
     best = result.ranked[0]
-    rows: dict[str, list[object]] = {}
+    rows: dict[str, list[str | None]] = {}
     for trial in result.trials:
         text = f"{100 * trial.overall:.1f} ± {number(100 * trial.spread, 1)}"
         aside = (
@@ -92,7 +89,7 @@ def _overall(result: Comparison) -> Html:
         "tested pixel's neighbours were trained on. Use it only beside published work that does the same."
     )
     caption = note(
-        "Percent, ± the standard deviation among the folds.",
+        "Accuracies are in percent, ± the standard deviation among the folds.",
         inflated if result.has_random_split else None,
     )
     return html.join(table(["Features", "Count", *classifiers], rows.values(), "matrix"), caption)

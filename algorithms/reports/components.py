@@ -24,6 +24,7 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
         [band, f"{mean:.6g}", *(f"{weight:.3f}" for weight in weights)]
         for band, mean, weights in zip(pca.inputs, pca.means, pca.axes.T)
     ]
+    captions = [percent(proportion) for proportion in proportions]
     scaled = " and it is divided by its standard deviation" if (pca.scales != 1).any() else ""
     return html.page(
         f"Principal components of {image_name}",
@@ -33,12 +34,7 @@ def components_report(pca: Pca, image_name: str, settings: dict[str, str]) -> Ht
         ),
         section(
             "Variance",
-            bars(
-                "Proportion of the variance",
-                names,
-                list(proportions),
-                [percent(s) for s in proportions],
-            ),
+            bars("Proportion of the variance", names, list(proportions), captions),
             table(["Component", "Variance", "Proportion", "Cumulative"], variances),
         ),
         section(

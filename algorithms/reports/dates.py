@@ -31,7 +31,7 @@ def dates_section(dates: Sequence[DateImportance]) -> Html | None:
         ),
         note(
             "Each bar is the date's importance in a random forest on the clear values of the "
-            "training pixels. Dates that are alike divide it between them. The figure in brackets "
+            "training pixels. Correlated dates share their importance. The figure in brackets "
             "is the proportion of the training pixels that were clear."
         ),
     )

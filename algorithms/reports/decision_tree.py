@@ -22,7 +22,10 @@ def tree_sections(root: Node, usage: np.ndarray, features: Sequence[str], legend
     used = [index for index in np.argsort(-usage, kind="stable")[:30] if usage[index]]
     proportions = [float(usage[index]) for index in used]
     drawing = tag("div", _drawing(root, features, legend), class_="scroll")
-    caption = "The first tree. The upper branch is yes. Small subtrees are collapsed; the rules list them."
+    caption = (
+        "This is the first tree. A pixel takes the upper branch if the condition is true. Small "
+        "subtrees are collapsed here, and listed in the rules."
+    )
     sections = [
         section("The tree", drawing, note(caption)),
         section("Rules", _rules(root, features, legend)),

@@ -38,11 +38,11 @@ class Detection:
 
     def figures(self) -> dict[str, float]:
         """Precision can be known only from sites of other classes."""
-        table = self.confusion
-        found = {"recall": table.producers[1]}
-        if table.reference[0]:
-            found = {"precision": table.users[1], **found, "F1": table.f1[1]}
-        return {name: float(value) for name, value in found.items() if not math.isnan(value)}
+        confusion = self.confusion
+        figures = {"recall": confusion.producers[1]}
+        if confusion.reference[0]:
+            figures = {"precision": confusion.users[1], **figures, "F1": confusion.f1[1]}
+        return {name: float(value) for name, value in figures.items() if not math.isnan(value)}
 
     def summary(self) -> str:
         figures = ", ".join(f"{name} {percent(value)}" for name, value in self.figures().items())
@@ -51,36 +51,38 @@ class Detection:
 
 
 def detection_report(
-    image_name: str, found: Detection, warnings: Sequence[str], settings: dict[str, str]
+    image_name: str, result: Detection, warnings: Sequence[str], settings: dict[str, str]
 ) -> Html:
-    tally, with_others = found.tally, bool(found.confusion.reference[0])
-    figures = [(percent(value), name) for name, value in found.figures().items()]
+    tally, with_others = result.tally, bool(result.confusion.reference[0])
+    figures = [(percent(value), name) for name, value in result.figures().items()]
     if tally:
         figures.append(
             (percent(tally.pixels[1] / max(tally.pixels.sum(), 1)), "of the map is marked")
         )
-    if found.object_size:
-        figures.append((found.object_size, "object size"))
+    if result.object_size:
+        figures.append((result.object_size, "object size"))
     unknown = (
         "How many of the marked pixels are false alarms is not known. To measure that, give "
         "validation sites that hold other classes too."
     )
     depends = "Precision depends on how much of each class the validation sites hold."
     return html.page(
-        f"Search for ‘{found.legend.names[1]}’ in {image_name}",
+        f"Search for ‘{result.legend.names[1]}’ in {image_name}",
         html.headline(*figures),
         tag(
-            "p", found.summary(), " Recall is the proportion of the target's pixels that was found."
+            "p",
+            result.summary(),
+            " Recall is the proportion of the target's pixels that was found.",
         ),
-        html.note(depends) if with_others else tag("p", unknown, class_="caution"),
-        tally and section("Map", map_picture(tally, found.legend)),
-        section("Confusion matrix", confusion_matrix(found.confusion, found.legend))
+        html.note(depends) if with_others else html.caution(unknown),
+        tally and section("Map", map_picture(tally, result.legend)),
+        section("Confusion matrix", confusion_matrix(result.confusion, result.legend))
         if with_others
         else None,
-        found.curve and section("Precision and recall", *_curve(found.curve, found.figures())),
-        tally and section("Areas", area_table(tally, found.legend)),
-        dates_section(found.dates),
-        importance_section(found.features, found.importance),
+        result.curve and section("Precision and recall", *_curve(result.curve, result.figures())),
+        tally and section("Areas", area_table(tally, result.legend)),
+        dates_section(result.dates),
+        importance_section(result.features, result.importance),
         html.warnings_section(warnings),
         html.settings_section(settings),
     )

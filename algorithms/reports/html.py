@@ -50,6 +50,11 @@ def note(*text: object) -> Html:
     return tag("p", *text, class_="note")
 
 
+def caution(text: str) -> Html | None:
+    """A highlighted paragraph, unless the text is empty."""
+    return tag("p", text, class_="caution") if text else None
+
+
 def table(header: Sequence[object], rows: Iterable[Sequence[object]], kind: str = "") -> Html:
     """A table whose first column names each row. `kind` is its CSS class."""
     head = tag("thead", tag("tr", (tag("th", cell) for cell in header))) if header else None
@@ -80,6 +85,11 @@ def decimals(value: float) -> int:
     """The number of decimals that shows three significant digits of `value`."""
     size = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
     return min(max(2 - size, 0), 12)
+
+
+def rounded(value: float) -> str:
+    """The value with at least three significant digits."""
+    return number(value, decimals(value))
 
 
 def warnings_section(warnings: Sequence[str]) -> Html:

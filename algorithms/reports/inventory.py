@@ -12,7 +12,7 @@ from ..stands.estimation import ENOUGH_PLOTS
 from ..stands.totals import FEW_PLOTS, NO_DATA, NO_PLOTS, OWN_PLOTS, InventoryTotals
 from . import html
 from .fit_plot import fit_plot
-from .html import Html, note, number, percent, section, table, tag
+from .html import Html, note, number, percent, rounded, section, table, tag
 from .plots import ranges
 
 _ROWS_SHOWN, _ROWS_DRAWN = 500, 40
@@ -30,10 +30,6 @@ def inventory_report(
         html.warnings_section(warnings),
         html.settings_section(settings),
     )
-
-
-def _rounded(value: float) -> str:
-    return number(value, html.decimals(value))
 
 
 def _with_margin(value: float, margin: float) -> str:
@@ -55,11 +51,11 @@ def _summary(result: InventoryTotals) -> Html:
                 "mean per hectare",
             ),
             (f"± {percent(relative)}", "margin of error"),
-            (f"{_rounded(result.hectares)} ha", "area"),
+            (f"{rounded(result.hectares)} ha", "area"),
         ),
         tag(
             "p",
-            f"The map '{result.map_name}' alone gives a total of {_rounded(result.map_total)}. It was "
+            f"The map '{result.map_name}' alone gives a total of {rounded(result.map_total)}. It was "
             f"corrected with {sample}. Each ± is half of a 95 % confidence interval.",
         ),
     )
@@ -112,14 +108,14 @@ def _map_errors(result: InventoryTotals) -> Html:
     plots = result.plots
     scores = score(plots.observed, plots.mapped)
     figures = [
-        _rounded(plots.observed.mean()),
-        _rounded(plots.mapped.mean()),
+        rounded(plots.observed.mean()),
+        rounded(plots.mapped.mean()),
         f"{number(scores.bias, html.decimals(scores.rmse))} ({percent(scores.relative_bias)})",
-        f"{_rounded(scores.rmse)} ({percent(scores.relative_rmse)})",
+        f"{rounded(scores.rmse)} ({percent(scores.relative_rmse)})",
     ]
     trained = result.held_out_rmse and (
         " These plots trained the map, so it fits them better than other ground. For the estimates, "
-        f"its errors were enlarged to its cross-validated RMSE of {_rounded(result.held_out_rmse)}."
+        f"its errors were enlarged to its cross-validated RMSE of {rounded(result.held_out_rmse)}."
     )
     return section(
         "The map at the plots",

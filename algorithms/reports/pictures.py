@@ -103,11 +103,11 @@ def _image_colours(image: Raster, tally: MapTally) -> np.ndarray:
     aligned, origin = Aligned(image, grid), tally.grid.offset_in(grid) or (0, 0)
 
     def colours(tile: Window) -> tuple[tuple[slice, slice], np.ndarray]:
-        place, values = tally.thinned(tile, aligned.read(numbers, tile.shifted(*origin)))
+        slices, values = tally.thinned(tile, aligned.read(numbers, tile.shifted(*origin)))
         stretched = np.clip((values - low) / (high - low), 0, 1)
-        return place, np.where(np.isnan(values).any(axis=0), 1, stretched) * 255
+        return slices, np.where(np.isnan(values).any(axis=0), 1, stretched) * 255
 
     tiles = runner.tiles(tally.grid.window, 32)
-    for place, block in runner.run(colours, tiles, current_context().part(0, 0)):
-        rgb[(..., *place)] = block
+    for slices, block in runner.run(colours, tiles, current_context().part(0, 0)):
+        rgb[(..., *slices)] = block
     return rgb

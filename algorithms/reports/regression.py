@@ -11,7 +11,7 @@ from ..regression.results import RegressionResults
 from ..regression.testing import CROSS_VALIDATION, SPLIT, VALIDATION
 from . import html
 from .fit_plot import MAX_DOTS, fit_plot
-from .html import Html, note, number, percent, section, table, tag
+from .html import Html, note, number, percent, rounded, section, table, tag
 from .plots import bars
 
 _FIELDS_SHOWN = 20
@@ -40,10 +40,6 @@ def regression_report(
     )
 
 
-def _rounded(value: float) -> str:
-    return number(value, html.decimals(value))
-
-
 def _summary(result: RegressionResults) -> Html:
     tested, scores = result.quoted, result.quoted.scores
     how = {
@@ -53,12 +49,12 @@ def _summary(result: RegressionResults) -> Html:
     }[result.test_name]
     lines = [
         f"Measured on {counted(scores.rows, 'row')}, {how}.",
-        f"Their mean {result.training.target_name} is {_rounded(tested.observed.mean())}, and always "
-        f"guessing it would give an RMSE of {_rounded(tested.observed.std())}.",
+        f"Their mean {result.training.target_name} is {rounded(tested.observed.mean())}, and always "
+        f"guessing it would give an RMSE of {rounded(tested.observed.std())}.",
     ]
     if len(result.trials) > 1:
         lines.append(
-            f"The best of {len(result.trials)} was {result.best.procedure.title}, which the model holds."
+            f"The model uses the best of {len(result.trials)} regressors: {result.best.procedure.title}."
         )
     weak = (
         "This model predicts little or nothing about rows that it has not seen. Do not map with it."
@@ -66,7 +62,7 @@ def _summary(result: RegressionResults) -> Html:
     return html.join(
         html.headline(
             (number(scores.r2, 3), "R²"),
-            (_rounded(scores.rmse), f"RMSE, {percent(scores.relative_rmse)} of the mean"),
+            (rounded(scores.rmse), f"RMSE, {percent(scores.relative_rmse)} of the mean"),
             (
                 number(scores.bias, html.decimals(scores.rmse)),
                 f"bias, {percent(scores.relative_bias)} of the mean",
@@ -74,28 +70,18 @@ def _summary(result: RegressionResults) -> Html:
             (percent(result.coverage, 0), "of rows lie in their 90 % interval"),
         ),
         tag("p", " ".join(lines)),
-        tag("p", weak, class_="caution") if scores.r2 < 0.1 else None,
+        html.caution(weak) if scores.r2 < 0.1 else None,
     )
 
 
 def _plots(result: RegressionResults) -> Html:
     tested, target = result.quoted, result.training.target_name
-    predicted = f"Predicted {target}"
+    x, y, x_title = tested.predicted, tested.observed, f"Predicted {target}"
+    fit = fit_plot(x, y, x_title, f"Observed {target}", diagonal=True)
+    residuals = fit_plot(x, y - x, x_title, "Observed minus predicted")
     return section(
         "Observed against predicted, and residuals",
-        tag(
-            "div",
-            fit_plot(
-                tested.predicted, tested.observed, predicted, f"Observed {target}", diagonal=True
-            ),
-            fit_plot(
-                tested.predicted,
-                tested.observed - tested.predicted,
-                predicted,
-                "Observed minus predicted",
-            ),
-            class_="beside",
-        ),
+        tag("div", fit, residuals, class_="beside"),
         note(
             "Each dot is a held-out row. A perfect prediction lies on the line.",
             f" {MAX_DOTS:,} are shown." if tested.observed.size > MAX_DOTS else None,
@@ -110,10 +96,10 @@ def _scores(result: RegressionResults) -> Html:
         for trial in result.trials:
             scores, title = trial.tests[name].scores, trial.procedure.title
             label = tag("b", title) if trial is result.best and len(result.trials) > 1 else title
-            errors = [_rounded(scores.rmse), percent(scores.relative_rmse)]
-            errors += [_rounded(scores.bias), percent(scores.relative_bias)]
-            errors += [_rounded(scores.mae), _rounded(scores.mse)]
-            relative = map(_rounded, (scores.mse_over_mean, scores.mae_over_mean))
+            errors = [rounded(scores.rmse), percent(scores.relative_rmse)]
+            errors += [rounded(scores.bias), percent(scores.relative_bias)]
+            errors += [rounded(scores.mae), rounded(scores.mse)]
+            relative = map(rounded, (scores.mse_over_mean, scores.mae_over_mean))
             figures = number(scores.rows), number(scores.r2, 3), *errors, percent(scores.mape)
             rows.append([label, *figures, *relative])
         parts.append([tag("h3", _TITLES[name]), table(["Regressor", *_SCORES], rows)])
@@ -133,7 +119,7 @@ def _scores(result: RegressionResults) -> Html:
     )
 
 
-def _importance(result: RegressionResults) -> Html | None:
+def _importance(result: RegressionResults) -> Html:
     trial = result.best
     drops = np.maximum(trial.losses / result.training.target.var(), 0)
     order = [i for i in np.argsort(-drops, kind="stable") if trial.uses[i]][:_FIELDS_SHOWN]
@@ -143,8 +129,8 @@ def _importance(result: RegressionResults) -> Html | None:
         "Permutation importance",
         bars("Importance of the fields", names, list(drops[order]), captions),
         note(
-            "The fall in held-out R² when a field is shuffled. Fields that are alike can stand in "
-            "for each other, which lowers their figures, or offset each other, which inflates them. "
+            "Each bar is the decrease in held-out R² when the field is shuffled. Correlated fields can "
+            "replace each other, which lowers their figures, or offset each other, which inflates them. "
             "Read it as a ranking.",
             f" It shows {len(order)} of the {drops.size} fields."
             if len(order) < drops.size
@@ -184,7 +170,7 @@ def _model(result: RegressionResults) -> Html:
     scaling, rows = result.final.regression.scaling, []
     for field, low, high in zip(scaling.fields, scaling.lowest, scaling.highest):
         levels = (" < " if field.ordered else ", ").join(field.levels)
-        rows.append([field.name, levels or f"{_rounded(low)} to {_rounded(high)}"])
+        rows.append([field.name, levels or f"{rounded(low)} to {rounded(high)}"])
     facts = [
         ["Regressor", result.best.procedure.title],
         ["Rows", f"{len(result.training):,} of {result.table_rows:,} could be used"],

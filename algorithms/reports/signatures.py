@@ -21,7 +21,7 @@ from .html import Html, note, number, section, swatch, table, tag
 
 _NAMED = 5
 # Two classes are confused if this proportion of one is mapped as the other.
-_MIXED_UP = 0.2
+_CONFUSED = 0.2
 _LISTED = 30
 _HISTOGRAMS = 12
 _TINTS = {"poor": "#f3b5a6", "fair": "#fbe6b0", "good": "#e3f1e7"}
@@ -52,16 +52,16 @@ class SiteDiagnostics:
         return [s for s in self.signatures if s.pixels < FEW_PIXELS or s.sites < FEW_SITES]
 
     @property
-    def mix_ups(self) -> list[tuple[float, int, int]]:
+    def held_out_errors(self) -> list[tuple[float, int, int]]:
         """(proportion, true class, mapped class), the largest first.
 
-        Few sites make classes seem well apart; a trial on held-out sites shows that they are not.
+        With few sites, classes seem separable even if a test on held-out sites confuses them.
         """
         if self.trial is None:
             return []
         proportions = self.trial.counts[:-1] / np.maximum(self.trial.reference, 1)
         np.fill_diagonal(proportions, 0)
-        large = np.argwhere(proportions >= _MIXED_UP).tolist()
+        large = np.argwhere(proportions >= _CONFUSED).tolist()
         return sorted(
             ((proportions[mapped, real], real, mapped) for mapped, real in large), reverse=True
         )
@@ -69,7 +69,7 @@ class SiteDiagnostics:
     @property
     def confused(self) -> set[frozenset[int]]:
         poor = [pair[:2] for pair in self.pairs if pair.verdict == "poor"]
-        return {frozenset(pair) for pair in (*poor, *(each[1:] for each in self.mix_ups))}
+        return {frozenset(pair) for pair in (*poor, *(each[1:] for each in self.held_out_errors))}
 
     def is_strong(self, suspect: Suspect) -> bool:
         """Among classes that are confused anyway, many correct sites look wrong."""
@@ -95,13 +95,13 @@ def verdicts(result: SiteDiagnostics) -> list[str]:
             f"These classes will be confused: {pairs('poor')}. Add texture or another date, redraw "
             "mixed sites, or merge them."
         )
-    if result.mix_ups:
+    if result.held_out_errors:
         errors = (
-            f"{100 * proportion:.0f} % of ‘{names[real]}’ for ‘{names[mapped]}’"
-            for proportion, real, mapped in result.mix_ups
+            f"{100 * proportion:.0f} % of ‘{names[real]}’ as ‘{names[mapped]}’"
+            for proportion, real, mapped in result.held_out_errors
         )
         lines.append(
-            f"On sites that it had not seen, a quick classifier took {comma_list(errors, _NAMED)}. "
+            f"On held-out sites, a small random forest classified {comma_list(errors, _NAMED)}. "
             "More sites of these classes would help."
         )
     if pairs("fair"):
@@ -134,7 +134,7 @@ def signatures_report(
 ) -> Html:
     """`image` is a sample of the whole image's features."""
     legend, samples = result.legend, result.samples
-    poor, lost = len(result.confused), len(result.lost)
+    poor, lost, suspects = len(result.confused), len(result.lost), len(result.suspects)
     bands = sorted(plots.most_separating_bands(samples, _HISTOGRAMS))
     chosen = f"The {len(bands)} most useful of {len(samples.feature_names)} bands. "
     counts = [
@@ -146,10 +146,7 @@ def signatures_report(
         html.headline(
             (f"{poor} of {len(result.pairs)}", "pairs of classes will be confused"),
             (f"{len(result.thin) + lost} of {len(legend) + lost}", "classes need more samples"),
-            (
-                f"{len(result.suspects):,}",
-                "suspect site" if len(result.suspects) == 1 else "suspect sites",
-            ),
+            (f"{suspects:,}", "suspect site" if suspects == 1 else "suspect sites"),
         ),
         tag("ul", (tag("li", line) for line in verdicts(result))),
         section("Spectra", plots.key(legend), _spectra(result, image)),

@@ -13,7 +13,7 @@ from ..crowns.matching import MIN_OVERLAP, Scores
 from ..crowns.methods import Search
 from ..features.roles import find_roles
 from ..options import CROWN_COLOUR
-from ..raster.resampled import ResampledScene, pixel_sides, with_shape
+from ..raster.resampled import ResampledScene, pixel_sides
 from ..raster.scene import IMAGE, Scene
 from ..raster.window import Window
 from . import html
@@ -39,7 +39,11 @@ def trees_report(
         figures += [(_per_hectare(trees, area), "trees per hectare")] if has_crs else []
         figures.append((percent(covered / area, 0), "canopy cover"))
     sizes = {f"Crown diameter in {unit}": columns["diameter"], "Height in m": columns["height"]}
-    sizes = {title: own[~np.isnan(own)] for title, own in sizes.items() if not np.isnan(own).all()}
+    sizes = {
+        title: values[~np.isnan(values)]
+        for title, values in sizes.items()
+        if not np.isnan(values).all()
+    }
     return html.page(
         f"Trees in {scene.image.name}",
         html.headline(*figures),
@@ -58,28 +62,18 @@ def _per_hectare(trees: float, area: float) -> str:
     return number(density, 0 if density >= 100 else 1)
 
 
-def _accuracy(scores: Scores | None) -> list[Html]:
+def _accuracy(scores: Scores | None) -> list[Html | None]:
     if not scores:
         unknown = (
             "The accuracy was not measured. That needs at least three example trees, and "
             "plots in which every tree is marked."
         )
-        return [tag("p", unknown, class_="caution")]
-    rows = [
-        [
-            "Recall",
-            percent(scores.recall, 0),
-            f"{scores.recalled:,} of {scores.marked:,} held-out examples were found.",
-        ]
-    ]
+        return [html.caution(unknown)]
+    recalled = f"{scores.recalled:,} of {scores.marked:,} held-out examples were found."
+    rows = [["Recall", percent(scores.recall, 0), recalled]]
     if scores.found:
-        rows.append(
-            [
-                "Precision",
-                percent(scores.precision, 0),
-                f"{scores.right:,} of {scores.found:,} trees found in the plots match an example.",
-            ]
-        )
+        matched = f"{scores.right:,} of {scores.found:,} trees found in the plots match an example."
+        rows.append(["Precision", percent(scores.precision, 0), matched])
     method = (
         "The examples were left out of training in turn, in up to five groups of neighbours. An "
         f"outline is found if the boxes overlap by {percent(MIN_OVERLAP, 0)} of their union, and a point "
@@ -90,15 +84,15 @@ def _accuracy(scores: Scores | None) -> list[Html]:
         "How many of the trees are false is not known. To measure that, give plots in which "
         "every tree is marked."
     )
-    caution = [] if scores.found else [tag("p", needs_plots, class_="caution")]
+    caution = [] if scores.found else [html.caution(needs_plots)]
     return [html.table([], rows, "words"), html.note(method), *caution]
 
 
 def _zones(names: Sequence[str], totals: np.ndarray, has_crs: bool) -> list[Html]:
     """Zones of one name are added together."""
     by_name: dict[str, np.ndarray] = {}
-    for name, own in zip(names, totals.T):
-        by_name[name] = by_name.get(name, 0) + own
+    for name, zone_totals in zip(names, totals.T):
+        by_name[name] = by_name.get(name, 0) + zone_totals
     unit = AreaUnit.suiting(max(area for _, area, _ in by_name.values()))
     rows = [
         [
@@ -110,35 +104,25 @@ def _zones(names: Sequence[str], totals: np.ndarray, has_crs: bool) -> list[Html
         ]
         for name, (trees, area, covered) in list(by_name.items())[:_LISTED_ZONES]
     ]
-    header = ["Zone", "Trees", "Canopy cover", unit.name.capitalize(), "Trees per hectare"][
-        : 5 if has_crs else 3
-    ]
+    header = ["Zone", "Trees", "Canopy cover", unit.name.capitalize(), "Trees per hectare"]
+    header = header if has_crs else header[:3]
     rule = (
         "A tree belongs to each zone that holds its top. Only the part of a zone that was "
         "searched counts as its area."
     )
-    cut = (
-        f" Only the first {_LISTED_ZONES} zones are listed." if len(by_name) > _LISTED_ZONES else ""
-    )
-    return [html.table(header, [row[: len(header)] for row in rows]), html.note(rule + cut)]
+    if len(by_name) > _LISTED_ZONES:
+        rule += f" Only the first {_LISTED_ZONES} zones are listed."
+    return [html.table(header, [row[: len(header)] for row in rows]), html.note(rule)]
 
 
 def _sizes(sizes: dict[str, np.ndarray]) -> list[Html]:
     rows, plots = [], []
     for title, values in sizes.items():
         digits = html.decimals(float(np.median(values)))
-        rows.append(
-            [
-                title,
-                *(
-                    number(own, digits)
-                    for own in (values.mean(), *np.percentile(values, [10, 50, 90]))
-                ),
-            ]
-        )
-        counts, edges = np.histogram(
-            values, 24, (0, max(1.05 * float(np.percentile(values, 99.9)), 1e-3))
-        )
+        statistics = values.mean(), *np.percentile(values, [10, 50, 90])
+        rows.append([title, *(number(value, digits) for value in statistics)])
+        highest = max(1.05 * float(np.percentile(values, 99.9)), 1e-3)
+        counts, edges = np.histogram(values, 24, (0, highest))
         across, up = Axis(0, edges[-1], 64, 420), Axis(0, max(int(counts.max()), 5), 188, 8)
         x, y = across.place(edges).tolist(), up.place(counts).tolist()
         columns = [
@@ -152,40 +136,33 @@ def _sizes(sizes: dict[str, np.ndarray]) -> list[Html]:
 
 def _picture(scene: Scene, count: TreeCount, columns: dict[str, np.ndarray]) -> list[Html]:
     """The outlines on the image, around the tree that is nearest to the middle of them all."""
-    finder, places = count.finder, np.array(count.finder.grid.to_pixels(columns["x"], columns["y"]))
-    middle = places[:, np.hypot(*(places - np.median(places, axis=1)[:, None])).argmin()].astype(
-        int
-    )
+    finder, tops = count.finder, np.array(count.finder.grid.to_pixels(columns["x"], columns["y"]))
+    distances = np.hypot(*(tops - np.median(tops, axis=1)[:, None]))
+    middle = tops[:, distances.argmin()].astype(int)
     cell = pixel_sides(finder.grid).mean() if scene.grid.crs else finder.cell_area**0.5
     side = int(np.clip(_SHOWN_CROWNS * np.median(columns["diameter"]) / cell, 64, _PICTURE / 2))
     whole = count.crop.window
-    corner = np.maximum(
-        np.minimum(middle - side // 2, np.subtract(whole[2:], side)), whole[:2]
-    ).tolist()
+    last_corner = np.subtract(whole[2:], side)
+    corner = np.maximum(np.minimum(middle - side // 2, last_corner), whole[:2]).tolist()
     window = Window(0, 0, side, side).shifted(*corner).clipped(whole)
     zoom = _PICTURE // max(window.shape)
     block = finder.block_for(window)
     found = finder.find(block)
-    labels = (found.crowns.labels * np.append(False, found.accepted)[found.crowns.labels])[
-        window.within(block)
-    ]
+    labels = found.crowns.labels[window.within(block)]
+    labels = labels * np.append(False, found.accepted)[labels]
     labels = labels.repeat(zoom, axis=0).repeat(zoom, axis=1)
-    edges = (np.diff(labels, axis=0, append=labels[-1:]) != 0) | (
-        np.diff(labels, axis=1, append=labels[:, -1:]) != 0
-    )
+    edges = np.diff(labels, axis=0, append=labels[-1:]) != 0
+    edges |= np.diff(labels, axis=1, append=labels[:, -1:]) != 0
 
     bands = {name: entry.band for name, entry in scene.bands.items() if entry.layer == IMAGE}
     roles = find_roles(bands)
-    colours = [roles[own] for own in ("red", "green", "blue") if own in roles]
+    colours = [roles[role] for role in ("red", "green", "blue") if role in roles]
     names = colours if len(colours) == 3 else (list(bands) * 3)[:3]
-    enlarged = ResampledScene(
-        scene, with_shape(finder.grid, *np.multiply(finder.grid.window.shape, zoom).tolist())
-    )
-    values = enlarged.read(names, Window(*(zoom * edge for edge in window)))
+    enlarged, shown = finder.grid.refined(zoom), Window(*(zoom * edge for edge in window))
+    values = ResampledScene(scene, enlarged).read(names, shown)
     valid = ~np.isnan(values).any(axis=0)
     low, high = np.percentile(values[:, valid][:, ::7], [1, 99.5]) if valid.any() else (0, 1)
     rgb = np.clip(np.nan_to_num(values - low) / (high - low or 1), 0, 1) * 255
     rgb[:, edges] = np.reshape(CROWN_COLOUR, (3, 1))
     rgba = np.concatenate([rgb, 255 * valid[None]]).astype(np.uint8)
-    shown = enlarged.grid.cropped(Window(*(zoom * edge for edge in window)))
-    return [figure(rgba, shown, max(rgba.shape), "crown outlines on the image")]
+    return [figure(rgba, enlarged.cropped(shown), max(rgba.shape), "crown outlines on the image")]

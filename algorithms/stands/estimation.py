@@ -61,15 +61,15 @@ def estimate_means(sample: Sample, map_means: np.ndarray, areas: np.ndarray) -> 
     """
     count, inside = areas.size, sample.compartment >= 0
     weights = areas / areas.sum()
-    own, clusters = _mean_residuals(sample, sample.compartment, count)
+    direct, clusters = _mean_residuals(sample, sample.compartment, count)
     enough = min(ENOUGH_PLOTS, np.unique(sample.cluster).size)
     is_direct = clusters >= enough
-    correction, variance, freedom = (part.copy() for part in own[:3])
-    strata = [weights[is_direct], *(part[is_direct] for part in own[:3])]
+    correction, variance, freedom = (part.copy() for part in direct[:3])
+    strata = [weights[is_direct], *(part[is_direct] for part in direct[:3])]
     covariance = 0.0
     if (few := ~is_direct).any():
-        shares = np.where(few, areas, 0) / areas[few].sum()
-        modelled, together = _small_areas(sample, map_means, areas, shares)
+        proportions = np.where(few, areas, 0) / areas[few].sum()
+        modelled, together = _small_areas(sample, map_means, areas, proportions)
         in_rest = np.where(inside & few[sample.compartment], 0, -1)
         rest, rest_clusters = _mean_residuals(sample, in_rest, 1)
         if rest_clusters[0] < enough:
@@ -90,7 +90,7 @@ def estimate_means(sample: Sample, map_means: np.ndarray, areas: np.ndarray) -> 
 
 
 def _skewness(values: np.ndarray) -> float:
-    """Its size, without the sign."""
+    """The absolute skewness, up to a limit."""
     deviation = max(float(values.std()), 1e-30)
     return min(abs(float(np.mean(((values - values.mean()) / deviation) ** 3))), _MAX_SKEWNESS)
 
@@ -120,14 +120,14 @@ def _units(group: np.ndarray, cluster: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _small_areas(
-    sample: Sample, map_means: np.ndarray, areas: np.ndarray, shares: np.ndarray
+    sample: Sample, map_means: np.ndarray, areas: np.ndarray, proportions: np.ndarray
 ) -> tuple[Estimate, Estimate]:
-    """Predict each compartment's mean residual, and their mean weighted by `shares`.
+    """Predict each compartment's mean residual, and their mean weighted by `proportions`.
 
     The model is residual = a + b × map + compartment's effect + noise. Few plots say little about
     the effects' variance, so its possible values are weighted by their restricted likelihood.
     """
-    count = shares.size + 1  # the last group holds the plots outside every compartment
+    count = proportions.size + 1  # the last group holds the plots outside every compartment
     group, unit = _units(sample.compartment % count, sample.cluster)
     mapped, y = (np.bincount(unit, part) / np.bincount(unit) for part in sample[:2])
     x, targets = np.ones((y.size, 1)), np.ones((count, 1))
@@ -152,11 +152,11 @@ def _small_areas(
         likelihoods.append(-(determinant + freedom * np.log(squares)) / 2)
         contrasts = (targets - shrinkage[:, None] * means[:, :-1])[:-1]
         predicted = contrasts @ coefficients + (shrinkage * means[:, -1])[:-1]
-        contrasts = np.vstack([contrasts, shares @ contrasts])
+        contrasts = np.vstack([contrasts, proportions @ contrasts])
         effects = (ratio * (1 - shrinkage))[:-1]
-        spread = np.append(effects, shares**2 @ effects)
+        spread = np.append(effects, proportions**2 @ effects)
         spread += np.sum(contrasts @ inverse * contrasts, axis=1)
-        predictions.append(np.append(predicted, shares @ predicted))
+        predictions.append(np.append(predicted, proportions @ predicted))
         variances.append(squares / freedom * spread)
     weights = np.exp(np.array(likelihoods) - max(likelihoods))
     mean = np.average(predictions, 0, weights)

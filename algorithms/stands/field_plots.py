@@ -80,14 +80,14 @@ def pair_plots(plots: FieldPlots, scene: Scene, band: str, context: RunContext) 
         usable &= ~rows
     rows = np.flatnonzero(usable)
     centres = np.array([_centre(plots.shapes[row]) for row in rows.tolist()]).reshape(-1, 2)
-    _, first, place = np.unique(centres, return_index=True, return_inverse=True, axis=0)
+    _, first, position = np.unique(centres, return_index=True, return_inverse=True, axis=0)
     _require_enough(first.size, "plot", plots, scene)
     if first.size < rows.size:
         context.warn(
             f"'{table.name}' repeats the position of a plot in "
             f"{counted(rows.size - first.size, 'row')}. Each position counts once, with its mean."
         )
-    observed = np.bincount(place.ravel(), observed[rows]) / np.bincount(place.ravel())
+    observed = np.bincount(position.ravel(), observed[rows]) / np.bincount(position.ravel())
     rows, centres = rows[first], centres[first].T
     _require_same_units(observed, mapped[rows], plots.field, scene.image.name)
     if plots.group:

@@ -12,9 +12,7 @@ METADATA_KEY = "CANOPYMAP_CELLS"
 
 
 class PartialCells(NamedTuple):
-    """A map's number of cells with a value, and the proportions of their area and of their total
-    that lie on the image's data.
-    """
+    """Of a map's `cells` with a value, the proportions of the area and total that the image covers."""
 
     cells: float
     area: float

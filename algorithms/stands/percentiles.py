@@ -42,8 +42,8 @@ def percentiles(
     batches = [slice(*ends) for ends in zip(starts, [*starts[1:], owners.size])]
 
     def measure(batch: slice) -> np.ndarray:
-        own = runs.where(np.arange(*np.searchsorted(ranks, [batch.start, batch.stop])))
-        pixels = pick_pixels(own, sizes[owners[batch]], quotas[batch])[1]
+        batch_runs = runs.where(np.arange(*np.searchsorted(ranks, [batch.start, batch.stop])))
+        pixels = pick_pixels(batch_runs, sizes[owners[batch]], quotas[batch])[1]
         values = _read(reader, names, pixels, side, context)
         return _interpolated(values, quotas[batch], fields, names)
 

@@ -210,7 +210,7 @@ def _describe_compartments(
         ),
         (
             (method == FEW_PLOTS) | (method == NO_PLOTS),
-            f"fewer than {ENOUGH_PLOTS} plots or clusters, and borrowed from the other plots",
+            f"fewer than {ENOUGH_PLOTS} plots or clusters, so the other plots were used too",
         ),
     ):
         if rows.any():

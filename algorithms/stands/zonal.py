@@ -53,8 +53,8 @@ def summarise(
         return summary
     dates = {band: {date} for band, date in zip(filling.bands, filling.dates)}
     for step in reader.steps:
-        own = {date for name in step.inputs for date in dates.get(name, ())}
-        dates.update(dict.fromkeys(step.names, own))
+        step_dates = {date for name in step.inputs for date in dates.get(name, ())}
+        dates.update(dict.fromkeys(step.names, step_dates))
     rows = [row for row, field in enumerate(fields) if len(dates.get(field.bands[0], ())) == 1]
     if not rows:
         return summary

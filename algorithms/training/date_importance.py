@@ -13,7 +13,8 @@ from ..features.reader import FeatureReader
 from ..features.recipe import Recipe
 from ..learning.dataset import Dataset
 from ..raster.scene import Scene
-from ..samples.patches import Patch, PatchReader
+from ..samples.patches import PatchReader
+from .trainer import values_at
 
 
 class DateImportance(NamedTuple):
@@ -36,14 +37,8 @@ def date_importances(
         return []
     bands, dates = recipe.gap_filling.bands, np.array(recipe.gap_filling.dates)
     samples, generator = samples.thinned(500), np.random.default_rng(0)
-    values = np.empty((len(bands), len(samples)), np.float32)
-
-    def pick(patch: Patch) -> np.ndarray:
-        return patch.block[:, patch.rows, patch.columns]
-
     patches = PatchReader(FeatureReader(scene.with_gap_filling(None)), bands)
-    for members, picked in patches.visit(np.asarray(samples.positions), 0, pick, context):
-        values[:, members] = picked
+    values = values_at(patches, len(bands), np.asarray(samples.positions), context)
     clear = ~np.isnan(values)
     for band, known in zip(values, clear):
         band[~known] = generator.choice(band[known], np.count_nonzero(~known)) if known.any() else 0

@@ -31,7 +31,7 @@ def common_gaps(missing: dict[str, np.ndarray]) -> list[tuple[str, ...]]:
         return []
     combinations, counts = np.unique(table[:, table.any(axis=0)].T, axis=0, return_counts=True)
     common = combinations[np.argsort(-counts, kind="stable")[:_MAX_COMBINATIONS]]
-    return sorted((tuple(np.array([*missing])[own].tolist()) for own in common), key=len)
+    return sorted((tuple(np.array([*missing])[lacks].tolist()) for lacks in common), key=len)
 
 
 def complete_samples(samples: Dataset, missing: dict[str, np.ndarray], recipe: Recipe) -> Dataset:

@@ -33,7 +33,7 @@ from ..samples.sites import SiteLayer
 from .partial_layers import common_gaps, complete_samples, optional_layers
 from .pipelines import Pipeline
 
-# Of a class with more pixels than these, an even sample stands for the rest.
+# A class with more pixels than this is subsampled evenly.
 TRAINING_PIXELS = 20_000
 
 Predict = Callable[[Model, np.ndarray, Window, np.ndarray], np.ndarray]
@@ -53,17 +53,18 @@ class TrainingSet:
         return np.asarray(self.samples.positions)
 
     def where(self, chosen: np.ndarray) -> TrainingSet:
-        missing = {layer: own[chosen] for layer, own in self.missing.items()}
+        missing = {layer: lacks[chosen] for layer, lacks in self.missing.items()}
         return replace(self, samples=self.samples.where(chosen), missing=missing)
 
 
 class Trainer:
-    """Trains and tests one design on one image."""
+    """Trains and tests one pipeline on one image."""
 
     def __init__(self, pipeline: Pipeline, reader: FeatureReader, seed: int = 0) -> None:
         self.pipeline, self.seed = pipeline, seed
         self.scene, self.grid = reader.scene, reader.scene.grid
         self.patches = PatchReader(reader, pipeline.recipe.outputs)
+        self._image_bands = [band.name for band in pipeline.recipe.inputs if band.layer == IMAGE]
 
     def collect(
         self, layer: SiteLayer, labels: Labels, context: RunContext, complete_only: bool = False
@@ -81,12 +82,12 @@ class Trainer:
         values = self.features_at(pixels.positions, context.part(0.1, 1))
         missing = missing_layers(recipe, values)
         optional = () if complete_only else optional_layers(recipe, self.pipeline.features)
-        valid = ~np.any([own for layer, own in missing.items() if layer not in optional], axis=0)
-        missing = {layer: missing[layer][valid] for layer in optional}
-        pixels, values = (
-            drop_nodata(pixels, valid, left_out),
-            values[:count].compress(valid, axis=1),
+        valid = ~np.any(
+            [lacks for layer, lacks in missing.items() if layer not in optional], axis=0
         )
+        missing = {layer: missing[layer][valid] for layer in optional}
+        pixels = drop_nodata(pixels, valid, left_out)
+        values = values[:count].compress(valid, axis=1)
         present, classes = np.unique(pixels.classes, return_inverse=True)
         legend = remaining_classes(labels.legend, present, left_out, context)
         estimator, legend = self.pipeline.learner.for_legend(legend, context)
@@ -100,17 +101,13 @@ class Trainer:
     def unlabelled(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions of random pixels of the image, and the recipe's outputs there."""
         context = current_context().part(0, 0)
-        bands = [band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE]
-        bands = bands or [band.name for band in self.pipeline.recipe.inputs]
+        bands = self._image_bands or [band.name for band in self.pipeline.recipe.inputs]
         positions = random_pixels(self.scene, bands, 4000, 48, self.seed, context)
         return positions, self.features_at(positions, context)
 
     def features_at(self, positions: np.ndarray, context: RunContext) -> np.ndarray:
         """The recipe's outputs (outputs, pixels) at these rows and columns."""
-        values = np.empty((len(self.pipeline.recipe.outputs), positions.shape[1]), np.float32)
-        for members, picked in self.patches.visit(positions, 0, _pick, context):
-            values[:, members] = picked
-        return values
+        return values_at(self.patches, len(self.pipeline.recipe.outputs), positions, context)
 
     def training_set(
         self, samples: Dataset, legend: Legend, missing: dict[str, np.ndarray]
@@ -124,7 +121,7 @@ class Trainer:
             features=filled(samples.features, fills),
             feature_names=self.pipeline.features,
             class_names=legend.names,
-            band_names=[band.name for band in self.pipeline.recipe.inputs if band.layer == IMAGE],
+            band_names=self._image_bands,
         )
         if self.pipeline.learner.needs_unlabelled:
             samples = replace(samples, unlabelled=filled(self.unlabelled[1][: fills.size], fills))
@@ -142,7 +139,7 @@ class Trainer:
         samples, inputs = training.samples, [band.name for band in model.recipe.inputs]
         is_band = np.isin(samples.feature_names, inputs)
         area = fit_applicability(samples.features, samples.target, samples.groups, is_band)
-        # The sites may hold covers that are too rare for the image's sample.
+        # The sites may hold land covers that are too rare for the image's sample.
         few = np.asarray(samples.thinned(max(1000 // len(training.legend), 10)).positions)
         at_sites = self.features_at(few, context)[[*map(model.recipe.outputs.index, inputs)]]
         return replace(model, domain=fit_domain(model.recipe, self.scene, context, area, at_sites))
@@ -152,10 +149,10 @@ class Trainer:
             return []
         recipe = self.pipeline.recipe
         names = [band.name for band in recipe.inputs]
-        gaps = np.isnan(sample_pixels(self.scene, names, self.grid.window, context))
+        in_image = np.isnan(sample_pixels(self.scene, names, self.grid.window, context))
         missing = {
-            layer: np.append(own, gaps[recipe.input_rows[layer]].any(axis=0))
-            for layer, own in training.missing.items()
+            layer: np.append(at_samples, in_image[recipe.input_rows[layer]].any(axis=0))
+            for layer, at_samples in training.missing.items()
         }
         return [*dict.fromkeys([*common_gaps(missing), tuple(missing)])]
 
@@ -170,7 +167,7 @@ class Trainer:
         pipeline, fits, fallbacks = self.pipeline, [], []
         for number, layers in enumerate(lacking):
             ignored = pipeline.recipe.features_from(layers, pipeline.features)
-            needed = {name: own for name, own in training.missing.items() if name not in layers}
+            needed = {name: lacks for name, lacks in training.missing.items() if name not in layers}
             samples = complete_samples(training.samples, needed, pipeline.recipe)
             samples = replace(
                 samples, features=without_features(samples.features, ignored, training.fills)
@@ -243,8 +240,8 @@ class Trainer:
         def in_patch(patch: Patch) -> np.ndarray:
             found = np.full(patch.members.size, nodata)
             for number in models.keys() & set(chosen[patch.members].tolist()):
-                own = chosen[patch.members] == number
-                found[own] = _mapped_in(patch, own, models[number], predict)
+                of_model = chosen[patch.members] == number
+                found[of_model] = _mapped_in(patch, of_model, models[number], predict)
             return found
 
         mapped = np.full(chosen.size, nodata)
@@ -258,8 +255,18 @@ def _last_score(model: Model, block: np.ndarray, window: Window, wanted: np.ndar
     return model.predict_with_scores(block, window, wanted).scores[-1]
 
 
-def _pick(patch: Patch) -> np.ndarray:
-    return patch.block[:, patch.rows, patch.columns]
+def values_at(
+    patches: PatchReader, bands: int, positions: np.ndarray, context: RunContext
+) -> np.ndarray:
+    """The values (bands, pixels) at these rows and columns."""
+
+    def pick(patch: Patch) -> np.ndarray:
+        return patch.block[:, patch.rows, patch.columns]
+
+    values = np.empty((bands, positions.shape[1]), np.float32)
+    for members, picked in patches.visit(positions, 0, pick, context):
+        values[:, members] = picked
+    return values
 
 
 def _mapped_in(patch: Patch, chosen: np.ndarray, model: Model, predict: Predict) -> np.ndarray:

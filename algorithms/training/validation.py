@@ -33,9 +33,9 @@ def cross_validated(
     if not folds.tested.any():
         return None
     tested = folds.tested & (samples.weights > 0)
-    own = samples.where(tested)
+    test = samples.where(tested)
     held_out = folds.groups[tested], folds.fold[tested], folds.single_group_classes
-    return estimate(own.class_names, mapped[tested], own.target, own.weights, *held_out)
+    return estimate(test.class_names, mapped[tested], test.target, test.weights, *held_out)
 
 
 class ValidationSet(NamedTuple):
