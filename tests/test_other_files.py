@@ -14,7 +14,7 @@ from urllib.parse import quote
 import numpy as np
 import processing
 import pytest
-from osgeo import gdal
+from osgeo import gdal, ogr
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
@@ -359,3 +359,25 @@ def test_a_tool_can_name_its_layers_in_a_new_database(tmp_path):
     np.testing.assert_array_equal(read(result["OUTPUT"]), STRIPES_TRUTH)
     result = call("polygonize", KIT, OUTPUT=f"{tmp_path}/new.sqlite|layername=Patches")
     assert QgsVectorLayer(result["OUTPUT"]).crs().authid() == UTM
+
+
+def test_edits_are_not_lost_after_a_layer_joins_a_geopackage_that_is_being_edited(tmp_path):
+    """Without this process's lock, another program deletes the write-ahead log when it leaves."""
+    path = shutil.copy(POLYGONS, tmp_path / "edited.gpkg")
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA journal_mode = WAL")  # as QGIS does for editing
+    edited = ogr.Open(str(path), 1)
+    layer = edited.GetLayer(0)
+    code = (
+        "import sqlite3, sys; database = sqlite3.connect(sys.argv[1]); "
+        f"print(*database.execute('SELECT count(*) FROM {layer.GetName()}').fetchone()); "
+        "database.close()"
+    )
+
+    def count_in_another_program():
+        return int(subprocess.check_output([sys.executable, "-c", code, str(path)]))
+
+    call("polygonize", KIT, OUTPUT=f"{path}|layername=patches")
+    before = count_in_another_program()
+    layer.CreateFeature(ogr.Feature(layer.GetLayerDefn()))
+    assert count_in_another_program() == before + 1

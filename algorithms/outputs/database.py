@@ -18,8 +18,13 @@ from .target import Target
 
 
 def is_database(path: Path) -> bool:
+    """Whether the file is an SQLite database, as a GeoPackage is."""
     if not path.is_file():
         return False
+    # Closing a file drops all of this process's locks on it, and edits in QGIS could then be lost.
+    # GDAL does not open a GeoPackage again if QGIS has it open.
+    if path.suffix.lower() == ".gpkg" and gdal.IdentifyDriverEx(str(path), 0, ["GPKG"]):
+        return True
     with open(path, "rb") as file:
         return file.read(15) == b"SQLite format 3"
 

@@ -90,7 +90,7 @@ def _indexed_tiles(path: str) -> list[str]:
 
 def _text(path: str, size: int) -> str:
     """The start of a file, which may lie in an archive."""
-    if path.lower().endswith((".gpkg", ".sqlite")):  # closing one would drop SQLite's locks on it
+    if path.lower().endswith((".gpkg", ".sqlite", ".db")):  # closing one would drop SQLite's locks
         return ""
     with suppress(CanopyError), gdal_errors("read a file"):
         if file := gdal.VSIFOpenL(path, "rb"):
