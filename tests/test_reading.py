@@ -9,6 +9,7 @@ from osgeo import gdal
 from support import temporary, write_raster
 
 from canopymap.algorithms.arrays import by_cell, value_counts
+from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Raster
 from canopymap.algorithms.raster.window import Window
 
@@ -71,3 +72,13 @@ def test_pixels_by_cell(places):
         cells.setdefault((row // 8, column // 8), []).append(index)
     found = by_cell(*np.array(places, int).reshape(-1, 2).T, 8)
     assert [members.tolist() for members in found] == [cells[cell] for cell in sorted(cells)]
+
+
+def test_a_layer_is_aligned_with_an_image_that_reaches_beyond_its_projection():
+    world = write_raster(np.ones((180, 360), "f4"), None, (-180, 1, 0, 90, 0, -1), "EPSG:4326")
+    transform = (300_000, 4000, 0, 5_000_000, 0, -4000)
+    local = write_raster(np.full((100, 100), 7, "f4"), temporary("a.tif"), transform, "EPSG:32631")
+    scene = Scene(world, [local])
+    values = scene.read(["a"], scene.grid.window)[0]
+    assert values[90 - 44, 180 + 3] == 7
+    assert np.isnan(values[:, :170]).all()

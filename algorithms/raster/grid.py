@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,8 +32,12 @@ def reproject(x: np.ndarray, y: np.ndarray, source: str, target: str) -> np.ndar
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
         return np.array(transformation.TransformPoints(points))[:, :2].T
-    except RuntimeError:
-        return np.full((2, x.size), np.inf)
+    except RuntimeError:  # with GDAL's exceptions on, one such point fails the whole call
+        transformed = np.full((2, x.size), np.inf)
+        for index, point in enumerate(points):
+            with suppress(RuntimeError):
+                transformed[:, index] = transformation.TransformPoint(*point)[:2]
+        return transformed
     finally:
         gdal.PopErrorHandler()
 
