@@ -172,6 +172,17 @@ def test_masks_on_another_grid(size):
     assert_close(run("composite", LAYERS=files(CLEAR), MASKS=masks)["OUTPUT"], expected)
 
 
+@pytest.mark.parametrize(
+    ("name", "fill", "clear", "cloud"), [("SCL", 0, 4, 9), ("QA_PIXEL", 1, 21824, 22280)]
+)
+def test_the_clouds_of_a_date_at_the_edge_of_a_swath_are_masked(name, fill, clear, cloud):
+    codes = np.full((2, 300, 300), clear, np.uint16)
+    codes[1], codes[1, :, :20] = fill, cloud
+    layers = files(np.array([np.full((2, 300, 300), v, "f4") for v in (0.1, 0.9)]))
+    masks = files(codes, [f"{name}_{date}" for date in DATES], ())
+    assert_close(run("composite", LAYERS=layers, MASKS=masks)["OUTPUT"], read(layers[0]))
+
+
 def test_a_range_of_dates():
     given = {"LAYERS": files(CLOUDY), "START": "2021-03-15", "END": "2021-03"}
     assert_close(run("composite", **given)["OUTPUT"], CLOUDY[1])
@@ -179,16 +190,20 @@ def test_a_range_of_dates():
     assert band_names(output["OUTPUT"])[::2] == [f"red 2021-04-{d}" for d in ("01", "15", "29")]
 
 
-def test_dates_with_different_offsets_are_read_as_reflectance():
+def with_offsets(*offsets):
     paths = files(np.array([CLEAR[0] * 1e4, CLEAR[0] * 1e4 + 1000]))
-    for path, offset in zip(paths, (0, -0.1)):
+    for path, offset in zip(paths, offsets):
         dataset = gdal.Open(path, gdal.GA_Update)
         for number in (1, 2):
             dataset.GetRasterBand(number).SetMetadataItem(
                 "CANOPYMAP_CALIBRATION", f"0.0001 {offset}"
             )
         del dataset
-    assert_close(run("composite", LAYERS=paths)["OUTPUT"], CLEAR[0])
+    return paths
+
+
+def test_dates_with_different_offsets_are_read_as_reflectance():
+    assert_close(run("composite", LAYERS=with_offsets(0, -0.1))["OUTPUT"], CLEAR[0])
 
 
 REFUSED = {
@@ -206,6 +221,7 @@ REFUSED = {
     "not have the same bands": lambda: {
         "LAYERS": files(CLEAR[:1]) + files(CLEAR[1:2], DATES[1:], ("VV", "VH"))
     },
+    "'2021-03-15' is a mosaic of products": lambda: {"LAYERS": with_offsets(0, "nan")},
     "different units": lambda: {
         "LAYERS": files(CLEAR[:1]) + files((CLEAR[1:2] * 1e4).astype(np.uint16), DATES[1:])
     },

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from ..errors import CanopyError, comma_list, counted
 from ..features.masks import cloud_lookup, quality_band_type
 from ..raster.aligned import Aligned
 from ..raster.grid import Grid
+from ..raster.source import Raster
 from ..raster.window import Window
 from .acquisitions import Acquisition
 
 ZERO_IS_CLOUD, ZERO_IS_CLEAR = "0 is cloud", "0 is clear"
 QUALITY_BAND = r"(?i)(?<![a-z])(scl|qa_?pixel|pixel_?qa)(?![a-z])"
+_OVERVIEW_SIDE = 512
 
 
 class CloudMask(NamedTuple):
@@ -83,22 +86,26 @@ def paired(
 
 
 def detected_coding(mask: CloudMask, values: np.ndarray) -> str:
-    """The coding, from the mask's name and a sample of the values of all the masks."""
-    values = np.unique(values[~np.isnan(values)])
-    if named := re.search(QUALITY_BAND, mask.title):
-        is_derived = mask.layer.raster.legend or set(values.tolist()) <= {0, 1}
-        if not is_derived:
-            return "SCL" if named[0].lower() == "scl" else "QA_PIXEL"
-    # A quality band of one value is a date that is all clear or all cloud, so 1 and 255 only count.
+    """Detect the mask's coding from its name and a sample of its `values`."""
+    values, raster = np.unique(values[~np.isnan(values)]), mask.layer.raster
+    named = re.search(QUALITY_BAND, mask.title)
+    # A mask of 0 and 1 may be named after the quality band that it was made from. But at the edge
+    # of a swath, a sample of a real quality band may hold only its fill, which is 0 or 1 too.
+    if named and not raster.legend and ((values > 1).any() or _has_codes(raster, mask.number)):
+        return "SCL" if named[0].lower() == "scl" else "QA_PIXEL"
     if set(values.tolist()) <= {0, 1} or set(values.tolist()) <= {0, 255}:
         return ZERO_IS_CLOUD
     if values[-1] > 4 and values[0] >= 0 and not (values % 1).any():
-        try:
+        with suppress(CanopyError):
             return quality_band_type(mask.title, values)
-        except CanopyError:
-            pass
     raise CanopyError(
         f"The mask '{mask.title}' has the values {comma_list((f'{v:g}' for v in values), 6)}, so it "
         "is not clear which are cloud. Choose 'Mask values' (MASK_VALUES), or make a mask with 0 "
         "for cloud and 1 for clear ground."
     )
+
+
+def _has_codes(raster: Raster, number: int) -> bool:
+    """Whether an overview of the whole band holds a value above 1."""
+    overview = raster.thinned(max(raster.grid.window.shape) // _OVERVIEW_SIDE + 1)
+    return bool((overview.read([number], overview.grid.window) > 1).any())

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..context import RunContext
 from ..errors import CanopyError, comma_list, counted
+from ..features.spectra import mixed_products
 from ..options import MASK_CODINGS, choose
 from ..raster import runner
 from ..raster.aligned import Aligned
@@ -213,6 +214,9 @@ class Series:
         for variable, column in enumerate(table):
             band = replace(column[0].band, number=variable + 1, date="", product_nodata=None)
             calibrations = [each.band.calibration for each in column]
+            for (layer, _), scaling in zip(column, calibrations):
+                if scaling and np.isnan(scaling.offset):
+                    raise mixed_products(self._layers[layer].raster.name)
             if len(set(calibrations)) > 1:
                 for date, scaling in enumerate(calibrations):
                     if scaling and scaling != _UNCHANGED:
