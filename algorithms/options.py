@@ -156,10 +156,15 @@ def named_numbers(text: str, what: str) -> dict[str, float]:
 
 
 def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
-    """Both sides of each line of the form `left -> right`."""
+    """Both sides of each line of the form `left -> right`.
+
+    A typed arrow comes before →, which may be part of a class name such as 'forest → built'.
+    """
     pairs = []
     for line in filter(str.strip, text.splitlines()):
-        sides = ARROW.split(line, maxsplit=1)
+        sides = (
+            re.split("->|=>", line, maxsplit=1) if re.search("->|=>", line) else line.split("→", 1)
+        )
         if len(sides) != 2:
             raise CanopyError(f"The line '{line.strip()}' has no arrow. Write it like: {example}")
         pairs.append((sides[0].strip(), sides[1].strip()))

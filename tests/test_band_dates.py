@@ -27,6 +27,7 @@ def dates_of(source):
             "%Y-%m-%d",
             "ndvi_%Y%m%d_10m",
             "X%Y.%m.%d",
+            "%Y%m%d1230",
             "T31TFJ_%Y%m%dT103021_B04",
             "S2A_MSIL2A_%Y%m%dT115411_N0400_R023_T29UNU_20221005T164454",
             "LC08_L2SP_008059_%Y%m%d_20200825_02_T1",

@@ -193,6 +193,7 @@ def test_a_geopackage_is_never_cut_to_its_first_layer(image, tmp_path):
         classify(image, two)
     with pytest.raises(CanopyError, match="several layers"):
         read_sites(two, "class", "")
+    assert len(read_sites(f"{two}|layername=june", "class", "").sites) == len(SITES)
     assert (read(classify(image, f"{two}|layername=june")["OUTPUT"]) == STRIPES_TRUTH).all()
     one = write_layers(tmp_path / "one.gpkg", "GPKG", {"roads": SITES[:1], "sites": SITES})
     result = classify(image, one)

@@ -173,5 +173,6 @@ def test_both_maps_feed_a_stratified_sample_and_its_assessment():
     # A keyboard has no arrow.
     typed = np.vectorize(lambda a, b: f"{NAMES[a - 1]}->{NAMES[b - 1]}")(STRIPES_TRUTH, LATER)
     assert "forest → built 1.2" in assessed(result["OUTPUT"], typed)
-    merged = run("recode", INPUT=result["OUTPUT"], TABLE=["forest -> built", "cleared"])["OUTPUT"]
-    assert np.array_equal(named_pixels(merged) == "cleared", CLEARED)
+    for table in (["forest -> built", "cleared"], "forest → built -> cleared"):
+        merged = run("recode", INPUT=result["OUTPUT"], TABLE=table)["OUTPUT"]
+        assert np.array_equal(named_pixels(merged) == "cleared", CLEARED)

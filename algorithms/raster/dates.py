@@ -14,7 +14,7 @@ MONTHS = (
 _YEAR, _MONTH_NAME = r"(?P<year>19[7-9]\d|20\d\d)", rf"(?<![a-z])(?P<month>{MONTHS})(?![a-z])"
 _FORMATS = (
     rf"{_YEAR}(?P<s>[-_./])(?P<month>\d\d?)(?P=s)(?P<day>\d\d?)",
-    rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:(?:[01]\d|2[0-3])[0-5]\d[0-5]\d)?",
+    rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:(?:[01]\d|2[0-3])(?:[0-5]\d){{1,2}})?",
     # The day of the year, as in the names of MODIS, HLS and older Landsat products.
     rf"(?:(?<![a-z\d])(?:a|doy|l[cotem]\d{{7}})|(?<=\.)(?=\d{{7}}t\d{{6}})){_YEAR}(?P<ordinal>\d{{3}})",
     rf"(?P<day>\d\d?)[-_. ]?{_MONTH_NAME}[-_. ]?{_YEAR}",

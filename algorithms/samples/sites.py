@@ -78,7 +78,8 @@ def read_sites(
     group_field
         A field whose equal values mark sites that validation must hold out together.
     layer_name
-        The layer to read. It is needed if several layers have the class field.
+        The layer to read. It is needed if several layers have the class field, and can also be
+        given in the path, as in `sites.gpkg|layername=june`.
 
     Returns
     -------
@@ -91,9 +92,10 @@ def read_sites(
     >>> scene = Scene("resources/sample/landsat7.tif")
     >>> sites = read_sites("resources/sample/polygons.gpkg", "class", scene.grid.crs)
     """
+    path, _, layer_in_path = os.fspath(path).partition("|layername=")
+    source, layer_name = path, layer_name or layer_in_path
     name, chosen = layer_name or Path(path).stem, (class_field, name_field, group_field)
     with gdal_errors(f"read the layer '{name}'"):
-        source = os.fspath(path)
         choice = None if layer_name else choose_layers(source, class_field, True)
         if choice and len(choice.names) > 1:
             source = union_of_layers(source, choice.names)
@@ -117,7 +119,7 @@ def read_sites(
             values = (feature.GetField(column) if column else None for column in fields)
             sites.append(Site(feature.GetFID(), wkb, *values))
     require_readable(typed_texts(sites), name)
-    return SiteLayer(sites, class_field, name, files=[os.fspath(path)], group_field=fields[2])
+    return SiteLayer(sites, class_field, name, files=[path], group_field=fields[2])
 
 
 def is_sample(fields: Iterable[str]) -> bool:
