@@ -312,7 +312,7 @@ def test_a_classifier_weights_a_stratified_validation_layer():
     sites["VALIDATION"] = scratch_layer(added, fields, "Point")
     plain = run("minimumdistance", INPUT=image, TRAINING=training, **sites)
     assert plain["OVERALL_ACCURACY"] == pytest.approx(28 / 31)
-    assert "counted plainly" in plain["log"]
+    assert "not weighted by the areas" in plain["log"]
 
 
 @pytest.mark.parametrize("field", ["class", "stratum"])

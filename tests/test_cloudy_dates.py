@@ -205,7 +205,7 @@ def test_filling_keeps_clear_values_and_does_not_depend_on_neighbours(count, clo
     random, names = np.random.default_rng(seed), list("abcdefghi"[:count])
     values = (unit * random.normal(size=(count, 600))).astype(np.float32)
     values[:, 1:][random.random((count, 599)) < cloud] = np.nan
-    filling = GapFilling.fit(names, values)
+    filling = GapFilling.fit(names, values, names)
 
     def filled(wanted, pixels):
         return filling.read(lambda own: values[[*map(names.index, own)]][:, pixels], wanted)

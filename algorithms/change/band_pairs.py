@@ -8,16 +8,8 @@ from contextlib import suppress
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
 from ..features.band_matching import InputBand, match_bands, wavelengths_differ
-from ..features.roles import find_roles
+from ..features.roles import roles_of
 from ..raster.bands import Band, without_dates
-
-
-def roles_of(bands: Sequence[Band]) -> dict[str, Band]:
-    """The bands that are known to be red, near infrared and so on."""
-    by_number = {str(band.number): band for band in bands}
-    with suppress(CanopyError):
-        return {role: by_number[key] for role, key in find_roles(by_number).items()}
-    return {}
 
 
 def pair_bands(
@@ -27,7 +19,7 @@ def pair_bands(
     by_position: bool,
     context: RunContext,
 ) -> list[tuple[Band, Band]]:
-    """Each wanted band with the same band of the image `name`. Those that it lacks are left out.
+    """Pair each wanted band with the same band of the image `name`, if that image has one.
 
     Bands are matched as for a saved model. If that fails, as it does between two sensors, each is
     matched by its role, its name or its wavelength. The list is empty if none can be matched.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..area_units import AreaUnit
 from ..context import RunContext
 from ..errors import CanopyError
 from ..features.reader import trimmed
@@ -22,7 +23,7 @@ from .pair import ImagePair
 from .vegetation import DIRECTIONS, UNCHANGED, Greenness, fit_greenness, vegetation_bands
 
 CHANGES = Legend((UNCHANGED, MapClass(1, "Changed", "#d81b60")))
-# The magnitudes are counted for the report in this many bins, up to this many thresholds.
+# The report's histogram has this many bins, and ends at this multiple of the threshold.
 BINS, BINNED_THRESHOLDS = 60, 3
 _MOSTLY_CHANGED = 0.5
 
@@ -45,7 +46,7 @@ class Detector:
 
     @property
     def legend(self) -> Legend:
-        """The classes that it can tell apart."""
+        """The classes that it can distinguish."""
         return DIRECTIONS if self.greenness else CHANGES
 
 
@@ -76,7 +77,10 @@ class Detection:
 def fit_detector(
     pair: ImagePair, threshold: float | None, red: int, nir: int, context: RunContext
 ) -> Detector:
-    """Without a `threshold`, it is set above the noise. See `vegetation_bands` for `red` and `nir`."""
+    """Fit a detector. By default, `threshold` is set above the noise.
+
+    See `vegetation_bands` for `red` and `nir`.
+    """
     if threshold is not None and not threshold > 0:
         raise CanopyError(
             f"The threshold is {threshold:g}. Give a magnitude above 0, such as 2.5, or leave it empty."
@@ -94,8 +98,8 @@ def write_change(
     """Write the maps, and log how much changed."""
     if paths.vegetation and not detector.greenness:
         context.warn(
-            "Vegetation loss cannot be told from gain, because the images have no known red and "
-            "near infrared bands. Set 'Red band' and 'Near infrared band' if they have them."
+            "Vegetation loss and gain cannot be separated, because the images have no known red "
+            "and near infrared bands. If they have them, set 'Red band' and 'Near infrared band'."
         )
 
     def compute(tile: Window) -> list[np.ndarray]:
@@ -132,14 +136,14 @@ def write_change(
 
 
 def _log(detection: Detection, context: RunContext) -> None:
-    detector, sizes, unit = detection.detector, detection.sizes, detection.unit
-    digits = 0 if unit == "pixels" else 2
+    detector, sizes = detection.detector, detection.sizes
+    unit = AreaUnit.for_amounts(sizes.sum(), detection.unit)
     context.info(
-        f"{detection.changed:.1%} of the area changed ({sizes[1:].sum():,.{digits}f} {unit}), with a "
+        f"{detection.changed:.1%} of the area changed ({unit.text(sizes[1:].sum())}), with a "
         f"threshold of {detector.threshold:g}."
     )
     if detector.greenness:
-        parts = (f"{n}: {s:,.{digits}f} {unit}." for n, s in zip(DIRECTIONS.names[1:], sizes[1:]))
+        parts = (f"{name}: {unit.text(s)}." for name, s in zip(DIRECTIONS.names[1:], sizes[1:]))
         context.info(" ".join(parts))
     if detection.changed > _MOSTLY_CHANGED:
         context.warn(

@@ -42,7 +42,7 @@ class BandFit:
         weights: np.ndarray,
         exponents: tuple[float, float],
     ) -> BandFit:
-        """The reduced major axis. Least squares would flatten the contrast of a noisy image."""
+        """Fit the reduced major axis. Least squares would flatten the contrast of a noisy image."""
         values = np.array(
             [powered(v.astype(float), e) for v, e in zip((source, target), exponents)]
         )
@@ -87,7 +87,7 @@ class MatchedBand:
 
     @property
     def result(self) -> Band:
-        """The band as the reference describes it, so that a model finds it, with its own date."""
+        """The output band. It keeps its date, but is named as in the reference, so models find it."""
         source, target = self.source, self.target
         label = target.label or target.colour
         if not label or without_dates(label) == without_dates(source.label):
@@ -152,10 +152,8 @@ def write_normalised(
                 values[...] = band.fit.apply(values)
         return [block]
 
-    tiles, layout = (
-        runner.tiles(crop.window, 12 * len(bands) + 32),
-        Layout([b.result for b in bands]),
-    )
+    tiles = runner.tiles(crop.window, 12 * len(bands) + 32)
+    layout = Layout([band.result for band in bands])
     for _ in write_tiles(compute, tiles, [(path, layout)], crop, context):
         pass
 

@@ -83,7 +83,7 @@ class ImagePair:
             first = np.where(np.isnan(first), first, self._blurred.read(numbers, window))
         second = self._second.read([band.number for band in self.second_bands], window)
         block = np.concatenate([first, second])
-        if self.scene.unmasked() is not self.scene:
+        if self.scene.has_mask:
             np.copyto(block, np.nan, where=self.scene.masked(window))
         return block
 
@@ -131,7 +131,7 @@ class ImagePair:
 
 
 class _Averaged:
-    """Stands in for `raster`, as it would look on the grid of the raster `like`."""
+    """A stand-in for `raster`, averaged onto the grid of the raster `like`."""
 
     def __init__(self, raster: Raster, like: Raster) -> None:
         self.name, self.bands, self.angles = raster.name, raster.bands, raster.angles

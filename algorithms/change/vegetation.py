@@ -1,4 +1,4 @@
-"""Tells vegetation loss from vegetation gain, among the pixels that changed."""
+"""Distinguishes vegetation loss from vegetation gain, among the pixels that changed."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from ..context import RunContext
 from ..errors import CanopyError
+from ..features.roles import roles_of
 from ..legend import Legend, MapClass
 from ..raster.bands import Band
 from ..raster.source import Raster
-from .band_pairs import pair_bands, roles_of
+from .band_pairs import pair_bands
 from .magnitude import ChangeModel
 from .normalisation import BandFit
 from .pair import ImagePair, PairSample, continuous_bands
@@ -39,8 +40,9 @@ _DEVIATIONS, _MIN_STEP = 1.5, 0.05
 class Greenness:
     """A vegetation index of both dates, with the second date in the units of the first.
 
-    `rows` has the rows in `ImagePair.read` of each date: those of a normalised difference, or that
-    of a ready-made index. A loss or gain moves the index by over `step`, from or to over `vegetated`.
+    `rows` has each band's row in `ImagePair.read`, on both dates. There are two bands for a
+    normalised difference, and one for a ready-made index. A loss is a fall of more than `step` from
+    a value above `vegetated`. A gain is a rise of more than `step` to such a value.
     """
 
     name: str

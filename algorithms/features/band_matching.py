@@ -110,6 +110,7 @@ def match_bands(
     by_position: bool,
     context: RunContext,
 ) -> list[Band]:
+    """Find each expected band by its name, code, wavelength or colour, or else by its position."""
     wanted, by_number = [each.band for each in expected], {band.number: band for band in available}
     fits = len(available) == expected[0].count and all(band.number in by_number for band in wanted)
     positional = [by_number[band.number] for band in wanted] if fits else []
@@ -125,13 +126,14 @@ def match_bands(
         return matched
     # Bands are matched by position only if no name and no wavelength contradicts it.
     names = {normalised_name(band.label) for band in available} - {""}
-    conflicts = (
-        wavelengths_differ(band, other)
-        or (_undated_name(band) and (_undated_name(other) or normalised_name(band.label) in names))
-        for band, other in zip(wanted, positional)
-        if _undated_name(band) != _undated_name(other) or wavelengths_differ(band, other)
-    )
-    if fits and not any(conflicts):
+
+    def conflict(band: Band, other: Band) -> bool:
+        name, other_name = _undated_name(band), _undated_name(other)
+        is_elsewhere = normalised_name(band.label) in names
+        names_differ = name and name != other_name and (other_name or is_elsewhere)
+        return bool(names_differ) or wavelengths_differ(band, other)
+
+    if fits and not any(map(conflict, wanted, positional)):
         if any(bool(band.label) != bool(other.label) for band, other in zip(wanted, positional)):
             context.warn(
                 f"Band names are missing, so the bands of '{raster_name}' are matched by position."

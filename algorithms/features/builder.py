@@ -52,6 +52,10 @@ class RecipeBuilder:
         """The number of dates whose gaps are filled."""
         return len(set(self._gap_filling.dates)) if self._gap_filling else 0
 
+    @property
+    def _computed_bands(self) -> set[str]:
+        return {name for step in self.reader.steps for name in step.names}
+
     def fill_gaps(self, bands: Sequence[str]) -> list[str]:
         """From now on, estimate the cloudy dates among `bands`. Only the first call chooses them.
 
@@ -67,7 +71,7 @@ class RecipeBuilder:
 
     def add(self, step: Step) -> list[str]:
         """Append a fitted step and return its bands' names."""
-        made = {name for earlier in self.reader.steps for name in earlier.names}
+        made = self._computed_bands
         if made.issuperset(step.names):
             return step.names
         clashing = [name for name in step.names if name in made or name in self.scene.bands]
@@ -93,8 +97,8 @@ class RecipeBuilder:
         return fitted.names[:count]
 
     def component_prefix(self) -> str:
-        """'PC', unless bands are called that already."""
-        taken = {*self.scene.bands, *(name for step in self.reader.steps for name in step.names)}
+        """The prefix for the names of new components: 'PC', or 'new PC' if that is taken."""
+        taken = {*self.scene.bands, *self._computed_bands}
         prefix = "PC"
         while any(re.fullmatch(rf"{prefix}\d+", name) for name in taken):
             prefix = "new " + prefix
@@ -160,7 +164,7 @@ class RecipeBuilder:
     ) -> np.ndarray:
         """float32 (names, pixels) from all over the image, without nodata.
 
-        There are about `wanted`, or else 130,000, and fewer with many bands.
+        About `wanted` pixels are returned. The default is 130,000, or fewer with many bands.
         """
         size = self.scene.grid.window.pixels
         wanted = wanted or min(1 << 17, (1 << 23) // len(names))

@@ -1,11 +1,10 @@
-"""Finds the dates among a scene's bands, and fits the filling of their clouds."""
+"""Finds the dates among a scene's bands, and fits the gap filling for their clouds."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from .gap_filling import GapFilling
 
 
 def dates_of_bands(scene: Scene, names: Collection[str]) -> dict[str, str]:
-    """The date of each of these bands that belongs to a series. It is empty if there is none.
+    """The date of each of these bands that belongs to a series. It is empty without a series.
 
     A series is two or more dates that share a variable. A layer with no date counts as one if
     another layer has exactly the same bands, and then its name stands for its date.
@@ -80,8 +79,7 @@ def fit_gap_filling(
         used = {dates[band] for band in bands}
         left_out = dict.fromkeys(band if dates[band] in used else dates[band] for band in empty)
         context.warn(f"These have no clear pixel, and are left out: {comma_list(left_out)}.")
-    filling = GapFilling.fit(bands, values[is_clear])
-    filling = replace(filling, dates=tuple(dates[band] for band in bands))
+    filling = GapFilling.fit(bands, values[is_clear], [dates[band] for band in bands])
     if cloudy := np.isnan(values[is_clear]).mean():
         context.info(
             f"The series has {counted(len(set(filling.dates)), 'date')}, and about {cloudy:.0%} of "
@@ -101,7 +99,6 @@ def _first_clear_pixels(
     cells = evenly_ordered(scene.grid.window.split(256, 256))
     for cell, clear in zip(cells, runner.run(clear_in, cells, context.part(0, 0))):
         if clear.size:
-            return scene.read(bands, cell).reshape(len(bands), -1)[
-                :, clear[:: clear.size // 64 | 1]
-            ]
+            values = scene.read(bands, cell).reshape(len(bands), -1)
+            return values[:, clear[:: clear.size // 64 | 1]]
     return np.empty((len(bands), 0), np.float32)

@@ -1,4 +1,4 @@
-"""Estimates a pixel's cloudy dates from its clear ones, so that any learner can read a series."""
+"""Estimates a pixel's cloudy dates from its clear ones, so that any estimator can read a series."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class GapFilling(Stored):
         expect(self.profiles.size and len(self.dates) == len(self.bands), "profiles")
 
     @classmethod
-    def fit(cls, bands: Sequence[str], values: np.ndarray) -> GapFilling:
+    def fit(cls, bands: Sequence[str], values: np.ndarray, dates: Sequence[str]) -> GapFilling:
         """Fit by expectation-maximisation on (bands, pixels), in which each band has a value."""
         values = values.astype(np.float64)
         means, spreads = np.nanmean(values, axis=1)[:, None], np.nanstd(values, axis=1)[:, None]
@@ -62,7 +62,7 @@ class GapFilling(Stored):
         scales = 1 / (spreads * np.sqrt(2 * _REDUNDANCY * variances))[:, 0]
         arrays = (centres * spreads + means, scales, np.log(priors))
         profiles, scales, priors = (np.ascontiguousarray(each, np.float32) for each in arrays)
-        return cls(tuple(bands), profiles, scales, priors, tuple(bands))
+        return cls(tuple(bands), profiles, scales, priors, tuple(dates))
 
     def read(self, read: Callable[[Sequence[str]], np.ndarray], names: Sequence[str]) -> np.ndarray:
         """`read(names)` with its gaps filled. A pixel with no clear date stays nodata."""

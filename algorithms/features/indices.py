@@ -10,11 +10,11 @@ from functools import cached_property, partial
 
 from ..errors import CanopyError, comma_list
 from ..options import choose, normalised_name, unique_names
-from ..raster.bands import band_code, pick_bands
+from ..raster.bands import UNCHANGED, band_code, pick_bands
 from ..sensors import INDICES, NEED_REFLECTANCE, NORMALISED, ON_REQUEST, ROLES, VISIBLE_ONLY
 from .builder import RecipeBuilder
 from .formula import Formula
-from .radiometry import UNCHANGED, Calibrator, Radiometry
+from .radiometry import Calibrator, Radiometry
 from .roles import identity, roles_by_date
 from .spectra import Reflectance
 
@@ -175,6 +175,7 @@ class Vocabulary:
 
     @staticmethod
     def _only(names: Sequence[str], word: str) -> str:
+        """The one band that `word` means. Raise if it could mean several."""
         if len(names) > 1:
             raise CanopyError(
                 f"'{word}' could mean any of {comma_list(names)}. In a formula or a rule, write one of "
@@ -184,7 +185,7 @@ class Vocabulary:
         return names[0]
 
     def _dates_with(self, index: str) -> list[str]:
-        """If no date has the index's bands, the first is returned, and `role` names what it lacks."""
+        """The dates that have the index's bands, or else the first, so that `role` can raise."""
         dates = [date for date, roles in self.dates.items() if roles.keys() >= _roles_of(index)]
         return dates or list(self.dates)[:1]
 
@@ -198,7 +199,7 @@ class Vocabulary:
         return self._add(replace(step, non_negative=name in NORMALISED), self._reserved)
 
     def _add(self, step: Formula | Reflectance, reserved: Collection[str]) -> str:
-        """A step whose name is taken gets another, so that neither hides the other."""
+        """Add a step, or reuse an equal one. It is renamed if its name is taken or `reserved`."""
         steps = self._builder.reader.steps
         names = [step.name, f"{step.name} (computed)"]
         for earlier in steps:

@@ -11,21 +11,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..errors import CanopyError
-from ..raster.bands import Band, Scaling, band_code
+from ..raster.bands import UNCHANGED, Band, Scaling, band_code
 from ..raster.calibration import LANDSAT_SURFACE, LANDSAT_TOP, SENTINEL_SHIFTED
 from ..raster.scene import IMAGE, Scene
-from ..raster.window import Window
 from ..sensors import FROM_THE_FILE, SENTINEL_2
 from .builder import RecipeBuilder
 from .roles import identity
 from .spectra import mixed_products
 
-UNCHANGED = Scaling(1.0, 0.0)
+_LANDSAT_SCALINGS = {"Landsat Level 2": LANDSAT_SURFACE, "Landsat Level 1": LANDSAT_TOP}
 _NOT_REFLECTANCE = re.compile(
     r"(?i)(?<![a-z])(scl|aot|wvp|tci|cld|snw|msk|qa|fmask|thermal|st_b\d+|elevation|slope|aspect)"
     r"(?![a-z])"
 )
-_PATCH, _PATCHES_ACROSS, _SMALL_IMAGE, _SAMPLE_PIXELS = 64, 3, 1 << 18, 1 << 13
+_PATCH_SIDE, _SMALL_IMAGE, _SAMPLE_PIXELS = 64, 1 << 18, 1 << 13
 _OFFSET_NAME = "the reflectance offset (OFFSET)"
 
 
@@ -44,7 +43,7 @@ class Radiometry:
 
 
 class Calibrator:
-    """Gives each band's scaling to reflectance, and stops where the values contradict it.
+    """Finds each band's scaling to reflectance, and raises if the pixel values contradict it.
 
     `offset_name` is what messages call the parameter that takes the offset.
     """
@@ -91,7 +90,7 @@ class Calibrator:
         return _proportion((values < -0.25) | (values > 1.7)) < 0.02 and values.size > 0
 
     def require_fitting_offset(self, name: str, scaling: Scaling, tolerance: float) -> None:
-        """Stops if many pixels fall below zero by more than `tolerance` times the offset."""
+        """Raise if many pixels fall below zero by more than `tolerance` times the offset."""
         if scaling.offset < 0 and self._is_too_dark(name, scaling, tolerance * scaling.offset):
             raise self._offset_already_removed(name, scaling.offset)
 
@@ -124,7 +123,7 @@ class Calibrator:
         (named_sensor, red), (_, nir) = identity(bands["red"]), identity(bands["nir"])
         sensor = (named_sensor or self._typed.sensor).lower()
         if "landsat" in sensor or "sr_b" in bands["red"].label.lower() or (red, nir) == ("4", "5"):
-            return {"Landsat Level 2": LANDSAT_SURFACE, "Landsat Level 1": LANDSAT_TOP}
+            return _LANDSAT_SCALINGS
         labels = (entry.band.label for entry in self._builder.scene.bands.values())
         has_sentinel_bands = (red, nir) == ("4", "8") or "8A" in map(band_code, labels)
         has_sentinel_scale = self._typed.scale == SENTINEL_SHIFTED.scale
@@ -134,7 +133,7 @@ class Calibrator:
         if sensor == FROM_THE_FILE.lower() and not bands["red"].label:
             size = abs(self._builder.scene.grid.transform[1])
             if size == 30:
-                return {"Landsat Level 2": LANDSAT_SURFACE, "Landsat Level 1": LANDSAT_TOP}
+                return _LANDSAT_SCALINGS
             if size in (10, 20, 60):
                 return {SENTINEL_2: SENTINEL_SHIFTED}
         return {}
@@ -192,7 +191,7 @@ class Calibrator:
         return offset if is_usual_offset(offset) else 0
 
     def _is_too_dark(self, name: str, scaling: Scaling, limit: float) -> bool:
-        """Dark water is often a little below zero; only a wrong offset goes far below."""
+        """Whether many pixels fall below `limit`. Dark water is often a little below zero."""
         values = self._valid(name) * scaling.scale + scaling.offset
         return _proportion(values < min(limit, -0.02)) > 0.05
 
@@ -213,7 +212,7 @@ class Calibrator:
         return self._values[name]
 
     def sample(self, names: Sequence[str]) -> None:
-        """Reads the same few thousand pixels of each band. A stored 0 is taken as fill."""
+        """Read the same few thousand pixels of each band. A stored 0 is taken as fill."""
         scene = self._builder.scene.unmasked()
         missing = [name for name in dict.fromkeys(names) if name not in self._samples]
         for name, values in zip(missing, _spread_pixels(scene, missing) if missing else ()):
@@ -223,18 +222,14 @@ class Calibrator:
 
 
 def is_usual_offset(offset: float) -> bool:
-    """Whether it is of the size that Sentinel-2's and Landsat's products have."""
+    """Whether the offset is about as large as those of Sentinel-2 and Landsat products."""
     return -0.25 <= offset <= -0.05
 
 
 def _spread_pixels(scene: Scene, names: Sequence[str]) -> np.ndarray:
-    """(bands, pixels): from all of a small image, or from patches spread over a large one."""
+    """Sample (bands, pixels) from all of a small image, or from patches spread over a large one."""
     image = scene.grid.window
-    cells = [image]
-    if image.pixels > _SMALL_IMAGE:
-        centres = (np.arange(_PATCHES_ACROSS) + 0.5) / _PATCHES_ACROSS
-        tops, lefts = ((centres * max(n - _PATCH, 0)).astype(int).tolist() for n in image.shape)
-        cells = [Window(y, x, y + _PATCH, x + _PATCH).clipped(image) for y in tops for x in lefts]
+    cells = image.sample_squares(_PATCH_SIDE) if image.pixels > _SMALL_IMAGE else [image]
     values = np.hstack([scene.read(names, cell).reshape(len(names), -1) for cell in cells])
     return values[:, :: values.shape[1] // _SAMPLE_PIXELS | 1].copy()
 

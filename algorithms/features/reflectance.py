@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import CanopyError, comma_list
-from ..raster.bands import Band, Scaling, date_in
+from ..raster.bands import UNCHANGED, Band, Scaling, date_in
 from ..raster.calibration import radiance_factor, read_calibration, sun_factor, usual_wavelength
 from ..sensors import FROM_THE_FILE
 from .builder import RecipeBuilder
-from .radiometry import UNCHANGED, Calibrator, Radiometry, is_usual_offset
+from .radiometry import Calibrator, Radiometry, is_usual_offset
 from .roles import band_codes, roles_by_date
 from .spectra import Describe, Rescale, described
 
@@ -23,7 +23,7 @@ _DARKEST = 0.01
 
 @dataclass(frozen=True)
 class Gains:
-    """Lists hold one value for all bands, or one for each.
+    """A calibration that the user typed. Each list holds one value, or one for each band.
 
     With `irradiances` and `date`, the gains and offsets give radiance rather than reflectance.
     """
@@ -77,7 +77,7 @@ def add_reflectance(
 
 
 def _converted(source: Band, made: Band, scaling: Scaling, is_settled: bool) -> Band:
-    """A result keeps its sensor and date, and records what must not be applied again."""
+    """Describe a converted band. It records its scaling, so that no tool applies it again."""
     earlier = source.applied or UNCHANGED
     total = Scaling(earlier.scale * scaling.scale, earlier.offset * scaling.scale + scaling.offset)
     calibration = UNCHANGED if is_settled or source.calibration == UNCHANGED else None
@@ -90,7 +90,7 @@ def _has_product_scaling(calibrator: Calibrator, name: str) -> bool:
 
 
 def _from_products(builder: RecipeBuilder, calibrator: Calibrator) -> Rescale:
-    """Each band by its own product, so that a stack may hold several."""
+    """Scale each band by its own product's calibration, since a stack may hold several products."""
     bands = {name: builder.scene.bands[name].band for name in builder.image_bands}
     kept = {
         name: replace(

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ..errors import CanopyError, comma_list
 from ..options import choose, normalised_name
 from ..raster.bands import Band, band_code, date_in, without_dates
-from ..raster.dates import MONTHS
+from ..raster.dates import MONTHS, SEASONS, YEAR
 from ..sensors import FROM_THE_FILE, ROLES, SENSORS, SENTINEL_2, SUPERDOVE, Sensor, sensor_in_name
 
 # Names that hold a role's word, but mean another part of the spectrum.
@@ -21,10 +21,7 @@ _OTHER_BAND = re.compile(
 _LAYER = re.compile(r"^.*: (?=.*[a-zA-Z])(?!Band \d+$|[\d.]+ ?nm$)")
 # These serve only where the image has no other band for the role.
 _SECOND_CHOICE = re.compile(r"\b(narrow|nir ?08|nir 2|green 1|b8a|std ?dev|std|sd|variance)\b")
-_PERIOD = (
-    rf"(t|d|date ?)?\d\d?|(19[7-9]|20\d)\d|{MONTHS}|spring|summer|autumn|fall|winter|wet|dry"
-    "|before|after|pre|post"
-)
+_PERIOD = rf"(t|d|date ?)?\d\d?|{YEAR}|{MONTHS}|{SEASONS}"
 
 
 def find_roles(bands: Mapping[str, Band], sensor: str = FROM_THE_FILE) -> dict[str, str]:
@@ -36,6 +33,14 @@ def find_roles(bands: Mapping[str, Band], sensor: str = FROM_THE_FILE) -> dict[s
         others = {name: band for name, band in bands.items() if name not in identified}
         return {**_from_descriptions(others), **known}
     return _from_descriptions(bands) if sensor == FROM_THE_FILE else _from_preset(bands, sensor)
+
+
+def roles_of(bands: Sequence[Band]) -> dict[str, Band]:
+    """The bands that are known to be red, near infrared and so on."""
+    by_number = {str(band.number): band for band in bands}
+    with suppress(CanopyError):
+        return {role: by_number[key] for role, key in find_roles(by_number).items()}
+    return {}
 
 
 def roles_by_date(bands: Mapping[str, Band], sensor: str) -> dict[str, dict[str, str]]:
@@ -54,7 +59,7 @@ def roles_by_date(bands: Mapping[str, Band], sensor: str) -> dict[str, dict[str,
             groups.setdefault(key, {})[name] = bands[name]
         by_date = {}
         for key, group in groups.items() if len(groups) > 1 else ():
-            with suppress(CanopyError):  # a layer that is no image, such as an elevation model
+            with suppress(CanopyError):  # a layer that is not an image, such as an elevation model
                 by_date[key or "undated"] = find_roles(group, sensor)
         uses = Counter(role for roles in by_date.values() for role in roles)
         if sum(count > 1 for count in uses.values()) >= minimum:
@@ -72,7 +77,7 @@ def band_codes(bands: Mapping[str, Band], sensor: str) -> list[str | None]:
     """Each band's code on this sensor: from its name, or from the usual stack of that many."""
     preset = _preset(sensor, len(bands))
     codes = [band.code or band_code(band.label) for band in bands.values()]
-    # Names such as b1, b2, b3 only count the bands; they are no sensor's codes.
+    # Names such as b1, b2, b3 only count the bands; they are not a sensor's codes.
     counting = codes == [str(number) for number in range(1, len(codes) + 1)]
     counting = counting and not any(band.code for band in bands.values())
     stacks = {len(stack.split()): stack.split() for stack in preset.stacks}
@@ -80,8 +85,8 @@ def band_codes(bands: Mapping[str, Band], sensor: str) -> list[str | None]:
         if len(bands) not in stacks:
             raise CanopyError(
                 f"Which {sensor} bands are these {len(bands)}? They are not named like B4, and the "
-                f"usual stacks have {comma_list(sorted(stacks))}. Name them with 'Stack bands', or "
-                "type the settings for each band."
+                f"usual stacks have {comma_list(sorted(stacks))} bands. Name them with 'Stack bands', "
+                "or type the settings for each band."
             )
         return list(stacks[len(bands)])
     return codes
@@ -114,7 +119,7 @@ def _from_descriptions(bands: Mapping[str, Band]) -> dict[str, str]:
 
 
 def _from_names(bands: Mapping[str, Band], words: Mapping[str, str]) -> dict[str, str]:
-    """Of several bands called green, the one nearest to the usual wavelength."""
+    """Band names by role. Among several, the band nearest to the role's usual wavelength wins."""
     ranks: dict[str, dict[str, tuple[bool, float]]] = {}
     for name, band in bands.items():
         text = words[name]
@@ -128,7 +133,7 @@ def _from_names(bands: Mapping[str, Band], words: Mapping[str, str]) -> dict[str
 
 
 def _words(label: str) -> str:
-    """Without the name of the layer that a stacked band came from, such as 'Red River: '."""
+    """The label's words, without the layer name of a stacked band, such as 'Red River: '."""
     return re.sub(r"[\W_]+", " ", normalised_name(_LAYER.sub("", label))).strip()
 
 
@@ -154,7 +159,10 @@ def _by_code(bands: Mapping[str, tuple[Sensor, str]]) -> dict[str, str]:
 
 
 def _layer_names(names: Sequence[str]) -> list[str]:
-    """A stack puts the layer's name only before repeated band names. Others follow their neighbours."""
+    """The name of the layer that each band of a stack came from.
+
+    A stack puts it only before repeated band names, so other bands take it from their neighbours.
+    """
     layers = [name.rpartition(": ")[0] for name in names]
     named = [(index, layer) for index, layer in enumerate(layers) if layer]
     for (start, layer), (end, following) in zip(named, named[1:]):

@@ -16,6 +16,8 @@ from ..raster.gdal_errors import gdal_errors
 from .raster_tables import copy_raster, literal, query, raster_contents
 from .target import Target
 
+_FOR_UPDATE = gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR
+
 
 def is_database(path: Path) -> bool:
     """Whether the file is an SQLite database, as a GeoPackage is."""
@@ -35,8 +37,9 @@ def layers_in(path: Path) -> dict[str, str | None]:
     The value is None for a vector layer. For a raster it is the text of its metadata.
     """
     with gdal_errors(f"open '{path.name}'"):
-        flags = gdal.OF_VECTOR | gdal.OF_UPDATE  # read-only would refuse a file with no layers
-        dataset = gdal.OpenEx(str(path), flags | gdal.OF_VERBOSE_ERROR)
+        dataset = gdal.OpenEx(
+            str(path), _FOR_UPDATE
+        )  # read-only would refuse a file with no layers
         try:
             names = [dataset.GetLayer(index).GetName() for index in range(dataset.GetLayerCount())]
             return {**dict.fromkeys(map(str.lower, names)), **raster_contents(dataset)}
@@ -47,7 +50,7 @@ def layers_in(path: Path) -> dict[str, str | None]:
 def require_writable(path: Path) -> None:
     """Raises if another program is in the middle of writing to the database."""
     with gdal_errors(f"write to '{path}', which may be in use by another program"):
-        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR)
+        dataset = gdal.OpenEx(str(path), _FOR_UPDATE)
         try:
             dataset.StartTransaction()
             query(dataset, "CREATE TABLE canopymap_trial (id INTEGER)")
@@ -86,8 +89,7 @@ def layers_added(path: Path, drafts: Sequence[tuple[Target, Path, str]]) -> Iter
     opened, doing = [], f"write to '{path}'"
     try:
         with gdal_errors(doing):
-            flags = gdal.OF_VECTOR | gdal.OF_UPDATE | gdal.OF_VERBOSE_ERROR
-            opened.append(gdal.OpenEx(str(path), flags))
+            opened.append(gdal.OpenEx(str(path), _FOR_UPDATE))
             for number, (target, draft, _) in enumerate(drafts):
                 if not target.vector:
                     query(opened[0], f"ATTACH {literal(str(draft))} AS draft{number}")
@@ -135,7 +137,7 @@ def _copy_vector(draft: Path, database: Any, table: str) -> None:
 
 
 def _drop_styles(database: Any, table: str) -> None:
-    """A style saved for the earlier layer of that name would hide the new one's classes."""
+    """Delete the saved styles of the replaced layer, which would hide the new layer's classes."""
     styles = database.GetLayerByName("layer_styles")
     rows = styles or ()
     for number in [r.GetFID() for r in rows if str(r["f_table_name"]).lower() == table.lower()]:

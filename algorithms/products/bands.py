@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import CanopyError
-from ..raster.bands import Band, Scaling
+from ..raster.bands import UNCHANGED, Band, Scaling
 from ..raster.grid import Grid
 from ..raster.raster_file import RasterFile, Source
 from ..raster.window import Window
@@ -98,6 +98,6 @@ def describe(product: Product, number: int, code: str) -> Band:
         sensor=sensor,
         code=code,
         date=product.date,
-        calibration=Scaling(1.0, 0.0),
+        calibration=UNCHANGED,
         applied=Scaling(gain, offset),
     )

@@ -11,6 +11,7 @@ from osgeo import gdal
 from .. import limits
 from .bands import Band
 from .storage import Storage
+from .window import Window
 
 _QUALITY = r"scl|qa\d*|pixelqa|qapixel|c?fmask|scene classification"
 _THEMATIC = (
@@ -31,11 +32,8 @@ def _mentions(title: str, words: str) -> bool:
 
 def _patches(band: gdal.Band) -> np.ndarray:
     """Stored values in up to nine squares spread over the band, one below the other."""
-    height, width = min(band.YSize, _PATCH_SIDE), min(band.XSize, _PATCH_SIDE)
-    tops = {(band.YSize - height) * sixth // 6 for sixth in (1, 3, 5)}
-    lefts = {(band.XSize - width) * sixth // 6 for sixth in (1, 3, 5)}
-    corners = [(x, y) for y in sorted(tops) for x in sorted(lefts)]
-    return np.vstack([band.ReadAsArray(x, y, width, height) for x, y in corners])
+    squares = Window(0, 0, band.YSize, band.XSize).sample_squares(_PATCH_SIDE)
+    return np.vstack([band.ReadAsArray(s.left, s.top, s.width, s.height) for s in squares])
 
 
 def _sampled_values(band: gdal.Band) -> np.ndarray:
@@ -60,7 +58,7 @@ def _palette(band: gdal.Band) -> np.ndarray:
 
 
 def _has_palette(band: gdal.Band) -> bool:
-    """A palette that shows each value as that grey level says nothing about the values."""
+    """Whether the band has a colour table, other than a plain grey ramp."""
     table = band.GetColorTable()
     if not table or band.DataType not in (gdal.GDT_Byte, gdal.GDT_UInt16):
         return False
@@ -115,7 +113,7 @@ def category_codes(band: gdal.Band, title: str) -> tuple[int, ...]:
 
 
 def _lists_few_values(table: gdal.RasterAttributeTable | None) -> bool:
-    """Esri and Erdas also attach tables, with only counts, to heights and brightness."""
+    """Whether the table is short. Esri and Erdas attach long histogram tables to continuous bands."""
     return bool(table and 0 < table.GetRowCount() <= _MAXIMUM_UNNAMED_CODES)
 
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from ..options import unique_names
 from .bands import Band, without_dates
-from .dates import MONTHS, possible_dates, strip_dates
+from .dates import MONTHS, SEASONS, YEAR, possible_dates, strip_dates
 
-_SEASONS = "spring|summer|autumn|fall|winter|wet|dry|before|after|pre|post"
-_PERIOD = rf"(?i)(?<![^\W_])({MONTHS}|{_SEASONS}|(19[7-9]|20\d)\d([-_](0[1-9]|1[0-2]))?)(?![^\W_])"
+_PERIOD = rf"(?i)(?<![^\W_])({MONTHS}|{SEASONS}|{YEAR}([-_](0[1-9]|1[0-2]))?)(?![^\W_])"
 _WAVELENGTH = r"(?i)\d\.\d|nm\b|meters|metres|wavelength"
 
 
@@ -28,7 +27,7 @@ class SeriesBand(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same for the same variable, however it is spelt."""
+        """A key that is equal for all spellings of one variable."""
         if self.band.code:
             return f"b{self.band.code.lower()}"
         return re.sub(r"\bb0(?=\d)", "b", " ".join(_words(self.variable.casefold())))
@@ -71,13 +70,13 @@ def _words(text: str) -> list[str]:
 
 
 def _written_date(band: Band) -> str:
-    """An ambiguous date still tells the bands of a stack apart."""
+    """The band's date. An ambiguous one is kept, since it still separates the bands of a stack."""
     dates = possible_dates(band.label)
     return " or ".join(dates) if len(dates) > 1 and band.date not in dates else band.date
 
 
 def _named_periods(bands: Sequence[Band]) -> list[str]:
-    """For a stack with names like 'june: B4' or 'red_2020', in which each period has the same bands."""
+    """The periods in names like 'june: B4' or 'red_2020', if each period has the same bands."""
     prefixed = [band.label.rpartition(": ")[::2] for band in bands]
     worded = [
         (" ".join(match[0] for match in re.finditer(_PERIOD, b.label)), undated_name(b.label))

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from ..errors import CanopyError, comma_list
 from ..options import normalised_name, split_list, whole_numbers
+from .dates import YEAR
 
 _MONTH, _DAY = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
-_YEAR = r"(19[7-9]\d|20\d\d)"
+_YEAR = f"({YEAR})"
 _TIME = r"([t _]?\d\d[:-]?\d\d[:-]?\d\d(\.\d+)?z?|[t ]\d\d:\d\dz?)?"
 _DATES = (
     rf"{_YEAR}[-_./]?{_MONTH}[-_./]?{_DAY}{_TIME}",
@@ -39,6 +40,9 @@ class Scaling(NamedTuple):
 
     def __str__(self) -> str:
         return f"value × {self.scale:g} {'-' if self.offset < 0 else '+'} {abs(self.offset):g}"
+
+
+UNCHANGED = Scaling(1.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -110,9 +114,9 @@ def without_dates(label: str) -> str:
 def pick_bands(
     text: str, numbered: dict[int, str], what: str, also: Sequence[str] = ()
 ) -> list[str]:
-    """Names for a typed list of band numbers, ranges, names and codes such as B4.
+    """Return the names of the bands in a typed list of numbers, ranges, names and codes like B4.
 
-    `also` are further valid names. In a stack of dates, a code gives that band of every date.
+    `also` holds further valid names. In a stack of dates, a code gives that band of every date.
     """
     by_name = {normalised_name(name): name for name in (*numbered.values(), *also)}
     picked = []
@@ -136,7 +140,7 @@ def pick_bands(
 
 
 def _items(text: str, by_name: dict[str, str]) -> list[str]:
-    """The items of a list in which a name may hold a comma: 'B4, central wavelength 665 nm'."""
+    """Split a typed list, but keep names with a comma, such as 'B4, central wavelength 665 nm'."""
     if normalised_name(text) in by_name:
         return [text]
     items: list[str] = []

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import CanopyError
+from ..sensors import SENTINEL_2
 from .bands import Scaling
 
 # How the agencies store reflectance. Whether a Sentinel-2 image has the offset depends on who
@@ -23,7 +24,7 @@ _SENTINEL_WAVELENGTHS = {
     **{"1": 443, "2": 490, "3": 560, "4": 665, "5": 705, "6": 740, "7": 783, "8": 842},
     **{"8A": 865, "9": 945, "10": 1375, "11": 1610, "12": 2190},
 }
-# Sunlight above the atmosphere, W/(m² µm), for bands 1-5, 7 and 8 (Chander and others, 2009).
+# Exoatmospheric solar irradiance, W/(m² µm), for bands 1-5, 7 and 8 (Chander and others, 2009).
 _IRRADIANCE = {
     "4": (1983, 1795, 1539, 1028, 219.8, 83.49),
     "5": (1983, 1796, 1536, 1031, 220.0, 83.44),
@@ -48,7 +49,7 @@ class Calibration(NamedTuple):
 def usual_wavelength(sensor: str, code: str) -> float | None:
     """The central wavelength of a band of one of the products, in nanometres."""
     known = {
-        "Sentinel-2": _SENTINEL_WAVELENGTHS,
+        SENTINEL_2: _SENTINEL_WAVELENGTHS,
         "Landsat 4-7": _TM_WAVELENGTHS,
         "Landsat 8-9": _OLI_WAVELENGTHS,
     }
@@ -62,7 +63,7 @@ def sun_factor(elevation: float) -> float:
 
 
 def radiance_factor(irradiance: float, date: str) -> float:
-    """From radiance to reflectance under an overhead sun, on a day written as 2021-06-30."""
+    """The factor from radiance to reflectance under an overhead sun, on a date like 2021-06-30."""
     try:
         day = datetime.date.fromisoformat(date.strip()).timetuple().tm_yday
     except ValueError:
@@ -95,7 +96,7 @@ def parse_calibration(text: str) -> Calibration:
 
 
 def metadata_value(text: str, key: str, pattern: str = _NUMBER) -> str | None:
-    """Reads KEY = 1, "KEY": "1" and <KEY unit="x">1 alike."""
+    """The value of a key written as KEY = 1, "KEY": "1" or <KEY unit="x">1, or None."""
     separator = r'(?:"?\s*[=:]\s*"?|(?: [^<>]*)?>\s*)'
     match = re.search(rf'\b{key}{separator}({pattern})\s*(?:["<,}}\n]|$)', text)
     return match[1] if match else None
@@ -117,7 +118,7 @@ def _sentinel(text: str) -> Calibration:
         key = f'(?:BOA|RADIO)_ADD_OFFSET band_id="{index}"'
         offset = float(_required_value(text, key)) if "_ADD_OFFSET" in text else 0.0
         bands[code] = BandCalibration(1 / quantification, offset / quantification, wavelength)
-    return Calibration("Sentinel-2", bands)
+    return Calibration(SENTINEL_2, bands)
 
 
 def _landsat(text: str) -> Calibration:

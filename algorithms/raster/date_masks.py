@@ -1,4 +1,4 @@
-"""A mask with one band for each date of a stack, and a check that it is the right way round."""
+"""A mask with one band for each date of a stack, and a check for an inverted mask."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from .band_series import series_bands
 from .source import Raster
 from .window import Window
 
+SAMPLE_SIDE = 32
 CLOUD_NAME = r"(?i)cloud|cld|clm"
 _INDEX = r"(?i)ndvi|(?<![a-z])(evi2?|savi|lai|ndre)(?![a-z])"
 
@@ -21,8 +22,8 @@ _INDEX = r"(?i)ndvi|(?<![a-z])(evi2?|savi|lai|ndre)(?![a-z])"
 class DateMasks:
     """Hides each date of `image` where its own band of `mask` is 0 or nodata.
 
-    `numbers` gives the mask's band for each band of the image. It is empty if the image is no stack
-    of dates, or if the mask has another number of bands.
+    `numbers` gives the mask's band for each band of the image. It is empty if the image is not a
+    stack of dates, or if the mask does not have one band for each date.
     """
 
     def __init__(self, image: Raster, mask: Aligned) -> None:
@@ -44,15 +45,15 @@ class DateMasks:
         mask.memory_proportion = 0.05
         first = next(iter(dates.values()))
         names = [entry.variable for entry in entries if entry.band.number in first]
-        telling = telling_variable(names, image.layer_name)
+        indicator = cloud_indicator(names, image.layer_name)
         is_regular = len({len(own) for own in dates.values()}) == 1
-        is_suspect = re.search(CLOUD_NAME, mask.raster.name) and not mask.raster.legend
-        if telling and is_regular and is_suspect:
-            numbers = [own[telling[0]] for own in dates.values()]
-            cells = sample_cells(image.grid.window)
+        may_mark_clouds = re.search(CLOUD_NAME, mask.raster.name) and not mask.raster.legend
+        if indicator and is_regular and may_mark_clouds:
+            numbers = [own[indicator[0]] for own in dates.values()]
+            cells = image.grid.window.sample_squares(SAMPLE_SIDE)
             values = np.hstack([image.read(numbers, c).reshape(len(numbers), -1) for c in cells])
             hidden = np.hstack([self.hidden(numbers, c).reshape(len(numbers), -1) for c in cells])
-            self._zero_is_clear = seems_inverted(values, hidden, telling[1])
+            self._zero_is_clear = seems_inverted(values, hidden, indicator[1])
         if self._zero_is_clear:
             current_context().warn(
                 f"The pixels that are not 0 in '{mask.raster.name}' look like cloud, so 0 is taken "
@@ -66,15 +67,7 @@ class DateMasks:
         return (is_set if self._zero_is_clear else ~is_set)[rows]
 
 
-def sample_cells(image: Window) -> list[Window]:
-    """Up to nine small windows, spread over the image."""
-    tops, lefts = ({max(side - 32, 0) * sixth // 6 for sixth in (1, 3, 5)} for side in image.shape)
-    return [
-        Window(y, x, y + 32, x + 32).clipped(image) for y in sorted(tops) for x in sorted(lefts)
-    ]
-
-
-def telling_variable(names: Sequence[str], layer_name: str) -> tuple[int, bool] | None:
+def cloud_indicator(names: Sequence[str], layer_name: str) -> tuple[int, bool] | None:
     """The position of a variable in which clouds show, and whether it is a vegetation index."""
     for position, name in enumerate(names):
         if re.search(_INDEX, name or layer_name):
@@ -83,7 +76,7 @@ def telling_variable(names: Sequence[str], layer_name: str) -> tuple[int, bool] 
 
 
 def seems_inverted(values: np.ndarray, cloudy: np.ndarray, is_index: bool) -> bool:
-    """Whether the kept values (dates, pixels) look like cloud beside the same pixels' masked ones.
+    """Whether the unmasked values (dates, pixels) look more like cloud than the masked ones.
 
     Clouds lower a vegetation index, and brighten the visible bands.
     """

@@ -11,7 +11,10 @@ MONTHS = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sept?(?:ember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
-_YEAR, _MONTH_NAME = r"(?P<year>19[7-9]\d|20\d\d)", rf"(?<![a-z])(?P<month>{MONTHS})(?![a-z])"
+YEAR = r"(?:19[7-9]|20\d)\d"
+# Words other than months that name the period of an image.
+SEASONS = "spring|summer|autumn|fall|winter|wet|dry|before|after|pre|post"
+_YEAR, _MONTH_NAME = f"(?P<year>{YEAR})", rf"(?<![a-z])(?P<month>{MONTHS})(?![a-z])"
 _FORMATS = (
     rf"{_YEAR}(?P<s>[-_./])(?P<month>\d\d?)(?P=s)(?P<day>\d\d?)",
     rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:(?:[01]\d|2[0-3])(?:[0-5]\d){{1,2}})?",

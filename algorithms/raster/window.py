@@ -70,8 +70,17 @@ class Window(NamedTuple):
             for left in range(self.left, self.right, width)
         ]
 
+    def sample_squares(self, side: int) -> list[Window]:
+        """Up to nine squares of `side` pixels, spread evenly over this window and clipped to it."""
+        tops, lefts = (
+            sorted({max(length - side, 0) * sixth // 6 for sixth in (1, 3, 5)})
+            for length in self.shape
+        )
+        square = Window(0, 0, side, side).shifted(self.top, self.left)
+        return [square.shifted(top, left).clipped(self) for top in tops for left in lefts]
+
     def cells(self, height: int, width: int = 0) -> list[Window]:
-        """The whole cells, anchored to the grid's corner, that this window touches; square by default."""
+        """The cells of a fixed grid that this window touches. They are square by default."""
         width = width or height
         return [
             Window(top, left, top + height, left + width)

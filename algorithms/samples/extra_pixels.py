@@ -29,7 +29,7 @@ def random_pixels(
     context: RunContext,
     avoided: Crop | None = None,
 ) -> np.ndarray:
-    """The rows and columns of random valid pixels, in few enough cells to be quick on any image."""
+    """The rows and columns of random valid pixels. For speed, they lie in at most `max_cells` cells."""
 
     def free_pixels(cell: Window) -> np.ndarray:
         free = ~np.isnan(scene.read(bands, cell)).any(axis=0)
@@ -38,10 +38,10 @@ def random_pixels(
         return np.argwhere(free).astype(np.int32) + np.array(cell[:2], np.int32)
 
     generator, cells, found = np.random.default_rng(seed), scene.grid.window.split(128, 128), []
-    for pixels in runner.run(
-        free_pixels, [cells[i] for i in generator.permutation(len(cells))], context
-    ):
-        found += [pixels] if pixels.size else []
+    shuffled = [cells[index] for index in generator.permutation(len(cells))]
+    for pixels in runner.run(free_pixels, shuffled, context):
+        if pixels.size:
+            found.append(pixels)
         if len(found) == max_cells:
             break
     if not found:
@@ -53,7 +53,7 @@ def random_pixels(
 def with_neighbours(
     pixels: LabelledPixels, layer: SiteLayer, radius: int, image: Window
 ) -> LabelledPixels:
-    """Add the pixels within `radius` of each site that has only one. They get the weight 0."""
+    """Add the pixels within `radius` of each site of a single pixel. They get the weight 0."""
     if not radius or not len(pixels):
         return pixels
     drawn = np.array([site.group != BACKGROUND for site in layer.sites])[pixels.sites]
@@ -65,7 +65,7 @@ def with_neighbours(
     # A pixel that was drawn, or that an earlier point has taken, keeps its class.
     taken = np.append(pixels.rows * image.width + pixels.columns, rows * image.width + columns)
     new = np.isin(np.arange(taken.size), np.unique(taken, return_index=True)[1])[len(pixels) :]
-    new &= (rows >= 0) & (rows < image.height) & (columns >= 0) & (columns < image.width)
+    new &= image.holds(rows, columns)
     return replace(
         pixels.where(np.append(np.arange(len(pixels)), source[new])),
         rows=np.append(pixels.rows, rows[new]),

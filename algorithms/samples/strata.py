@@ -1,4 +1,4 @@
-"""The strata of a stratified random sample, as its points' own fields give them."""
+"""The strata of a stratified random sample, read from the fields of its points."""
 
 from __future__ import annotations
 
@@ -14,9 +14,12 @@ from .labels import Labels, label_key, label_text
 from .pixels import LabelledPixels
 from .sites import Site, SiteLayer
 
+# The fields of a stratified sample that repeat the map's own class.
+_MAP_FIELDS = ("class", "name", "stratum")
+
 
 class Strata(NamedTuple):
-    """`of_site` indexes `titles` and `sizes`, which are areas in any unit."""
+    """Each stratum's title and area, in any unit. `of_site` holds the stratum of each site."""
 
     titles: list[str]
     of_site: np.ndarray
@@ -36,12 +39,8 @@ def as_reference(layer: SiteLayer, training: SiteLayer | None = None) -> SiteLay
     labelled = any(label_text(site.reference) for site in sites)
     if not labelled and training and _is_part_of_training_sample(layer, training):
         return replace(layer, is_reference=True)
-    in_map_field = layer.class_field.lower() in ("class", "name", "stratum")
-    if (
-        layer.class_field.lower() == "reference"
-        or (in_map_field and labelled)
-        or _repeats_map(layer)
-    ):
+    field = layer.class_field.lower()
+    if field == "reference" or (field in _MAP_FIELDS and labelled) or _repeats_map(layer):
         if not labelled:
             raise CanopyError(
                 f"'{layer.name}' is a stratified sample whose field 'reference' is empty in every "
@@ -72,8 +71,7 @@ def _repeats_map(layer: SiteLayer) -> bool:
     def unchanged(site: Site) -> bool:
         return label_key(site.label) in ("", label_key(site.stratum), label_key(site.stratum_name))
 
-    in_map_field = layer.class_field.lower() in ("class", "name", "stratum")
-    return in_map_field and all(map(unchanged, layer.sites))
+    return layer.class_field.lower() in _MAP_FIELDS and all(map(unchanged, layer.sites))
 
 
 def _is_part_of_training_sample(layer: SiteLayer, training: SiteLayer) -> bool:
@@ -86,7 +84,7 @@ def _is_part_of_training_sample(layer: SiteLayer, training: SiteLayer) -> bool:
 
 
 def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
-    """None unless the layer is from 'Stratified random sample', or is `declared` to be such a sample.
+    """The strata of a layer from 'Stratified random sample', or `declared` to be one. Else None.
 
     A stratum's size is its points' proportion of the area, or else the sum of their weights.
     """
@@ -122,7 +120,7 @@ def weighted_by_strata(
         if strata and np.bincount(pixels.sites, pixels.weights, 1).max() > 1:
             raise CanopyError(f"The sites of '{layer.name}' are no longer single points.")
     except CanopyError as error:
-        context.warn(f"{error} Its pixels are counted plainly, not by their strata's areas.")
+        context.warn(f"{error} Its pixels are not weighted by the areas of their strata.")
         return pixels
     if not strata or not len(pixels):
         return pixels

@@ -11,11 +11,10 @@ from ..errors import CanopyError, comma_list, counted
 from ..options import split_list
 from ..raster.band_series import SeriesBand, series_bands, undated_name
 from ..raster.bands import Band
-from ..raster.dates import MONTHS, possible_dates
+from ..raster.dates import MONTHS, YEAR, possible_dates
 from ..raster.source import Raster
 
 ASK = "Type the dates in 'Dates' (DATES), in the order of the layers or bands, like 2021-06-30."
-_YEAR = r"(?:19[7-9]|20\d)\d"
 
 
 def typed_dates(text: str, what: str) -> list[str]:
@@ -75,17 +74,17 @@ def _is_stack_date(band: Band, raster: Raster) -> bool:
 
 
 def _readings(name: str, day_first: bool | None = None) -> list[str]:
-    """A name with only a month, as of a monthly composite, stands for the middle of that month."""
+    """The dates that a name may stand for. A month without a day stands for its 15th."""
     if possible_dates(name):
         return possible_dates(name, day_first)
-    if match := re.search(rf"(?<!\d)({_YEAR})[-_.](0[1-9]|1[0-2])(?![-_.]?\d)", name):
+    if match := re.search(rf"(?<!\d)({YEAR})[-_.](0[1-9]|1[0-2])(?![-_.]?\d)", name):
         return [f"{match[1]}-{match[2]}-15"]
-    month, year = re.search(rf"(?i)(?<![a-z])({MONTHS})(?![a-z])", name), re.search(_YEAR, name)
+    month, year = re.search(rf"(?i)(?<![a-z])({MONTHS})(?![a-z])", name), re.search(YEAR, name)
     return possible_dates(f"15 {month[0]} {year[0]}") if month and year else []
 
 
 def _read_together(names: Sequence[str]) -> list[list[str]]:
-    """The readings of each name. One name such as 25-04-2021 settles the order for the others."""
+    """The possible dates of each name. One like 25-04-2021 shows the day-month order of all."""
     dated = {name for name in names if _readings(name)}
     orders = [first for first in (True, False) if all(_readings(name, first) for name in dated)]
     readings = {name: _readings(name, orders[0] if len(orders) == 1 else None) for name in dated}
@@ -117,7 +116,7 @@ def _with_typed_dates(rasters: Sequence[Raster], dates: list[str]) -> list[list[
 
 
 def _spread(dates: list[str], bands: Sequence[Band]) -> list[str]:
-    """One date for each band of a stack, which is in the order of dates unless its names disagree."""
+    """A date for each band. A stack is ordered by date, unless its names show it is by variable."""
     names = [undated_name(band.label) for band in bands]
     count = len(bands) // len(dates)
     is_by_variable = len(set(names)) == count and len(set(names[: len(dates)])) == 1

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import CanopyError
-from ..features.roles import find_roles
-from ..raster.bands import Band
+from ..features.roles import roles_of
+from ..raster.bands import UNCHANGED, Band
 
 
 class Greenness(NamedTuple):
@@ -23,11 +21,8 @@ class Greenness(NamedTuple):
         for band in bands:
             if band.label.casefold() == "ndvi":
                 return cls((band,))
-        named = {band.name: band for band in bands}
-        with suppress(CanopyError, KeyError):
-            roles = find_roles(named)
-            return cls((named[roles["red"]], named[roles["nir"]]))
-        return None
+        roles = roles_of(bands)
+        return cls((roles["red"], roles["nir"])) if roles.keys() >= {"red", "nir"} else None
 
     def compute(self, cube: np.ndarray) -> np.ndarray:
         """From (dates, variables, ...) to (dates, ...)."""
@@ -39,5 +34,5 @@ class Greenness(NamedTuple):
 
 
 def _reflectance(values: np.ndarray, band: Band) -> np.ndarray:
-    scale, offset = band.calibration or (1, 0)
+    scale, offset = band.calibration or UNCHANGED
     return np.maximum(values * np.float32(scale) + np.float32(offset), np.float32(0))

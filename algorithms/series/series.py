@@ -16,8 +16,8 @@ from ..features.spectra import mixed_products
 from ..options import MASK_CODINGS, choose
 from ..raster import runner
 from ..raster.aligned import Aligned
-from ..raster.bands import Band, Scaling
-from ..raster.date_masks import CLOUD_NAME, sample_cells, seems_inverted, telling_variable
+from ..raster.bands import UNCHANGED, Band, Scaling
+from ..raster.date_masks import CLOUD_NAME, SAMPLE_SIDE, cloud_indicator, seems_inverted
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..raster.stack import finest
@@ -28,7 +28,6 @@ from .cloud_masks import ZERO_IS_CLEAR, ZERO_IS_CLOUD, CloudMask
 from .dating import ASK, dated_bands, typed_dates
 
 _BLOCK = 256
-_UNCHANGED = Scaling(1.0, 0.0)
 
 
 class Series:
@@ -72,8 +71,9 @@ class Series:
         rasters, mask_rasters = [*map(Raster, layers)], [Raster(m, "classes") for m in masks]
         self.files = [path for raster in (*rasters, *mask_rasters) for path in raster.files]
         self.grid = finest(rasters).grid
+        self._sample_cells = self.grid.window.sample_squares(SAMPLE_SIDE)
         self._layers = [Aligned(raster, self.grid) for raster in rasters]
-        self.start, self.end = _one_date(start, "First date"), _one_date(end, "Last date")
+        self.start, self.end = _one_date(start, is_last=False), _one_date(end, is_last=True)
         bands = dated_bands(rasters, dates, needs_dates or bool(self.start or self.end))
         found = find_acquisitions(rasters, bands, context)
         if len(found) == 1:
@@ -87,7 +87,9 @@ class Series:
         readers = [*self._layers, *(mask.layer for mask in self._masks if mask)]
         for reader in readers:
             reader.memory_proportion = 0.2 / len(readers)
-        self.bands, self._scalings = self._common_units(context)
+        self.bands: list[Band] = []
+        self._scalings: dict[tuple[int, int], Scaling] = {}  # by date and variable
+        self._find_common_units(context)
         if any(self._masks):
             self._decode_masks(choose(mask_values, MASK_CODINGS, "Mask values"), context)
         first, last = self.acquisitions[0].date, self.acquisitions[-1].date
@@ -117,7 +119,7 @@ class Series:
         return cube
 
     def tiles(self, window: Window, more_bands: int) -> list[Window]:
-        """Tiles in which the cube and `more_bands` floats a pixel fit in memory."""
+        """Tiles in which the cube and `more_bands` floats per pixel fit in memory."""
         planes = (len(self.acquisitions) + 2) * len(self.bands)
         if len(self._layers) < len(self.acquisitions):  # a stack's stored values come at once
             planes *= 2
@@ -148,7 +150,7 @@ class Series:
     def _find_masks(
         self, found: Sequence[Acquisition], rasters: Sequence[Raster], in_order: bool
     ) -> list[CloudMask | None]:
-        """Without masks, a date's own SCL or QA_PIXEL band is its mask."""
+        """The mask of each date. If none is given, a date's own SCL or QA_PIXEL band is its mask."""
         masks = []
         for raster, entries in zip(rasters, dated_bands(rasters, "", False)):
             layer = Aligned(raster, self.grid, categorical=True)
@@ -172,7 +174,7 @@ class Series:
             context.warn(f"These dates have no mask, so their clouds stay: {comma_list(unmasked)}.")
         codings = dict.fromkeys(masks, coding)
         if coding == "automatic":
-            cells = sample_cells(self.grid.window)
+            cells = self._sample_cells
             values = {mask: np.hstack([mask.values(c).ravel() for c in cells]) for mask in masks}
             codings = {mask: cloud_masks.detected_coding(mask, values[mask]) for mask in masks}
         self._masks = [mask and mask._replace(coding=codings[mask]) for mask in self._masks]
@@ -192,25 +194,22 @@ class Series:
 
     def _masks_seem_inverted(self) -> bool:
         names = [band.label for band in self.bands]
-        telling = telling_variable(names, self._layers[0].raster.layer_name)
-        if not telling:
+        indicator = cloud_indicator(names, self._layers[0].raster.layer_name)
+        if not indicator:
             return False
-        cells, masks = sample_cells(self.grid.window), [*filter(None, self._masks)]
+        cells, masks = self._sample_cells, [*filter(None, self._masks)]
         cloudy = [np.hstack([m.cloudy(cell, self.grid).ravel() for cell in cells]) for m in masks]
-        values = self._sample()[[*map(bool, self._masks)], telling[0]]
-        return seems_inverted(values, np.array(cloudy), telling[1])
+        values = self._sample()[[*map(bool, self._masks)], indicator[0]]
+        return seems_inverted(values, np.array(cloudy), indicator[1])
 
     def _sample(self) -> np.ndarray:
-        """(dates, variables, pixels), clouds included."""
-        cubes = map(partial(self.read, masked=False), sample_cells(self.grid.window))
+        """A sample (dates, variables, pixels) that includes the clouds."""
+        cubes = map(partial(self.read, masked=False), self._sample_cells)
         return np.concatenate([cube.reshape(*cube.shape[:2], -1) for cube in cubes], axis=2)
 
-    def _common_units(
-        self, context: RunContext
-    ) -> tuple[list[Band], dict[tuple[int, int], Scaling]]:
-        """Dates with different calibrations, as Sentinel-2's since 2022, are read as reflectance."""
+    def _find_common_units(self, context: RunContext) -> None:
+        """Describe the variables. Dates with different calibrations are read as reflectance."""
         table = list(zip(*(each.bands.values() for each in self.acquisitions)))
-        self.bands, self._scalings = [], {}
         for variable, column in enumerate(table):
             band = replace(column[0].band, number=variable + 1, date="", product_nodata=None)
             calibrations = [each.band.calibration for each in column]
@@ -219,9 +218,9 @@ class Series:
                     raise mixed_products(self._layers[layer].raster.name)
             if len(set(calibrations)) > 1:
                 for date, scaling in enumerate(calibrations):
-                    if scaling and scaling != _UNCHANGED:
+                    if scaling and scaling != UNCHANGED:
                         self._scalings[date, variable] = scaling
-                band = replace(band, calibration=_UNCHANGED, applied=None)
+                band = replace(band, calibration=UNCHANGED, applied=None)
             self.bands.append(band)
         if self._scalings:
             context.info(
@@ -230,7 +229,6 @@ class Series:
         storages = {self._layers[n].raster.storage[band.number][1:4] for n, band in table[0]}
         if len(storages) > 1 or self._scalings:
             self._require_same_units()
-        return self.bands, self._scalings
 
     def _require_same_units(self) -> None:
         sizes = []
@@ -245,11 +243,11 @@ class Series:
             )
 
 
-def _one_date(text: str, what: str) -> str:
-    """A year or a month alone stands for its first or its last day."""
+def _one_date(text: str, is_last: bool) -> str:
+    """Read one end of a date range. A year or a month stands for its first or its last day."""
     if match := re.fullmatch(r"\s*(\d{4}(-(0[1-9]|1[0-2]))?)\s*", text):
-        is_last = what.startswith("Last")
         return str((np.datetime64(match[1]) + is_last).astype("datetime64[D]") - is_last)
+    what = "Last date" if is_last else "First date"
     dates = typed_dates(text, what)
     if len(dates) > 1:
         raise CanopyError(f"{what}: type one date, such as 2021-06-30.")
