@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Parts of a smaller total would be fractions of a hectare.
+# In square metres. The parts of a smaller total would be fractions of a hectare.
 _HECTARES_FROM = 50_000
 
 
@@ -42,7 +42,7 @@ class AreaUnit(NamedTuple):
         return unit._replace(size=unit.size / 1e4)
 
     def number(self, area: float) -> str:
-        """The area in this unit. One that would be rounded to 0 keeps its first digit."""
+        """Format the area in this unit. A very small area keeps one significant digit."""
         value, digits = area / self.size, self.digits
         if math.isnan(value):
             return "–"

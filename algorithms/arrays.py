@@ -20,7 +20,7 @@ def value_counts(values: np.ndarray, size: int) -> np.ndarray:
 
 
 def grouped(keys: np.ndarray) -> list[np.ndarray]:
-    """The indices of each distinct key, in the keys' order."""
+    """For each distinct key in ascending order, the indices at which it occurs."""
     order = np.argsort(keys, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if order.size else []
 
@@ -31,7 +31,7 @@ def by_cell(rows: np.ndarray, columns: np.ndarray, size: int) -> list[np.ndarray
 
 
 def expand(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the ranges start[i]..stop[i]-1: each member's i, and the member."""
+    """Expand the ranges from start[i] up to stop[i]. Returns each number's i, and the numbers."""
     lengths = np.maximum(stop - start, 0)
     index = np.repeat(np.arange(lengths.size), lengths)
     return index, np.arange(index.size) + (start - np.cumsum(lengths) + lengths)[index]

@@ -1,4 +1,4 @@
-"""The two ways in which a job stops early."""
+"""The two exceptions that stop a job, and helpers for their messages."""
 
 from __future__ import annotations
 
@@ -49,6 +49,6 @@ def comma_list(items: Iterable[object], maximum: int = 12) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """'1 pixel', '2,400 pixels', '3 classes'."""
+    """A count with its noun, such as '1 pixel', '2,400 pixels' or '3 classes'."""
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"

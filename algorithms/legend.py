@@ -28,7 +28,7 @@ _LEVELS = {
     4: ("#fde725", "#35b779", "#31688e", "#440154"),
     5: ("#fde725", "#5ec962", "#21918c", "#3b528b", "#440154"),
 }
-# A map whose water is orange misleads at a glance. Each cover has shades for several classes.
+# The customary colours of common land covers. Each has several shades, for similar classes.
 _CUSTOMARY = {
     r"water|lake|river|sea|ocean|pond|stream|reservoir|eau|agua|água|wasser|水体?": (
         "#2f74c0 #7fb8e6 #173f7a"
@@ -102,6 +102,7 @@ class Legend(Stored):
 
     @cached_property
     def _spare_values(self) -> list[int]:
+        """Values that no class has. The first is for nodata, and the second for Unclassified."""
         top = int(np.iinfo(self.dtype).max)
         used = {entry.value for entry in self.classes}
         return [value for value in (0, *range(top, top - len(self) - 2, -1)) if value not in used]
@@ -116,7 +117,7 @@ class Legend(Stored):
 
     @property
     def entries(self) -> tuple[MapClass, ...]:
-        """Everything that the map can show."""
+        """The classes, followed by Unclassified if the map can hold it."""
         return (*self.classes, self.unclassified) if self.rejects else self.classes
 
     @property
@@ -124,7 +125,7 @@ class Legend(Stored):
         return any(entry.name != str(entry.value) for entry in self.classes)
 
     def with_class(self, name: str) -> Legend:
-        """One more class, at the end. A whole number is taken as its value."""
+        """Return the legend with a new last class. A name that is a whole number is also its value."""
         typed = whole_number(name)
         value = max(c.value for c in self.classes) + 1 if typed is None else typed
         colour = next_colour(name, [entry.colour for entry in self.classes])
@@ -192,7 +193,7 @@ def next_colour(name: str, taken: Sequence[str]) -> str:
 
 
 def _customary(name: str) -> list[str]:
-    """The last word decides, so that a forest road is a road."""
+    """The customary colours for a class name. The last word decides, so a forest road is a road."""
     text = re.sub(_GENERAL_WORDS, " ", re.sub(r"[\W_]+", " ", name.casefold())).strip()
     if not text or re.search(_NEGATIONS, text):
         return []
@@ -202,13 +203,14 @@ def _customary(name: str) -> list[str]:
 
 
 def map_colours(names: Sequence[str]) -> Sequence[str]:
-    """For a whole legend. A short run of bare numbers may be levels, so it goes from light to dark."""
+    """Colours for a whole legend. A few consecutive numbers may be ordinal, so they get a ramp."""
     runs = ([str(first + n) for n in range(len(names))] for first in (0, 1))
     levels = _LEVELS.get(len(names)) if list(names) in runs else None
     return levels or default_colours(names)
 
 
 def series_colour(index: int) -> str:
+    """The colour at `index` in an endless sequence of distinct colours."""
     if index < len(_PALETTE):
         return _PALETTE[index]
     rgb = colorsys.hls_to_rgb(index * 0.618034 % 1, 0.35 + 0.15 * (index % 3), 0.65)

@@ -48,7 +48,7 @@ UNSURE = "unsure"
 TREE, NOT_A_TREE, PLOT = "tree", "not a tree", "plot"
 # Magenta, which no vegetation has.
 CROWN_COLOUR = (255, 70, 230)
-# A grown sample's defaults: how unlike its seed a pixel may be, and how many it takes.
+# The defaults of region growing: the maximum distance from the seed's spectrum, and the size.
 TOLERANCE, GROWN_PIXELS = 0.4, 100
 # In `compare`, the method of 'Classify image' with its default preset.
 DEFAULT_METHOD = "default method"
@@ -62,7 +62,7 @@ PERCENTILES = {
     "median" if level == 50 else f"{level}th percentile": level
     for level in (10, 25, 50, 75, 90, 95, 99)
 }
-# A statistic, then the end of its fields' names.
+# Each statistic with the suffix of its field names.
 STATISTICS = {"mean": "mean", "standard deviation": "sd", "minimum": "min", "maximum": "max"}
 STATISTICS.update({name: f"p{level}" for name, level in PERCENTILES.items()})
 SELECTIONS = ("none", "Lasso")
@@ -76,12 +76,12 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:\.0+)?(?:-([0-9]{1,9}))?")
 
 
 def normalised_name(text: str) -> str:
-    """The form in which names are compared: case, spacing, arrows and Unicode spelling aside."""
+    """The form in which names are compared. It ignores case, spacing and how symbols are typed."""
     return " ".join(unicodedata.normalize("NFC", ARROW.sub(" → ", text)).casefold().split())
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
-    """Repeated names get (2), (3)..."""
+    """Make the names unique by adding (2), (3) and so on to those that repeat."""
     taken: dict[str, str] = {}
     for name in names:
         candidate, count = name, 1
@@ -93,13 +93,13 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 
 def split_list(text: str) -> list[str]:
-    """The items of a typed list, parted by commas, semicolons or line ends."""
+    """The items of a typed list, separated by commas, semicolons or line ends."""
     items = re.split(r"[,;\n，；、]", text.strip().strip("[]"))
     return [item.strip() for item in items if item.strip()]
 
 
 def whole_number(text: str) -> int | None:
-    """Also as a decimal field shows it: 1.0. None for any other text."""
+    """The integer in a text such as '1' or '1.0', or None for any other text."""
     match = re.fullmatch(r"([+-]?[0-9]{1,10})(\.0+)?", text.strip())
     return int(match[1]) if match else None
 
@@ -112,7 +112,7 @@ def whole_numbers(text: str, what: str) -> tuple[int, ...]:
         match = _RANGE.fullmatch(item)
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise CanopyError(
-                f"{what}: '{item}' is not a whole number or a rising range. "
+                f"{what}: '{item}' is not a whole number or a range from low to high. "
                 "Type a list such as 5, 10, 15 or 8-57, 79-119."
             )
         span = range(int(match[1]), int(match[2] or match[1]) + 1)
@@ -124,7 +124,7 @@ def whole_numbers(text: str, what: str) -> tuple[int, ...]:
 
 
 def decimal_numbers(text: str, what: str) -> tuple[float, ...]:
-    """Numbers parted by commas or spaces; or by semicolons, which allow decimal commas."""
+    """Read numbers separated by commas or spaces, or by semicolons, which allow decimal commas."""
     plain = text.strip().strip("[]").replace("−", "-")
     items = (
         plain.replace(",", ".").replace(";", " ") if ";" in plain else plain.replace(",", " ")
@@ -136,20 +136,21 @@ def decimal_numbers(text: str, what: str) -> tuple[float, ...]:
             r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", item
         ):
             raise CanopyError(
-                f"{what}: cannot read '{plain if unclear else item}'. Type like 0.5, 1.25 or 0,5; 1,25."
+                f"{what}: cannot read '{plain if unclear else item}'. Type a list such as 0.5, 1.25. "
+                "With decimal commas, separate the numbers with semicolons: 0,5; 1,25."
             )
     return tuple(map(float, items))
 
 
 def named_numbers(text: str, what: str) -> dict[str, float]:
-    """From text such as 'forest = 0.6; water = 0,1', with a semicolon or a line end between."""
+    """Read items such as 'forest = 0.6; water = 0,1', separated by semicolons or line ends."""
     found = {}
     for item in filter(str.strip, re.split(r"[;\n]", text)):
         name, _, value = item.replace(":", "=" if "=" not in item else ":").rpartition("=")
         numbers = decimal_numbers(value + ";", what) if name.strip() else ()
         if len(numbers) != 1:
             raise CanopyError(
-                f"{what}: cannot read '{item.strip()}'. Type like: oak = 0.6; ash = 0.4"
+                f"{what}: cannot read '{item.strip()}'. Type a list such as: oak = 0.6; ash = 0.4"
             )
         found[name.strip()] = numbers[0]
     return found
@@ -166,13 +167,15 @@ def arrow_lines(text: str, example: str) -> list[tuple[str, str]]:
             re.split("->|=>", line, maxsplit=1) if re.search("->|=>", line) else line.split("→", 1)
         )
         if len(sides) != 2:
-            raise CanopyError(f"The line '{line.strip()}' has no arrow. Write it like: {example}")
+            raise CanopyError(
+                f"The line '{line.strip()}' has no arrow. Write it as in this example: {example}"
+            )
         pairs.append((sides[0].strip(), sides[1].strip()))
     return pairs
 
 
 def choose(text: str, choices: Iterable[str], what: str) -> str:
-    """The choice that `text` names."""
+    """Return the choice that `text` names, or raise. `what` begins the message."""
     by_name = {normalised_name(choice): choice for choice in choices}
     if normalised_name(text) not in by_name:
         raise CanopyError(f"{what}: '{text}' is not one of {comma_list(by_name.values(), 30)}.")

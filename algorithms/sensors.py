@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Role(NamedTuple):
-    """How band names spell a role, and its centre and range in nanometres."""
+    """A role's title, the pattern of its band names, and its wavelengths in nanometres."""
 
     title: str
     pattern: str
@@ -31,7 +31,7 @@ ROLES = {
 
 
 class Sensor(NamedTuple):
-    """Roles by band code, and the codes of the usual stacks, each with its own number of bands."""
+    """The role of each band code, and the codes in the usual stacks, which all differ in length."""
 
     roles: dict[str, str]
     stacks: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Outputs appear whole and together, or not at all, and harm no other file."""
+"""Writes a job's outputs atomically: all appear or none does, and no other file is harmed."""
 
 from __future__ import annotations
 
@@ -39,11 +39,11 @@ class Host:
         self.styles: dict[Target, Callable[[Any], None]] = {}
 
     def refuse_edited(self, targets: Sequence[Target]) -> None:
-        """Raises if replacing one of these outputs would lose unsaved edits."""
+        """Raise if replacing one of these outputs would lose unsaved edits."""
 
     @contextmanager
     def released(self, targets: Sequence[Target]) -> Iterator[None]:
-        """Closes the layers that show these outputs, and opens them again after the block."""
+        """Close the layers that show these outputs, and open them again after the block."""
         yield
 
     def close_unused_files(self) -> None:
@@ -71,10 +71,10 @@ def staged(
     inputs: Iterable[str],
     last_step: Callable[[], None] = lambda: None,
 ) -> Iterator[list[str | None]]:
-    """Temporary paths for `outputs`, put in place if the block ends well. Skipped ones are None.
+    """Yield a draft path for each output, or None if it is skipped. On success, publish the drafts.
 
-    Each lies in a hidden folder beside its target, so side files keep their names and the move is
-    a rename. An existing GeoPackage gains a layer instead. If `last_step` fails, all is undone.
+    Each draft lies in a hidden folder beside its target, so side files keep their names and the move
+    is a rename. An existing GeoPackage gains a layer instead. If `last_step` fails, all is undone.
     """
     given = [Target.of(each) if each and not isinstance(each, Target) else each for each in outputs]
     targets, sources = [each for each in given if isinstance(each, Target)], list(inputs)
@@ -90,7 +90,7 @@ def staged(
 
 
 def _check(targets: Sequence[Target], inputs: Sequence[str]) -> set[Path]:
-    """Raises, before any work is done, if an output cannot be written or would harm a file.
+    """Raise, before any work is done, if an output cannot be written or would harm a file.
 
     Returns the existing files that may be replaced.
     """
@@ -177,7 +177,7 @@ def refuse_inputs(paths: Sequence[Path], inputs: Sequence[str]) -> None:
 
 
 def _in_use(paths: Iterable[Path]) -> Path | None:
-    """Renaming a file to its own name changes nothing, but Windows refuses it for an open file."""
+    """The first of the files that is open. Windows refuses to rename one, even to its own name."""
     for path in paths:
         try:
             os.replace(path, path)
@@ -189,7 +189,7 @@ def _in_use(paths: Iterable[Path]) -> Path | None:
 
 
 def _require_closed(paths: Sequence[Path]) -> None:
-    """A map that is being drawn, or a virus scanner, needs a moment to close the file."""
+    """Raise if a file stays open. A map canvas or a virus scanner may need a moment to close it."""
     for pause in _PAUSES:
         if not _in_use(paths):
             return

@@ -26,7 +26,7 @@ class Stored:
     kind: ClassVar[str]
 
     def __init_subclass__(cls, saved: bool = True) -> None:
-        """A part that is not `saved` belongs to one image, and is refused in a file."""
+        """Register the kind. One that is not `saved` fits only one image, and is refused in a file."""
         if saved and "kind" in vars(cls):
             _KINDS[cls.kind] = cls
 
@@ -79,7 +79,7 @@ def decode(data: Any, wanted: Any, get_array: Callable[[str], np.ndarray]) -> An
 
 
 def _is_plain(value: Any, wanted: Any) -> bool:
-    """JSON can hold more than kernels and GDAL can take: half a Unicode pair aborts GDAL."""
+    """Whether the value is safe for kernels and GDAL. A lone Unicode surrogate aborts GDAL."""
     if wanted is float:
         return type(value) in (int, float) and abs(value) <= _LARGEST_FLOAT32
     if type(value) is not wanted:

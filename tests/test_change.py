@@ -211,7 +211,7 @@ def test_vegetation_loss_is_told_from_gain(known_by):
 def test_without_known_bands_no_direction_is_guessed():
     result = detected(*covers()[:2], VEGETATION="TEMPORARY_OUTPUT")
     assert classes_of(result["VEGETATION"]) == {0: "Unchanged", 1: "Changed"}
-    assert "Set 'Red band' and 'Near infrared band'" in result["log"]
+    assert "set 'Red band' and 'Near infrared band'" in result["log"]
 
 
 def test_refusals_and_warnings_name_the_cause():

@@ -78,7 +78,7 @@ def test_recode_keeps_colours_and_reads_other_tools_maps():
         (["elm", "x"], "no class 'elm'"),
         (["1", "x", "oak", "y"], "twice"),
         (["1", ""], "no new class"),
-        ("1-7,nodata", "no class at all"),
+        ("1-7,nodata", "removes every class"),
     ],
 )
 def test_bad_tables(table, message):

@@ -30,7 +30,7 @@ _MAX_ROUNDING_STEP = 0.6
 # Tried on either image, since a picture has a gamma curve and reflectance has none.
 _EXPONENTS = (0.8, 0.65, 0.45, 0.25, 0.05)
 _MIN_EXPONENT_GAIN = 0.1
-# Pixels within this distance look alike. More of them than this proportion share their weight.
+# Pixels within this distance are alike. A group of more than this proportion is down-weighted.
 _ALIKE, _MAX_PROPORTION, _ANCHORS = 0.15, 0.03, 200
 
 
@@ -140,7 +140,7 @@ class _Standardised:
 
 
 class _Problem:
-    """The pixels of both images, one above the other."""
+    """The fitting problem. `values` has the first image's bands, and then the second's."""
 
     def __init__(self, first: _Standardised, second: _Standardised) -> None:
         self._images, self._split = (first, second), len(first.values)

@@ -78,7 +78,7 @@ class ChangeModel:
 
     def _terms(self, block: np.ndarray) -> np.ndarray:
         """The squared difference, contrast and distance (3, rows, columns), less 1 pixel a side."""
-        # A variate counts by its correlation. One with none shows rare surfaces, and not change.
+        # Variates are weighted by correlation. An uncorrelated one shows rare surfaces, not change.
         shares = self.mad.correlations / self.mad.correlations.sum()
         scales = np.sqrt(shares / self.mad.variances)[:, None]
         pixels, shape = block.reshape(len(block), -1), (len(scales), *block.shape[1:])
@@ -169,7 +169,7 @@ def _fit_noise(model: ChangeModel, terms: np.ndarray) -> np.ndarray:
 
 @kernel
 def _sum_terms(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    """Contrast and distance are the smaller of the two dates', so a change cannot excuse itself."""
+    """Contrast and distance are the minimum of both dates, so a change does not raise its own noise."""
     width, zero = out.shape[2], np.float32(0)
     contrasts, distances = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
     for row in range(out.shape[1]):

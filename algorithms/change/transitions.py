@@ -1,4 +1,4 @@
-"""What each class of one map became in another: a from-to map and a transition matrix."""
+"""Class transitions between two maps: a from-to map and a transition matrix."""
 
 from __future__ import annotations
 

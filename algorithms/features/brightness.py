@@ -1,4 +1,4 @@
-"""Divides a spectrum into its brightness and its shape."""
+"""Separates a spectrum into its brightness and its shape."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ class Channel(NamedTuple):
 def band_combinations(scene: Scene) -> dict[str, dict[str, list[str]]]:
     """The bands of each colour composite that the image allows, by date and then by title.
 
-    Bands that nothing identifies are offered by their numbers.
+    Bands with no known role are offered by their numbers.
     """
     bands = {name: entry.band for name, entry in scene.bands.items()}
     dates = {
@@ -121,7 +121,7 @@ def _other_choices(bands: dict[str, Band]) -> list[list[str]]:
 
 
 def _suits_a_composite(band: Band) -> bool:
-    """Indices, textures and probabilities are each read on a scale of their own."""
+    """False for indices, textures and probabilities, which each have a scale of their own."""
     name = band.label.rpartition(": ")[2]
     is_plain = re.fullmatch(r"(?i)(.*\b(PC|component|band|network) ?\d+)?", name)
     is_coded = band_code(name.rpartition(" ")[2])

@@ -88,7 +88,7 @@ class Formula(Step):
 
     @classmethod
     def read(cls, name: str, text: str, resolve: Callable[[str], str]) -> Formula:
-        """From typed text. `resolve` turns a word or a quoted name into a band's name."""
+        """Parse typed text. `resolve` turns a word or a quoted name into a band's name."""
         limits.require_range("The formula's length", len(text.strip()), 1, limits.FORMULA)
         inputs: dict[str, int] = {}
         words = []

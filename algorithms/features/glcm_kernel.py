@@ -29,7 +29,7 @@ def measure_windows(
     measures: Sequence[str],
     out: np.ndarray,
 ) -> None:
-    """Fill `out` (measures, rows, columns) from int16 `grey`, which has an even margin around it."""
+    """Fill `out` (measures, rows, columns) from int16 `grey`, which has the same margin on all sides."""
     margin = (grey.shape[0] - out.shape[1]) // 2
     terms, on_diagonal = _pair_tables(levels)
     pixels = window[0] * window[1]

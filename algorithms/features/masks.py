@@ -31,7 +31,7 @@ def add_vegetation_mask(
     threshold: float = 0.2,
     allow_rgb: bool = False,
 ) -> str:
-    """Keeps pixels whose NDVI is above `threshold`, or with `allow_rgb` all of an RGB image."""
+    """Keep pixels whose NDVI is above `threshold`. With `allow_rgb`, keep all of an RGB image."""
     limits.require_range("The NDVI threshold", threshold, -1, 1)
     rule = f"(nir - red) / (nir + red) > {threshold!r}"
     vocabulary = Vocabulary(builder, radiometry)
@@ -47,9 +47,9 @@ def add_vegetation_mask(
 def add_shadow_mask(
     builder: RecipeBuilder, radiometry: Radiometry | None = None, threshold: float | None = None
 ) -> str:
-    """Masks pixels where c3 = atan(blue / max(red, green)) is above `threshold`, in radians.
+    """Mask pixels where c3 = atan(blue / max(red, green)) is above `threshold`, in radians.
 
-    With no threshold, it masks pixels that are both bluish and dark.
+    With no threshold, pixels that are both bluish and dark are masked.
     """
     role = Vocabulary(builder, radiometry).role
     if threshold is not None:
@@ -67,7 +67,7 @@ def add_cloud_mask(
     buffer: int = 0,
     snow: bool = False,
 ) -> str:
-    """Masks cloud, cirrus and cloud shadow, and `buffer` pixels around them."""
+    """Mask cloud, cirrus and cloud shadow, and `buffer` pixels around them."""
     limits.require_range("The buffer", buffer, 0, limits.RADIUS)
     name = _quality_band(builder, band)
     values = builder.sample(name)
@@ -120,7 +120,7 @@ def quality_band_type(name: str, values: np.ndarray) -> str:
     """'SCL' or 'QA_PIXEL', from a band's name and its sorted values."""
     if values[-1] <= _SCL_SNOW and not re.search("(?i)qa", name):
         return "SCL"
-    # Real quality words are few, and all but fill have confidence bits set.
+    # A QA_PIXEL band has few distinct codes, and all but fill have confidence bits set.
     distinct = np.unique(values)
     if distinct.size < 200 and (distinct[distinct > 1] > 255).all():
         return "QA_PIXEL"

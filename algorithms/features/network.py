@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .builder import RecipeBuilder
 
 COMPONENTS, MAX_COMPONENTS = 24, 256
-# The components are fitted on every fourth row and column of so many cells.
+# The components are fitted on every fourth row and column of this many cells.
 _FITTED_CELLS, _FITTED_STRIDE = 12, 4
 # Pretrained encoders expect colours from 0 to 1, standardised with ImageNet's statistics.
 _MEANS = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
@@ -102,7 +102,7 @@ class NetworkFeatures(Step):
         return self.side - 2 * MARGIN
 
     def adapted(self, bands: Mapping[str, Band]) -> Step:
-        """Stops before any work is done if the weights are missing or do not fit."""
+        """Raise before any work is done if the weights are missing or do not fit."""
         loaded = encoder(Network(self.network, self.sha256))
         if (loaded.side, loaded.channels) != (self.side, self.means.size):
             raise CanopyError(f"The model does not fit the network '{self.network}'. Train again.")

@@ -11,7 +11,7 @@ from .step import ImageSampler
 
 
 def fit_cuts(sampler: ImageSampler, name: str, levels: int, quantiser: str) -> np.ndarray:
-    """`levels` - 1 rising float32 values. A pixel's level is the number of cuts at or below it."""
+    """Fit `levels` - 1 ascending thresholds. A pixel's level is the number at or below its value."""
     limits.require_range("The number of grey levels", levels, 2, limits.LEVELS)
     quantiser = choose(quantiser, QUANTISERS, "Quantiser")
     if quantiser == "min-max":
@@ -43,7 +43,7 @@ def even_cuts(low: float, high: float, levels: int) -> np.ndarray:
 
 
 def _quantile_cuts(ordered: np.ndarray, levels: int) -> np.ndarray:
-    """Tied values share the level of their middle rank."""
+    """Cuts for equally frequent levels. Tied values share the level of their middle rank."""
     values, counts = np.unique(ordered, return_counts=True)
     middle = (np.cumsum(counts) - counts / 2) / ordered.size
     first = np.searchsorted(middle, np.arange(1, levels) / levels)
@@ -51,7 +51,7 @@ def _quantile_cuts(ordered: np.ndarray, levels: int) -> np.ndarray:
 
 
 def _cluster_cuts(ordered: np.ndarray, levels: int) -> np.ndarray:
-    """Linde-Buzo-Gray: split the cluster with the largest error, let Lloyd's rule settle, repeat."""
+    """Linde-Buzo-Gray: split the cluster with the largest error, run Lloyd's algorithm, repeat."""
     shift = float(ordered[ordered.size // 2])
     values = ordered.astype(np.float64) - shift
     sums, squares = (np.concatenate([[0], np.cumsum(terms)]) for terms in (values, values**2))

@@ -93,7 +93,7 @@ class Recipe(Stored):
         return FeatureReader(scene, [step.adapted(bands) for step in self.steps])
 
     def bands(self, scene: Scene) -> list[Band]:
-        """Descriptions of the outputs, given the scene that `reader` bound."""
+        """Descriptions of the outputs, given the scene of the recipe's `reader`."""
         known = {name: replace(entry.band, label=name) for name, entry in scene.bands.items()}
         for step in self.steps:
             dates = {known[name].date for name in step.inputs}

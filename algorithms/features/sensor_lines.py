@@ -92,7 +92,7 @@ def _running_median(values: np.ndarray) -> np.ndarray:
 class RepairLines(SpectralStep, saved=False):
     """Replaces each bad line by the mean of the good lines on either side. It suits one image only."""
 
-    kind = "mended"
+    kind = "repaired"
     bad_rows: np.ndarray
     bad_columns: np.ndarray
 

@@ -16,7 +16,7 @@ from .step import Step
 
 @dataclass(frozen=True, eq=False)
 class SpectralStep(Step):
-    """Its bands are written under `labels`, with `wavelengths` (0 where unknown)."""
+    """A step whose output bands have these `labels` and `wavelengths` (0 where unknown)."""
 
     labels: tuple[str, ...]
     wavelengths: tuple[float, ...]
@@ -139,7 +139,7 @@ class Logarithm(SpectralStep):
 
 @dataclass(frozen=True, eq=False)
 class SpectralFilter(SpectralStep):
-    """Band i is the sum of weights[i, j] × input j. Nodata spreads only through weights not 0."""
+    """Band i is the sum of weights[i, j] × input j. Nodata spreads only by nonzero weights."""
 
     kind = "spectral filter"
     weights: np.ndarray
@@ -158,7 +158,7 @@ class SpectralFilter(SpectralStep):
 def contiguous_runs(bands: Sequence[Band]) -> list[np.ndarray]:
     """Indices of the runs of bands with no gap in wavelength (or, without those, in number).
 
-    A gap is a step back, or one over two and a half times the usual step.
+    A gap is a fall in wavelength, or a rise of more than 2.5 times the median step.
     """
     if all(band.wavelength for band in bands):
         steps = np.diff([band.wavelength or 0 for band in bands])

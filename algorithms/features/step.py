@@ -1,4 +1,4 @@
-"""What every feature step is, and what it may ask of the image while it is fitted."""
+"""The base class of feature steps, and the protocol through which they sample the image."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Step(Stored):
 
     @property
     def names(self) -> list[str]:
-        """The bands that it makes."""
+        """The names of the bands that it computes."""
         raise NotImplementedError
 
     @property
@@ -33,11 +33,11 @@ class Step(Stored):
 
     @property
     def anchor(self) -> int:
-        """For a step that reaches further than any margin: the size of the cells it runs on."""
+        """The size of the fixed cells that it runs on, if it reaches beyond any margin. Else 0."""
         return 0
 
     def bands(self) -> list[Band]:
-        """`names`, with what else a file should say of them."""
+        """The descriptions of its bands, for an output file."""
         return [Band(number, name) for number, name in enumerate(self.names, 1)]
 
     def adapted(self, bands: Mapping[str, Band]) -> Step:
@@ -53,17 +53,17 @@ class Step(Stored):
         raise NotImplementedError
 
     def compute_at(self, block: np.ndarray, window: Window) -> np.ndarray:
-        """For the rare step that must know where in the image the result lies."""
+        """Like `compute`. A step overrides it if it needs the result's `window` in the image."""
         return self.compute(block)
 
 
 class ImageSampler(Protocol):
-    """A look at the image that does not depend on tiles or threads."""
+    """Samples the image in a way that does not depend on tiles or threads."""
 
     def scan(
         self, names: Sequence[str], summarise: Callable[[np.ndarray], Result], whole: bool = False
     ) -> list[Result]:
-        """`summarise` of the valid pixels (names, n) in each of a fixed spread of cells."""
+        """Apply `summarise` to the valid pixels (names, n) of each cell in a fixed sample."""
 
     def sample(self, name: str) -> np.ndarray:
         """Sorted valid values of one band, from all over the image."""

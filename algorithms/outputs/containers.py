@@ -18,7 +18,7 @@ _SEVERAL_LAYERS = (".tif", ".tiff", ".kml", ".kmz", ".gml", ".pdf", ".pix", ".nt
 
 
 def refuse_other_layers(target: Target) -> None:
-    """Raises if replacing the whole file would delete more than an earlier copy of the output."""
+    """Raise if replacing the whole file would delete more than an earlier copy of the output."""
     if others := _other_layers(target):
         raise CanopyError(
             f"'{target.typed}' holds other data ({comma_list(others, 4)}), which writing to it would "

@@ -48,7 +48,7 @@ def layers_in(path: Path) -> dict[str, str | None]:
 
 
 def require_writable(path: Path) -> None:
-    """Raises if another program is in the middle of writing to the database."""
+    """Raise if another program is in the middle of writing to the database."""
     with gdal_errors(f"write to '{path}', which may be in use by another program"):
         dataset = gdal.OpenEx(str(path), _FOR_UPDATE)
         try:

@@ -62,7 +62,7 @@ def files_in(folder: Path) -> list[Path]:
 
 @contextmanager
 def moved_into_place(folder: Path, new: Iterable[Path], stale: Iterable[Path]) -> Iterator[None]:
-    """Moves `new` files up out of `folder` and removes `stale` ones. An error undoes all of it."""
+    """Move `new` files up out of `folder` and remove `stale` ones. An error undoes all of it."""
     moves = {draft: folder.parent / draft.name for draft in new}
     with ExitStack() as undo:
         for old in dict.fromkeys([*moves.values(), *stale]):
@@ -80,7 +80,7 @@ def moved_into_place(folder: Path, new: Iterable[Path], stale: Iterable[Path]) -
 
 @contextmanager
 def one_writer() -> Iterator[None]:
-    """Waits until no other CanopyMap run of this user is changing a database."""
+    """Wait until no other CanopyMap run of this user is changing a database."""
     user = zlib.crc32(os.fsencode(os.path.expanduser("~")))
     path = Path(tempfile.gettempdir(), f"canopymap-{user:08x}.lock")
     with ExitStack() as held:
@@ -106,7 +106,7 @@ def _lock(path: Path, wait_seconds: float = 0) -> sqlite3.Connection:
 
 
 def _is_abandoned(folder: Path) -> bool:
-    """Another computer's lock may be invisible from here, so its folders are judged by age."""
+    """Whether the folder's run has ended. Another computer's lock may be invisible, so age decides."""
     if folder.is_symlink() or not folder.is_dir():
         return False
     if (folder / _BACKUPS).exists():  # made after the lock was taken
@@ -118,7 +118,7 @@ def _is_abandoned(folder: Path) -> bool:
 
 
 def _discard(folder: Path) -> bool:
-    """Deletes a draft folder, after putting back any earlier file that it was left holding."""
+    """Delete a draft folder. If its run did not finish, first restore the files that it replaced."""
     with suppress(OSError):
         if not (folder / _LANDED).exists():
             for backup in (folder / _BACKUPS).glob("*"):

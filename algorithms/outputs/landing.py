@@ -50,7 +50,7 @@ class Landing:
         return target.address(self.tables[target]) if named else target.typed
 
     def begin(self, stack: ExitStack) -> None:
-        """Copies the layers into their database. Leaving `stack` commits them."""
+        """Copy the layers into their database. Leaving `stack` commits them."""
         layers = [(target, self.drafts[target], table) for target, table in self.tables.items()]
         if self.joins:
             stack.enter_context(layers_added(self.path, layers))

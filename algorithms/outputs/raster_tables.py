@@ -32,7 +32,7 @@ def literal(text: str) -> str:
 
 
 def query(database: Any, sql: str, *values: str) -> list[list[Any]]:
-    """Runs SQL in which each {} stands for the next of `values`, which must be quoted already."""
+    """Run SQL in which each {} stands for the next of `values`, which must be quoted already."""
     result = database.ExecuteSQL(sql.format(*values) if values else sql)
     if result is None:
         return []
@@ -63,7 +63,7 @@ def content_mark(metadata: str | None) -> str:
 
 
 def copy_raster(draft: Path, schema: str, database: Any, table: str) -> None:
-    """Copies the only raster of `draft`, which is attached as `schema`, over `table`."""
+    """Copy the only raster of `draft`, which is attached as `schema`, over `table`."""
     name, quoted = literal(table), _identifier(table)
     present, offered = _tables(database, "main"), _tables(database, schema)
     for owner, sql in query(database, "SELECT tbl_name, sql FROM {}.sqlite_master", schema):

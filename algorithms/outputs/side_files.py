@@ -77,9 +77,9 @@ class SideFiles:
         return files
 
     def may_write(self, name: str, crs: str | None) -> bool:
-        """Raises if the file belongs to another dataset, unless it is a .prj that holds `crs`.
+        """Whether to write the file `name`. Raise if it belongs to another dataset.
 
-        Such a .prj serves both and is left alone. `crs` is None while it is not yet known.
+        A .prj that holds `crs` serves both, and is left alone. `crs` is None while it is not yet known.
         """
         owner = self._owners.get(name.lower())
         if owner is None:

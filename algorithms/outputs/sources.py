@@ -26,7 +26,7 @@ _RELATIVE = re.compile(r"relativeToVRT\s*=\s*.(1|true|yes|on)", re.IGNORECASE)
 
 
 def files_read(sources: Iterable[str]) -> set[str]:
-    """The files on disk behind paths or GDAL connection strings, followed to any depth."""
+    """The files on disk that paths or GDAL connection strings read, also through nested VRTs."""
     waiting, visited, files = [(os.fspath(source), "") for source in sources], set(), set()
     while waiting:
         source, folder = entry = waiting.pop()

@@ -24,7 +24,7 @@ class Target:
 
     @classmethod
     def of(cls, output: str | os.PathLike, layer: str = "", vector: bool = False) -> Target:
-        """Reads a path, `GPKG:path:layer` or `path|layername=layer`."""
+        """Read a path, `GPKG:path:layer` or `path|layername=layer`."""
         typed = os.fspath(output)
         for form in _LAYER_FORMS:
             if match := re.fullmatch(form, typed, re.IGNORECASE):

@@ -36,7 +36,7 @@ Cloudiness = Callable[[Window], np.ndarray]
 
 @dataclass(frozen=True)
 class CloudRemoval:
-    """Whether `snow` is removed too, and how many pixels of the result around each cloud."""
+    """Settings: whether `snow` is removed too, and the `buffer` around clouds in output pixels."""
 
     snow: bool = False
     buffer: int = 0

@@ -174,7 +174,7 @@ def _sentinel(download: Download, text: str) -> Product:
         present[metadata.lower()],
         calibration,
         bands,
-        [code for code in bands if _SENTINEL_METRES.get(code) != 60],  # these measure the air
+        [code for code in bands if _SENTINEL_METRES.get(code) != 60],  # atmospheric bands
         kind,
         quality,
         sun,

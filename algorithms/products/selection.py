@@ -37,7 +37,7 @@ def choose_files(
 
 
 def best_file(files: Sequence[ProductFile], metres: float | None = None) -> ProductFile:
-    """The file that suits a pixel size best among those present, or else the one that is missed."""
+    """The file that suits a pixel size best among those present, or else the best missing one."""
     return _nearest([file for file in files if file.path] or files, metres)
 
 
@@ -48,7 +48,7 @@ def _nearest(files: Sequence[ProductFile], metres: float | None) -> ProductFile:
 
 
 def _typed_codes(product: Product, typed: str) -> list[str]:
-    """From text such as 'B2-B4, 8A, swir1'. Numbers are the sensor's own, not positions."""
+    """The codes in a text such as 'B2-B4, 8A, swir1'. Numbers are band codes, not positions."""
     known = list(product.bands)
     by_role = {
         role.upper(): code for code, role in SENSORS[product.calibration.sensor].roles.items()

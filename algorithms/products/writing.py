@@ -62,14 +62,15 @@ def write_stack(
                 for values, tile in zip(runner.run(read, tiles, part), tiles):
                     write(crop.in_output(tile), values[None], index)
                     has_values = has_values or not np.isnan(values).all()
-    cloudy, imaged = (sum(each[n] for each in removed.values()) for n in (1, 2))
+    cloudy = sum(each.cloudy for each in removed.values())
+    imaged = sum(each.imaged for each in removed.values())
     if not (has_values or cloudy):
         raise CanopyError("The product has only fill here. Check the extent and the study area.")
     return cloudy / imaged if cloudiness else None
 
 
 def _tiles(window: Window, reduction: float, context: RunContext) -> list[Window]:
-    """Square tiles that fit in memory, even if `reduction` source pixels each way make one."""
+    """Square tiles that fit in memory, even if each pixel averages `reduction`² source pixels."""
     allowed = context.memory_bytes // 2 // (context.resources.threads + 2) // _BYTES_PER_PIXEL
     side = min(math.sqrt(allowed) / reduction, 2 * context.resources.tile_size, BLOCK_SIDE)
     side = 2 ** int(math.log2(max(side, 16)))

@@ -91,7 +91,7 @@ def _warp(
         return result
     values = raster.read(numbers, needed, dtype)
     reprojecting = not source_grid.same_crs(grid)
-    # GDAL versions differ on nodata that differs between bands, so only alike bands go together.
+    # Only bands with the same nodata pixels are warped together, since GDAL versions differ otherwise.
     kinds = [(methods[n], np.isnan(band).tobytes()) for n, band in zip(numbers, values)]
     with gdal_errors(f"align '{raster.name}' with the image"):
         for (method, _), indices in groupby(range(len(numbers)), kinds.__getitem__):

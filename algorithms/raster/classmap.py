@@ -63,7 +63,7 @@ class ClassMap:
                 self._by_code[codes == value] = index
 
     def on(self, grid: Grid) -> ClassMap:
-        """The same map as seen on another grid, by nearest neighbour."""
+        """The same map, resampled to another grid by nearest neighbour."""
         view = copy.copy(self)
         view.grid, view._aligned = grid, Aligned(self.raster, grid, categorical=True)
         view._offset = grid.offset_in(self.raster.grid)
@@ -83,7 +83,7 @@ class ClassMap:
         return self._read_values(window)
 
     def _read_values(self, window: Window) -> np.ndarray:
-        """The slower way, for any data type, nodata and grid."""
+        """Like `read`, but slower. It works for any data type, nodata and grid."""
         lowest, highest = int(self._values[0]), int(self._values[-1])
         exact = np.float32 if max(-lowest, highest) < 1 << 23 else np.float64
         values = self._aligned.read([1], window, exact)[0]
@@ -103,7 +103,7 @@ class ClassMap:
         if unknown.any():
             raise CanopyError(
                 f"'{self.name}' holds the value {values[unknown][0]:.10g}, which its legend lacks. "
-                "Was it resampled by another method than nearest neighbour?"
+                "Was it resampled by a method other than nearest neighbour?"
             )
         np.copyto(indices, _NODATA, where=missing)
         return indices

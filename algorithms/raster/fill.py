@@ -150,7 +150,7 @@ def _edge_pixels(raster: RasterFile, bands: tuple[int, ...]) -> tuple[np.ndarray
 
 
 def _may_be_collar(edge: np.ndarray, is_corner: np.ndarray, value: float, tolerance: int) -> bool:
-    """Saves reading the whole image for a glint at the edge, a mask or a canopy height model."""
+    """A quick test on the edge pixels, which rules out glints, masks and canopy height models."""
     matching = holds(edge, value, tolerance)
     if not matching[is_corner].any() and (value != 0 or matching.sum() <= 0.03 * matching.size):
         return False
@@ -163,7 +163,7 @@ def _may_be_collar(edge: np.ndarray, is_corner: np.ndarray, value: float, tolera
 
 
 def _is_white_inside_black(raster: RasterFile, bands: tuple[int, ...]) -> bool:
-    """Whether white follows the black border in a few rows. Saves reading the whole image."""
+    """Whether white follows the black border. Only a few rows are read."""
     height, width = raster.grid.window.shape
     count = 0
     for row in {height * tenth // 10 for tenth in (1, 3, 5, 7, 9)}:

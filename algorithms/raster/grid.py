@@ -87,7 +87,7 @@ class Grid:
         return float(x.min()), float(x.max())
 
     def wrapped(self, x: np.ndarray) -> np.ndarray:
-        """Longitudes as this grid counts them: -179 is 181 on a grid that runs past 180."""
+        """Shift longitudes into this grid's range: -179 becomes 181 on a grid that runs past 180."""
         if not self.full_turn:
             return x
         turns = np.round((np.where(np.isfinite(x), x, 0) - np.mean(self.x_range)) / self.full_turn)
@@ -99,7 +99,7 @@ class Grid:
         return replace(self, height=window.height, width=window.width, transform=transform)
 
     def coarsened(self, side: int) -> Grid:
-        """A grid whose pixels are `side` of these wide. Its last ones may reach past the edges."""
+        """A grid whose pixels are `side` times as wide. The last ones may reach past the edges."""
         transform = tuple(t * (side if index % 3 else 1) for index, t in enumerate(self.transform))
         return Grid(-(-self.height // side), -(-self.width // side), transform, self.crs)
 
@@ -167,7 +167,7 @@ class Grid:
         return areas if areas.ndim else float(areas)
 
     def typical_pixel_area(self) -> float:
-        """Square metres, or the grid's own units if it has no CRS."""
+        """The mean area of a pixel in square metres, or in the grid's own units if it has no CRS."""
         return float(np.mean(_pixel_area(self._steps)))
 
     def pixel_steps(self, window: Window) -> np.ndarray:
@@ -176,7 +176,7 @@ class Grid:
 
     @cached_property
     def _steps(self) -> np.ndarray:
-        """(2, 2), or (2, 2, n, n) on a lattice where the map distorts the ground."""
+        """`pixel_steps` as (2, 2), or as (2, 2, n, n) on a lattice if the projection distorts areas."""
         t = self.transform
         on_map = np.array([[t[2], t[5]], [t[1], t[4]]])
         if not self.crs:
@@ -234,5 +234,5 @@ class Grid:
 
 
 def _pixel_area(steps: np.ndarray) -> np.ndarray:
-    """The area between a pixel's two steps."""
+    """The area of the parallelogram that a pixel's two steps span."""
     return np.abs(steps[0, 0] * steps[1, 1] - steps[0, 1] * steps[1, 0])

@@ -17,7 +17,7 @@ _VALUES_AT_ONCE = 1 << 22
 
 
 def with_shape(grid: Grid, height: int, width: int) -> Grid:
-    """The grid's extent, divided into so many rows and columns."""
+    """The grid's extent, divided into `height` rows and `width` columns."""
     factors = (1, grid.width / width, grid.height / height) * 2
     return Grid(height, width, tuple(t * f for t, f in zip(grid.transform, factors)), grid.crs)
 

@@ -16,7 +16,7 @@ _CELL_SIZE, _CELLS = 64, 48
 
 
 def evenly_ordered(cells: Sequence[Window]) -> list[Window]:
-    """An order in which any first few cells are spread over the image, the same in every release."""
+    """Reorder the cells so that the first few are spread over the image. The order never changes."""
     golden_ratio_steps = np.arange(len(cells)) * 0.6180339887498949 % 1
     return [cells[index] for index in np.argsort(golden_ratio_steps, kind="stable")]
 

@@ -104,7 +104,7 @@ class Scene:
 
     @property
     def numbered(self) -> dict[int, str]:
-        """Band names by number. The extra layers' bands count on from the image's last."""
+        """Band names by number. The extra layers' bands are numbered after the image's."""
         image = {b.band.number: name for name, b in self.bands.items() if b.layer == IMAGE}
         extra = [name for name, b in self.bands.items() if b.layer not in (IMAGE, DEM)]
         return {**image, **dict(enumerate(extra, max(image, default=0) + 1))}
@@ -153,7 +153,7 @@ class Scene:
         return fine
 
     def thinned(self, step: int) -> Scene:
-        """One pixel in `step` each way. GDAL takes them from a layer's overviews if it has any."""
+        """Subsample to every `step`th row and column. GDAL uses a layer's overviews if it has any."""
         small = Scene(self.image.thinned(step))
 
         def coarse(raster: Raster) -> Raster:

@@ -23,7 +23,7 @@ from ..samples.spelling import intended_name
 class Corrections:
     """The shapes of a layer on a grid. `legend` is the map's, followed by any class that it lacks.
 
-    Where shapes overlap, the later one wins. Pixels that are nodata stay so.
+    Where shapes overlap, the later one wins. Pixels that are nodata stay nodata.
     """
 
     def __init__(self, layer: SiteLayer, legend: Legend, grid: Grid, context: RunContext) -> None:

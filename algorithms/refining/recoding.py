@@ -53,7 +53,7 @@ def recoded(old: Legend, targets: dict[int, str]) -> tuple[Legend, np.ndarray]:
             made.setdefault(value, MapClass(value, targets[members[0]], like.colour))
         outcome.update(dict.fromkeys(members, value))
     if not made:
-        raise CanopyError("The table leaves no class at all.")
+        raise CanopyError("The table removes every class. Keep at least one.")
     values = sorted(made)
     index_of: dict[int | str, int] = {value: index for index, value in enumerate(values)}
     index_of.update({_NODATA: -1, _UNCLASSIFIED: len(values)})

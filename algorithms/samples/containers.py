@@ -22,7 +22,7 @@ class LayerChoice(NamedTuple):
 
 
 def choose_layers(path: str, field: str, needs_geometry: bool) -> LayerChoice | None:
-    """None for a file with one layer. Stops if several layers could be meant.
+    """Choose the layers to read, or return None if there is no choice. Raise if it is ambiguous.
 
     Empty layers are skipped, and so are those without the `field` that the tool needs.
     """

@@ -46,7 +46,7 @@ class StratumCounts:
         self.pixels, self.areas = self._counts.sum(axis=0), counted[:, 1].sum(axis=0)
 
     def draw(self, quotas: np.ndarray, seed: int, context: RunContext) -> SampledPoints:
-        """Without replacement, and in random order, so that any first part is a sample too."""
+        """Draw without replacement. The order is random, so the first points are a sample too."""
         generator = np.random.default_rng(seed)
         ranks = [generator.choice(size, n, replace=False) for size, n in zip(self.pixels, quotas)]
         ends = np.cumsum(self._counts, axis=0)

@@ -92,7 +92,7 @@ class RegionGrower:
 
 
 def _flood(seed: np.ndarray, similar: np.ndarray, max_pixels: int) -> np.ndarray:
-    """Nearest first keeps a patch compact, and does not favour the least varied pixels."""
+    """Grow through `similar` pixels, nearest first, so as not to favour the least varied ones."""
     taken, free = np.pad(seed, 1), np.pad(similar & ~seed, 1).ravel().tolist()
     width = taken.shape[1]
     rows, columns = np.nonzero(taken)

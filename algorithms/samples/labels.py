@@ -1,4 +1,4 @@
-"""From class labels as people type them to a legend."""
+"""Builds a legend from typed class labels, and matches its classes to those of a map."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def label_text(label: object) -> str:
 
 
 def label_key(label: object) -> Key:
-    """Equal for labels that mean the same class: an int for a whole number, else folded text."""
+    """A key that is equal for labels of one class: an int for a whole number, or normalised text."""
     if type(label) is int and abs(label) <= limits.VALUE:
         return label
     return "" if label is None else _key_of(label_text(label))
@@ -72,7 +72,7 @@ def _key_of(text: str) -> Key:
 
 
 def first_equivalent(groups: Sequence[object]) -> np.ndarray:
-    """For each value, the index of the first that means the same; -1 for an empty one."""
+    """For each value, the index of the first value with the same key, or -1 if it is empty."""
     firsts: dict[Key, int] = {"": -1}
     return np.array([firsts.setdefault(label_key(g), n) for n, g in enumerate(groups)], np.int64)
 

@@ -20,7 +20,7 @@ _CELL = 128
 
 
 class Patch(NamedTuple):
-    """`block` holds the pixels numbered `members`, at `rows` and `columns` of it, and a margin."""
+    """The features around some pixels. Their indices are `members`, at `rows` and `columns`."""
 
     block: np.ndarray
     window: Window
@@ -45,7 +45,7 @@ class PatchReader:
         work: Callable[[Patch], Result],
         context: RunContext,
     ) -> Iterator[tuple[np.ndarray, Result]]:
-        """The members of each patch, and what `work` made of it."""
+        """Yield the members of each patch, and the result of `work` on it."""
         rows, columns = positions
 
         def visit_one(members: np.ndarray) -> tuple[np.ndarray, Result]:

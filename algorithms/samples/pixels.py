@@ -21,7 +21,7 @@ ON_NODATA = "on nodata or masked"
 
 @dataclass(frozen=True)
 class LabelledPixels:
-    """One entry per pixel. `weights` is how many of its site's pixels each stands for.
+    """One entry per pixel. `weights` is the number of its site's pixels that each represents.
 
     A group is a set of pixels that lie together, and that validation holds out together.
     """
@@ -102,7 +102,7 @@ def labelled_pixels(
 ) -> LabelledPixels:
     """Each pixel under the sites, once. A class with too many is thinned, largest sites first.
 
-    With `every_point`, points that share a pixel all count, as observations of a map should.
+    With `every_point`, points that share a pixel all count, as an accuracy assessment needs.
     """
     runs, dimensions = labelled_runs(layer, labels, grid, left_out, context)
     exempt = every_point & (dimensions[runs.owner] == 0)

@@ -22,7 +22,7 @@ from ..raster.window import Window
 # WKB: the start of a flat little-endian geometry, the size of a point, and a count.
 _POLYGON, _MULTIPOLYGON, _POINT = b"\1\3\0\0\0", b"\1\6\0\0\0", 16
 # The largest shape, in turns of the globe, that is taken to cross the antimeridian unsplit.
-_SMALL = 1 / 18
+_MAX_UNSPLIT = 1 / 18
 _read_count = struct.Struct("<I").unpack_from
 
 
@@ -47,12 +47,12 @@ class Runs(NamedTuple):
         return furthest_stop[np.searchsorted(self.start, pixels, "right")] > pixels
 
     def mask(self, window: Window) -> np.ndarray:
-        """The pixels that they cover, for runs that are numbered within `window`."""
+        """A mask of the covered pixels, for runs that are numbered within `window`."""
         opened, closed = (np.bincount(end, minlength=window.pixels + 1) for end in self[1:])
         return (np.cumsum(opened - closed)[:-1] > 0).reshape(window.shape)
 
     def box(self, grid_width: int) -> Window:
-        """The smallest window that holds them. There must be some."""
+        """The smallest window that holds the runs. There must be at least one."""
         return Window.around(*np.divmod(np.append(self.start, self.stop - 1), grid_width))
 
     def in_window(self, window: Window, grid_width: int) -> Runs:
@@ -80,14 +80,14 @@ def point_shapes(x: np.ndarray, y: np.ndarray) -> list[bytes]:
 
 
 def rasterise(shapes: Sequence[bytes], grid: Grid, context: RunContext) -> Coverage:
-    """An area covers the pixels whose centres it holds, or else the one under it."""
+    """Rasterise WKB shapes. A polygon covers the pixels whose centres it holds, and at least one."""
     return rasterise_with_areas(shapes, grid, context)[0]
 
 
 def rasterise_with_areas(
     shapes: Sequence[bytes], grid: Grid, context: RunContext
 ) -> tuple[Coverage, np.ndarray]:
-    """Also the whole area, in pixels, of each shape that reaches off the grid; 0 for the rest."""
+    """Like `rasterise`, with the area in pixels of each shape that leaves the grid, and else 0."""
     batches = []
     for first in range(0, len(shapes), 2000):
         context.advance(first / len(shapes))
@@ -134,7 +134,7 @@ class _Paths:
 def _in_grid_longitudes(
     points: np.ndarray, lengths: np.ndarray, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Moves each path by whole turns onto a grid in degrees, twice if it meets both of its ends.
+    """Move each path by whole turns onto a grid in degrees, twice if it meets both of its ends.
 
     Returns the points, the new path of each point, and the original of each new path.
     """
@@ -143,12 +143,12 @@ def _in_grid_longitudes(
     # A small shape that was not split at the antimeridian has steps of nearly a whole turn.
     steps = np.diff(x, append=x[-1])
     steps[ends - 1] = 0
-    is_jump = (np.abs(steps) > turn - _SMALL * turn) & (np.abs(steps) < turn)
+    is_jump = (np.abs(steps) > turn - _MAX_UNSPLIT * turn) & (np.abs(steps) < turn)
     jumps = np.where(is_jump, np.sign(steps), 0)
     for index in np.unique(np.searchsorted(ends, np.flatnonzero(jumps), "right")):
         vertices = slice(starts[index], ends[index])
         around_pole = x[vertices][0] == x[vertices][-1] and jumps[vertices].sum()
-        if np.ptp(y[vertices]) < _SMALL * turn and not around_pole:
+        if np.ptp(y[vertices]) < _MAX_UNSPLIT * turn and not around_pole:
             x[vertices] -= turn * (np.cumsum(jumps[vertices]) - jumps[vertices])
     shifts = np.array([[0], [-turn], [turn]])
     west, east = (pick.reduceat(x, starts) + shifts for pick in (np.minimum, np.maximum))
@@ -165,7 +165,7 @@ def _rasterise_batch(shapes: Sequence[bytes], grid: Grid) -> tuple[Coverage, np.
     areas: list[tuple[int, bytes]] = []
 
     def add_polygon(wkb: bytes, start: int, owner: int) -> int:
-        """Returns where the polygon ends in `wkb`."""
+        """Add the rings of the polygon at `start`, and return where it ends in `wkb`."""
         end, has_ring = start + 9, False
         for _ in range(_read_count(wkb, start + 5)[0]):
             first = end + 4
@@ -233,7 +233,7 @@ def _point_inside(polygon: ogr.Geometry) -> tuple[float, ...]:
 def _fill(
     start: np.ndarray, end: np.ndarray, owner: np.ndarray, part: np.ndarray, grid: Grid
 ) -> tuple[Runs, np.ndarray]:
-    """Even-odd scan lines through pixel centres, part by part. Also the parts that got a run."""
+    """Fill each part by even-odd scan lines through pixel centres. Returns runs and their parts."""
 
     def first_centre_from(position: np.ndarray, size: int) -> np.ndarray:
         return np.clip(np.ceil(position - 0.5), 0, size).astype(np.int64)
@@ -269,7 +269,7 @@ def _trace(start: np.ndarray, end: np.ndarray, owner: np.ndarray, grid: Grid) ->
 
 
 def merged_runs(runs: Runs, grid: Grid) -> Runs:
-    """Joins the overlapping runs of each shape."""
+    """Join the overlapping runs of each shape."""
     if not runs.owner.size:
         return runs
     shift = runs.owner * (grid.window.pixels + 1)

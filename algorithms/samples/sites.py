@@ -39,9 +39,10 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True)
 class SiteLayer:
-    """`styles` holds (label, legend text, '#rrggbb') for a layer that is styled by class.
+    """The sites of one vector layer.
 
-    `rivals` are shapes of the first class that give no pixel, but take theirs from any other class.
+    `styles` holds (label, legend text, '#rrggbb') for a layer that is styled by class. `rivals` are
+    shapes of the first class that give no samples, but exclude their pixels from the other classes.
     `is_reference` says that the labels are known not to come from the map that they will test.
     """
 
@@ -134,7 +135,7 @@ def typed_texts(sites: Sequence[Site]) -> set[object]:
 
 
 def require_readable(values: Iterable[object], layer_name: str) -> None:
-    """Stops at text that was read with the wrong encoding, since its letters are lost."""
+    """Raise if text was read with the wrong encoding, since its letters are lost."""
     for value in values:
         text = value.decode(errors="replace") if isinstance(value, bytes) else value
         if isinstance(text, str) and not text.isascii() and _UNREADABLE.search(text):
@@ -155,7 +156,7 @@ def site_fields(chosen: Sequence[str], available: Sequence[str], layer_name: str
                 f"'{layer_name}' has no field '{name}'. It has: {comma_list(available, 30)}."
             )
     names = {name.lower(): name for name in available}
-    # Grown and stratified samples say which of them are near copies; ignoring that would leak.
+    # Grown and stratified samples have their own groups, which keep near copies out of the test set.
     group = names.get("group", "") if "pixels" in names or "stratum" in names else ""
     sampling = [names.get(name, "") for name in ("stratum", "weight", "area_share")]
     own = ("reference", "name", "mask_area")

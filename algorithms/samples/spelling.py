@@ -1,4 +1,4 @@
-"""Tells a misspelled class name from the name of another class."""
+"""Distinguishes a misspelled class name from the name of another class."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def intended_name(label: str, names: Iterable[str]) -> str:
 
 
 def refuse_misspelled(labels: Iterable[str], names: Iterable[str]) -> None:
-    """Stops at reference labels that are nearly, but not exactly, the map's class `names`."""
+    """Raise if reference labels are nearly, but not exactly, the map's class `names`."""
     names = list(names)
     pairs = [f"'{label}' for '{name}'" for label in labels if (name := intended_name(label, names))]
     if pairs:
@@ -63,7 +63,7 @@ def _nearly_equal(label: str, name: str) -> bool:
 
 
 def _within_edits(first: str, second: str, edits: int) -> bool:
-    """An edit adds, drops or replaces a letter, or swaps two neighbours."""
+    """Whether the Damerau-Levenshtein distance is at most `edits`."""
     while first and second and first[0] == second[0]:
         first, second = first[1:], second[1:]
     if not edits or not first or not second:

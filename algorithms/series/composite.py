@@ -61,7 +61,7 @@ class Compositor:
         return image.reshape(cube.shape[1:]), counts.reshape(1, *cube.shape[2:])
 
     def _best_date(self, values: np.ndarray, clear: np.ndarray) -> np.ndarray:
-        """All bands of a pixel come from one date."""
+        """Take all bands of a pixel from its latest or its greenest clear date."""
         if self.method == "latest":
             merit = np.arange(len(values), dtype=np.float32)[:, None]
         else:
@@ -98,7 +98,7 @@ def _find_clear(values: np.ndarray, clear: np.ndarray) -> None:
 
 @kernel
 def _median(values: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
-    """Sorts a run of pixels at once. A sorting network has no branches, so it vectorises."""
+    """Sort a run of pixels at once. A sorting network has no branches, so it vectorises."""
     dates, infinity = len(values), np.float32(np.inf)
     half, zero = np.float32(0.5), np.float32(0)
     ordered, known = np.zeros((dates, _CHUNK), np.float32), np.empty(_CHUNK, np.int32)

@@ -49,7 +49,7 @@ class Seasons:
         self._is_cyclic = bool(last - first >= _WHOLE_YEAR)
         greenness = Greenness.of(series.bands)
         self._ndvi = greenness if greenness and len(greenness.bands) > 1 else None
-        # Green-up means nothing for a blue band, so spectral bands leave it to the index.
+        # Green-up means nothing for a blue band, so with an index, spectral bands get no TIMES.
         spectral = self._ndvi or Greenness.of(
             [b for b in series.bands if b.label.upper() != "NDVI"]
         )
@@ -66,15 +66,15 @@ class Seasons:
 
     @property
     def working_bands(self) -> int:
-        """How many floats a pixel it needs while it works."""
+        """The number of floats per pixel that `compute` needs."""
         return self._times.size + 3 * self._days.size + 2 * len(self.bands)
 
     def compute(self, cube: np.ndarray) -> np.ndarray:
         """From (dates, variables, rows, columns) to (bands, rows, columns)."""
         values, results = cube.reshape(*cube.shape[:2], -1), []
         for variable, (_, names) in enumerate(self._variables):
-            is_ndvi = self._ndvi and variable == values.shape[1]
-            own = self._ndvi.compute(values) if self._ndvi and is_ndvi else values[:, variable]
+            is_added = variable == values.shape[1]
+            own = self._ndvi.compute(values) if self._ndvi and is_added else values[:, variable]
             curves = interpolate(own, self._days, self._times)
             out = np.empty((len(names), values.shape[2]), np.float32)
             _describe(curves, self._knots, self._knot_days, self._is_cyclic, out)
