@@ -8,7 +8,7 @@ import numpy as np
 from harness import DATA, SCRATCH, heading, picked, row, scratch, tool
 from osgeo import gdal, gdal_array
 
-OPTIONS = ["COMPRESS=ZSTD", "ZSTD_LEVEL=1", "TILED=YES", "INTERLEAVE=BAND", "NUM_THREADS=ALL_CPUS"]
+OPTIONS = ["COMPRESS=DEFLATE", "ZLEVEL=1", "TILED=YES", "INTERLEAVE=BAND", "NUM_THREADS=ALL_CPUS"]
 SENTINEL_BANDS = {"B02 B03 B04 B08": 10, "B05 B06 B07 B8A B11 B12 SCL": 20}
 
 

@@ -27,9 +27,14 @@ def bare_copy(parameters, output):
     if not result.RasterCount:
         copy = scratch("bare" + Path(output).suffix)
         return lambda: (read(), Path(copy).unlink(True), gdal.VectorTranslate(copy, result))
-    pixels, packing = result.ReadAsArray(), result.GetMetadataItem("COMPRESSION", "IMAGE_STRUCTURE")
-    level = "ZSTD_LEVEL=1" if packing == "ZSTD" else "ZLEVEL=1"
-    options = [f"COMPRESS={packing}", level, "TILED=YES", "INTERLEAVE=BAND", "NUM_THREADS=ALL_CPUS"]
+    pixels = result.ReadAsArray()
+    options = [
+        "COMPRESS=DEFLATE",
+        "ZLEVEL=1",
+        "TILED=YES",
+        "INTERLEAVE=BAND",
+        "NUM_THREADS=ALL_CPUS",
+    ]
     shape = result.RasterXSize, result.RasterYSize, result.RasterCount
     kind, create = result.GetRasterBand(1).DataType, gdal.GetDriverByName("GTiff").Create
     return lambda: (read(), create(scratch("bare.tif"), *shape, kind, options).WriteArray(pixels))

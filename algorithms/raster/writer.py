@@ -85,7 +85,7 @@ def raster_writer(
     doing = f"write '{Path(path).name}'"
     driver = _driver(path, layout)
     draft = path if driver.ShortName == "GTiff" else path + ".tif"
-    options = _tiff_options(layout, grid, tile)
+    options = _tiff_options(grid, tile)
     with gdal_errors(doing):
         # A list, so that no traceback can keep the file open.
         opened = [_create(draft, grid, layout, options)]
@@ -145,15 +145,15 @@ def _end_of_blocks(band: gdal.Band) -> float:
     return end
 
 
-def _tiff_options(layout: Layout, grid: Grid, tile: Window) -> list[str]:
+def _tiff_options(grid: Grid, tile: Window) -> list[str]:
     def block(tile_size: int, grid_side: int) -> int:
         return 256 if tile_size >= min(256, grid_side) else max(tile_size // 16 * 16, 16)
 
-    known = gdal.GetDriverByName("GTiff").GetMetadataItem("DMD_CREATIONOPTIONLIST")
-    # Class maps must open in other programs. Features are large, and ZSTD is much faster.
-    fast = layout.dtype.kind == "f" and "ZSTD" in known
+    # ZSTD is faster, but some builds of QGIS cannot read it. A predictor is slower, and makes
+    # features that come from whole numbers larger.
     return [
-        *(["COMPRESS=ZSTD", "ZSTD_LEVEL=1"] if fast else ["COMPRESS=DEFLATE", "ZLEVEL=1"]),
+        "COMPRESS=DEFLATE",
+        "ZLEVEL=1",
         "TILED=YES",
         f"BLOCKYSIZE={block(tile.height, grid.height)}",
         f"BLOCKXSIZE={block(tile.width, grid.width)}",
