@@ -12,6 +12,7 @@ from .confusion import Confusion
 
 # Folds share training groups, so the variance of their errors is larger than it appears.
 _VARIANCE_INFLATION = 1.5
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,18 @@ def _effective_groups(sizes: np.ndarray) -> float:
 
 
 def _students_t(sizes: np.ndarray) -> float:
-    from scipy.special import stdtrit
+    return t_quantile(max(_effective_groups(sizes) - 1, 2))
 
-    return float(stdtrit(max(_effective_groups(sizes) - 1, 2), 0.975))
+
+def t_quantile(freedom: float) -> float:
+    """The 97.5th percentile of Student's t, for one or more degrees of `freedom`.
+
+    Newton's method solves for it, and Gauss-Legendre quadrature integrates the density.
+    """
+    power, quantile = (freedom + 1) / 2, 1.96
+    peak = math.exp(math.lgamma(power) - math.lgamma(freedom / 2)) / math.sqrt(math.pi * freedom)
+    for _ in range(9):
+        positions = quantile * np.append((_NODES + 1) / 2, 1)
+        density = peak * np.exp(-power * np.log1p(positions**2 / freedom))
+        quantile += (0.475 - quantile / 2 * (density[:-1] @ _WEIGHTS)) / density[-1]
+    return float(quantile)

@@ -107,13 +107,13 @@ def best_candidate(
 
 def _novelty(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The distance to the nearest known pixel, in ranks, so that no freak value dominates."""
-    from scipy.spatial.distance import cdist
-
     ordered = np.sort(values, axis=1)
 
     def ranks(table: np.ndarray) -> np.ndarray:
         return np.column_stack([np.searchsorted(*pair) for pair in zip(ordered, table)])
 
-    own, others = ranks(values), ranks(known)
-    parts = np.array_split(own, len(own) // 250 + 1)
-    return np.concatenate([cdist(part, others).min(axis=1) for part in parts])
+    # Ranks are whole numbers, so expanding the square loses no precision.
+    own, others = ranks(values).astype(float), ranks(known).astype(float)
+    lengths, parts = (others**2).sum(axis=1), np.array_split(own, len(own) // 250 + 1)
+    nearest = np.concatenate([(lengths - 2 * part @ others.T).min(axis=1) for part in parts])
+    return np.sqrt(nearest + (own**2).sum(axis=1))

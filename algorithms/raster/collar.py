@@ -13,6 +13,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..connectivity import label_regions
 from .storage import equals
 from .window import Window
 
@@ -173,9 +174,7 @@ class Candidate:
     @cached_property
     def _regions(self) -> tuple[np.ndarray, np.ndarray]:
         """Labels of the connected regions of the value, and the proportion of the edge in each."""
-        from scipy.ndimage import label
-
-        labels, count = label(self._matching)
+        labels, count = label_regions(self._matching)
         edge = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
         proportions = np.bincount(edge, minlength=count + 1) / edge.size
         proportions[0] = 0

@@ -12,8 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import expand
+from ..connectivity import connected_components
 from ..learning.cross_validation import spatial_blocks
 from .labels import first_equivalent
+from .nearest import nearest_points
 from .rasterise import Runs, pick_pixels
 
 # Distances are measured between a few pixels of each patch.
@@ -26,6 +28,7 @@ _NEAR_PIXELS = 8
 _CLOSE = 0.5
 _STRAY_POINTS = 5
 _BLOCKS_PER_NETWORK = 20
+_PAIRS_PER_BATCH = 200_000
 
 
 def spatial_groups(
@@ -54,14 +57,6 @@ def whole_site_groups(
     count = len(typed_groups)
     groups = count + spatial_groups(runs, classes, typed_groups, grid_width)
     return connected_components(groups.max() + 1, runs.owner, groups)[:count]
-
-
-def connected_components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The connected component of each of `count` items, given links from `first` to `second`."""
-    from scipy.sparse import coo_matrix, csgraph
-
-    graph = coo_matrix((np.ones(first.size, bool), (first, second)), (count, count))
-    return csgraph.connected_components(graph, directed=False)[1]
 
 
 def _patches(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
@@ -108,14 +103,12 @@ def _clusters(runs: Runs, classes: np.ndarray, grid_width: int) -> np.ndarray:
 
 def _join_patches(points: np.ndarray, patch: np.ndarray, label: np.ndarray) -> np.ndarray:
     """A cluster number for each patch, given some `points` of each and their class labels."""
-    from scipy.spatial import cKDTree
-
     count = int(patch.max()) + 1
-    tree = cKDTree(points)
-    typical_gap, wide_gap = np.percentile(tree.query(_lattice(points, patch))[0], [50, 90])
+    gaps = nearest_points(points, _lattice(points, patch), 1)[0]
+    typical_gap, wide_gap = np.percentile(gaps, [50, 90])
 
-    # A missing neighbour has the index len(points), and an infinite distance.
-    distances, nearest = tree.query(points, range(2, _LINKED_NEIGHBOURS + 2))
+    # The nearest point is the point itself.
+    distances, nearest = (a[:, 1:] for a in nearest_points(points, points, _LINKED_NEIGHBOURS + 1))
     same_class = np.append(label, -1)[nearest] == label[:, None]
     inside = same_class[:, :_PURE_NEIGHBOURS].all(axis=1)
     near = same_class & (distances <= max(wide_gap, _NEAR_PIXELS))
@@ -160,13 +153,27 @@ def _within(
     distance: float, points: np.ndarray, label: np.ndarray, cluster: np.ndarray
 ) -> np.ndarray:
     """New numbers for the clusters, which join those of one class that are within `distance`."""
-    from scipy.spatial import cKDTree
-
     # One point for each cluster and cell keeps the number of pairs small.
     cell_size = max(distance / 4, 1)
     rows, columns = (points // cell_size).astype(np.int64).T
     keys = (cluster * (rows.max() + 1) + rows) * (columns.max() + 1) + columns
     kept = np.unique(keys, return_index=True)[1]
-    apart_by_class = np.column_stack([points[kept], label[kept] * (2 * distance + 1)])
-    pairs = cKDTree(apart_by_class).query_pairs(distance, output_type="ndarray")
-    return connected_components(int(cluster.max()) + 1, *cluster[kept][pairs].T)
+    # In bands as high as the distance, a point's neighbours lie in its own band and the next.
+    bands, columns = points[kept, 0] // max(distance, 1), points[kept, 1]
+    stride = np.ceil(columns.max() + 2 * distance + 1)
+    keys = (label[kept] * (bands.max() + 2) + bands) * stride + columns
+    keys, kept = np.sort(keys), kept[np.argsort(keys)]
+    (rows, columns), joined = points[kept].T, np.arange(cluster.max() + 1)
+    for offset, before in ((0, 0), (stride, distance)):
+        start = np.searchsorted(keys, keys + offset - before)
+        stop = np.searchsorted(keys, keys + offset + distance, "right")
+        batches = min((stop - start).sum() // _PAIRS_PER_BATCH + 1, kept.size)
+        for batch in np.array_split(np.arange(kept.size), batches):
+            first, second = expand(start[batch], stop[batch])
+            first, own = first + batch[0], joined[cluster[kept]]
+            apart = own[first] != own[second]
+            first, second = first[apart], second[apart]
+            squares = (rows[first] - rows[second]) ** 2 + (columns[first] - columns[second]) ** 2
+            near = squares <= distance**2
+            joined = connected_components(joined.size, own[first[near]], own[second[near]])[joined]
+    return joined

@@ -10,6 +10,7 @@ from osgeo import ogr
 
 from .. import limits
 from ..arrays import grouped
+from ..connectivity import label_regions
 from ..context import RunContext
 from ..errors import CanopyError, counted
 from ..options import GROWN_PIXELS, TOLERANCE
@@ -161,7 +162,6 @@ def _uncontested(
     context: RunContext,
 ) -> list[np.ndarray]:
     """A pixel that two classes reach goes to the one whose plot holds it, or else to neither."""
-    from scipy.ndimage import binary_propagation
 
     def disputed(claims: list[np.ndarray]) -> np.ndarray:
         size = classes.max() + 1
@@ -179,8 +179,9 @@ def _uncontested(
             in_plot = np.isin(patch, seed.pixels) & ~among(patch, overlapping)
             rows, columns = np.divmod(patch, grid.width)
             positions = rows - rows.min(), columns - columns.min()
-            start, allowed = np.zeros((2, positions[0].max() + 1, positions[1].max() + 1), bool)
-            start[positions], allowed[positions] = (in_plot, in_plot | ~among(patch, contested))
-            patch = patch[binary_propagation(start, mask=allowed)[positions]]
+            allowed = np.zeros((positions[0].max() + 1, positions[1].max() + 1), bool)
+            allowed[positions] = in_plot | ~among(patch, contested)
+            regions = label_regions(allowed)[0][positions]
+            patch = patch[np.isin(regions, regions[in_plot])]
         kept.append(patch)
     return kept
