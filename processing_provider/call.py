@@ -10,7 +10,6 @@ from typing import Any, Callable
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProperty,
     QgsRasterLayer,
@@ -57,7 +56,7 @@ class ToolCall:
 
     def __init__(
         self,
-        tool: QgsProcessingAlgorithm,
+        tool: Any,  # a `Tool`, whose module imports this one
         parameters: dict[str, Any],
         context: QgsProcessingContext,
     ) -> None:

@@ -58,7 +58,8 @@ def input_sources(
                 waiting += [join.joinLayer() for join in value.vectorJoins()]
             if value.providerType() == "virtual":
                 sources += _virtual_sources(value.source(), waiting)
-                waiting += [each.layerId() for each in value.dataProvider().dependencies()]
+                provider: Any = value.dataProvider()
+                waiting += [each.layerId() for each in provider.dependencies()]
     return sources
 
 

@@ -184,8 +184,9 @@ def sites(
 
 def is_styled_by(layer: QgsVectorLayer, field: str) -> bool:
     renderer = layer.renderer()
-    categorised = isinstance(renderer, QgsCategorizedSymbolRenderer)
-    return categorised and renderer.classAttribute().strip('"') == field
+    if not isinstance(renderer, QgsCategorizedSymbolRenderer):
+        return False
+    return renderer.classAttribute().strip('"') == field
 
 
 def class_styles(layer: QgsVectorLayer | None, field: str) -> list[tuple[object, str, str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, cast
 
 from qgis.core import (
     QgsColorRampShader,
@@ -57,8 +57,8 @@ def style_raster(layer: QgsRasterLayer) -> None:
         renderer = class_renderer(layer, raster.legend)
         if raster.bands[0].label in ("mask", "applicability"):
             masked, kept = renderer.classes()
-            masked.color.setAlpha(190)
-            kept.color.setAlpha(0)
+            cast(QColor, masked.color).setAlpha(190)
+            cast(QColor, kept.color).setAlpha(0)
             renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [masked, kept])
         layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):

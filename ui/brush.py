@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 from qgis.core import QgsGeometry, QgsPointXY, QgsWkbTypes
-from qgis.gui import QgsMapCanvas, QgsMapTool, QgsRubberBand
+from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsRubberBand
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
@@ -28,16 +28,16 @@ class Brush(QgsMapTool):
         self._outline.setFillColor(QColor(255, 255, 255, 90))
         self._outline.setStrokeColor(QColor("black"))
 
-    def canvasPressEvent(self, event: Any) -> None:
+    def canvasPressEvent(self, event: QgsMapMouseEvent | None) -> None:
         if event.button() in _BUTTONS:
             self._points = [event.mapPoint()]
 
-    def canvasMoveEvent(self, event: Any) -> None:
+    def canvasMoveEvent(self, event: QgsMapMouseEvent | None) -> None:
         if self._points:
             self._points.append(event.mapPoint())
         self._outline.setToGeometry(self._shape(self._points or [event.mapPoint()]), None)
 
-    def canvasReleaseEvent(self, event: Any) -> None:
+    def canvasReleaseEvent(self, event: QgsMapMouseEvent | None) -> None:
         if self._points and event.button() in _BUTTONS:
             shape = self._shape([*self._points, event.mapPoint()])
             self._clear()

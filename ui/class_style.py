@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
@@ -49,7 +49,7 @@ def replace_category(
 
     The rest of the style, and of that category's symbol, stays as the user made it.
     """
-    renderer = layer.renderer().clone()
+    renderer = cast(QgsCategorizedSymbolRenderer, layer.renderer().clone())
     categories, symbol = [], None
     for index, category in enumerate(renderer.categories()):
         values = category.value() if isinstance(category.value(), list) else [category.value()]

@@ -19,7 +19,7 @@ from .class_style import ClassEntry, replace_category, style_by_class
 Undo = Callable[[], None]
 Follow = Callable[[Key, object], Undo]
 # Qt 6 moved it.
-_UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand
+_UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand  # type: ignore[attr-defined]
 
 
 class Classes:

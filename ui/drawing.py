@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Callable
+from typing import Callable
 
 from qgis.core import (
     QgsApplication,
@@ -15,7 +15,14 @@ from qgis.core import (
     QgsVectorLayer,
     QgsWkbTypes,
 )
-from qgis.gui import QgsMapTool, QgsMapToolCapture, QgsMapToolDigitizeFeature, QgsMapToolEmitPoint
+from qgis.gui import (
+    QgisInterface,
+    QgsMapMouseEvent,
+    QgsMapTool,
+    QgsMapToolCapture,
+    QgsMapToolDigitizeFeature,
+    QgsMapToolEmitPoint,
+)
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QLabel, QWidget
 
@@ -42,7 +49,7 @@ _CAPTURES = {
 class Digitiser(QgsMapToolDigitizeFeature):
     pressed = pyqtSignal()
 
-    def canvasPressEvent(self, event: Any) -> None:
+    def canvasPressEvent(self, event: QgsMapMouseEvent | None) -> None:
         self.pressed.emit()
         super().canvasPressEvent(event)
 
@@ -54,7 +61,7 @@ class Drawing(QWidget):
     tool_changed = pyqtSignal()
 
     def __init__(
-        self, iface: Any, session: Session, chosen: Callable[[], ClassEntry | None]
+        self, iface: QgisInterface, session: Session, chosen: Callable[[], ClassEntry | None]
     ) -> None:
         super().__init__()
         self._iface, self._session, self._chosen = iface, session, chosen
@@ -94,7 +101,7 @@ class Drawing(QWidget):
 
     @property
     def active(self) -> bool:
-        return self._canvas.mapTool() in self._tools()
+        return any(tool is self._canvas.mapTool() for tool in self._tools())
 
     def refresh(self) -> None:
         classes = self._session.classes
@@ -132,7 +139,7 @@ class Drawing(QWidget):
         self.growing.cancel()
         for tool in self._digitisers.values():
             tool.stopCapturing()
-        if self._canvas.mapTool() in self._tools():
+        if self.active:
             self._canvas.unsetMapTool(self._canvas.mapTool())
             self._iface.actionPan().trigger()
         self._show_tool()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import (
     QgsApplication,
+    QgsLayerTreeGroup,
     QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
@@ -63,7 +64,7 @@ def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRast
     style_raster(layer)
     project.addMapLayer(layer, False)
     node = image and project.layerTreeRoot().findLayer(image.id())
-    group = node.parent() if node else project.layerTreeRoot()
+    group = cast(QgsLayerTreeGroup, node.parent() if node else project.layerTreeRoot())
     position = group.children().index(node) if node else 0
     # Earlier maps lie just above the image, and must not hide this one.
     while position and is_class_map(

@@ -12,7 +12,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.gui import QgsMapLayerComboBox
+from qgis.gui import QgisInterface, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QWidget
 
@@ -32,7 +32,7 @@ class LabelMode(RunControls):
 
     started = pyqtSignal(str)
 
-    def __init__(self, iface: Any) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
         super().__init__("Assess the map")
         self._canvas, self.view = iface.mapCanvas(), BlindView(iface.mapCanvas())
         self._image: QgsRasterLayer | None = None

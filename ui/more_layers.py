@@ -88,11 +88,12 @@ class MoreLayers(QWidget):
         self.extra = shrinking(QgsCheckableComboBox())
         self.extra.setToolTip("Tick other dates, or any rasters that help to separate the classes.")
         self.boxes = {name: shrinking(QgsMapLayerComboBox()) for name in _BOXES}
-        self._body, self._labels = QWidget(), {}
+        self._body = QWidget()
+        self._labels: dict[QWidget, QLabel] = {}
         grid = QGridLayout(self._body)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(4)
-        titles = {self.extra: "Extra layers"}
+        titles: dict[QWidget, str] = {self.extra: "Extra layers"}
         for name, (title, kind, tip) in _BOXES.items():
             box = self.boxes[name]
             box.setFilters(kind)
@@ -101,11 +102,11 @@ class MoreLayers(QWidget):
             box.setToolTip(tip)
             box.layerChanged.connect(self._changed)
             titles[box] = title
-        for line, (box, title) in enumerate(titles.items()):
-            box.setAccessibleName(title)
-            self._labels[box] = QLabel(title)
-            grid.addWidget(self._labels[box], line, 0)
-            grid.addWidget(box, line, 1)
+        for line, (widget, title) in enumerate(titles.items()):
+            widget.setAccessibleName(title)
+            self._labels[widget] = QLabel(title)
+            grid.addWidget(self._labels[widget], line, 0)
+            grid.addWidget(widget, line, 1)
         stack(self, self.button, self._body).setSpacing(2)
         self.button.toggled.connect(self._show)
         self.extra.checkedItemsChanged.connect(self._ticked)

@@ -137,7 +137,7 @@ class Overlay(QObject):
         settings.setFlag(QgsMapSettings.Flag.DrawLabeling, False)
         job = self._newest = QgsMapRendererParallelJob(settings)
         self._jobs[job] = self._layer, self.files
-        job.finished.connect(self._collect, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        job.finished.connect(self._collect, Qt.ConnectionType.QueuedConnection)
         job.start()
 
     def _collect(self) -> None:

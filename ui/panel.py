@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
-from qgis.core import Qgis, QgsProject
-from qgis.gui import QgsDockWidget
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import (
     QFrame,
@@ -48,11 +48,11 @@ if TYPE_CHECKING:
 
 
 class Panel(QgsDockWidget):
-    def __init__(self, iface: Any) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
         super().__init__("CanopyMap", iface.mainWindow())
         self.setObjectName("CanopyMapPanel")
         self._iface = iface
-        self._project: Any = QgsProject.instance()
+        self._project = QgsProject.instance()
         self.review: Review | None = None
         self._temporary_hint = ""
         self.session = Session(iface.mapCanvas())
@@ -72,10 +72,11 @@ class Panel(QgsDockWidget):
             signal.connect(slot)
         self._lay_out()
         self._connect_signals()
-        keys = {key: partial(self.class_list.choose, n) for n, key in enumerate(NUMBER_KEYS)}
+        keys: dict[str, Callable[[], object]] = {"V": self.preview.switch.toggle}
+        keys |= {key: partial(self.class_list.choose, n) for n, key in enumerate(NUMBER_KEYS)}
         self._shortcuts = [
             shortcut(key, action, widget)
-            for key, action in {**keys, "V": self.preview.switch.toggle}.items()
+            for key, action in keys.items()
             for widget in (self, iface.mapCanvas())
         ]
         self._restore()
@@ -260,7 +261,7 @@ class Panel(QgsDockWidget):
 
     def _save_own_layers(self, layer_ids: Iterable[str]) -> None:
         for layer in map(self._project.mapLayer, layer_ids):
-            if layer is not None and training_layer.made_here(layer):
+            if isinstance(layer, QgsVectorLayer) and training_layer.made_here(layer):
                 self.drawing.save(layer)
 
     def _ensure_layer(self) -> None:

@@ -170,8 +170,9 @@ class Session(QObject):
             self._watched.add(raster, "dataChanged", self._raster_reloaded)
             self._watched.add(raster, "crsChanged", self._edited)
             self._watched.add(raster, "repaintRequested", self._view_moved)  # new nodata values
-        for layer in (self.classes and self.classes.layer, self.more.area, self.corrections):
-            for name in _EDITS if layer is not None else ():
+        sites = self.classes.layer if self.classes else None
+        for layer in (sites, self.more.area, self.corrections):
+            for name in _EDITS:
                 self._watched.add(layer, name, self._edited)
 
     def _move_corrections(self, key: Key, label: object) -> Undo:

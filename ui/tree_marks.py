@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
@@ -17,7 +17,7 @@ from qgis.core import (
     QgsRendererCategory,
     QgsVectorLayer,
 )
-from qgis.gui import QgsMapTool, QgsMapToolCapture, QgsMapToolEmitPoint
+from qgis.gui import QgisInterface, QgsMapTool, QgsMapToolCapture, QgsMapToolEmitPoint
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QToolButton, QWidget
 
@@ -57,7 +57,7 @@ class TreeMarks(QWidget):
 
     def __init__(
         self,
-        iface: Any,
+        iface: QgisInterface,
         preview: TreePreview,
         layers: Callable[[], tuple[QgsRasterLayer, QgsVectorLayer]],
     ) -> None:

@@ -12,7 +12,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.gui import QgsMapLayerComboBox
+from qgis.gui import QgisInterface, QgsMapLayerComboBox
 from qgis.PyQt.QtWidgets import QLabel
 
 from ..algorithms.errors import CanopyError, counted
@@ -28,7 +28,7 @@ _ENOUGH = 10
 
 
 class TreeMode(RunControls):
-    def __init__(self, iface: Any) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
         super().__init__("Count all trees")
         self._image: QgsRasterLayer | None = None
         self._active, self._total = False, ""

@@ -68,7 +68,7 @@ class TreePreview(QObject):
         self._show(None)
         if image is not None:
             for layer in (examples, more.area):
-                for name in training_layer.EDITS if layer is not None else ():
+                for name in training_layer.EDITS:
                     self._watched.add(layer, name, self._edited)
             for raster in (image, *more.rasters):
                 self._watched.add(raster, "dataChanged", self._reloaded)

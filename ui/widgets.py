@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 from qgis.core import QgsApplication
-from qgis.PyQt import QtGui, QtWidgets, sip
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, Qt
-from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtGui import QIcon, QKeySequence
 from qgis.PyQt.QtWidgets import (
     QComboBox,
     QHBoxLayout,
     QLabel,
+    QLayout,
+    QShortcut,
     QSizePolicy,
     QSlider,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
+
+Box = TypeVar("Box", bound=QComboBox)
 
 
 class Note(QLabel):
@@ -51,10 +55,11 @@ class Connections:
     def __init__(self) -> None:
         self._made: list[tuple[QObject, Any, Callable[..., None]]] = []
 
-    def add(self, sender: QObject, name: str, slot: Callable[..., None]) -> None:
-        signal = getattr(sender, name)
-        signal.connect(slot)
-        self._made.append((sender, signal, slot))
+    def add(self, sender: QObject | None, name: str, slot: Callable[..., None]) -> None:
+        if sender is not None:
+            signal = getattr(sender, name)
+            signal.connect(slot)
+            self._made.append((sender, signal, slot))
 
     def clear(self) -> None:
         for sender, signal, slot in self._made:
@@ -80,10 +85,9 @@ def tool_button(
     return button
 
 
-def shortcut(key: str, action: Callable[[], object], widget: QWidget) -> Any:
+def shortcut(key: str, action: Callable[[], object], widget: QWidget) -> QShortcut:
     """A key that acts while `widget`, or anything in it but a text box, has the focus."""
-    shortcut_class = getattr(QtGui, "QShortcut", None) or QtWidgets.QShortcut  # Qt 6 moved it
-    key_binding = shortcut_class(QtGui.QKeySequence(key), widget)
+    key_binding = QShortcut(QKeySequence(key), widget)
     key_binding.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
     key_binding.activated.connect(action)
     return key_binding
@@ -97,7 +101,7 @@ def slider(tip: str) -> QSlider:
     return widget
 
 
-def shrinking(box: QComboBox) -> QComboBox:
+def shrinking(box: Box) -> Box:
     """Lets a combo box shrink, so that long names do not widen the panel."""
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(5)
@@ -113,9 +117,12 @@ def row(*widgets: QWidget) -> QHBoxLayout:
     return layout
 
 
-def stack(parent: QWidget, *parts: QWidget | QHBoxLayout, margin: int = 0) -> QVBoxLayout:
+def stack(parent: QWidget, *parts: QWidget | QLayout, margin: int = 0) -> QVBoxLayout:
     layout = QVBoxLayout(parent)
     layout.setContentsMargins(margin, margin, margin, margin)
     for part in parts:
-        (layout.addWidget if isinstance(part, QWidget) else layout.addLayout)(part)
+        if isinstance(part, QWidget):
+            layout.addWidget(part)
+        else:
+            layout.addLayout(part)
     return layout
