@@ -89,8 +89,9 @@ def connected_path(layer: QgsMapLayer) -> str:
         path = path.replace(login[0], "://").replace("://", scheme, 1)
     # They apply to the file on the server, which may be an archive or a container.
     remote = re.search(r'/vsi(?!zip|tar|gzip)\w+/[^"}]*?(\.zip|\.tar|\.gz|(?=["}])|$)', path)
-    for key, value in options.items():
-        gdal.SetPathSpecificOption(remote[0] if remote else path, key, value)
+    if hasattr(gdal, "SetPathSpecificOption"):  # since GDAL 3.6
+        for key, value in options.items():
+            gdal.SetPathSpecificOption(remote[0] if remote else path, key, value)
     return path
 
 
