@@ -35,18 +35,19 @@ from .input_sources import decoded
 
 _NOWHERE = QgsPointXY(1e300, 1e300)
 # For the temporary results of a model's steps, whose files are all called OUTPUT.
-_titles: dict[str, str] = {}
+# Its keys are paths, not text: on Windows, QGIS separates folders with / and Python with \.
+_titles: dict[Path, str] = {}
 
 
 def give_title(path: str, title: str) -> None:
-    if path.startswith(QgsProcessingUtils.tempFolder()):
-        _titles[path] = title
+    if Path(path).is_relative_to(QgsProcessingUtils.tempFolder()):
+        _titles[Path(path)] = title
 
 
 def title_of(layer: QgsMapLayer) -> str:
     """The title of a model step's temporary result, or '' for any other layer."""
-    path = next(iter(layer_files(layer)), "")
-    return _titles.get(path, "") if layer.name() == Path(path).stem else ""
+    path = Path(next(iter(layer_files(layer)), ""))
+    return _titles.get(path, "") if layer.name() == path.stem else ""
 
 
 def any_layer(value: Any, context: QgsProcessingContext) -> QgsMapLayer | None:

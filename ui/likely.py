@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
+from pathlib import Path
 
 from qgis.core import QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 
@@ -54,7 +55,7 @@ def likely_map(
     """The map that `sample` was drawn from, else the `chosen` one, else the topmost class map."""
     source = None if sample is None else sample.customProperty(SAMPLED_MAP)
     rasters = [layer for layer in _all_layers() if isinstance(layer, QgsRasterLayer)]
-    sampled = (layer for layer in rasters if layer.source() == source)
+    sampled = (layer for layer in rasters if source and Path(layer.source()) == Path(source))
     return next(sampled, chosen or next(filter(is_class_map, rasters), None))
 
 
