@@ -43,7 +43,7 @@ class Method:
     id, title, help, keywords, settings
         These describe the method's tool. A method with no `id` has no tool.
     packages
-        The Python packages that it needs besides numpy and numba.
+        The names in `optional_packages.PACKAGES` that it needs besides numba.
     defaults
         Its arguments where it is only picked from a list.
     writer

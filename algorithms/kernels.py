@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .context import current_context
+from .optional_packages import library
 
 COMPILING = "Compiling CanopyMap's fast code for this computer. This happens once."
 _preparing = threading.Lock()
@@ -66,12 +67,13 @@ def _cache_folder(version: str) -> Path:
 
 @cache
 def _numba() -> Any:
-    import numba
+    numba = library("numba")
     from numba.core import event
 
     class CompileNotice(event.Listener):
         def on_start(self, started: Any) -> None:
-            if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            # A function that was generated from text has no module.
+            if (started.data["dispatcher"].py_func.__module__ or "").startswith(__package__):
                 current_context().info(COMPILING)
 
         def on_end(self, ended: Any) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .errors import CanopyError
+from .optional_packages import how_to_install
 
 FOLDER_VARIABLE = "CANOPYMAP_NETWORKS"
 
@@ -80,10 +81,7 @@ RESNET_18_URL = (
     "491b427b45c94c7fb0e78b5474cc919aff584bbf/model.safetensors"
 )
 NETWORKS = {RESNET_18.name: RESNET_18}
-HOW_TO_INSTALL = (
-    "In QGIS, choose Raster ▸ CanopyMap ▸ Set up packages, tick ResNet-18 and press Install. "
-    "Without a desktop: qgis_process run canopymap:installpackages -- OPTIONAL=ResNet-18"
-)
+HOW_TO_INSTALL = how_to_install([RESNET_18.name])
 
 
 def folder() -> Path:

@@ -94,6 +94,7 @@ CLASSIFIERS = by_label(
             Setting("REJECTION", "rejection", "number", "Rejection probability", "A pixel whose χ² "
                     "probability in its class is lower than this, such as 0.01, is Unclassified."),
         ],
+        ["SciPy"],
     ),
     Method(
         "k nearest neighbours", "estimators.neighbours:Neighbours", "knn", "k nearest neighbours",
@@ -109,6 +110,7 @@ CLASSIFIERS = by_label(
                     "it empty for no limit.", advanced=True),
             STANDARDISE,
         ],
+        ["SciPy"],
     ),
     Method(
         "minimum distance", "estimators.centres:MinimumDistance", "minimumdistance",
@@ -186,7 +188,7 @@ DETECTORS = by_label(
     Method("against background", "estimators.one_class:AgainstBackground"),
     Method("one-class SVM", "estimators.one_class:OneClassSvm", packages=["scikit-learn"]),
     Method("isolation forest", "estimators.one_class:IsolationForest", packages=["scikit-learn"]),
-    Method("local outlier factor", "estimators.one_class:LocalOutlierFactor"),
+    Method("local outlier factor", "estimators.one_class:LocalOutlierFactor", packages=["SciPy"]),
 )
 
 CLUSTERERS = by_label(
@@ -214,6 +216,7 @@ CLUSTERERS = by_label(
             Setting("CLUSTERS", "most", "integer", "Maximum number of clusters",
                     "Smaller peaks are merged with the nearest larger one.", 20),
         ],
+        ["SciPy"],
     ),
 )
 
@@ -305,5 +308,10 @@ FEATURES = by_label(
     Method("indices", "features.choice:index_features"),
     Method("principal components", "features.choice:component_features"),
     *TEXTURES.values(),
-    Method("pretrained network", "features.network:network_features"),
+    Method("pretrained network", "features.network:network_features", packages=["ResNet-18"]),
 )
+NETWORKS = by_label(Method("ResNet-18", "features.resnet:resnet_18", packages=["ResNet-18"]))
+SELECTORS = by_label(Method("Lasso", "regression.selection:Lasso", packages=["scikit-learn"]))
+
+# The kinds in a model file that need a package to be applied. All others need only numba.
+MODEL_PARTS = {"point index": "SciPy", "catboost": "CatBoost", "network features": "ResNet-18"}

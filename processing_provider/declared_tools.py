@@ -72,6 +72,7 @@ def declared_tools() -> Iterator[Tool]:
                 "__doc__": method.help,
                 "declared": method,
                 "key": method.id,
+                "package_names": method.packages,
             }
             attributes.update(title=method.title, keywords=f"{method.keywords}, {base.keywords}")
             if base is _TextureTool:

@@ -5,61 +5,240 @@ from __future__ import annotations
 import importlib.metadata
 import json
 import os
+import platform
 import re
 import sys
-from collections.abc import Sequence
+import sysconfig
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from qgis.PyQt.QtCore import QProcess, QProcessEnvironment
 
 from ..algorithms import networks
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError, comma_list
+from ..algorithms.optional_packages import (
+    PACKAGES,
+    SIGNATURE_REFUSED,
+    absent,
+    defect,
+    library,
+    version_key,
+)
 from ..algorithms.outputs.drafts import draft_folder
 from . import packages
+from .child_python import Failure, run_python
 
 _NEVER = {"numpy", "gdal"}
-_PIP = ["-m", "pip", "install", "--only-binary", ":all:", "--no-input", "--progress-bar", "off"]
-_TRY_IMPORTS = (
-    "import importlib, sys; sys.path += sys.argv[1:4]; "
-    "[importlib.import_module(name) for name in sys.argv[4:]]"
-)
+# The first pip that can say what it would install, without installing it.
+_PIP_VERSION = "22.2"
+_INSTALL = ["install", "--only-binary", ":all:", "--no-input", "--progress-bar", "off"]
+# Debian's pip refuses even a dry run without the first. Only --target ever writes.
+_PIP_VARIABLES = {
+    "PIP_BREAK_SYSTEM_PACKAGES": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_REQUIRE_VIRTUALENV": "0",
+    "PIP_USER": "0",
+}
+# Where QGIS has one of these, its version limits which wheels will fit.
+_SHARED = ("numpy", "scipy", "llvmlite", "joblib", "threadpoolctl", "pillow", "packaging", "pandas")
+# GDAL is loaded first, as in QGIS, since a clash with its libraries would crash QGIS.
+_TRY_IMPORTS = """
+import contextlib, importlib, sys
+sys.path += sys.argv[1:4]
+with contextlib.suppress(ImportError):
+    import osgeo.gdal_array
+for name in sys.argv[4:]:
+    importlib.import_module(name)
+"""
 _DOWNLOAD = (
     "import socket, sys, urllib.request; socket.setdefaulttimeout(120); "
     "urllib.request.urlretrieve(*sys.argv[1:])"
 )
 
 
-def install(wanted: dict[str, str], run_context: RunContext, weights: str = "") -> None:
-    """`wanted` maps modules to pip requirements. An optional package that fails spares the rest.
+@dataclass(frozen=True)
+class Sources:
+    """Where files come from: a folder of `wheels` or of `weights`, or else through the `proxy`."""
 
-    ResNet-18 comes with ONNX Runtime. It is downloaded, unless a folder of `weights` is given.
-    """
-    needed = packages.missing(wanted)
-    lacks_network = "onnxruntime" in wanted and not networks.RESNET_18.is_intact()
-    if not (needed or lacks_network or weights):
+    wheels: str = ""
+    weights: str = ""
+    proxy: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+def install(names: Sequence[str], run_context: RunContext, sources: Sources) -> None:
+    """Installs each package on its own, so that one that fails does not discard the others."""
+    if sources.wheels and not Path(sources.wheels).is_dir():
+        raise CanopyError(f"The folder of wheels '{sources.wheels}' does not exist.")
+    packages.activate()
+    with suppress(CanopyError):
+        library("numba")  # a defect that only shows on import is then reported below
+    lacks_weights = networks.RESNET_18.name in names and not networks.RESNET_18.is_intact()
+    lacking, failures = packages.missing(dict.fromkeys(names)), []
+    if not (lacking or lacks_weights or sources.weights):
         run_context.info("Everything is installed already.")
-    required = {module: needed.pop(module) for module in packages.REQUIRED if module in needed}
-    for group, target in ((required, packages.folder()), (needed, packages.optional_folder())):
-        if group:
-            _install_into(target, group, run_context)
-    if weights:
-        _copy_networks(Path(weights), lacks_network, run_context)
-    elif lacks_network:
-        _download_network(run_context)
-
-
-def _download_network(run_context: RunContext) -> None:
-    run_context.info(f"Downloading {networks.RESNET_18_URL} (47 MB).")
+    for index, name in enumerate(lacking):
+        part = run_context.part(index / len(lacking), (index + 1) / len(lacking))
+        try:
+            _install_package(name, sources, part)
+        except CanopyError as error:
+            if isinstance(error, Failure) and error.stops_all:
+                failures.append(f"Could not install {comma_list(lacking[index:])}. {error}")
+                break
+            failures.append(f"Could not install {name}. {error}")
     try:
-        with draft_folder(networks.folder()) as scratch:
-            draft = scratch / "model.safetensors"
-            arguments = ["-c", _DOWNLOAD, networks.RESNET_18_URL, str(draft)]
-            _run(python_program(), arguments, run_context)
-            networks.RESNET_18.install(draft)
+        _install_weights(
+            lacks_weights and not absent(networks.RESNET_18.name), sources, run_context
+        )
+    except CanopyError as error:
+        failures.append(f"Could not install the network's weights. {error}")
+    if failures:
+        ready = comma_list(name for name in names if not packages.missing([name]))
+        raise CanopyError("\n\n".join([*failures, f"Ready to use: {ready or 'none of them'}."]))
+
+
+def download_command(names: Iterable[str]) -> str:
+    """The command with which any computer fills a folder with the wheels that fit this QGIS."""
+    present = _installed_versions()
+    wanted = [str(each) for name in names for each in absent(name)]
+    wanted += [f"{name}=={present[name]}" for name in _SHARED if _is_plain(present.get(name, ""))]
+    if _has_old_pip(present):
+        wanted.append(f"pip>={_PIP_VERSION}")
+    words = ["python -m pip download --only-binary :all: --dest wheels"]
+    words += ["--python-version {}.{}".format(*sys.version_info)]
+    words += [f"--platform {tag}" for tag in _platform_tags()]
+    return " ".join([*words, *(f'"{each}"' for each in dict.fromkeys(wanted))])
+
+
+def _platform_tags() -> list[str]:
+    """pip adds the older versions of macOS itself, but not those of Linux's C library."""
+    machine = platform.machine()
+    if sys.platform == "darwin":
+        major, minor = version_key(platform.mac_ver()[0])
+        return [f"macosx_{major}_{minor if major == 10 else 0}_{machine}"]
+    if glibc := version_key(platform.libc_ver()[1]):
+        minors = (minor for minor in (17, 24, 26, 27, 28, 31, 34) if [2, minor] <= glibc)
+        return [f"manylinux2014_{machine}", *(f"manylinux_2_{n}_{machine}" for n in minors)]
+    return [re.sub(r"[-.]", "_", sysconfig.get_platform())]
+
+
+def _install_package(name: str, sources: Sources, run_context: RunContext) -> None:
+    """A failure leaves nothing behind."""
+    if defect(name):
+        raise CanopyError(defect(name))
+    needed = absent(name)
+    target = packages.optional_folder() if PACKAGES[name].optional else packages.folder()
+    if not needed:  # it came with an earlier package
+        return
+    run_context.info(f"Looking for a version of {name} that fits this QGIS.")
+    try:
+        with draft_folder(target.parent) as scratch:
+            draft = _fetch(list(map(str, needed)), scratch, sources, run_context)
+            run_context.info(f"Trying {name}.")
+            is_proven = _loads_in_child([each.module for each in needed], draft, run_context)
+            target.mkdir(exist_ok=True)
+            new = [entry.name for entry in draft.iterdir() if not (target / entry.name).exists()]
+            try:
+                for entry in new:
+                    (draft / entry).rename(target / entry)
+                packages.activate()
+                if not is_proven:
+                    library(name)
+            except BaseException:
+                for entry in (each for each in new if (target / each).exists()):
+                    (target / entry).rename(draft / entry)
+                raise
     except OSError as error:
-        raise CanopyError(f"Could not install into '{networks.folder()}': {error}") from error
-    run_context.info(f"Installed ResNet-18 in {networks.folder()}")
+        raise Failure(f"Could not write to '{target}': {error}") from error
+    run_context.info(f"Installed {name} in {target}")
+
+
+def _loads_in_child(modules: list[str], draft: Path, run_context: RunContext) -> bool:
+    """Tries the imports where a crash does no harm. Returns False if only QGIS itself can tell.
+
+    macOS checks signatures for each program, so QGIS may load what its `python` refuses. That
+    refusal is an ordinary error, which makes it safe to try in QGIS.
+    """
+    folders = map(str, (packages.folder(), packages.optional_folder(), draft))
+    try:
+        run_python(["-c", _TRY_IMPORTS, *folders, *modules], {}, run_context)
+    except Failure as failure:
+        if re.search(SIGNATURE_REFUSED, failure.output):
+            return False
+        raise
+    return True
+
+
+def _fetch(
+    requirements: list[str], scratch: Path, sources: Sources, run_context: RunContext
+) -> Path:
+    """Returns a new folder with what pip would add, if it may change nothing that is installed."""
+    present, program = _installed_versions(), ["-m", "pip"]
+    paths = (os.environ.get("PYTHONPATH"), str(packages.folder()), str(packages.optional_folder()))
+    variables = {**_PIP_VARIABLES, **sources.proxy}
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    offline = ["--no-index", "--find-links", sources.wheels] if sources.wheels else []
+
+    def pip(*arguments: object) -> None:
+        run_python([*program, *_INSTALL, *offline, *map(str, arguments)], variables, run_context)
+
+    if _has_old_pip(present):  # a newer one is used for this installation only
+        pip("--target", scratch / "tools", f"pip>={_PIP_VERSION}")
+        program = [str(scratch / "tools" / "pip")]
+    constraints, report, draft = (scratch / n for n in ("constraints.txt", "report.json", "new"))
+    pins = (f"{name}=={version}" for name, version in present.items() if _is_plain(version))
+    constraints.write_text("\n".join(pins), encoding="utf-8")
+    pip("--dry-run", "--report", report, "--constraint", constraints, *requirements)
+    run_context.advance(0.4)
+    found = (item["metadata"] for item in json.loads(report.read_bytes())["install"])
+    kept = _NEVER.union(present)
+    added = [f"{n['name']}=={n['version']}" for n in found if _canonical(n["name"]) not in kept]
+    if not added:
+        raise CanopyError(
+            "pip lists it as installed, but its files are missing or QGIS does not see them. "
+            "Remove it with the program that installed it, and try again."
+        )
+    pip("--no-deps", "--target", draft, *added)
+    run_context.advance(0.85)
+    return draft
+
+
+def _installed_versions() -> dict[str, str]:
+    present: dict[str, str] = {}
+    for distribution in importlib.metadata.distributions():
+        metadata = distribution.metadata
+        if metadata["Name"]:
+            present.setdefault(_canonical(metadata["Name"]), metadata["Version"] or "")
+    return present
+
+
+def _has_old_pip(present: Mapping[str, str]) -> bool:
+    return version_key(present.get("pip", _PIP_VERSION)) < version_key(_PIP_VERSION)
+
+
+def _is_plain(version: str) -> bool:
+    """Linux distributions give some packages versions that pip cannot read."""
+    return bool(re.fullmatch(r"[\d.]+((rc|a|b|post)\d+)?", version))
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _install_weights(needs_resnet: bool, sources: Sources, run_context: RunContext) -> None:
+    if sources.weights or (sources.wheels and needs_resnet):
+        _copy_networks(Path(sources.weights or sources.wheels), needs_resnet, run_context)
+    elif needs_resnet:
+        run_context.info(f"Downloading {networks.RESNET_18_URL} (47 MB).")
+        try:
+            with draft_folder(networks.folder()) as scratch:
+                draft = scratch / "model.safetensors"
+                arguments = ["-c", _DOWNLOAD, networks.RESNET_18_URL, str(draft)]
+                run_python(arguments, sources.proxy, run_context)
+                networks.RESNET_18.install(draft)
+        except OSError as error:
+            raise Failure(f"Could not write to '{networks.folder()}': {error}") from error
+        run_context.info(f"Installed ResNet-18 in {networks.folder()}")
 
 
 def _copy_networks(source: Path, needs_resnet: bool, run_context: RunContext) -> None:
@@ -76,117 +255,3 @@ def _copy_networks(source: Path, needs_resnet: bool, run_context: RunContext) ->
     for network, path in found.items():
         network.install(path)
         run_context.info(f"Installed {network.name} in {networks.folder()}")
-
-
-def _install_into(target: Path, needed: dict[str, str], run_context: RunContext) -> None:
-    """A failure leaves nothing behind."""
-    python = python_program()
-    try:
-        with draft_folder(target.parent) as scratch:
-            run_context.info(
-                f"Looking for versions of {comma_list(needed.values())} that fit this QGIS."
-            )
-            pins = _resolve(python, list(needed.values()), scratch, run_context)
-            run_context.advance(0.4)
-            draft = scratch / "packages"
-            _run(python, [*_PIP, "--no-deps", "--target", str(draft), *pins], run_context)
-            run_context.advance(0.85)
-            run_context.info("Trying the packages.")
-            modules = ["osgeo.gdal_array", *needed]
-            folders = map(str, (packages.folder(), target, draft))
-            _run(python, ["-c", _TRY_IMPORTS, *folders, *modules], run_context)
-            target.mkdir(exist_ok=True)
-            for entry in draft.iterdir():
-                if not (target / entry.name).exists():
-                    entry.rename(target / entry.name)
-    except OSError as error:
-        raise CanopyError(f"Could not install into '{target}': {error}") from error
-    packages.activate()
-    run_context.info(f"Installed in {target}")
-
-
-def python_program() -> str:
-    """QGIS's own Python. `sys.executable` can be QGIS itself, or another Python on the PATH."""
-    name = "python{}.{}".format(*sys.version_info)
-    prefix, beside = Path(sys.prefix), Path(sys.executable).parent
-    # The standard library's place is known even when the prefix was guessed from the PATH.
-    home = Path(os.__file__).parents[2]
-    candidates = [prefix / "python.exe", prefix / "bin" / name, home / "bin" / name]
-    for path in (*candidates, beside / "python", beside / "bin" / "python3"):
-        if path.is_file():
-            return str(path)
-    raise CanopyError(
-        "Could not find QGIS's Python. Install "
-        f"{comma_list(packages.missing().values())} the way that this QGIS was installed."
-    )
-
-
-def _resolve(
-    python: str, requirements: Sequence[str], scratch: Path, run_context: RunContext
-) -> list[str]:
-    """What pip would add, if it may change nothing that is installed."""
-    present: dict[str, str] = {}
-    for distribution in importlib.metadata.distributions():
-        if distribution.metadata["Name"]:
-            present.setdefault(_canonical(distribution.metadata["Name"]), distribution.version)
-    constraints, report = scratch / "constraints.txt", scratch / "report.json"
-    # Distributions give some packages versions that pip cannot read.
-    pins = [
-        f"{n}=={v}" for n, v in present.items() if re.fullmatch(r"[\d.]+((rc|a|b|post)\d+)?", v)
-    ]
-    constraints.write_text("\n".join(pins), encoding="utf-8")
-    options = ["--dry-run", "--report", str(report), "--constraint", str(constraints)]
-    _run(python, [*_PIP, *options, *requirements], run_context)
-    found = (item["metadata"] for item in json.loads(report.read_bytes())["install"])
-    kept = _NEVER.union(present)
-    return [
-        f"{new['name']}=={new['version']}" for new in found if _canonical(new["name"]) not in kept
-    ]
-
-
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def _run(python: str, arguments: Sequence[str], run_context: RunContext) -> None:
-    environment = QProcessEnvironment.systemEnvironment()
-    # Debian's pip refuses even a dry run without this. Only --target ever writes.
-    environment.insert("PIP_BREAK_SYSTEM_PACKAGES", "1")
-    environment.insert("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-    environment.insert("PIP_USER", "0")
-    environment.insert("PYTHONIOENCODING", "utf-8")
-    process = QProcess()
-    process.setProcessEnvironment(environment)
-    process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
-    process.start(python, list(arguments))
-    lines: list[str] = []
-    try:
-        running = True
-        while running:
-            process.waitForFinished(100)
-            running = process.state() != QProcess.ProcessState.NotRunning
-            while process.canReadLine():
-                lines.append(process.readLine().data().decode(errors="replace").strip())
-                if lines[-1].startswith(("Collecting", "Downloading", "Installing")):
-                    run_context.info(lines[-1].split(" (from ")[0])
-            run_context.check()
-    finally:
-        process.kill()
-        process.waitForFinished()
-    crashed = process.error() in (
-        QProcess.ProcessError.FailedToStart,
-        QProcess.ProcessError.Crashed,
-    )
-    if crashed or process.exitCode():
-        raise CanopyError(_explain("\n".join(lines[-12:]) or process.errorString()))
-
-
-def _explain(output: str) -> str:
-    if "No module named pip" in output:
-        return (
-            "QGIS's Python has no pip. On Debian or Ubuntu run 'sudo apt install python3-pip'; "
-            "elsewhere add pip with QGIS's installer. Then try again."
-        )
-    if "no such option" in output:
-        return "QGIS's pip is older than 22.2. Run 'python3 -m pip install --user -U pip', and try again."
-    return f"These were not installed. Check the connection and any proxy. The last lines were:\n{output}"

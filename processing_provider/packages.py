@@ -1,9 +1,8 @@
-"""The Python packages that the tools need and QGIS rarely brings."""
+"""The folders in the QGIS profile that hold the packages which CanopyMap has installed."""
 
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import os
 import sys
 from collections.abc import Iterable
@@ -12,34 +11,15 @@ from pathlib import Path
 from qgis.core import QgsApplication
 
 from ..algorithms.networks import FOLDER_VARIABLE, RESNET_18
+from ..algorithms.optional_packages import PACKAGES, absent, defect
 
-# Module, then the requirement for pip.
-REQUIRED = {
-    "numba": "numba>=0.56",
-    "sklearn": "scikit-learn>=1.2",
-    "skimage": "scikit-image>=0.19",
-    "scipy": "scipy",
-    "joblib": "joblib",
-}
-# Two regression learners, running on a cluster, and a network. macOS has no build of xgboost-cpu.
-OPTIONAL = {
-    "XGBoost": {"xgboost": "xgboost>=2" if sys.platform == "darwin" else "xgboost-cpu>=2"},
-    "CatBoost": {"catboost": "catboost>=1.2"},
-    "Dask": {"distributed": "distributed>=2023.1"},
-    RESNET_18.name: {"onnxruntime": "onnxruntime>=1.15"},
-}
-HOW_TO_INSTALL = (
-    "In QGIS, choose Raster ▸ CanopyMap ▸ Set up packages, and press Install. "
-    "Without a desktop: qgis_process run canopymap:installpackages"
-)
+REQUIRED = ("numba",)
+OPTIONAL = [name for name, package in PACKAGES.items() if package.optional]
+STANDARD = [name for name in PACKAGES if name not in (*REQUIRED, *OPTIONAL)]
 
 
-def package_name(requirement: str) -> str:
-    return requirement.split(">")[0]
-
-
-def with_optional(names: Iterable[str]) -> dict[str, str]:
-    return {**REQUIRED, **{key: need for name in names for key, need in OPTIONAL[name].items()}}
+def with_optional(names: Iterable[str]) -> list[str]:
+    return [*REQUIRED, *STANDARD, *names]
 
 
 def folder() -> Path:
@@ -65,14 +45,15 @@ def activate() -> None:
     os.environ.setdefault(FOLDER_VARIABLE, str(_root().with_name("networks")))
 
 
-def missing(wanted: dict[str, str] = REQUIRED) -> dict[str, str]:
-    """Looks without importing, which would take seconds."""
-    return {module: need for module, need in wanted.items() if not importlib.util.find_spec(module)}
+def missing(names: Iterable[str] = REQUIRED) -> list[str]:
+    """The packages that are absent, too old, or known to be broken."""
+    return [name for name in names if absent(name) or defect(name)]
 
 
-def is_complete(wanted: dict[str, str]) -> bool:
-    """Whether the packages are installed and, with ONNX Runtime, the network's weights too."""
-    return not missing(wanted) and ("onnxruntime" not in wanted or RESNET_18.path.is_file())
+def is_installable(name: str) -> bool:
+    """Whether the installer has something to add: the package, or the network's weights."""
+    lacks_weights = name == RESNET_18.name and not RESNET_18.path.is_file()
+    return bool(absent(name) or lacks_weights) and not defect(name)
 
 
 def _root() -> Path:

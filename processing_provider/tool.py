@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -21,9 +21,12 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
+from ..algorithms import registry
 from ..algorithms.context import Listener, RunContext
-from ..algorithms.errors import Cancelled, CanopyError, comma_list, forget_frames
-from . import packages, resources, settings
+from ..algorithms.declarations import Method
+from ..algorithms.errors import Cancelled, CanopyError, forget_frames
+from ..algorithms.optional_packages import import_failure, library
+from . import needs, packages, resources, settings
 from .input_sources import input_sources
 from .parameters import Parameter
 
@@ -54,7 +57,12 @@ class Tool(QgsProcessingAlgorithm):
     grid_inputs: ClassVar[Sequence[str]] = ("INPUT", "LAYERS")
     # Whether a field called 'class' is used when no class field is chosen.
     implies_class_field: ClassVar[bool] = False
-    needs: ClassVar[dict[str, str]] = packages.REQUIRED
+    # The packages that every run needs besides numba, and the parameters that choose methods.
+    package_names: ClassVar[Sequence[str]] = ()
+    method_choices: ClassVar[dict[str, Mapping[str, Method]]] = {}
+    # The parameter that gives a saved model to apply, whose parts may need packages too.
+    model_input: ClassVar[str] = ""
+    _needed: Sequence[needs.Need] = ()
     _host: ProjectHost | None = None
 
     def parameters(self) -> Sequence[Parameter]:
@@ -63,6 +71,17 @@ class Tool(QgsProcessingAlgorithm):
     def run_job(self, call: ToolCall) -> dict[str, Any] | None:
         """Runs the job and returns the values of `figures`. Output paths are added automatically."""
         raise NotImplementedError
+
+    def needed_packages(self, text: needs.ReadText) -> Iterator[needs.Need]:
+        """The packages that a run with these parameter values needs besides numba."""
+        yield from map(needs.Need, self.package_names)
+        choices = {"FEATURES": registry.FEATURES, "NETWORK": registry.NETWORKS}
+        for name, methods in {**choices, **self.method_choices}.items():
+            yield from needs.of_choices(methods, text(name))
+        if text("NETWORK_FILE"):
+            yield needs.Need("ResNet-18", "your own ONNX encoder")
+        if self.model_input:
+            yield from needs.of_saved_model(text(self.model_input))
 
     def check_early(self, call: ToolCall) -> None:
         """Quick checks before a workflow starts. `call` lacks the results of earlier steps."""
@@ -135,17 +154,23 @@ class Tool(QgsProcessingAlgorithm):
         # An error raised here would reach scripts without its message, so it waits for the run.
         self._call: ToolCall | CanopyError
         try:
-            self._require_packages()
+            needs.require([], "CanopyMap")
             from .call import ToolCall
             from .layers import crs_text
             from .loaded_layers import ProjectHost
 
             self._host = ProjectHost(context)
             self._call = call = ToolCall(self, parameters, context)
+            self._needed = list(self.needed_packages(call.text))
+            needs.require(self._needed, f"'{self.title}'")
             self._host.inputs = [*call.files, *input_sources(self, parameters, context)]
             self._host.crs = crs_text(call.crs) or None
         except (CanopyError, QgsProcessingException) as error:
             self._call = CanopyError(str(error))
+        except Exception as error:
+            if not (message := import_failure(error)):
+                raise
+            self._call = CanopyError(message)
         else:
             _unfinished[self] = feedback or QgsProcessingFeedback()
         return True
@@ -181,24 +206,21 @@ class Tool(QgsProcessingAlgorithm):
         _unfinished[self] = listener.feedback
         try:
             call.run_context.check()
+            for need in self._needed:  # a broken package must not show only after minutes of work
+                library(need.package)
             with call.run_context.running(), host.running(context) if host else nullcontext():
                 figures = self.run_job(call) or {}
-        except (CanopyError, Cancelled, MemoryError, ImportError) as error:
+        except Exception as error:
+            if not (message := _explained(error)):
+                raise
             forget_frames(error)
-            return _explained(error)
+            return message
         finally:
             _unfinished.pop(self, None)
         if host:
             host.name_raster_layers(call.written, context)
         call.finish()
         return {**call.written, **figures}
-
-    def _require_packages(self) -> None:
-        if packages.missing(self.needs):
-            packages.activate()  # another QGIS may have installed them since this one started
-        names = [packages.package_name(need) for need in packages.missing(self.needs).values()]
-        if names:
-            raise CanopyError(f"CanopyMap needs {comma_list(names)}. {packages.HOW_TO_INSTALL}")
 
 
 def explained_check(
@@ -213,14 +235,16 @@ def explained_check(
 
 
 def _explained(error: Exception) -> str:
+    """The message for an error that is no fault of CanopyMap's code, or else ''."""
     if isinstance(error, Cancelled):
         return "Cancelled. Nothing was written."
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer bands or features."
+    if isinstance(error, CanopyError):
+        return str(error)
     if isinstance(error, ImportError):
-        broken = f"A Python package on this computer is broken: {error}. Reinstall or remove it."
-        return f"{broken} {packages.HOW_TO_INSTALL}"
-    return str(error)
+        return import_failure(error) or f"A Python package on this computer is broken: {error}"
+    return import_failure(error)
 
 
 class _FeedbackListener(Listener):

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingModelAlgorithm
 
-from ..algorithms import registry
 from ..algorithms.errors import CanopyError, comma_list, forget_frames
 from ..algorithms.estimators.hierarchy import read_rules
 from ..algorithms.features.builder import RecipeBuilder
-from ..algorithms.options import split_list
-from . import packages
+from ..algorithms.optional_packages import library
+from . import needs
 from .call import ToolCall
+from .layers import plain
 from .tool import Tool
 
 _FILES = ("raster", "multilayer", "source", "file")
 _BAND_LISTS = {"KEEP": "Hyperion", "COMPONENT_BANDS": "Sentinel-2"}
-_METHODS = {**registry.CLASSIFIERS, **registry.DETECTORS, **registry.REGRESSORS}
 
 
 class EarlyChecks:
@@ -34,10 +34,15 @@ class EarlyChecks:
     ) -> None:
         self._calls: list[tuple[Tool, ToolCall]] = []
         self._error = ""
+        children = (step for _, step in sorted(workflow.childAlgorithms().items()))
+        steps = [
+            each for each in children if each.isActive() and isinstance(each.algorithm(), Tool)
+        ]
+        self._needed = [need for step in steps for need in _needs(step, parameters)]
         try:
-            for _, step in sorted(workflow.childAlgorithms().items()):
-                if step.isActive() and isinstance(step.algorithm(), Tool):
-                    self._prepare(step, parameters, context)
+            needs.require(self._needed, "This workflow")
+            for step in steps:
+                self._prepare(step, parameters, context)
             self._require_fields(workflow, parameters)
         except (CanopyError, QgsProcessingException) as error:
             forget_frames(error)
@@ -47,6 +52,8 @@ class EarlyChecks:
         calls, self._calls = self._calls, []
         if self._error:
             raise CanopyError(self._error)
+        for need in self._needed:
+            library(need.package)
         for tool, call in calls:
             with call.run_context.as_current():
                 _require_bands(call)
@@ -56,9 +63,6 @@ class EarlyChecks:
         tool, values = step.algorithm().createInstance(), _known_values(step, parameters)
         tool.initAlgorithm()
         definitions = tool.parameterDefinitions()
-        for definition in definitions:
-            if definition.type() == "enum":
-                _require_packages(definition, values.get(definition.name()))
         if isinstance(values.get("RULES"), str):
             read_rules(values["RULES"])
         files = (d for d in definitions if d.type() in _FILES)
@@ -111,20 +115,14 @@ def _require_bands(call: ToolCall) -> None:
             ) from None
 
 
-def _require_packages(definition: Any, value: Any) -> None:
-    items = value if isinstance(value, (list, tuple)) else [value]
-    chosen = {word.lower() for item in items if isinstance(item, str) for word in split_list(item)}
-    lacking = {
-        label: [
-            name for name in method.packages if packages.missing(packages.OPTIONAL.get(name, {}))
-        ]
-        for label, method in _METHODS.items()
-        if label.lower() in chosen
-    }
-    if names := list(dict.fromkeys(name for own in lacking.values() for name in own)):
-        raise CanopyError(
-            f"This workflow needs {comma_list(names)}. In QGIS, choose Raster ▸ CanopyMap ▸ Set up "
-            "packages, tick them and press Install. Without a desktop: qgis_process run "
-            f"canopymap:installpackages -- OPTIONAL={','.join(names)}. Or untick these under "
-            f"'{definition.description()}': {comma_list(k for k in lacking if lacking[k])}."
-        )
+def _needs(step: Any, parameters: dict[str, Any]) -> Iterator[needs.Need]:
+    tool, values = step.algorithm(), _known_values(step, parameters)
+
+    def text(name: str) -> str:
+        definition, value = tool.parameterDefinition(name), plain(values.get(name))
+        if value is None and definition:
+            value = plain(definition.defaultValue())
+        items = value if isinstance(value, (list, tuple)) else [value]
+        return ", ".join(str(item) for item in items if item is not None)
+
+    return tool.needed_packages(text)

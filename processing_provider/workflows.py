@@ -15,8 +15,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ..algorithms.errors import CanopyError, comma_list, forget_frames
-from . import packages, resources
+from ..algorithms.errors import CanopyError, forget_frames
+from ..algorithms.optional_packages import library
+from . import needs, resources
 from .input_sources import input_sources
 from .tool import explained_check
 
@@ -30,6 +31,7 @@ class Workflow(QgsProcessingModelAlgorithm):
     """A model whose id is its file's name, so that scripts do not depend on its title."""
 
     _checks: EarlyChecks | None = None
+    _refusal = ""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -72,10 +74,13 @@ class Workflow(QgsProcessingModelAlgorithm):
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> bool:
         self._sources = input_sources(self, parameters, context)
-        self._checks = None
-        if packages.missing():
-            packages.activate()  # another QGIS may have installed them since this one started
-        if not packages.missing():
+        self._checks, self._refusal = None, ""
+        try:
+            needs.require([], "CanopyMap")
+            library("numba")
+        except CanopyError as error:
+            self._refusal = str(error)
+        else:
             from .workflow_checks import EarlyChecks
 
             self._checks = EarlyChecks(self, self._completed(parameters), context)
@@ -84,9 +89,8 @@ class Workflow(QgsProcessingModelAlgorithm):
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: Any
     ) -> dict[str, Any]:
-        if packages.missing():
-            names = comma_list(map(packages.package_name, packages.missing().values()))
-            raise QgsProcessingException(f"CanopyMap needs {names}. {packages.HOW_TO_INSTALL}")
+        if self._refusal:
+            raise QgsProcessingException(self._refusal)
         from .workflow_outputs import run_staged
 
         def run(values: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -21,8 +22,6 @@ from support import (
     write_raster,
 )
 from workflows.small import write_stands
-
-from canopymap.processing_provider import packages
 
 
 def tools():
@@ -114,7 +113,7 @@ def test_species_detection_runs_on_rgb():
     ],
 )
 def test_a_workflow_stops_before_any_step(name, last_band, inputs, message, tmp_path, monkeypatch):
-    monkeypatch.setitem(packages.OPTIONAL, "XGBoost", {"a_module_that_is_not_installed": "absent"})
+    monkeypatch.setitem(sys.modules, "xgboost", None)
     log, stands = Log(), write_stands(tmp_path / "stands.gpkg")
     with pytest.raises(QgsProcessingException, match=message):
         run_workflow(name, log, ["red", "green", "blue", last_band], STANDS=stands, **inputs)

@@ -12,10 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from qgis.core import QgsApplication
-from support import IMAGE, POLYGONS, ROOT, read, run
+from support import IMAGE, POLYGONS, ROOT, read, report_text, run
 
 from canopymap.algorithms.kernels import COMPILING
+from canopymap.algorithms.optional_packages import PACKAGES
 from canopymap.processing_provider import packages
+
+SITES = f"TRAINING={POLYGONS}", "FIELD=class"
 
 
 def clean_profile(home, with_packages=True):
@@ -44,22 +47,25 @@ def call(*command, environment=None, check=True):
     return done.stdout + done.stderr
 
 
+def with_numba_alone(environment, folder):
+    """Python takes a module that is None for one that is not installed."""
+    others = {need.module for each in PACKAGES.values() for need in each.requirements} - {"numba"}
+    (folder / "hidden").mkdir()
+    (folder / "hidden/sitecustomize.py").write_text(
+        f"import sys\nsys.modules.update(dict.fromkeys({[*others, 'matplotlib', 'pandas']}))"
+    )
+    paths = filter(None, (str(folder / "hidden"), environment["PYTHONPATH"]))
+    return {**environment, "PYTHONPATH": ":".join(paths)}
+
+
+def run_tool(tool, environment, *settings, check=True):
+    command = "qgis_process", "run", f"canopymap:{tool}", "--", f"INPUT={IMAGE}"
+    return call(*command, *settings, environment=environment, check=check)
+
+
 def main_job(output, environment, check=True):
-    settings = [
-        f"INPUT={IMAGE}",
-        f"TRAINING={POLYGONS}",
-        "FIELD=class",
-        "TREES=20",
-        f"OUTPUT={output}",
-    ]
-    return call(
-        "qgis_process",
-        "run",
-        "canopymap:randomforest",
-        "--",
-        *settings,
-        environment=environment,
-        check=check,
+    return run_tool(
+        "randomforest", environment, *SITES, "TREES=20", f"OUTPUT={output}", check=check
     )
 
 
@@ -70,7 +76,7 @@ def expected_map():
     )
 
 
-def test_the_zip_runs_and_compiles_once(tmp_path, expected_map):
+def test_the_zip_runs_on_numba_alone_and_compiles_once(tmp_path):
     plugins, environment = clean_profile(tmp_path)
     path = tmp_path / "canopymap.zip"
     call(ROOT / "dev", "package", path)
@@ -83,9 +89,15 @@ def test_the_zip_runs_and_compiles_once(tmp_path, expected_map):
     assert not [
         name for name in names if re.search(r"/(dev$|tests/|\.|requirements)|\.(pyc|so|sh)$", name)
     ]
-    assert main_job(tmp_path / "map.tif", environment).count(COMPILING) == 1
-    assert COMPILING not in main_job(tmp_path / "map.tif", environment)
-    np.testing.assert_array_equal(read(tmp_path / "map.tif"), expected_map)
+    environment = with_numba_alone(environment, tmp_path)
+    settings = *SITES, f"OUTPUT={tmp_path}/map.tif", f"REPORT={tmp_path}/report.html"
+    assert run_tool("classify", environment, *settings).count(COMPILING) == 1
+    assert COMPILING not in run_tool("classify", environment, *settings)
+    expected = read(run("classify", INPUT=IMAGE, TRAINING=POLYGONS, FIELD="class")["OUTPUT"])
+    np.testing.assert_array_equal(read(tmp_path / "map.tif"), expected)
+    assert "% overall accuracy" in report_text(tmp_path / "report.html")
+    log = run_tool("kmeans", environment, f"OUTPUT={tmp_path}/c.tif", check=False)
+    assert "needs scikit-learn, which is not installed" in log
 
 
 def test_a_clone_in_a_clean_profile_installs_what_it_lacks(tmp_path, expected_map):
@@ -101,12 +113,16 @@ def test_a_clone_in_a_clean_profile_installs_what_it_lacks(tmp_path, expected_ma
             "qgis_process",
             "run",
             "canopymap:installpackages",
+            "--",
+            "STANDARD=false",
             environment={**environment, **pip_cache},
         )
         (folder,) = (tmp_path / "profiles/default/canopymap/packages").iterdir()
         assert (folder / "numba").is_dir()
         assert not [
-            path for name in ("numpy", "scipy", "osgeo") for path in folder.glob(f"{name}*")
+            path
+            for name in ("numpy", "scipy", "osgeo", "sklearn")
+            for path in folder.glob(f"{name}*")
         ]
     main_job(tmp_path / "map.tif", environment)
     np.testing.assert_array_equal(read(tmp_path / "map.tif"), expected_map)
@@ -124,11 +140,13 @@ sys.path += sys.argv[1:3]
 from canopymap.algorithms.jobs.classify import Outputs, classify
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.sites import read_sites
-import sklearn.ensemble
+from canopymap.algorithms.training.pipelines import method_named as method
+import numba
 sys.addaudithook(forbid)
 scene = Scene(sys.argv[3])
 sites = read_sites(sys.argv[4], "class", scene.grid.crs)
-result = classify(scene, sites, Outputs(sys.argv[5], report=sys.argv[5] + ".html"))
+outputs = Outputs(sys.argv[5], report=sys.argv[5] + ".html")
+result = classify(scene, sites, outputs, *map(method, sys.argv[6:]))
 from multiprocessing import resource_tracker
 print("RESULT", result.accuracy.confusion.overall > 0.6, started, resource_tracker._resource_tracker._pid)
 """
@@ -150,10 +168,11 @@ def test_pip_gives_the_algorithms_to_scripts_and_a_run_starts_no_process(tmp_pat
         "algorithms",
     }
     environment = {**os.environ, "PYTHONPATH": "", "XDG_CACHE_HOME": str(tmp_path)}
-    arguments = (tmp_path / "site", packages.folder(), IMAGE, POLYGONS, tmp_path / "map.tif")
-    assert "RESULT True [] None" in call(
-        sys.executable, "-c", SCRIPT, *arguments, environment=environment
-    )
+    command = sys.executable, "-c", SCRIPT, tmp_path / "site", packages.folder(), IMAGE, POLYGONS
+    # The installed copy runs a method with little to compile, and the checkout runs the default.
+    log = call(*command, tmp_path / "map.tif", "maximum likelihood", environment=environment)
+    assert "RESULT True [] None" in log
+    assert "RESULT True [] None" in call(*command, tmp_path / "map.tif")
 
 
 LIFE_CYCLE = """

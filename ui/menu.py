@@ -9,7 +9,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QMenu, QPushButton
 
-from ..algorithms.errors import comma_list
+from ..algorithms.optional_packages import absent
 from ..processing_provider import packages, resources
 
 if TYPE_CHECKING:
@@ -113,10 +113,13 @@ class Menu:
             self.show_panel()
 
     def _offer_install(self) -> None:
-        names = comma_list(map(packages.package_name, packages.missing().values()))
+        """Only numba is offered. A tool that needs another package says so when it is run."""
+        text, action = "Download the Python package numba into your QGIS profile?", "Install"
+        if not absent("numba"):
+            text, action = "The Python package numba in this QGIS cannot be used.", "Details"
         bar = self._iface.messageBar()
-        self._offer = bar.createMessage("CanopyMap", f"Download {names} into your QGIS profile?")
-        button = QPushButton("Install")
+        self._offer = bar.createMessage("CanopyMap", text)
+        button = QPushButton(action)
         button.clicked.connect(lambda: self._open_setup().install())
         self._offer.layout().addWidget(button)
         bar.pushWidget(self._offer, Qgis.MessageLevel.Warning, 0)

@@ -35,6 +35,7 @@ class ApplyModelTool(Tool):
     section = "Classify"
     keywords = "predict, classification, saved model, reuse, transfer, other date"
     figures = {"COUNT": "Number of trees"}  # noqa: RUF012
+    model_input = "MODEL"
 
     def parameters(self) -> Sequence[p.Parameter]:
         threshold_help = (

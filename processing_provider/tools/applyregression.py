@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ...algorithms.errors import CanopyError, comma_list
+from ...algorithms.networks import RESNET_18
 from ...algorithms.options import normalised_name
 from .. import parameters as p
 from .. import sinks
+from ..needs import Need, ReadText
 from ..tables import LayerRows, TableTool, plot_radius
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ class ApplyRegressionTool(TableTool):
     keywords = "predict, volume, biomass, stands, other region, transfer, prediction interval"
     tables = ("INPUT",)
     grid_inputs = ("IMAGE",)
+    model_input = "MODEL"
 
     def parameters(self) -> list[p.Parameter]:
         image_help = (
@@ -53,6 +57,11 @@ class ApplyRegressionTool(TableTool):
                 "OUTPUT", "Predictions", "Each row gets a prediction.", p.ANY_TABLE
             ),
         ]
+
+    def needed_packages(self, text: ReadText) -> Iterator[Need]:
+        """Without an image, the features come from the table, and no network runs."""
+        needed = super().needed_packages(text)
+        return (need for need in needed if text("IMAGE") or need.package != RESNET_18.name)
 
     def run_on(self, rows: dict[str, LayerRows], out: sinks.StagedOutputs, call: ToolCall) -> None:
         from ...algorithms.jobs.regress import apply_regression

@@ -37,6 +37,8 @@ class ClassifyObjectsTool(Tool):
     keywords = "obia, geobia, object-based, tree species, crowns, segments, parcels, crop type"
     figures = families.ACCURACY_FIGURES
     tables = ("OBJECTS",)
+    method_choices = {"LEARNER": CLASSIFIERS}  # noqa: RUF012
+    model_input = "SAVED_MODEL"
 
     def parameters(self) -> list[p.Parameter]:
         features_help = (

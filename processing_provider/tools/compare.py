@@ -36,6 +36,7 @@ class CompareTool(Tool):
     title = "Compare features and learners"
     section = "Assess"
     keywords = "benchmark, model selection, cross-validation, window size, best classifier, texture"
+    method_choices = {"LEARNERS": CLASSIFIERS, "FEATURE_SETS": FEATURES}  # noqa: RUF012
 
     def parameters(self) -> list[p.Parameter]:
         sets_help = f"Type one set per line, or use semicolons. Join with +: {', '.join(FEATURES)}."

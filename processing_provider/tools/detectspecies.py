@@ -42,6 +42,7 @@ class DetectSpeciesTool(FeatureTool):
     report_help = "Recall and, where it can be known, precision; the map and its area."
     figures = {"PRECISION": "Precision", "RECALL": "Recall", "F1": "F1"}  # noqa: RUF012
     implies_class_field = True
+    method_choices = {"METHOD": DETECTORS}  # noqa: RUF012
 
     def settings(self) -> Sequence[p.Parameter]:
         field_help = "Empty means the field 'class'. With no such field, every site is the target."

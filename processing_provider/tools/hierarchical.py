@@ -27,6 +27,7 @@ class HierarchicalTool(ClassifierTool):
     key = "hierarchical"
     title = "Hierarchical classification"
     keywords = "rules, thresholds, layered, decision, supervised, classification, knowledge"
+    method_choices = {"LEARNER": CLASSIFIERS}  # noqa: RUF012
 
     def settings(self) -> list[p.Parameter]:
         rules_help = (

@@ -34,6 +34,7 @@ class InventoryTotalsTool(TableTool):
     )
     tables = ("PLOTS", "ZONES")
     figures = {"TOTAL": "Total", "MARGIN": "Half of the total's 95 % interval"}  # noqa: RUF012
+    package_names = ("SciPy",)
 
     def parameters(self) -> list[p.Parameter]:
         zones_help = "Use polygons in any CRS. Without them, you get one total for the whole map."

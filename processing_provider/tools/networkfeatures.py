@@ -27,6 +27,7 @@ class NetworkFeaturesTool(FeatureTool):
     section = "Features"
     product = "Network features"
     keywords = "deep learning, cnn, resnet, onnx, embedding, encoder, transfer learning, texture"
+    package_names = (RESNET_18.name,)
 
     def settings(self) -> list[p.Parameter]:
         bands_help = (

@@ -36,6 +36,7 @@ class RegressionTool(TableTool):
     )
     tables = ("INPUT", "VALIDATION")
     figures = {"R2": "R²", "RMSE": "Root mean squared error"}  # noqa: RUF012
+    method_choices = {"LEARNER": registry.REGRESSORS, "SELECTION": registry.SELECTORS}  # noqa: RUF012
 
     def parameters(self) -> list[p.Parameter]:
         return [

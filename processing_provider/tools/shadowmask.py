@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .. import parameters as p
 from ..families import MaskTool, radiometry, role_parameters, scale_parameters, sensor_parameter
+from ..needs import Need, ReadText
 
 if TYPE_CHECKING:
     from ...algorithms.features.builder import RecipeBuilder
@@ -38,6 +40,10 @@ class ShadowMaskTool(MaskTool):
             p.number("THRESHOLD", "Shadow index (c3) threshold", threshold_help),
             *p.advanced(sensor_parameter(), *scale_parameters()),
         ]
+
+    def needed_packages(self, text: ReadText) -> Iterator[Need]:
+        if not text("THRESHOLD"):
+            yield Need("scikit-image", "the automatic threshold")
 
     def add_mask(self, builder: RecipeBuilder, call: ToolCall) -> str:
         from ...algorithms.features.masks import add_shadow_mask

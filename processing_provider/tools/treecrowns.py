@@ -31,6 +31,7 @@ class TreeCrownsTool(Tool):
     keywords = "tree detection, tree tops, count trees, delineation, CHM, watershed, orchard, ITC"
     figures = {"COUNT": "Number of trees", "PRECISION": "Precision", "RECALL": "Recall"}  # noqa: RUF012
     implies_class_field = True
+    model_input = "SAVED_MODEL"
 
     def parameters(self) -> list[p.Parameter]:
         examples_help = (
