@@ -73,7 +73,7 @@ def _bin_thresholds(column: np.ndarray) -> np.ndarray:
     ordered = np.sort(column).astype(float)
     steps = np.flatnonzero(np.diff(ordered))
     if steps.size >= _BINS:
-        ranks = np.arange(1, _BINS) * ordered.size // _BINS
+        ranks = np.arange(1, _BINS, dtype=np.int64) * ordered.size // _BINS
         steps = np.unique(steps[np.searchsorted(steps, ranks).clip(max=steps.size - 1)])
     return (ordered[steps] + ordered[steps + 1]) / 2
 

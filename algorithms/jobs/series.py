@@ -32,7 +32,7 @@ def write_composite(
         crop = region.on(series.grid, context)
         outputs = list(zip(paths, (Layout(compositor.bands), Layout.named(["clear dates"]))))
         tiles = series.tiles(crop.window, 4 * len(series.bands) + 2 * len(series.acquisitions))
-        pixels = np.zeros(2, int)
+        pixels = np.zeros(2, np.int64)
         for _, (_, counts) in write_tiles(
             lambda tile: compositor.compute(series.read(tile)), tiles, outputs, crop, context
         ):
@@ -73,7 +73,7 @@ def write_time_series(
         crop = region.on(series.grid, context)
         layouts = [*(Layout(part.bands) for part in parts), Layout.named(["empty"])]
         outputs = list(zip([*filter(None, paths), None], layouts))
-        tiles, pixels = series.tiles(crop.window, working_bands), np.zeros(2, int)
+        tiles, pixels = series.tiles(crop.window, working_bands), np.zeros(2, np.int64)
         for _, blocks in write_tiles(compute, tiles, outputs, crop, context):
             pixels += np.sum(blocks[-1] == 1), np.sum(blocks[-1] >= 0)
         _warn_of_gaps(pixels, context)

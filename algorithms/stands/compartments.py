@@ -35,7 +35,7 @@ class Compartments:
 
     @classmethod
     def whole(cls, grid: Grid) -> Compartments:
-        starts = np.arange(grid.height) * grid.width
+        starts = np.arange(grid.height, dtype=np.int64) * grid.width
         runs = Runs(starts * 0, starts, starts + grid.width)
         return cls(["Whole map"], grid, 1, runs, np.array([grid.window.pixels]))
 

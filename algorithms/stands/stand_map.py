@@ -98,7 +98,7 @@ def _cell_side(model: Model, grid: Grid) -> int:
 
 
 def _cell_runs(tile: Window, side: int, grid: Grid) -> Runs:
-    rows = np.arange(tile.top * side, min(tile.bottom * side, grid.height))[:, None]
+    rows = np.arange(tile.top * side, min(tile.bottom * side, grid.height), dtype=np.int64)[:, None]
     columns = np.arange(tile.left, tile.right)
     owner = (rows // side - tile.top) * tile.width + columns - tile.left
     ends = (
