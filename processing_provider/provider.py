@@ -30,6 +30,10 @@ class Provider(QgsProcessingProvider):
     def defaultRasterFileExtension(self) -> str:
         return "tif"
 
+    def defaultRasterFileFormat(self) -> str:
+        """QGIS 4 asks for this instead of the extension."""
+        return "GTiff"
+
     def load(self) -> bool:
         settings.register()
         self.refreshAlgorithms()
