@@ -5,6 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+# Few laptops have AVX-512, so the kernels are held to AVX2. This must precede numba's import.
+if "avx512f" in Path("/proc/cpuinfo").read_text():
+    os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="")
+
 import harness
 from qgis.core import Qgis
 

@@ -22,7 +22,7 @@ def as_trees(forest):
     return Trees.join(trees, forest.n_features_in_)
 
 
-@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 5), st.integers(1, 200))
+@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 5), st.integers(1, 600))
 def test_scores_equal_scikit_learn(seed, trees, min_samples_leaf, pixels):
     random = np.random.default_rng(seed)
     # Neighbouring floats, so that thresholds fall between values that float32 can hold.
@@ -43,7 +43,7 @@ def real_forest():
     return pixels, RandomForestClassifier(100, random_state=0).fit(pixels.T[::20], classes[::20])
 
 
-def test_stopping_early_gives_scikit_learns_classes(real_forest):
+def test_a_large_forest_gives_scikit_learns_classes(real_forest):
     pixels, forest = real_forest
     expected = forest.predict_proba(pixels.T)
     clear = np.diff(np.sort(expected)[:, -2:])[:, 0] > 1e-5
@@ -51,6 +51,16 @@ def test_stopping_early_gives_scikit_learns_classes(real_forest):
     found = trees.predict(pixels)
     np.testing.assert_array_equal(found[clear], expected.argmax(axis=1)[clear])
     np.testing.assert_array_equal(found, trees.decision_function(pixels).argmax(axis=0))
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 8, 255, 256, 257, 5000])
+def test_every_vote_is_counted_when_all_trees_agree(count):
+    """The counters have just enough binary digits. A missing value goes to the right."""
+    links = np.array([1, -1, -1]), np.array([2, -1, -1])
+    stump = Tree(np.zeros(3, int), np.zeros(3), *links, np.array([[0, 0], [1, 0], [0, 1.0]]))
+    values = np.float32([[-1, 0, 1e-30, np.inf, np.nan]])
+    found = Trees.join([stump] * count, 1).decision_function(values)
+    np.testing.assert_array_equal(found, [[1, 1, 0, 0, 0], [0, 0, 1, 1, 1]])
 
 
 def test_a_pixels_scores_ignore_its_companions(real_forest):

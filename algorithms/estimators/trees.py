@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..learning.decision import decide
 from ..learning.estimator import Predictor
 from ..stored import expect, expect_array
 from .tree_kernel import find_leaves, sum_leaves
@@ -82,15 +81,11 @@ class Trees(Predictor):
         return self.features, self.leaves.shape[1]
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
-        return self._walk(values, False)
-
-    def predict(self, values: np.ndarray) -> np.ndarray:
-        return decide(self._walk(values, self._votes)).classes
-
-    @cached_property
-    def _votes(self) -> bool:
-        """Whether no tree can move a score by more than 1, which stopping early relies on."""
-        return self.leaves.shape[1] > 1 and bool(self.leaves.min() >= 0 and self.leaves.max() <= 1)
+        expect(len(values) == self.features, "number of features")
+        out = np.empty((self.leaves.shape[1], values.shape[1]), np.float32)
+        values = np.ascontiguousarray(values, np.float32)
+        sum_leaves(values, self._order_by_leaf(values), *self._packed, out)
+        return out
 
     @cached_property
     def _packed(self) -> tuple[np.ndarray, ...]:
@@ -98,16 +93,12 @@ class Trees(Predictor):
         splits = np.column_stack([row, self.threshold.view(np.int32), self.children])
         # Most leaves hold one class, so list only what is not zero.
         leaf, score = np.nonzero(self.leaves)
-        first = np.searchsorted(leaf, np.arange(len(self.leaves) + 1))
-        parts = (used, self.roots, splits, first, score)
-        return (*(np.array(part, np.int32, order="C") for part in parts), self.leaves[leaf, score])
-
-    def _walk(self, values: np.ndarray, stop_when_decided: bool) -> np.ndarray:
-        expect(len(values) == self.features, "number of features")
-        out = np.empty((self.leaves.shape[1], values.shape[1]), np.float32)
-        values = np.ascontiguousarray(values, np.float32)
-        sum_leaves(values, self._order_by_leaf(values), *self._packed, stop_when_decided, out)
-        return out
+        amount, counts = self.leaves[leaf, score], np.bincount(leaf, minlength=len(self.leaves))
+        whole = (amount == 1) & (counts[leaf] == 1)
+        vote = np.full(len(self.leaves), -1)
+        vote[leaf[whole]] = score[whole]
+        parts = (used, self.roots, splits, vote, np.append(0, np.cumsum(counts)), score)
+        return (*(np.array(part, np.int32, order="C") for part in parts), amount)
 
     def leaves_reached(self, values: np.ndarray, tree: int = 0) -> np.ndarray:
         """The row of `leaves` where each pixel ends in one tree."""
@@ -116,10 +107,9 @@ class Trees(Predictor):
         return find_leaves(values, root, self.feature, self.threshold, self.children)
 
     def _order_by_leaf(self, values: np.ndarray) -> np.ndarray:
-        """An order for the pixels in which those that share leaves in a few trees are adjacent."""
-        order = np.arange(values.shape[1], dtype=np.uint32)
+        """An order for the pixels in which those that share a leaf of the first tree are adjacent."""
         # Sorting pays only for many large trees.
-        for tree in range(min(self.feature.size // 4000, self.roots.size // 20, 2)):
-            keys = self.leaves_reached(values, tree).astype(np.uint16)
-            order = order[np.argsort(keys[order], kind="stable")]
-        return order
+        if self.feature.size < 4000 or self.roots.size < 20:
+            return np.arange(values.shape[1], dtype=np.uint32)
+        leaves = self.leaves_reached(values).astype(np.uint16)
+        return np.argsort(leaves, kind="stable").astype(np.uint32)
