@@ -6,7 +6,7 @@ from labelled_images import DENSE
 from osgeo import gdal
 from rivals import map_with_scikit_learn
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree._tree import NODE_DTYPE
+from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from canopymap.algorithms.model.file import load_model
 
@@ -56,6 +56,7 @@ def in_scikit_learn(trees):
         nodes["threshold"][is_split] = trees.threshold[splits]
         values[~is_split, 0] = trees.leaves[~visited[~is_split]]
         state = {"max_depth": 0, "node_count": visited.size, "nodes": nodes, "values": values}
+        estimator.tree_ = Tree(features, np.array([classes]), 1)
         estimator.tree_.__setstate__(state)
     return forest
 

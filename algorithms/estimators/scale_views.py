@@ -221,7 +221,7 @@ class ScaleEstimator(Estimator):
         predictor = ScaleViews(
             len(samples.features), columns, tuple(views), tuple(weights.values())
         )
-        facts = {"Learner": "Linear discriminants and extra trees"}
+        facts = {"Classifier": "Linear discriminants and extra trees"}
         if len(self.views) > 1:
             sizes = [
                 self.pixel_size * 2**level for level in (base, max({*weights} - {_NETWORK}) + 1)

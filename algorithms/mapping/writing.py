@@ -114,7 +114,7 @@ def write_features(
     names = recipe.outputs
     outputs = [(path, Layout(recipe.bands(reader.scene)))]
     tiles = reader.tiles(names, crop.window)
-    shared = reader.scene.files * anywhere
+    shared = reader.scene.files if anywhere else ()
     for _ in write_tiles(
         lambda tile: [reader.read(names, tile)], tiles, outputs, crop, context, shared
     ):
