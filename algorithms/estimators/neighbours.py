@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .. import limits
-from ..context import RunContext, current_context
+from ..context import RunContext
 from ..features.pca import project
 from ..kernels import kernel
 from ..learning.dataset import Dataset
 from ..learning.estimator import Estimator, Fit, Predictor
 from ..learning.scaling import feature_scales, proportions
 from ..stored import Stored, expect, expect_array
+from .neighbour_search import NeighbourSearch
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +46,16 @@ class PointIndex(Stored):
         axes = np.linalg.eigh(centred @ centred.T)[1].T[::-1] / scale
         return cls(means, axes, np.ascontiguousarray(project(values, means, axes).T))
 
+    def rotated(self, values: np.ndarray) -> np.ndarray:
+        return project(values, self.means, self.axes)
+
     def nearest(self, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and indices, each (n, count), nearest first."""
-        # An overflow lies far from every point, but the tree would refuse it.
-        rotated = np.nan_to_num(project(values, self.means, self.axes).T, copy=False)
-        step, batches = max(100_000 // self.means.size, 500), []
-        for first in range(0, max(len(rotated), 1), step):
-            current_context().check()
-            batches.append(self._tree.query(rotated[first : first + step], range(1, count + 1)))
-        distances, indices = map(np.concatenate, zip(*batches))
-        return distances, indices
+        return self._search.nearest(self.rotated(values), count)
 
     @cached_property
-    def _tree(self) -> Any:
-        from scipy.spatial import cKDTree
-
-        return cKDTree(self.points, 24, balanced_tree=False)
+    def _search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.points, np.arange(len(self.points)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +85,14 @@ class NeighbourVote(Predictor):
         return bool(self.limit)
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
-        distances, indices = self.index.nearest(values, self.count)
-        # Distance takes less than a tenth of a vote off a whole class, so it only breaks ties.
-        votes = 1 - distances / np.maximum(distances[:, -1:], 1e-30) / (10 * self.count)
-        votes *= distances <= (self.limit or np.inf)
-        pixels = len(votes)
-        cells = self.labels[indices] * np.int64(pixels) + np.arange(pixels)[:, None]
-        totals = np.bincount(cells.ravel(), votes.ravel(), self.classes * pixels)
-        totals = totals.reshape(self.classes, pixels).astype(np.float64)
+        distances, labels = self._search.nearest(self.index.rotated(values), self.count)
+        totals = np.zeros((self.classes, len(labels)))
+        _vote(distances, labels, float(self.limit or np.inf), totals)
         return proportions(totals).astype(np.float32)
+
+    @cached_property
+    def _search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.index.points, self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +115,19 @@ class NeighbourMean(Predictor):
 
     def decision_function(self, values: np.ndarray) -> np.ndarray:
         expect(len(values) == len(self.rows), "number of features")
-        return _means(values, self.rows, self.target, self.neighbours)[None]
+        means = np.empty(values.shape[1], np.float32)
+        centre = self.rows.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
+        # Tables have too many independent fields for a tree. A matrix product estimates every
+        # distance instead, and only the rows that may be near are measured.
+        with np.errstate(over="ignore", invalid="ignore"):
+            rows, queries = self.rows - centre, values - centre
+            row_norms, norms = _squared_norms(rows), _squared_norms(queries)
+            step = 2**22 // self.target.size + 1
+            for part in (np.s_[first : first + step] for first in range(0, means.size, step)):
+                products, given = queries[:, part].T @ rows, values[:, part].T.copy()
+                estimates = products, norms[part], row_norms
+                _means(given, self.rows, self.target, self.neighbours, *estimates, means[part])
+        return means[None]
 
 
 @dataclass(frozen=True)
@@ -150,34 +155,70 @@ class Neighbours(Estimator):
         return Fit(vote, facts={"Neighbours": f"{count}", "Pixels trained on": f"{len(samples):,}"})
 
 
+def _squared_norms(values: np.ndarray) -> np.ndarray:
+    """NaN where an estimate could overflow, so that the distance is measured instead."""
+    squares = np.einsum("ij,ij->j", values, values)
+    return np.where(squares < 1e37, squares + np.float32(1e-30), np.float32("nan"))
+
+
 @kernel
-def _means(values: np.ndarray, rows: np.ndarray, target: np.ndarray, count: int) -> np.ndarray:
-    """Tables have too many independent fields for a tree, so every distance is measured."""
-    means, nearest = np.empty(values.shape[1], np.float32), np.empty(count, np.float32)
-    squares = np.empty((32, target.size), np.float32)
-    for first in range(0, means.size, len(squares)):
-        queries = min(len(squares), means.size - first)
-        squares[:] = 0
-        # Each block of rows stays in the processor's cache for all the queries of a batch.
-        for start in range(0, target.size, 256):
-            for feature in range(len(rows)):
-                others = rows[feature, start : start + 256]
-                for query in range(queries):
-                    value, sums = values[feature, first + query], squares[query, start:]
-                    for row in range(others.size):
-                        sums[row] += (others[row] - value) * (others[row] - value)
-        for query in range(queries):
-            distances, nearest[:] = squares[query], np.inf
-            for distance in distances:
-                if distance < nearest[-1]:
-                    position = count - 1
-                    while position and nearest[position - 1] > distance:
-                        nearest[position] = nearest[position - 1]
-                        position -= 1
-                    nearest[position] = distance
-            total, neighbours = 0.0, 0
-            for row in range(distances.size):
-                if distances[row] <= nearest[-1]:
-                    total, neighbours = total + target[row], neighbours + 1
-            means[first + query] = total / neighbours
-    return means
+def _insert(ascending: np.ndarray, value: np.float32) -> None:
+    if value < ascending[-1]:
+        position = ascending.size - 1
+        while position and ascending[position - 1] > value:
+            ascending[position] = ascending[position - 1]
+            position -= 1
+        ascending[position] = value
+
+
+@kernel
+def _means(
+    queries: np.ndarray,
+    rows: np.ndarray,
+    target: np.ndarray,
+    count: int,
+    products: np.ndarray,
+    query_norms: np.ndarray,
+    row_norms: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    nearest, error = np.empty(count, np.float32), np.float32((len(rows) + 8) * 2.0**-21)
+    candidates, squares = np.empty(target.size, np.int64), np.empty(target.size, np.float32)
+    for query in range(len(queries)):
+        # What rounding does to an estimate is within `error` times the sum of the two norms.
+        norm, lowest = query_norms[query], products[query]
+        for row in range(lowest.size):
+            norms = norm + row_norms[row]
+            lowest[row] = norms - error * norms - (lowest[row] + lowest[row])
+        nearest[:], bound, size, kept = np.inf, np.float32(np.inf), 0, 0
+        for row in range(lowest.size):
+            if not lowest[row] > bound:
+                _insert(nearest, lowest[row] + (error + error) * (norm + row_norms[row]))
+                candidates[size], bound = row, nearest[-1]
+                size += 1
+        nearest[:] = np.inf
+        for row in candidates[:size]:
+            if not lowest[row] > bound:
+                square = np.float32(0)
+                for feature in range(len(rows)):
+                    gap = rows[feature, row] - queries[query, feature]
+                    square += gap * gap
+                _insert(nearest, square)
+                candidates[kept], squares[kept] = row, square
+                kept += 1
+        total, neighbours = 0.0, 0
+        for index in range(kept):
+            if squares[index] <= nearest[-1]:
+                total, neighbours = total + target[candidates[index]], neighbours + 1
+        means[query] = total / neighbours
+
+
+@kernel
+def _vote(distances: np.ndarray, labels: np.ndarray, limit: float, totals: np.ndarray) -> None:
+    count = distances.shape[1]
+    for pixel in range(len(distances)):
+        farthest = max(distances[pixel, -1], 1e-30)
+        for k in range(count):
+            # Distance takes less than a tenth of a vote off a whole class, so it only breaks ties.
+            vote = 1 - distances[pixel, k] / farthest / (10 * count)
+            totals[labels[pixel, k], pixel] += vote * (distances[pixel, k] <= limit)
