@@ -70,6 +70,9 @@ def main():
                 options=f"-co COMPRESS=DEFLATE -co ZLEVEL=1 -co BIGTIFF=YES {options}",
             )
             packed[f"glcm/{layout}"] = {"INPUT": path, "BANDS": 4}
+        virtual = scratch(f"strips{side}.vrt")
+        gdal.BuildVRT(virtual, [scratch(f"strips{side}.tif")])
+        packed["glcm/VRT of strips"] = {"INPUT": virtual, "BANDS": 4}
         calls.append(
             {
                 **inputs.calls(),

@@ -1,14 +1,18 @@
 """Reading a file in parts, through several handles, gives what GDAL gives at once."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from osgeo import gdal
 from support import temporary, write_raster
 
 from canopymap.algorithms.arrays import by_cell, value_counts
+from canopymap.algorithms.context import Resources, RunContext
+from canopymap.algorithms.raster import runner
+from canopymap.algorithms.raster.handles import Handles
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.raster.source import Raster
 from canopymap.algorithms.raster.window import Window
@@ -38,6 +42,36 @@ def test_any_window_of_any_layout(layout, numbers, place):
     expected = np.pad(whole, ((0, 0), (0, 700), (0, 1300)), constant_values=np.nan)
     found = Raster(masked_file(layout)).read(numbers, Window(top, left, top + height, left + width))
     np.testing.assert_array_equal(found, expected[:, top : top + height, left : left + width])
+
+
+def virtual(kind):
+    """A VRT that shows `VALUES`, from compressed files in strips."""
+    path, whole = temporary("image.vrt"), write_raster(VALUES, options=["COMPRESS=DEFLATE"])
+    parts = {
+        "stack": [f"-b {number}" for number in (1, 2, 3)],
+        "mosaic": [f"-srcwin {x} {y} 650 350" for x in (0, 650) for y in (0, 350)],
+    }
+    files = [temporary("part.tif") for _ in parts.get(kind, [])]
+    for file, options in zip(files, parts.get(kind, [])):
+        gdal.Translate(file, whole, options=f"-co COMPRESS=DEFLATE {options}")
+    if kind == "warped":
+        gdal.Warp(path, whole, format="VRT")
+    else:
+        sources = [virtual("mosaic")] if kind == "nested" else files or [whole]
+        gdal.BuildVRT(path, sources, separate=kind == "stack")
+    return path
+
+
+@pytest.mark.parametrize("kind", ["plain", "stack", "mosaic", "nested", "warped"])
+def test_a_vrt_over_strips_gives_each_strip_to_one_handle_and_keeps_to_the_budget(kind):
+    path, context = virtual(kind), RunContext(resources=Resources(3, 2 << 20))
+    with context.as_current():
+        assert len(Handles(path, kind).parts(Window(0, 0, 1, 1300))) == 1
+        raster, before = Raster(path), gdal.GetCacheUsed()
+    tiles = raster.grid.window.split(200, 500)
+    for tile, found in zip(tiles, runner.run(partial(raster.read, [1, 2, 3]), tiles, context)):
+        np.testing.assert_array_equal(found, VALUES[(..., *tile.within(raster.grid.window))])
+    assert gdal.GetCacheUsed() - before < context.memory_bytes < VALUES.nbytes
 
 
 def test_bands_of_different_types_keep_their_own_values_and_nodata():

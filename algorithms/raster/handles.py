@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from weakref import WeakSet
 
 import numpy as np
 from osgeo import gdal
 
 from ..context import current_context
+from ..errors import CanopyError
 from .gdal_errors import gdal_errors
 from .storage import Storage
 from .window import Window
@@ -25,6 +26,12 @@ class _Handle:
         self.dataset: gdal.Dataset = None
         self.minimum_cached = gdal.GetCacheUsed()
         _ALL.add(self)
+
+    def empty_cache(self) -> None:
+        if self.dataset and _is_virtual(self.dataset):
+            self.dataset = None  # flushing a VRT leaves many of its sources' blocks in the cache
+        elif self.dataset:
+            self.dataset.FlushCache()
 
 
 class _AllHandles:
@@ -48,8 +55,7 @@ class _AllHandles:
             for handle in self._handles:
                 if handle.lock.acquire(blocking=False):
                     try:
-                        if dataset := handle.dataset:
-                            dataset.FlushCache()
+                        handle.empty_cache()
                     finally:
                         handle.lock.release()
             self._minimum_cached = gdal.GetCacheUsed()
@@ -68,8 +74,7 @@ class Handles:
         self._path, self._name = path, name
         self._handles = [_Handle() for _ in range(current_context().resources.threads)]
         with self.dataset() as dataset:
-            first = dataset.GetRasterBand(1) if dataset.RasterCount else None
-            width, height = first.GetBlockSize() if first else (1, 1)
+            width, height = block_size(dataset)
         self._width = -(-_CELL_SIDE // width) * width
         self._height = max(_CELL_SIDE**2 // self._width, 128, height) // height * height
 
@@ -84,7 +89,7 @@ class Handles:
             cached = gdal.GetCacheUsed()
             handle.minimum_cached = min(handle.minimum_cached, cached)
             if cached - handle.minimum_cached > current_context().memory_bytes // 5:
-                handle.dataset.FlushCache()
+                handle.empty_cache()
                 handle.minimum_cached = gdal.GetCacheUsed()
             _ALL.trim(current_context().memory_bytes // 4)
 
@@ -135,6 +140,27 @@ class Handles:
     def close(self) -> None:
         for handle in self._handles:
             handle.dataset = None
+
+
+def _is_virtual(dataset: gdal.Dataset) -> bool:
+    return bool(dataset.GetDriver().ShortName == "VRT")
+
+
+def block_size(dataset: gdal.Dataset, nesting: int = 3) -> tuple[int, int]:
+    """The width and height of what is decoded at once. For a VRT, that depends on its sources."""
+    sizes = [tuple(dataset.GetRasterBand(1).GetBlockSize()) if dataset.RasterCount else (1, 1)]
+    files = dataset.GetFileList() if nesting and _is_virtual(dataset) else None
+    sources = [file for file in files or [] if file != dataset.GetDescription()]
+    # A mosaic may have thousands of sources, so a few stand for all.
+    for path in sources[:: len(sources) // 3 + 1]:
+        # A missing source is reported when its pixels are read.
+        with suppress(CanopyError), gdal_errors("open a source", writes=False):
+            source = gdal.OpenEx(path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
+            width, height = block_size(source, nesting - 1)
+            # Strips may start at any column of a mosaic, so its cells span its whole width.
+            is_striped = width == source.RasterXSize and height < width
+            sizes.append((dataset.RasterXSize if is_striped else width, height))
+    return max(reversed(sizes), key=lambda size: size[0])
 
 
 def _box(window: Window) -> tuple[int, int, int, int]:
