@@ -66,6 +66,24 @@ def test_any_image_in_any_tiles_equals_scikit_image(seed, levels, gaps, tile_siz
     np.testing.assert_array_equal(read(found), profile(values, (1, 3)))
 
 
+@pytest.mark.parametrize("tile_size", [16, 512])
+@pytest.mark.parametrize("unit", [1, 0.25])
+def test_many_radii_along_a_winding_ridge(tile_size, unit):
+    y, x = np.mgrid[-35:35, -45:45]
+    values = np.where(np.sin(np.hypot(x, y) + np.arctan2(y, x)) > 0, 20 - np.hypot(x, y), -60)
+    values[29:42, 39:52], radii = 20, (1, 2, 3, 4, 6, 9)
+    values = np.rint(values).astype(np.float32) * np.float32(unit)
+    expected = profile(values, radii)
+    steps = [np.abs(np.diff([values, *side], axis=0)) for side in np.split(expected, 2)]
+    use_tiles_of(tile_size)
+    given = {"INPUT": write_raster(values), "RADII": "1-4, 6, 9", "FILL": "none"}
+    for differences, bands in ((False, expected), (True, np.concatenate(steps))):
+        found = run("morphologicalprofile", **given, DIFFERENCES=differences)["OUTPUT"]
+        np.testing.assert_array_equal(read(found), bands)
+        step = Profile(("band",), radii, differences, 256, 0)
+        np.testing.assert_array_equal(step.compute(values[None]), bands)
+
+
 @pytest.mark.parametrize("kind", ["uint8", "uint16", "float32"])
 def test_a_real_band_whole_and_tiled(kind):
     bands = read_valid(IMAGE)[:, :300, :320]

@@ -9,15 +9,19 @@ import numpy as np
 from ..kernels import kernel
 
 
-def erode(values: np.ndarray, radius: int, margin: int = 0) -> np.ndarray:
-    """Return the minimum of unsigned `values` over x² + y² ≤ radius², without `margin` on each side.
+def erode(
+    values: np.ndarray, radius: int, margin: int = 0, out: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the minimum of `values` over x² + y² ≤ radius², without `margin` on each side.
 
-    Pixels past the array's edge are ignored.
+    Pixels past the array's edge are ignored. The values must not be NaN.
     """
-    shape = [side - 2 * margin for side in values.shape]
-    out = np.full(shape, np.iinfo(values.dtype).max, values.dtype)
+    top = values.dtype.type(np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).max)
+    if out is None:
+        out = np.empty([side - 2 * margin for side in values.shape], values.dtype)
+    out.fill(top)
     reaches = np.array([math.isqrt(radius**2 - y**2) for y in range(radius + 1)])
-    _erode(np.ascontiguousarray(values), reaches, margin, np.iinfo(values.dtype).max, out)
+    _erode(np.ascontiguousarray(values), reaches, margin, top, out)
     return out
 
 
@@ -34,7 +38,9 @@ def _minimum_in_place(out: np.ndarray, other: np.ndarray) -> None:
 
 
 @kernel
-def _erode(values: np.ndarray, reaches: np.ndarray, margin: int, top: int, out: np.ndarray) -> None:
+def _erode(
+    values: np.ndarray, reaches: np.ndarray, margin: int, top: float, out: np.ndarray
+) -> None:
     """Each source row is widened chord by chord, and lowers the rows that the chord reaches."""
     radius, span = reaches.size - 1, values.shape[1] + 2 * (reaches.size - 1)
     chord, spare = np.empty(span, values.dtype), np.empty(span, values.dtype)

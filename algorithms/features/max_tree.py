@@ -1,137 +1,120 @@
-"""Reconstruction by dilation through the max-tree, 8-connected.
-
-A node is a connected set of pixels at or above some level. The tree is built once, by flooding
-(Nistér and Stewénius, 2008); reconstructing from any marker is then two passes over it.
-"""
+"""Reconstruction by dilation on a graph of the pixels at the edges of tiles."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from ..kernels import kernel
 
+_LAST = 2**63 - 1
+
 
 class MaxTree(NamedTuple):
-    """Children are numbered before their parents. The last node is nodata, and the roots' parent.
+    """A node is a connected set of vertices at or above its `level`.
 
-    `node` is each pixel's node, and `level` each node's value (NaN for nodata).
+    The vertices come first, and children before their parents. The last node is the roots' parent.
     """
 
-    node: np.ndarray
     parent: np.ndarray
     level: np.ndarray
 
     @classmethod
-    def of(cls, ranks: np.ndarray, valid: np.ndarray, values: np.ndarray) -> MaxTree:
-        """`values[ranks]` is the image."""
-        padded = np.full((ranks.shape[0] + 2, ranks.shape[1] + 2), -1, np.int32)
-        np.copyto(padded[1:-1, 1:-1], ranks, where=valid, casting="unsafe")
-        opened, parent, rank, closed = _flood(padded.ravel(), padded.shape[1], values.size)
-        number = np.full(closed.size + 1, closed.size, np.int32)
-        number[closed] = np.arange(closed.size)
-        node = number.take(opened.reshape(padded.shape)[1:-1, 1:-1], mode="wrap")
-        parents = np.append(number[parent[closed]], number[-1])
-        return cls(node, parents, np.append(values[rank[closed]], np.float32("nan")))
-
-    def highest(self, marker_ranks: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The highest marker value among each node's own pixels."""
-        best = np.zeros(self.parent.size, marker_ranks.dtype)
-        _gather_highest(self.node.ravel(), marker_ranks.ravel(), best)
-        return values.take(best, mode="clip")
+    def of(cls, levels: np.ndarray, pairs: np.ndarray, heights: np.ndarray) -> MaxTree:
+        """The tree of a graph whose vertices lie at `levels`, and whose edges (2, n) at `heights`."""
+        order = np.argsort(-heights, kind="stable")
+        return cls(*_join(levels, np.ascontiguousarray(pairs[:, order]), heights[order]))
 
     def reconstruct(self, markers: np.ndarray) -> np.ndarray:
-        """Each node's reconstructed value, from each node's marker."""
-        result = markers.astype(np.float32)
+        """Each vertex's reconstructed value, from each vertex's marker."""
+        result = np.full(self.parent.size, -np.inf, np.float32)
+        result[: markers.size] = markers
         _spread(self.parent, self.level, result)
-        return result
-
-    def links(self, pixel_nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A spanning forest of some pixels: pairs (2, n), and the level at which each pair joins."""
-        return _link(self.parent, self.level, pixel_nodes)
+        return result[: markers.size]
 
 
-def tree_of_links(levels: np.ndarray, pairs: np.ndarray, heights: np.ndarray) -> MaxTree:
-    """The max-tree of a graph whose vertices lie at `levels` and whose edges at `heights`."""
-    order = np.argsort(-heights, kind="stable")
-    parent, level = _join(levels, np.ascontiguousarray(pairs[:, order]), heights[order])
-    return MaxTree(np.arange(levels.size, dtype=np.int32), parent, level)
+def links(
+    values: np.ndarray, passable: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A spanning forest of some pixels: pairs (2, n), and the level at which each pair joins.
+
+    The image is flooded from those pixels, highest level first, through the `passable` ones.
+    """
+    state = np.pad(passable, 1).astype(np.int32)
+    starts = (rows + 1) * state.shape[1] + columns + 1
+    pairs, heights = _flood(np.pad(values, 1).ravel(), state.ravel(), state.shape[1], starts)
+    return pairs.copy(), heights.copy()
 
 
 @kernel
 def _flood(
-    ranks: np.ndarray, width: int, levels: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Flood from the highest queued pixel. Overwrites `ranks`, which has a border of -1."""
-    node_of, following = np.full(ranks.size, -1, np.int32), np.empty(ranks.size, np.int32)
-    parent, rank = np.empty(ranks.size, np.int32), np.empty(ranks.size, np.int32)
-    closed, stack = np.empty(ranks.size, np.int32), np.empty(levels + 1, np.int32)
-    # A list of waiting pixels for each level, and two tiers of bits for finding the highest list.
-    first = np.full(levels, -1, np.int32)
-    fine, coarse = np.zeros((levels >> 6) + 1, np.int64), np.zeros((levels >> 12) + 1, np.int64)
+    values: np.ndarray, state: np.ndarray, width: int, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`state` is 0 if closed, 1 if unseen, 2 + n if reached from start n, and ~n once flooded.
+
+    Pixels wait in a radix heap: list b holds those whose key first differs from the current
+    level's in bit b, and list 0 those at that level or above it.
+    """
+    pairs, heights = np.empty((2, starts.size), np.int64), np.empty(starts.size, np.float32)
+    root, count, u = np.arange(starts.size), 0, np.uint64
     steps = np.array([1, -1, width, -width, width + 1, width - 1, 1 - width, -1 - width])
-    u = np.uint64
-    nodes = finished = 0
-    for start in range(ranks.size):
-        if ranks[start] < 0:
-            continue
-        pixel, level, depth = start, np.int64(ranks[start]), 0
-        ranks[start], stack[0], rank[nodes] = -1, nodes, level
-        nodes += 1
-        while depth >= 0:
-            unseen = 0
-            for k in range(8):
-                unseen |= (ranks[u(pixel + steps[k])] >= 0) << k
-            climbed = False
-            while unseen and not climbed:
-                k = 63 - leading_zeros(unseen & -unseen)
-                unseen &= unseen - 1
-                waiting = pixel + steps[u(k)]
-                at = np.int64(ranks[u(waiting)])
-                ranks[u(waiting)] = -1
-                climbed = bool(at > level)
-                if climbed:
-                    waiting, pixel, at, level = pixel, waiting, level, at
-                    depth += 1
-                    stack[u(depth)], rank[u(nodes)] = nodes, level
-                    nodes += 1
-                following[u(waiting)], first[u(at)] = first[u(at)], waiting
-                fine[u(at >> 6)] |= 1 << (at & 63)
-                coarse[u(at >> 12)] |= 1 << (at >> 6 & 63)
-            if climbed:
-                continue
-            node = node_of[u(pixel)] = stack[u(depth)]
-            if first[u(level)] < 0:
-                closed[u(finished)] = node
-                finished += 1
-                word = level >> 12
-                while word >= 0 and not coarse[u(word)]:
-                    word -= 1
-                if word < 0:
-                    parent[u(node)] = -1
-                    break
-                word = (word << 6) + 63 - leading_zeros(coarse[u(word)])
-                level = (word << 6) + 63 - leading_zeros(fine[u(word)])
-                if depth and rank[u(stack[u(depth - 1)])] == level:
-                    depth -= 1
-                else:
-                    stack[u(depth)], rank[u(nodes)] = nodes, level
-                    nodes += 1
-                parent[u(node)] = stack[u(depth)]
-            pixel = first[u(level)]
-            first[u(level)] = following[u(pixel)]
-            fine[u(level >> 6)] ^= (first[u(level)] < 0) << (level & 63)
-            coarse[u(level >> 12)] ^= (fine[u(level >> 6)] == 0) << (level >> 6 & 63)
-    return node_of, parent, rank, closed[:finished]
+    # Each list's first pixel, or 0; the pixel after each; and each list's least key and its pixel.
+    first, following = np.zeros(33, np.int64), np.empty(values.size, np.int32)
+    least = np.full(33, _LAST)
+    bits, current, level = values.view(np.int32), 0, np.float32(0)
+
+    def wait(pixel: int, current: int) -> None:
+        own = np.int64(bits[u(pixel)])
+        key = own & 0xFFFFFFFF if own < 0 else 0x7FFFFFFF - own  # it rises as the float32 falls
+        index = u(64 - leading_zeros(max(key, current) ^ current))
+        following[u(pixel)], first[index] = first[index], pixel
+        least[index] = min(least[index], key << 31 | pixel)
+
+    for index in range(starts.size):
+        if state[starts[index]]:
+            state[starts[index]] = 2 + index
+            wait(starts[index], 0)
+    while True:
+        if not first[0]:
+            index = 1
+            while index < 33 and not first[index]:
+                index += 1
+            if index == 33:
+                return pairs[:, :count], heights[:count]
+            current, level = least[index] >> 31, values[least[index] & 0x7FFFFFFF]
+            pixel, first[index], least[index] = first[index], 0, _LAST
+            while pixel:
+                moved, pixel = pixel, np.int64(following[u(pixel)])
+                wait(moved, current)
+        pixel = first[0]
+        first[0] = following[u(pixel)]
+        own = state[u(pixel)]
+        state[u(pixel)], unseen, foreign = ~(own - 2), 0, 0
+        for k in range(8):
+            other = state[u(pixel + steps[k])]
+            unseen |= (other == 1) << k
+            foreign |= ((other < 0) & (other != ~(own - 2))) << k
+        while unseen:
+            neighbour = pixel + steps[u(trailing_zeros(unseen))]
+            state[u(neighbour)], unseen = own, unseen & unseen - 1
+            wait(neighbour, current)
+        while foreign:
+            other = ~state[u(pixel + steps[u(trailing_zeros(foreign))])]
+            foreign &= foreign - 1
+            a, b = _root(root, own - 2), _root(root, np.int64(other))
+            if a != b:
+                root[a], pairs[0, count], pairs[1, count], heights[count] = b, own - 2, other, level
+                count += 1
 
 
 @kernel
-def _gather_highest(nodes: np.ndarray, markers: np.ndarray, best: np.ndarray) -> None:
-    for i in range(nodes.size):
-        node = np.uint32(nodes[i])
-        best[node] = max(best[node], markers[i])
+def _root(root: np.ndarray, node: int) -> int:
+    while root[node] != node:
+        root[node] = root[root[node]]
+        node = root[node]
+    return node
 
 
 @kernel
@@ -143,26 +126,6 @@ def _spread(parent: np.ndarray, level: np.ndarray, values: np.ndarray) -> None:
     values[last] = -np.inf
     for node in range(last - 1, -1, -1):
         values[node] = max(min(values[node], level[node]), values[np.uint32(parent[node])])
-    values[last] = np.nan
-
-
-@kernel
-def _link(
-    parent: np.ndarray, level: np.ndarray, pixel_nodes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    pairs = np.empty((2, pixel_nodes.size), np.int64)
-    heights = np.empty(pixel_nodes.size, np.float32)
-    member = np.full(parent.size, -1, np.int32)  # one of the pixels in each node's subtree
-    count, last = 0, parent.size - 1
-    for step in range(pixel_nodes.size + last):
-        child = step - pixel_nodes.size
-        pixel, node = (step, pixel_nodes[step]) if child < 0 else (member[child], parent[child])
-        if pixel >= 0 and node != last:
-            if member[node] >= 0:
-                pairs[0, count], pairs[1, count], heights[count] = pixel, member[node], level[node]
-                count += 1
-            member[node] = pixel
-    return pairs[:, :count], heights[:count]
 
 
 @kernel
@@ -176,13 +139,7 @@ def _join(
     for vertex in range(levels.size):
         level[vertex] = levels[vertex]
     for edge in range(heights.size):
-        a, b = pairs[0, edge], pairs[1, edge]
-        while root[a] != a:
-            root[a] = root[root[a]]
-            a = root[a]
-        while root[b] != b:
-            root[b] = root[root[b]]
-            b = root[b]
+        a, b = _root(root, pairs[0, edge]), _root(root, pairs[1, edge])
         if a != b:
             parent[a] = parent[b] = root[a] = root[b] = nodes
             level[nodes] = heights[edge]

@@ -9,36 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import limits
-from ..context import current_context
 from ..errors import CanopyError
 from ..stored import expect
-from .erosion import erode
-from .max_tree import MaxTree
 from .quantise import robust_range
-from .reader import trimmed
+from .reconstruction import RADII_AT_ONCE, Reconstruction
 from .step import ImageSampler, Step
 
 if TYPE_CHECKING:
     from .builder import RecipeBuilder
 
 RADII = (2, 4, 8)
-# A closing is the opening of the negated band, negated.
-SIGNS = {"opening": np.float32(1), "closing": np.float32(-1)}
-
-
-class Openings:
-    """The openings of one block. Erosion sees `margin` pixels around it; reconstruction does not."""
-
-    def __init__(self, values: np.ndarray, margin: int = 0) -> None:
-        valid = ~np.isnan(values)
-        self._ranks, self._values = _ranked(values, valid)
-        self._margin = margin
-        self.tree = MaxTree.of(trimmed(self._ranks, margin), trimmed(valid, margin), self._values)
-
-    def markers(self, radius: int) -> np.ndarray:
-        """The erosion's highest value in each node of `tree`."""
-        current_context().check()
-        return self.tree.highest(erode(self._ranks, radius, self._margin), self._values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +27,7 @@ class Profile(Step):
 
     Reconstruction has no finite margin, so in a model it runs on squares of `cell` pixels, with
     `reach` pixels around them. With `differences`, each band holds what its radius removed beyond
-    the one before. A `resolution` above 0 first rounds the band to multiples of it, which saves
-    sorting.
+    the one before. A `resolution` above 0 first rounds the band to multiples of it.
     """
 
     kind = "profile"
@@ -80,8 +59,8 @@ class Profile(Step):
 
     @property
     def names(self) -> list[str]:
-        suffix = " difference" if self.differences else ""
-        return [f"{self.inputs[0]} {kind}{suffix} r{r}" for kind in SIGNS for r in self.radii]
+        kinds, suffix = ("opening", "closing"), " difference" if self.differences else ""
+        return [f"{self.inputs[0]} {kind}{suffix} r{r}" for kind in kinds for r in self.radii]
 
     @property
     def margin(self) -> int:
@@ -91,43 +70,32 @@ class Profile(Step):
     def anchor(self) -> int:
         return self.cell
 
+    @property
+    def batches(self) -> dict[int, tuple[int, ...]]:
+        """The radii that are reconstructed together, by the index of the first band that they give.
+
+        A difference needs the radius before it too. The radius 0 gives the band itself.
+        """
+        radii = (0, *self.radii) if self.differences else self.radii
+        step = RADII_AT_ONCE - 1 if self.differences else RADII_AT_ONCE
+        return {
+            first: radii[first : first + RADII_AT_ONCE] for first in range(0, len(self.radii), step)
+        }
+
     def compute(self, block: np.ndarray) -> np.ndarray:
         unit = np.float32(self.resolution or 1)
-        values, sides = np.rint(block[0] / unit) if self.resolution else block[0], []
-        for sign in SIGNS.values():
-            openings = Openings(sign * values)
-            markers = [openings.markers(radius) for radius in self.radii]
-            nodes = trimmed(openings.tree.node, self.reach)
-            sides.append(self.side(openings.tree, markers, nodes, sign))
-        return np.concatenate(sides) * unit
+        values = np.rint(block[0] / unit) if self.resolution else block[0]
+        inner = [slice(self.reach, side - self.reach) for side in values.shape]
+        parts = [self.bands(Reconstruction(values, own), *inner) for own in self.batches.values()]
+        out = np.concatenate(parts, axis=1)
+        out *= unit
+        return out.reshape(-1, *out.shape[2:])
 
-    def side(
-        self, tree: MaxTree, markers: Sequence[np.ndarray], nodes: np.ndarray, sign: np.float32
-    ) -> np.ndarray:
-        """The openings (or closings, for the sign -1) at the pixels whose nodes are `nodes`."""
-        out = np.empty((len(markers), *nodes.shape), np.float32)
-        before, indices = tree.level, nodes.astype(np.intp)
-        for marker, band in zip(markers, out):
-            opened = tree.reconstruct(marker)
-            by_node = before - opened if self.differences else sign * opened
-            by_node.take(indices, out=band, mode="clip")
-            before = opened
-        return out
-
-
-def _ranked(values: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unsigned ranks, and the value of each. Nodata ranks highest, so erosion ignores it."""
-    if not valid.any():
-        return np.zeros(values.shape, np.uint16), np.zeros(1, np.float32)
-    low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
-    if high - low < 65536 and np.array_equal(np.rint(values) == values, valid):
-        ranks = np.where(valid, values - np.float32(low), 65535).astype(np.uint16)
-        return ranks, (low + np.arange(high - low + 1)).astype(np.float32)
-    distinct, inverse = np.unique(values[valid], return_inverse=True)
-    dtype = np.uint16 if distinct.size <= 65536 else np.uint32
-    ranks = np.full(values.shape, np.iinfo(dtype).max, dtype)
-    ranks[valid] = inverse
-    return ranks, distinct
+    def bands(self, reconstruction: Reconstruction, rows: slice, columns: slice) -> np.ndarray:
+        """Finish one batch: its openings and closings (2, radii, rows, columns) in a part."""
+        reconstruction.spread()
+        out = reconstruction.bands(rows, columns)
+        return np.abs(np.diff(out, axis=1)) if self.differences else out
 
 
 def add_profile(builder: RecipeBuilder, band: str, radii: Sequence[int] = RADII) -> list[str]:

@@ -57,12 +57,14 @@ def tiles(window: Window, bytes_per_pixel: int, margin: int = 0) -> list[Window]
 
 
 def large_tiles(window: Window, bytes_per_pixel: int) -> list[Window]:
-    """Split a window into as few tiles as fit in memory, for work that tiling makes slower."""
+    """Split a window for work that is quicker in one piece, and that keeps every tile's edge."""
     context = current_context()
-    side = 2 * context.resources.tile_size
+    side = context.resources.tile_size
     allowed = context.memory_bytes // context.resources.threads // bytes_per_pixel
     if window.pixels <= min(allowed, 4 * side * side):
         return [window]
+    if window.pixels > 256 * side * side:  # fewer edges, at the cost of the processor's cache
+        side *= 2
     while side > 64 and side * side > allowed:
         side //= 2
     return window.split(side, side)
