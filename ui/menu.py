@@ -32,7 +32,9 @@ class Menu:
         self.panel_action.triggered.connect(self.show_panel)
         iface.addToolBarIcon(self.panel_action)
         self._add("Classify image…", self._open_classify)
-        self._add("Load the sample scene", self._load_sample)
+        self._add("Load the sample scene", lambda: self._load_sample("landsat"))
+        self._add("Load the aerial sample", lambda: self._load_sample("aerial"))
+        self._add("Load the Sentinel-2 sample", lambda: self._load_sample("sentinel2"))
         self._add("Set up packages…", self._open_setup)
         iface.rasterMenu().addMenu(self.entries)
         if packages.missing():
@@ -91,10 +93,10 @@ class Menu:
                 given.update(self.panel.finish.method_parameters)
         processing.execAlgorithmDialog("canopymap:classify", given)
 
-    def _load_sample(self) -> None:
+    def _load_sample(self, name: str) -> None:
         from .sample import load_sample
 
-        load_sample(self._iface)
+        load_sample(self._iface, name)
 
     def _open_setup(self) -> SetupDialog:
         from .setup_dialog import SetupDialog
