@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -24,9 +25,9 @@ def help_url(tool: Any, paragraphs: list[str]) -> str:
     path = folder / f"tool-{tool.name()}.html"
     try:
         if not folder.is_dir():
-            folder.mkdir(parents=True)
-            for name, text in _manual().items():
-                html.save_page(_manual_page(text), folder / f"{name}.html")
+            (folder / "guides").mkdir(parents=True)
+            for name in _manual():
+                html.save_page(_manual_page(name), folder / f"{name}.html")
         html.save_page(_tool_page(tool, paragraphs), path)
     except OSError:
         return ""
@@ -77,27 +78,37 @@ def _tool_page(tool: Any, paragraphs: list[str]) -> Html:
 
 @cache
 def _manual() -> dict[str, str]:
-    return {path.stem: path.read_text(encoding="utf-8") for path in sorted(_MANUAL.glob("*.md"))}
+    """The text of each page, by its path without the suffix, such as 'guides/count-trees'."""
+    pages = sorted(_MANUAL.rglob("*.md"))
+    return {_page_name(page): page.read_text(encoding="utf-8") for page in pages}
+
+
+def _page_name(path: Path) -> str:
+    return path.relative_to(_MANUAL).with_suffix("").as_posix()
 
 
 def _guides(tool: Any) -> list[str]:
-    """The pages of the manual that name the tool most often, and then the tutorial."""
+    """The guides that run the tool, the pages that name it most often, and the tutorial."""
     names = f"`{tool.name()}`", f"*{tool.displayName()}*".lower()
     mentions = {
         page: sum(map(" ".join(text.lower().split()).count, names))
         for page, text in _manual().items()
         if page not in _NOT_GUIDES
     }
+    command = f"canopymap:{tool.name()} "
+    guides = [page for page in mentions if "/" in page and command in _manual()[page]]
     most = sorted(filter(mentions.get, mentions), key=lambda page: -mentions[page])
-    return [page for page in dict.fromkeys([*most[:3], "tutorial"]) if page in mentions]
+    most = [page for page in most if "/" not in page]
+    return [page for page in dict.fromkeys([*guides, *most[:3], "tutorial"]) if page in mentions]
 
 
 def _title(markdown: str) -> str:
     return markdown.partition("\n")[0].lstrip("# ")
 
 
-def _manual_page(markdown: str) -> Html:
+def _manual_page(name: str) -> Html:
     """Qt reads the Markdown. Its styles give way to those of the reports."""
+    markdown = _manual()[name]
     text, document = markdown.partition("\n")[2], QTextDocument()
     if not hasattr(document, "setMarkdown"):  # before Qt 5.14
         return html.page(_title(markdown), tag("pre", text))
@@ -108,11 +119,18 @@ def _manual_page(markdown: str) -> Html:
     body = re.split(r"</?body[^>]*>", document.toHtml())[1]
     body = re.sub(r'<span style="([^"]*)">(.*?)</span>', _emphasis, body, flags=re.DOTALL)
     body = re.sub(r' (style|border|cellspacing|cellpadding)="[^"]*"', "", body)
-    body = re.sub(r'href="([\w-]+)\.md', r'href="\1.html', body)
-    body = re.sub(r'(src|href)="(?=images/|\.\./)', rf'\1="{_MANUAL.as_uri()}/', body)
+    link = r'(src|href)="(?!https?:)([^"#]+)'
+    body = re.sub(link, lambda found: f'{found[1]}="{_address(name, found[2])}', body)
     body = re.sub(r"§(\d+)§", lambda mark: _code(parts[int(mark[1])]), body)
     body = re.sub(r"<(h\d)>(.*?)</\1>", _anchored, body)
     return html.page(_title(markdown), tag("div", Html(body), class_="manual"))
+
+
+def _address(page: str, link: str) -> str:
+    """Another page of the manual is a web page too. Any other file is read from the plugin."""
+    target = Path(os.path.normpath((_MANUAL / page).parent / link))
+    is_page = target.suffix == ".md" and _MANUAL in target.parents
+    return link.removesuffix(".md") + ".html" if is_page else target.as_uri()
 
 
 def _code(markdown: str) -> str:

@@ -20,6 +20,7 @@ from qgis.PyQt.QtCore import QTimer
 
 from ..algorithms.legend import default_colours
 from ..processing_provider.resources import SAMPLE
+from ..processing_provider.styling import style_raster
 from ..processing_provider.vector_styles import outlines_only
 from .class_style import ClassEntry, style_by_class
 from .likely import TREE_EXAMPLES
@@ -34,8 +35,9 @@ class SampleLayer(NamedTuple):
     visible: bool = False
 
 
-def _show_bands(bands: tuple[int, int, int], image: QgsRasterLayer) -> None:
-    image.setRenderer(QgsMultiBandColorRenderer(image.dataProvider(), *bands))
+def _show_false_colour(image: QgsRasterLayer) -> None:
+    """In natural colour, the Landsat scene's lakes and forests are equally dark."""
+    image.setRenderer(QgsMultiBandColorRenderer(image.dataProvider(), 5, 4, 3))
     image.setContrastEnhancement(
         QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum,
         QgsRasterMinMaxOrigin.Limits.CumulativeCut,
@@ -53,17 +55,13 @@ def _show_example_trees(layer: QgsVectorLayer) -> None:
 
 
 def _sentinel2(date: str, visible: bool = False) -> SampleLayer:
-    natural_colour = partial(_show_bands, (3, 2, 1))
-    return SampleLayer(f"sentinel2_{date}.tif", f"Sentinel-2, {date}", natural_colour, visible)
+    return SampleLayer(f"sentinel2_{date}.tif", f"Sentinel-2, {date}", style_raster, visible)
 
 
 # From the bottom of the layer tree to its top: the main image is first, and the training sites last.
 SAMPLES = {
     "landsat": [
-        # In natural colour, this scene's lakes and forests are equally dark.
-        SampleLayer(
-            "landsat7.tif", "Landsat 7, North Carolina", partial(_show_bands, (5, 4, 3)), True
-        ),
+        SampleLayer("landsat7.tif", "Landsat 7, North Carolina", _show_false_colour, True),
         SampleLayer("points.gpkg", "Validation points", _show_classes),
         SampleLayer("polygons.gpkg", "Training polygons", _show_classes, True),
     ],
