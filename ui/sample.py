@@ -20,7 +20,7 @@ from qgis.PyQt.QtCore import QTimer
 
 from ..algorithms.legend import default_colours
 from ..processing_provider.resources import SAMPLE
-from ..processing_provider.styling import style_raster
+from ..processing_provider.styling import composite_renderer
 from ..processing_provider.vector_styles import outlines_only
 from .class_style import ClassEntry, style_by_class
 from .likely import TREE_EXAMPLES
@@ -44,6 +44,11 @@ def _show_false_colour(image: QgsRasterLayer) -> None:
     )
 
 
+def _show_natural_colour(image: QgsRasterLayer) -> None:
+    """All dates get one stretch, so that they can be compared."""
+    image.setRenderer(composite_renderer(image, [(band, 0, 0.11) for band in (3, 2, 1)]))
+
+
 def _show_classes(layer: QgsVectorLayer) -> None:
     names = sorted(filter(None, layer.uniqueValues(layer.fields().indexOf("class"))))
     style_by_class(layer, "class", [*map(ClassEntry, names, names, default_colours(names))])
@@ -55,7 +60,9 @@ def _show_example_trees(layer: QgsVectorLayer) -> None:
 
 
 def _sentinel2(date: str, visible: bool = False) -> SampleLayer:
-    return SampleLayer(f"sentinel2_{date}.tif", f"Sentinel-2, {date}", style_raster, visible)
+    return SampleLayer(
+        f"sentinel2_{date}.tif", f"Sentinel-2, {date}", _show_natural_colour, visible
+    )
 
 
 # From the bottom of the layer tree to its top: the main image is first, and the training sites last.
