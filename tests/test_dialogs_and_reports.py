@@ -34,9 +34,9 @@ def test_every_tool_has_its_own_help_page_whose_links_lead_to_files():
         text = report_text(path)
         assert f"canopymap:{tool.name()}." in text
         assert all(parameter.name() in text for parameter in tool.parameterDefinitions())
-    for page in path.parent.glob("*.html"):
+    for page in path.parent.rglob("*.html"):
         for link in re.findall(r'(?:href|src)="(?!http)([^"#]+)', page.read_text(encoding="utf-8")):
-            assert (path.parent / unquote(urlparse(link).path)).exists(), (page.name, link)
+            assert (page.parent / unquote(urlparse(link).path)).exists(), (page.name, link)
 
 
 def test_extra_layers_elevation_and_study_area_are_not_advanced():
