@@ -26,6 +26,7 @@ from ..processing_provider.vector_styles import outlines_only
 from .class_style import ClassEntry, style_by_class
 from .likely import TREE_EXAMPLES
 
+
 class SampleLayer(NamedTuple):
     """Without a `style`, the layer keeps the one that QGIS gives it."""
 
@@ -33,6 +34,7 @@ class SampleLayer(NamedTuple):
     name: str
     style: Callable[[Any], None] | None = None
     visible: bool = False
+
 
 def _show_false_colour(image: QgsRasterLayer) -> None:
     """In natural colour, the Landsat scene's lakes and forests are equally dark."""
@@ -42,22 +44,27 @@ def _show_false_colour(image: QgsRasterLayer) -> None:
         QgsRasterMinMaxOrigin.Limits.CumulativeCut,
     )
 
+
 def _show_natural_colour(image: QgsRasterLayer) -> None:
     """All dates get one stretch, so that they can be compared."""
     image.setRenderer(composite_renderer(image, [Channel(band, 0, 0.11) for band in (3, 2, 1)]))
+
 
 def _show_classes(layer: QgsVectorLayer) -> None:
     names = sorted(filter(None, layer.uniqueValues(layer.fields().indexOf("class"))))
     style_by_class(layer, "class", [*map(ClassEntry, names, names, default_colours(names))])
 
+
 def _show_example_trees(layer: QgsVectorLayer) -> None:
     layer.setCustomProperty(TREE_EXAMPLES, True)
     _show_classes(layer)
+
 
 def _sentinel2(date: str, visible: bool = False) -> SampleLayer:
     return SampleLayer(
         f"sentinel2_{date}.tif", f"Sentinel-2, {date}", _show_natural_colour, visible
     )
+
 
 # From the bottom of the layer tree to its top: the main image is first, and the training sites last.
 SAMPLES = {
@@ -80,6 +87,7 @@ SAMPLES = {
     ],
 }
 
+
 def load_sample(iface: Any, name: str = "landsat") -> None:
     """Adds the sample's layers that the project lacks, and zooms to its image."""
     folder = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "sample")
@@ -88,6 +96,7 @@ def load_sample(iface: Any, name: str = "landsat") -> None:
     iface.setActiveLayer(sites)
     # After QGIS has laid out a new project's canvas, and zoomed it to every layer.
     QTimer.singleShot(100, partial(_zoom, iface.mapCanvas(), image.id()))
+
 
 def _add_layer(entry: SampleLayer, folder: Path) -> Any:
     path, project = folder / entry.file, QgsProject.instance()
@@ -105,6 +114,7 @@ def _add_layer(entry: SampleLayer, folder: Path) -> Any:
     node.setItemVisibilityChecked(entry.visible)
     node.setExpanded(entry.visible and not is_image)
     return layer
+
 
 def _zoom(canvas: Any, layer_id: str) -> None:
     layer = QgsProject.instance().mapLayer(layer_id)
