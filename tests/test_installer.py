@@ -73,6 +73,13 @@ def test_failures_spare_the_others_and_name_their_causes(offer, tmp_path):
     assert kept == {"tiny_refused_by_child", "tiny_refused_by_child-1.0.dist-info"}
 
 
+def test_the_standard_packages_are_installed_unless_they_are_declined(offer, tmp_path):
+    offer("scikit-image", "tiny_absent")
+    assert "installed already" in run("installpackages", STANDARD=False)["log"]
+    with pytest.raises(QgsProcessingException, match="Could not install scikit-image"):
+        run("installpackages", WHEELS=tmp_path)
+
+
 @pytest.fixture
 def proxy():
     """QGIS's proxy, which refuses every login, and lists the requests in `seen`."""

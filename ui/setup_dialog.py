@@ -5,6 +5,7 @@ from __future__ import annotations
 from qgis.core import QgsApplication, QgsTask
 from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import (
     QApplication,
     QCheckBox,
@@ -117,7 +118,7 @@ class SetupDialog(QDialog):
         self.stop()
         super().reject()
 
-    def showEvent(self, event: object) -> None:
+    def showEvent(self, event: QShowEvent | None) -> None:
         self._refresh()  # a tool may have installed a package, or found one broken
         super().showEvent(event)
 
