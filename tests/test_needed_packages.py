@@ -12,6 +12,7 @@ from support import ROOT, Log, temporary
 from tool_calls import CALLS, Kit, call
 
 from canopymap.algorithms import kernels, optional_packages, registry
+from canopymap.algorithms.estimators.neighbour_search import NeighbourSearch
 from canopymap.algorithms.features import encoder
 from canopymap.algorithms.optional_packages import PACKAGES
 from canopymap.processing_provider import needs
@@ -60,6 +61,10 @@ def compare_needs(monkeypatch):
         declared.update(need.package for need in wanted)
         real_require(wanted, needed_by)
 
+    def watched_search(*arguments, search=NeighbourSearch.nearest):
+        imported.add("scipy")  # it is imported only if neighbours tie, which depends on the image
+        return search(*arguments)
+
     def compare(tool, **settings):
         imported.clear()
         declared.clear()
@@ -72,6 +77,7 @@ def compare_needs(monkeypatch):
         return result
 
     monkeypatch.setattr(builtins, "__import__", watched_import)
+    monkeypatch.setattr(NeighbourSearch, "nearest", watched_search)
     monkeypatch.setattr(needs, "require", watched_require)
     for module in ("estimators.xg_boost", "estimators.cat_boost", "features.encoder"):
         monkeypatch.setattr(f"canopymap.algorithms.{module}.library", watched_library)
