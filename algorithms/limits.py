@@ -19,6 +19,7 @@ NEIGHBOURS = 100
 TREES = 5000
 GROWN_PIXELS = 40_000
 PLOT_WIDTH = 1000  # pixels
+PLOT_RADIUS = 1000  # metres
 POINTS = 1_000_000  # in a stratified sample
 COMPARED = 300  # combinations in one comparison
 PREDICTORS = 1000  # of a regression

@@ -125,6 +125,19 @@ def test_a_point_that_misses_its_crown_labels_the_only_one_nearby():
     assert "4 features matching no object" in context.warnings[1]
 
 
+def test_the_tool_finds_the_crown_beside_a_point_in_a_large_layer(monkeypatch):
+    monkeypatch.setattr(object_layer, "_SAMPLED_PER_BATCH", 1)
+    metres = (500000, 1, 0, 5000000, 0, -1)
+    crowns = [(box(top + 3, left + 3, top + 7, left + 7, metres), "") for top, left in CORNERS]
+    # Every second point lies 1.5 m to the east of its crown.
+    points = [point(y + 5, x + 5 + 3 * (n % 2), metres) for n, (y, x) in enumerate(CORNERS)]
+    sites = scratch_layer(zip(points, BY_STRIPE), geometry="Point")
+    image = write_raster(stripes(), transform=metres)
+    result = run("classifyobjects", INPUT=image, OBJECTS=scratch_layer(crowns), TRAINING=sites)
+    assert "27 points of 'sites' lay in no object" in result["log"]
+    assert "Training on 54 objects" in result["log"]
+
+
 def test_the_features_are_those_of_numpy_and_scikit_image(monkeypatch):
     monkeypatch.setattr(object_features, "_OBJECTS", 2)
     rows, columns = np.ogrid[:60, :90]

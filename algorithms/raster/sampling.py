@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from .window import Window
 
 _PIXELS = 4096
 _CELL_SIZE, _CELLS = 64, 48
+# Up to this many values, one read of the whole window is quicker than a read of each cell.
+_VALUES_AT_ONCE = 1 << 22
 
 
 def evenly_ordered(cells: Sequence[Window]) -> list[Window]:
@@ -25,10 +28,13 @@ def sample_pixels(
     scene: Scene, names: Sequence[str], window: Window, context: RunContext
 ) -> np.ndarray:
     """A few thousand pixels (bands, pixels) that have a value in at least one band."""
-    small = window.pixels <= _CELLS * _CELL_SIZE**2
+    in_cells = _CELLS * _CELL_SIZE**2
+    small = window.pixels <= max(in_cells, _VALUES_AT_ONCE // len(names))
     cells = [window] if small else evenly_ordered(window.split(_CELL_SIZE, _CELL_SIZE))
-    # An odd step cannot divide a cell's width, which would sample only a few columns.
-    step = min(window.pixels, _CELLS * _CELL_SIZE**2) // _PIXELS | 1
+    # A step that shares a factor with the width would sample only a few columns.
+    step = (window.pixels if small else in_cells) // _PIXELS or 1
+    while math.gcd(step, window.width if small else _CELL_SIZE) > 1:
+        step += 1
 
     def read(cell: Window) -> np.ndarray:
         values = scene.read(names, cell).reshape(len(names), -1)[:, ::step]

@@ -33,7 +33,7 @@ def plot_shapes(shapes: Sequence[bytes], grid: Grid, radius: float | None) -> Se
     A radius of 0 keeps the points. So does None, unless the pixels are much smaller than a plot.
     """
     if radius is not None:
-        limits.require_range("The plot radius", radius, 0, limits.PLOT_WIDTH)
+        limits.require_range("The plot radius", radius, 0, limits.PLOT_RADIUS)
     if radius:
         return [_circles(wkb, grid, radius) if is_point(wkb) else wkb for wkb in shapes]
     size = grid.typical_pixel_area() ** 0.5

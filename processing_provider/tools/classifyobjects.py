@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 class ClassifyObjectsTool(Tool):
     """Gives each crown, segment, stand or parcel one class, from its spectrum, texture, height and shape.
 
-    Objects may overlap. A training point labels the object that it lies in, and a training polygon
-    labels the objects that it mostly covers. If some objects already have a class in a field,
-    choose that layer as the training sites too. Add a height model as an extra layer.
+    Objects may overlap. A training point labels the object that it lies in or, failing that, the
+    only one within 3 m. A training polygon labels the objects that it mostly covers. If some
+    objects already have a class in a field, choose that layer as the training sites too. Add a
+    height model as an extra layer.
 
     It adds the fields 'class', 'value', 'confidence' and 'outside', which is 1 for an object unlike
     the training objects. An existing field 'class' is kept as 'old_class'. The accuracy is measured
@@ -99,15 +100,18 @@ class ClassifyObjectsTool(Tool):
 
 def _trained(layer: ObjectLayer, call: ToolCall) -> ObjectJob:
     from ...algorithms.jobs.objects import train_on_objects
+    from ...algorithms.objects.labelling import GPS_ERROR
     from ...algorithms.objects.object_features import ObjectMethod
+    from ...algorithms.stands.circles import plot_shapes
 
     named, features = CLASSIFIERS.get(call.choice("LEARNER")), families.feature_choice(call)
     method = ObjectMethod(features, named.create() if named else None, call.flag("SHAPE"))
     sites, validation = call.sites("TRAINING"), call.optional_sites("VALIDATION")
     shapes = [site.wkb for each in (sites, validation) if each for site in each.sites]
-    objects = layer.near(shapes, call.run_context.part(0, 0.1))
+    scene = call.scene()
+    objects = layer.near(plot_shapes(shapes, scene.grid, GPS_ERROR), call.run_context.part(0, 0.1))
     seed, context = call.integer("SEED"), call.run_context.part(0.1, 0.4)
-    return train_on_objects(call.scene(), objects, sites, method, validation, seed, context)
+    return train_on_objects(scene, objects, sites, method, validation, seed, context, GPS_ERROR)
 
 
 def _saved(call: ToolCall) -> ObjectJob:
