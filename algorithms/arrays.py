@@ -27,7 +27,7 @@ def grouped(keys: np.ndarray) -> list[np.ndarray]:
 
 def by_cell(rows: np.ndarray, columns: np.ndarray, size: int) -> list[np.ndarray]:
     """The indices of the pixels in each square cell that holds some."""
-    return grouped((rows // size << 32) + columns // size)
+    return grouped((rows.astype(np.int64) // size << 32) + columns // size)
 
 
 def expand(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

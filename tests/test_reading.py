@@ -100,11 +100,12 @@ def test_value_counts(numbers, size):
 
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40))))
-def test_pixels_by_cell(places):
+@pytest.mark.parametrize("kind", [np.int32, np.int64])
+def test_pixels_by_cell(kind, places):
     cells = {}
     for index, (row, column) in enumerate(places):
         cells.setdefault((row // 8, column // 8), []).append(index)
-    found = by_cell(*np.array(places, int).reshape(-1, 2).T, 8)
+    found = by_cell(*np.array(places, kind).reshape(-1, 2).T, 8)
     assert [members.tolist() for members in found] == [cells[cell] for cell in sorted(cells)]
 
 

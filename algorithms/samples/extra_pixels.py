@@ -47,7 +47,9 @@ def random_pixels(
     if not found:
         raise CanopyError("No valid pixel is left outside the sites. Check the image and the mask.")
     free = np.concatenate(found)
-    return free[generator.choice(len(free), min(count, len(free)), replace=False)].T
+    return free[generator.choice(len(free), min(count, len(free)), replace=False)].T.astype(
+        np.int64
+    )
 
 
 def with_neighbours(
