@@ -15,12 +15,15 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from desktop import RIGHT, Analyst, wait_until
 from support import box, scratch_layer
 
+SAMPLE = Path(__file__).resolve().parent.parent / "resources/sample"
 HEIGHT, WIDTH = 800, 1000
 SCENES = {
     "Sentinel-2": ("aberystwyth_sentinel2/sentinel2.tif", "aberystwyth_sentinel2/training.gpkg"),
     "Landsat 7": ("nc_landsat7/landsat7.tif", "nc_landsat7/polygons.gpkg"),
     "Landsat 5": ("rstoolbox_landsat/landsat5.tif", "rstoolbox_landsat/training.gpkg"),
     "Drone RGB": ("kootenay_uav/ortho.tif", "kootenay_uav/blocks.gpkg"),
+    "Sentinel-2 in degrees": ("amazon_sentinel2/image.tif", "amazon_sentinel2/labels.gpkg"),
+    "Aerial sample": (SAMPLE / "aerial.tif", SAMPLE / "aerial_polygons.gpkg"),
     "AVIRIS": ("indian_pines/indian_pines.tif", "indian_pines/fields.gpkg"),
 }
 POLYGONS, SITES, CHECK_EVERY, RUNS = 7, 40, 4, 3
@@ -147,7 +150,7 @@ def latency():
         *("Image", "Median", "Slowest", "Longest stall", "Pan to new ground", "Zoom to all"),
         *("First preview", "Its longest stall", "Opening the panel"),
     )
-    for name in picked(("Sentinel-2", "Landsat 7", "Drone RGB")):
+    for name in picked(("Sentinel-2", "Sentinel-2 in degrees", "Aerial sample")):
         for copies in (1, 10):
             drawing_session(name, copies)
 
@@ -210,7 +213,7 @@ def learning_curves(name):
     return curves.mean(axis=0)
 
 
-def draw_here(names=SCENES):
+def draw_here(names=("Sentinel-2", "Landsat 7", "Landsat 5", "Drone RGB", "AVIRIS")):
     heading(
         f"Draw here against drawing at random, from one site a class (mean of {RUNS} runs)",
         *("Scene", "At the start", f"{SITES} random sites", f"{SITES} guided sites"),

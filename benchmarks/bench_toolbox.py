@@ -6,10 +6,10 @@ CANOPYMAP_TOOLS picks tools, with semicolons between.
 import time
 from pathlib import Path
 
-from harness import command, heading, picked, row, scratch, seconds, times_faster, tool
+from harness import DATA, command, heading, picked, row, scratch, seconds, times_faster, tool
 from nearest_rivals import nearest_rivals
 from osgeo import gdal
-from toolbox import LANDSAT, Inputs, aerial
+from toolbox import Inputs, model_labelled
 
 
 def bare_copy(parameters, output):
@@ -53,12 +53,13 @@ def through_qgis_process(name, parameters):
 
 
 def main():
-    small, large = Inputs(310, LANDSAT), Inputs(2100, aerial())
+    small = Inputs(320, model_labelled(DATA / "amazon_sentinel2/image.tif", 6))
+    large = Inputs(2000, model_labelled(DATA / "denmark_crowns/image.tif", 10))
     calls, others, timed = (small.calls(), large.calls()), nearest_rivals(large), {}
     heading(
         "Every tool",
-        *("Tool", "0.1 Mpx", "by `qgis_process`", "4.4 Mpx", "by `qgis_process`"),
-        *("Rival, on 4.4 Mpx", "Faster by", "÷ bare I/O"),
+        *("Tool", "0.1 Mpx", "by `qgis_process`", "4 Mpx", "by `qgis_process`"),
+        *("Rival, on 4 Mpx", "Faster by", "÷ bare I/O"),
     )
     for name in picked(calls[0]):
         cells = []

@@ -17,9 +17,12 @@ import canopymap
 
 if not os.environ.get("CANOPYMAP_DATA"):
     sys.exit("Set CANOPYMAP_DATA to the reference data (docs/development.md).")
-DATA = Path(os.environ["CANOPYMAP_DATA"])
 SCRATCH = Path(tempfile.mkdtemp(prefix="canopymap-bench-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+# Links to the files, so that QGIS saves its statistics here and not beside the reference data.
+DATA = shutil.copytree(
+    Path(os.environ["CANOPYMAP_DATA"]).resolve(), SCRATCH / "data", copy_function=os.symlink
+)
 # The rivals are the system's builds, and must not pick up a conda environment's libraries.
 RIVALS_ENVIRONMENT = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",

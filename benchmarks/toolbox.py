@@ -1,6 +1,7 @@
 """Scenes of any size made from real pixels, and a call of every tool on them."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,29 +21,38 @@ class Origin(NamedTuple):
     sites: str
     dem: str
 
-    @classmethod
-    def in_folder(cls, folder, image):
-        return cls(*(str(DATA / folder / name) for name in (image, "training.gpkg", "dem.tif")))
 
-
-SENTINEL = Origin.in_folder("aberystwyth_sentinel2", "sentinel2.tif")
-LANDSAT = Origin.in_folder("rstoolbox_landsat", "landsat5.tif")
+SENTINEL = Origin(
+    *(
+        str(DATA / "aberystwyth_sentinel2" / name)
+        for name in ("sentinel2.tif", "training.gpkg", "dem.tif")
+    )
+)
 
 
 def aerial():
-    """The eight NAIP tiles side by side, with 40 squares model-labelled by k-means."""
+    """The eight NAIP tiles side by side."""
     tiles = [gdal.Open(str(path)) for path in sorted(DATA.glob("naip_trees/*.tif"))]
     values = [tile.ReadAsArray() for tile in tiles]
-    image = write_like(tiles[0], "aerial.tif", np.block([values[:4], values[4:]]))
+    return model_labelled(
+        write_like(tiles[0], "aerial.tif", np.block([values[:4], values[4:]])), 16
+    )
+
+
+def model_labelled(image, side):
+    """The image with up to 40 squares that k-means labels, and with Aberystwyth's heights."""
+    image, name = str(image), Path(image).parent.name
     clusters = gdal.Open(tool("kmeans", INPUT=image, CLUSTERS=4)["OUTPUT"]).ReadAsArray()
+    down, across = (length // side for length in clusters.shape)
+    clusters = clusters[: down * side, : across * side].reshape(down, side, across, side)
     squares, random = [], np.random.default_rng(0)
     for label in range(1, 5):
-        proportions = (clusters == label).reshape(32, 16, 64, 16).mean(axis=(1, 3))
-        corners = random.permutation(np.argwhere(proportions > 0.6))[:10] * 16
+        proportions = (clusters == label).mean(axis=(1, 3))
+        corners = random.permutation(np.argwhere(proportions > 0.6))[:10] * side
         squares += [(top, left, label) for top, left in corners.tolist()]
     heights = gdal.Open(SENTINEL.dem).ReadAsArray()[None]
-    dem = write_like(tiles[0], "heights.tif", heights, named=False)
-    return Origin(image, write_squares(image, "aerial.gpkg", squares, 16), dem)
+    dem = write_like(gdal.Open(image), f"{name}-heights.tif", heights, named=False)
+    return Origin(image, write_squares(image, f"{name}-sites.gpkg", squares, side), dem)
 
 
 def write_like(original, name, values, numbers=None, named=True):
@@ -192,7 +202,7 @@ class Inputs:
             "fuse": {"LAYERS": self.maps},
             "segment": {**image, **layer},
             "classifyobjects": {**taught, "OBJECTS": self.stands, **layer},
-            "treecrowns": {**image, "EXAMPLES": self.scattered_squares(30, 12), **layer},
+            "treecrowns": {**image, "EXAMPLES": self.scattered_squares(30, 9), **layer},
             "cleanmap": {**classes, "MIN_PIXELS": 10},
             "polygonize": {**classes, "CLASSES": "4", **layer},
             "classareas": {**classes, **table},
