@@ -1,5 +1,7 @@
 """Each tool's nearest rival, on the same inputs. Learners train and map, as our tools do."""
 
+from pathlib import Path
+
 import numpy as np
 from harness import command, otb, scratch, tool
 from joblib import parallel_backend
@@ -145,14 +147,14 @@ def _class_maps(inputs):
         gdal.SieveFilter(dataset.GetRasterBand(1), None, dataset.GetRasterBand(1), 10, 8)
 
     def polygonize():
-        """What QGIS's own Polygonize runs, and then its field calculator for the hectares."""
-        command("gdal_polygonize.py", "-q", "-overwrite", kept["OUTPUT"], scratch("patches.fgb"))
-        given = {
-            "INPUT": scratch("patches.fgb"),
-            "FIELD_NAME": "hectares",
-            "FORMULA": "$area / 1e4",
-        }
-        tool("native:fieldcalculator", **given, OUTPUT=scratch("rival.fgb"))
+        """The bare call, which writes each polygon's value but not its class name or its areas."""
+        source, path = gdal.Open(kept["OUTPUT"]), scratch("patches.fgb")
+        Path(path).unlink(missing_ok=True)
+        target = ogr.GetDriverByName("FlatGeobuf").CreateDataSource(path)
+        patches = target.CreateLayer("patches", source.GetSpatialRef(), ogr.wkbPolygon)
+        patches.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
+        band = source.GetRasterBand(1)
+        gdal.Polygonize(band, band.GetMaskBand(), patches, 0)
 
     def burn():
         gdal.Rasterize(
@@ -173,7 +175,7 @@ def _class_maps(inputs):
         "correctmap": ("GDAL", burn),
         "fuse": _in_otb(f"FusionOfClassifications -il {' '.join(inputs.maps)} -out {OUT} uint8"),
         "cleanmap": ("OTB and GDAL", majority_and_sieve),
-        "polygonize": ("QGIS", polygonize),
+        "polygonize": ("GDAL", polygonize),
         "classareas": (
             "QGIS",
             lambda: tool("native:rasterlayeruniquevaluesreport", INPUT=classes, OUTPUT_TABLE=table),
