@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
@@ -66,7 +66,7 @@ def _flood(
     bits, current, level = values.view(np.int32), 0, np.float32(0)
 
     def wait(pixel: int, current: int) -> None:
-        own = np.int64(bits[u(pixel)])
+        own: Any = np.int64(bits[u(pixel)])
         key = own & 0xFFFFFFFF if own < 0 else 0x7FFFFFFF - own  # it rises as the float32 falls
         index = u(64 - leading_zeros(max(key, current) ^ current))
         following[u(pixel)], first[index] = first[index], pixel

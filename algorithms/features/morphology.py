@@ -86,12 +86,12 @@ class Profile(Step):
         unit = np.float32(self.resolution or 1)
         values = np.rint(block[0] / unit) if self.resolution else block[0]
         inner = [slice(self.reach, side - self.reach) for side in values.shape]
-        parts = [self.bands(Reconstruction(values, own), *inner) for own in self.batches.values()]
+        parts = [self.finish(Reconstruction(values, own), *inner) for own in self.batches.values()]
         out = np.concatenate(parts, axis=1)
         out *= unit
         return out.reshape(-1, *out.shape[2:])
 
-    def bands(self, reconstruction: Reconstruction, rows: slice, columns: slice) -> np.ndarray:
+    def finish(self, reconstruction: Reconstruction, rows: slice, columns: slice) -> np.ndarray:
         """Finish one batch: its openings and closings (2, radii, rows, columns) in a part."""
         reconstruction.spread()
         out = reconstruction.bands(rows, columns)

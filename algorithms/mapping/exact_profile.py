@@ -64,7 +64,7 @@ class _Tiles:
         rows, columns = np.divmod(np.flatnonzero(edge), tile.width)
         pixels = (rows + tile.top) * self.crop.grid.width + columns + tile.left
         rims = []
-        for side, sign in enumerate(np.float32(SIGNS)):
+        for side, sign in enumerate(map(np.float32, SIGNS)):
             values, openings = sign * alone.values, alone.levels[rows, columns, side]
             # Only a path above the lowest opening can bring a pixel something new.
             joined = links(values, values > alone.levels[:, :, side, -1], rows, columns)
@@ -78,7 +78,7 @@ class _Tiles:
             rows, columns = np.divmod(rim.pixels, self.crop.grid.width)
             reconstruction.levels[rows - tile.top, columns - tile.left, side] = rim.openings.T
         shown = tile.clipped(self.crop.window)
-        block = batch.step.bands(reconstruction, *shown.within(tile))
+        block = batch.step.finish(reconstruction, *shown.within(tile))
         if (outside := self.crop.outside(shown)) is not None:
             np.copyto(block, np.nan, where=outside)
         return block
