@@ -134,7 +134,7 @@ class Inputs:
         values, top = original.ReadAsArray(), self.side // 10
         values[:, :top] = values[:, :top, ::-1]
         for band in values:
-            band[...] = band // 2 + random.integers(1, 4, band.shape, band.dtype)
+            band[...] = band // 2 + random.integers(1, 4, band.shape)
         return write_like(original, f"later{self.side}.tif", values)
 
     @cached_property
