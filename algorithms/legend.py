@@ -74,6 +74,10 @@ class MapClass(Stored):
         return tuple(bytes.fromhex(self.colour[1:]))
 
 
+# The first class of a change map. QGIS shows the image through it.
+NO_CHANGE = MapClass(0, "Unchanged", "#ececec")
+
+
 @dataclass(frozen=True)
 class Legend(Stored):
     """The classes of a map. `rejects` adds *Unclassified*, which is not nodata."""

@@ -6,7 +6,7 @@ CANOPYMAP_TOOLS picks tools, with semicolons between.
 import time
 from pathlib import Path
 
-from harness import DATA, command, heading, picked, row, scratch, seconds, times_faster, tool
+from harness import DATA, command, cut, heading, picked, row, scratch, seconds, times_faster, tool
 from nearest_rivals import nearest_rivals
 from osgeo import gdal
 from toolbox import Inputs, model_labelled
@@ -53,7 +53,8 @@ def through_qgis_process(name, parameters):
 
 
 def main():
-    small = Inputs(320, model_labelled(DATA / "amazon_sentinel2/image.tif", 6))
+    amazon = cut("amazon_sentinel2/image.tif", "amazon.tif", "-scale 0.1 1.1 0 10000 -ot UInt16")
+    small = Inputs(320, model_labelled(amazon, 6))
     large = Inputs(2000, model_labelled(DATA / "denmark_crowns/image.tif", 10))
     calls, others, timed = (small.calls(), large.calls()), nearest_rivals(large), {}
     heading(

@@ -107,7 +107,8 @@ class ToolCall:
         origin = self.origin or re.sub(r" \(.*\)$", "", next(iter(names), ""))
         for name, path in self.written.items():
             layers.give_title(path, f"{origin} ({self._title(name)})")
-            style_when_loaded(path, self.context, self.styles.get(name))
+            on_top = name == self.tool.top_output
+            style_when_loaded(path, self.context, self.styles.get(name), on_top)
 
     def has(self, name: str) -> bool:
         return self._raw(name) not in (None, "", [])

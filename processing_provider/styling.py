@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, cast
 
 from qgis.core import (
+    QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsContrastEnhancement,
     QgsMapLayer,
@@ -16,16 +17,25 @@ from qgis.core import (
     QgsRasterShader,
     QgsSingleBandPseudoColorRenderer,
 )
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
 from ..algorithms.features.display import Channel, display_channels
-from ..algorithms.legend import Legend
+from ..algorithms.legend import NO_CHANGE, Legend
 from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Raster
 
 _RAMP = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 # QGIS calls a post-processor only while Python still holds it.
 _waiting: list[_Styler] = []
+
+
+class _Results(QObject):
+    raster_loaded = pyqtSignal(object)
+
+
+# The panel listens, since its preview would cover a tool's result.
+RESULTS = _Results()
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
@@ -36,18 +46,27 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
             self.style(layer)
         elif isinstance(layer, QgsRasterLayer) and layer.isValid():
             style_raster(layer)
+        if isinstance(layer, QgsRasterLayer):
+            RESULTS.raster_loaded.emit(layer)
         if self in _waiting:
             _waiting.remove(self)
 
 
 def style_when_loaded(
-    path: str, context: QgsProcessingContext, style: Callable[[Any], None] | None = None
+    path: str,
+    context: QgsProcessingContext,
+    style: Callable[[Any], None] | None = None,
+    on_top: bool = False,
 ) -> None:
+    """With `on_top`, QGIS 3.32 and later put the layer above the run's other results."""
     if context.willLoadLayerOnCompletion(path):
         styler = _Styler()
         styler.style = style
         _waiting.append(styler)
-        context.layerToLoadOnCompletionDetails(path).setPostProcessor(styler)
+        details = context.layerToLoadOnCompletionDetails(path)
+        details.setPostProcessor(styler)
+        if on_top:
+            details.layerSortKey = 1
 
 
 def style_raster(layer: QgsRasterLayer) -> None:
@@ -60,6 +79,10 @@ def style_raster(layer: QgsRasterLayer) -> None:
             cast(QColor, masked.color).setAlpha(190)
             cast(QColor, kept.color).setAlpha(0)
             renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [masked, kept])
+        elif raster.legend.entries[0] == NO_CHANGE:
+            unchanged, *changes = renderer.classes()
+            cast(QColor, unchanged.color).setAlpha(0)
+            renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [unchanged, *changes])
         layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
         layer.setRenderer(ramp_renderer(layer))
@@ -111,11 +134,19 @@ def ramp_renderer(
     ramp = QgsColorRampShader(low, high)
     stops = [low + (high - low) * step / (len(_RAMP) - 1) for step in range(len(_RAMP))]
     item = QgsColorRampShader.ColorRampItem
-    ramp.setColorRampItemList([item(at, QColor(c), f"{at:.4g}") for at, c in zip(stops, _RAMP)])
+    ramp.setColorRampItemList([item(at, QColor(c), _rounded(at)) for at, c in zip(stops, _RAMP)])
     ramp.setSourceColorRamp(ramp.createColorRamp())
+    legend = QgsColorRampLegendNodeSettings()
+    legend.setMinimumLabel(_rounded(low))
+    legend.setMaximumLabel(_rounded(high))
+    ramp.setLegendSettings(legend)
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(ramp)
     renderer = QgsSingleBandPseudoColorRenderer(layer.dataProvider(), number, shader)
     renderer.setClassificationMin(low)
     renderer.setClassificationMax(high)
     return renderer
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"

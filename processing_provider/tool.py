@@ -55,6 +55,8 @@ class Tool(QgsProcessingAlgorithm):
     tables: ClassVar[Sequence[str]] = ()
     # The first of these that is given sets the CRS of the result.
     grid_inputs: ClassVar[Sequence[str]] = ("INPUT", "LAYERS")
+    # The result that lies above the others in the project.
+    top_output: ClassVar[str] = "OUTPUT"
     # Whether a field called 'class' is used when no class field is chosen.
     implies_class_field: ClassVar[bool] = False
     # The packages that every run needs besides numba, and the parameters that choose methods.

@@ -131,6 +131,21 @@ def test_from_an_empty_project_to_a_finished_map(analyst, tmp_path):
     np.testing.assert_array_equal(read(repeated["OUTPUT"]), before)
 
 
+def test_the_preview_does_not_cover_a_result_from_the_toolbox(analyst):
+    import processing
+
+    image = write_raster(stripes())
+    analyst.open_image(image)
+    for name, left in (("forest", 10), ("water", 40)):
+        analyst.add_class(name)
+        analyst.draw(5, left, 11, left + 10)
+    analyst.settle()
+    assert analyst.panel.preview.overlay.files
+    processing.runAndLoadResults("canopymap:pca", {"INPUT": image, "OUTPUT": "TEMPORARY_OUTPUT"})
+    analyst.settle()
+    assert analyst.panel.preview.overlay.files is None
+
+
 def test_the_preview_is_the_final_map_of_a_real_scene_with_unsaved_sites(analyst):
     analyst.panel.finish.preset.setCurrentText("balanced")
     analyst.open_image(IMAGE)

@@ -7,6 +7,7 @@ from downloads import landsat, placed
 from qgis.core import QgsProject, QgsRasterLayer
 from support import IMAGE, Log, band_names, read, run, write_raster
 
+from canopymap.processing_provider.resources import SAMPLE
 from canopymap.processing_provider.styling import style_raster
 
 
@@ -80,3 +81,19 @@ def test_a_forest_under_clouds_is_green_on_its_clearest_date(tmp_path):
     colour = layer.renderer().block(1, layer.extent(), 50, 40).image().pixelColor(25, 30)
     assert colour.green() > 100
     assert colour.green() > colour.red() + 40 > colour.blue() + 40
+
+
+def test_a_scene_that_is_nearly_all_forest_is_not_black():
+    image = styled(str(SAMPLE / "sentinel2_2019-07-01.tif"))
+    picture = image.renderer().block(1, image.extent(), 20, 20).image()
+    greens = [picture.pixelColor(x, y).green() for x, y in np.ndindex(20, 20)]
+    assert np.median(greens) > 55
+
+
+def test_change_maps_show_the_image_where_nothing_changed():
+    before, after = (str(SAMPLE / f"sentinel2_{year}-07-01.tif") for year in (2018, 2019))
+    made = run("detectchange", BEFORE=before, AFTER=after, VEGETATION="TEMPORARY_OUTPUT")
+    for name in ("OUTPUT", "VEGETATION"):
+        layer = styled(made[name])
+        opaque = [each.color.alpha() > 0 for each in layer.renderer().classes()]
+        assert opaque == [False] + [True] * (len(opaque) - 1)

@@ -23,6 +23,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..algorithms.errors import CanopyError
+from ..processing_provider.styling import RESULTS
 from . import advice, corrections, state, training_layer
 from .accuracy_note import AccuracyNote
 from .class_list import NUMBER_KEYS, ClassList
@@ -61,6 +62,7 @@ class Panel(QgsDockWidget):
         self._guess_timer.timeout.connect(self._guess)
         self._project_links: list[tuple[Any, Callable[..., None]]] = [
             (self._project.layersAdded, self._layers_added),
+            (RESULTS.raster_loaded, lambda layer: self.preview.give_way_to(layer)),
             (self._project.layersWillBeRemoved, self._layers_leaving),
             (self._project.layersRemoved, lambda _: self.more.list_rasters()),
             (self._project.cleared, self._restore),

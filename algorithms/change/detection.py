@@ -11,7 +11,7 @@ from ..area_units import AreaUnit
 from ..context import RunContext
 from ..errors import CanopyError
 from ..features.reader import trimmed
-from ..legend import Legend, MapClass
+from ..legend import NO_CHANGE, Legend, MapClass
 from ..mapping.writing import write_tiles
 from ..raster import runner
 from ..raster.tally import MapTally
@@ -20,9 +20,9 @@ from ..raster.writer import Layout
 from ..samples.region import Crop
 from .magnitude import MARGIN, ChangeModel, fit_change_model
 from .pair import ImagePair
-from .vegetation import DIRECTIONS, UNCHANGED, Greenness, fit_greenness, vegetation_bands
+from .vegetation import DIRECTIONS, Greenness, fit_greenness, vegetation_bands
 
-CHANGES = Legend((UNCHANGED, MapClass(1, "Changed", "#d81b60")))
+CHANGES = Legend((NO_CHANGE, MapClass(1, "Changed", "#d81b60")))
 # The report's histogram has this many bins, and ends at this multiple of the threshold.
 BINS, BINNED_THRESHOLDS = 60, 3
 _MOSTLY_CHANGED = 0.5

@@ -10,7 +10,7 @@ import numpy as np
 from ..context import RunContext
 from ..errors import CanopyError
 from ..features.roles import roles_of
-from ..legend import Legend, MapClass
+from ..legend import NO_CHANGE, Legend, MapClass
 from ..raster.bands import Band
 from ..raster.source import Raster
 from .band_pairs import pair_bands
@@ -18,10 +18,9 @@ from .magnitude import ChangeModel
 from .normalisation import BandFit
 from .pair import ImagePair, PairSample, continuous_bands
 
-UNCHANGED = MapClass(0, "Unchanged", "#ececec")
 DIRECTIONS = Legend(
     (
-        UNCHANGED,
+        NO_CHANGE,
         MapClass(1, "Vegetation loss", "#d55e00"),
         MapClass(2, "Vegetation gain", "#009e73"),
         MapClass(3, "Other change", "#7f3c8d"),

@@ -26,6 +26,8 @@ _COMPOSITES = {
 _NUMBERED = ((1, 2, 3), (3, 2, 1), (4, 3, 2), (4, 1, 2), (5, 4, 3), (6, 4, 3))
 _COMPARED_DATES = 24
 _CLOUD_REFLECTANCE, _MINIMUM_CONTRAST = 0.15, 0.08
+# Of the median pixel, from 0 for black to 1 for white.
+_MINIMUM_BRIGHTNESS = 0.25
 
 
 class Channel(NamedTuple):
@@ -80,8 +82,14 @@ def display_channels(scene: Scene, chosen: list[str] | None = None) -> list[Chan
     if composites and is_visible and low.min() > -0.1 and 0.02 < high.max() < 1.7:
         low, high = _reflectance_stretch(values)
     high = np.where(high > low, high, values.max(axis=1))
-    limits = zip(low.tolist(), np.where(high > low, high, low + 1).tolist())
-    return [Channel(band.number, *own) for band, own in zip(shown, limits)]
+    high = np.where(high > low, high, low + 1)
+    if composites:
+        # Where forest covers most of the image, it lies near the darkest value and would be black.
+        brightness = np.mean((np.median(values, axis=1) - low) / (high - low))
+        low = low - (high - low) * max(_MINIMUM_BRIGHTNESS - brightness, 0) / (
+            1 - _MINIMUM_BRIGHTNESS
+        )
+    return [*map(Channel, (band.number for band in shown), low.tolist(), high.tolist())]
 
 
 def _reflectance_stretch(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

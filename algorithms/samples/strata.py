@@ -103,7 +103,8 @@ def listed_strata(layer: SiteLayer, declared: bool = False) -> Strata | None:
             "are not part of a random sample; remove them."
         )
     sizes = np.bincount(of_site, numbers) / (np.bincount(of_site) if by_area else 1)
-    return Strata([f"stratum {key}" for key in keys], of_site, sizes)
+    names = {key: sites[index].stratum_name for index, key in enumerate(keys[of_site])}
+    return Strata([str(names[key] or f"stratum {key}") for key in keys], of_site, sizes)
 
 
 def weighted_by_strata(

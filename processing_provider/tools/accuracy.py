@@ -13,6 +13,8 @@ from ..tool import Tool
 if TYPE_CHECKING:
     from ..call import ToolCall
 
+_STRATIFIED = "The points are a stratified random sample"
+
 
 class AccuracyTool(Tool):
     """Assesses a class map against reference points, polygons or a raster.
@@ -55,7 +57,7 @@ class AccuracyTool(Tool):
             p.vector("VALIDATION", "Reference sites", "They must not be training sites.", True),
             p.field("FIELD", "Class field", field_help, "VALIDATION", True),
             p.raster("REFERENCE", "Reference raster", "It replaces the sites.", optional=True),
-            p.flag("STRATIFIED", "The points are a stratified random sample", stratified_help),
+            p.flag("STRATIFIED", _STRATIFIED, stratified_help),
             *p.advanced(
                 name_field_parameter("VALIDATION"),
                 p.field("GROUP", "Group field", group_help, "VALIDATION", True),
@@ -73,6 +75,8 @@ class AccuracyTool(Tool):
             raise CanopyError("Choose the class field of the reference sites.")
         reference = call.raster("REFERENCE") or call.sites("VALIDATION")
         stratified = call.flag("STRATIFIED")
+        if not stratified:  # a "no" would mislead, since our own samples need no tick
+            call.settings.pop(f"{_STRATIFIED} (STRATIFIED)", None)
         with sinks.outputs(call) as out:
             source, report = call.rasters("INPUT")[0], out.path("REPORT")
             result = assess(source, reference, stratified, report, call.run_context, call.settings)

@@ -83,4 +83,5 @@ class ApplyModelTool(Tool):
         names.update(probabilities="PROBABILITIES", applicability="APPLICABILITY")
         paths = MapPaths(**{name: call.output(parameter) for name, parameter in names.items()})
         flags = call.flag("BY_POSITION"), call.run_context, call.flag("ALLOW_UNLIKE")
-        return {"COUNT": apply_model(call.scene(), model, paths, call.region, *flags, path)}
+        count = apply_model(call.scene(), model, paths, call.region, *flags, path)
+        return {} if count is None else {"COUNT": count}

@@ -31,6 +31,7 @@ class DetectChangeTool(Tool):
     keywords = "change detection, IR-MAD, difference, deforestation, harvest, loss, gain, two dates"
     figures = {"CHANGED_PROPORTION": "Proportion of the area that changed"}  # noqa: RUF012
     grid_inputs = ("BEFORE",)
+    top_output = "VEGETATION"
 
     def parameters(self) -> list[p.Parameter]:
         threshold_help = (
