@@ -34,14 +34,14 @@ class Network(NamedTuple):
     @property
     def how_to_install(self) -> str:
         if self.sha256 == RESNET_18.sha256:
-            return HOW_TO_INSTALL
+            return how_to_install([RESNET_18.name])
         return (
             f"Run 'Install missing packages' with 'Folder of network weights' set to a folder that "
             f"holds the ONNX file whose SHA-256 is {self.sha256}."
         )
 
     def read(self) -> bytes:
-        """The installed file's contents, after a test of their checksum."""
+        """The installed file's contents, after their checksum has been verified."""
         try:
             data = self.path.read_bytes()
         except OSError as error:
@@ -81,7 +81,6 @@ RESNET_18_URL = (
     "491b427b45c94c7fb0e78b5474cc919aff584bbf/model.safetensors"
 )
 NETWORKS = {RESNET_18.name: RESNET_18}
-HOW_TO_INSTALL = how_to_install([RESNET_18.name])
 
 
 def folder() -> Path:

@@ -162,6 +162,7 @@ def learning_curves(name):
 
     from canopymap.algorithms.context import RunContext
     from canopymap.algorithms.interactive.live_map import LiveMap
+    from canopymap.algorithms.interactive.suggest import Candidates
     from canopymap.algorithms.raster.scene import Scene
     from canopymap.algorithms.samples.labels import read_labels
     from canopymap.algorithms.samples.sites import Site, SiteLayer, read_sites
@@ -203,7 +204,11 @@ def learning_curves(name):
         pool = random.permutation(pure)
         firsts = np.unique(truth[tuple(pool.T)], return_index=True)[1]
         start, pool = [*map(tuple, pool[firsts])], np.delete(pool, firsts, axis=0)[:4000]
-        live.restrict_suggestions(*pool.T)
+        # Suggestions are limited to the pixels whose class is known.
+        live._candidates = Candidates.at(
+            *pool.T, trainer.patches, trainer.pipeline.recipe, progress
+        )
+        live._offered = []
         guided = list(start)
         for added in range(SITES + 1):
             if added % CHECK_EVERY == 0:

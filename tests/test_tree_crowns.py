@@ -20,7 +20,7 @@ from canopymap.algorithms.crowns.counting import trees_in
 from canopymap.algorithms.crowns.delineation import find_tops, grow_crowns
 from canopymap.algorithms.crowns.methods import CrownSettings, new_search, saved_search
 from canopymap.algorithms.model.file import load_model
-from canopymap.algorithms.raster.resampled import ResampledScene, with_shape
+from canopymap.algorithms.raster.resampled import ResampledScene
 from canopymap.algorithms.raster.scene import Scene
 from canopymap.algorithms.samples.region import Region
 
@@ -307,7 +307,7 @@ def test_refusals_name_the_cause():
 def test_resampling_keeps_the_mean_and_blurring_agrees_with_scipy(seed, height, width):
     values = np.random.default_rng(seed).random((60, 60), np.float32)
     scene = Scene(write_raster(values))
-    grid = with_shape(scene.grid, height, width)
+    grid = scene.grid.with_shape(height, width)
     coarse = ResampledScene(scene, grid).read([*scene.bands], grid.window)[0]
     exact = (
         values.repeat(height, 0)

@@ -10,11 +10,12 @@ from ..raster import runner
 from ..raster.classmap import ClassMap
 from ..raster.tally import MapTally
 from ..raster.window import Window
-from ..samples.labels import Labels, lay_out_matrix, read_labels
+from ..samples.labels import Labels, read_labels
 from ..samples.pixels import Exclusions, LabelledPixels, labelled_pixels
 from ..samples.rasterise import rasterise
 from ..samples.sites import SiteLayer
 from ..samples.strata import Strata
+from .class_matching import lay_out_matrix
 from .confusion import Confusion
 from .pairing import describe_pairing, refuse_background
 from .reference import compare_with_reference

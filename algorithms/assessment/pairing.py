@@ -9,7 +9,8 @@ import numpy as np
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
 from ..legend import Legend, MapClass
-from ..samples.labels import NOT_FOUND, Labels, MatrixLayout, detection_target, matches_by_name
+from ..samples.labels import NOT_FOUND, Labels
+from .class_matching import MatrixLayout, detection_target, matches_by_name
 
 # The agreement above which another pairing clearly fits. It is higher where both sides have
 # only codes, which usually come from the same legend, and where each code has few sites.

@@ -7,8 +7,9 @@ import numpy as np
 from ..context import RunContext
 from ..errors import CanopyError
 from ..legend import Legend
-from ..samples.labels import Labels, lay_out_matrix
+from ..samples.labels import Labels
 from ..samples.pixels import ON_NODATA, Exclusions, LabelledPixels
+from .class_matching import lay_out_matrix
 from .estimate import AccuracyEstimate, estimate
 from .pairing import describe_pairing
 

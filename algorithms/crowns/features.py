@@ -13,7 +13,7 @@ from ..kernels import kernel
 from ..model.crowns import FEATURES_PER_CHANNEL
 from ..raster.cells import CellCache
 from ..raster.grid import Grid
-from ..raster.resampled import ResampledScene, with_cell_size, with_shape
+from ..raster.resampled import ResampledScene, with_cell_size
 from ..raster.scene import Scene
 from ..raster.window import Window
 from .blur import blurred, reach_of
@@ -36,7 +36,7 @@ def crown_grid(grid: Grid, diameter: float) -> Grid:
 def detailed_scene(scene: Scene, diameter: float) -> ResampledScene:
     """The scene with 2 × 2 pixels in each cell of the crown grid, for texture and for a network."""
     grid = crown_grid(scene.grid, diameter)
-    return ResampledScene(scene, with_shape(grid, 2 * grid.height, 2 * grid.width))
+    return ResampledScene(scene, grid.with_shape(2 * grid.height, 2 * grid.width))
 
 
 class CrownFeatures:
@@ -47,7 +47,7 @@ class CrownFeatures:
 
     def __init__(self, reader: FeatureReader, names: Sequence[str], channels: int) -> None:
         detailed = reader.scene.grid
-        self.grid = with_shape(detailed, detailed.height // 2, detailed.width // 2)
+        self.grid = detailed.with_shape(detailed.height // 2, detailed.width // 2)
         self.image_grid = reader.scene.image.grid
         self._reader, self._network = reader, names[channels:]
         # Not a method: a cycle through this object would keep the files open.

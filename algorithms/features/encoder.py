@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from ..context import RunContext
 from ..errors import CanopyError
-from ..networks import HOW_TO_INSTALL, RESNET_18, Network, checksum
+from ..networks import RESNET_18, Network, checksum
 from ..optional_packages import library
 from .resnet import resnet_18
 
@@ -23,8 +22,6 @@ class Encoder:
     """A network that turns a square image of `side` pixels into square feature maps."""
 
     def __init__(self, name: str, model: bytes) -> None:
-        if not importlib.util.find_spec("onnxruntime"):
-            raise CanopyError(f"Networks need ONNX Runtime, which is optional. {HOW_TO_INSTALL}")
         runtime = library("onnxruntime")
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()

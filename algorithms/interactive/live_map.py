@@ -155,12 +155,6 @@ class LiveMap:
             self._reviewed = trained, found
         return self._reviewed[1]
 
-    def restrict_suggestions(self, rows: np.ndarray, columns: np.ndarray) -> None:
-        """Suggest only among these pixels, such as those that can be visited."""
-        patches, recipe = self.exact.trainer.patches, self.exact.pipeline.recipe
-        self._candidates = Candidates.at(rows, columns, patches, recipe, RunContext())
-        self._offered = []
-
     def suggest(self, sites: SiteLayer, context: RunContext) -> tuple[int, int] | None:
         """The row and column to draw at next; never the same place twice."""
         trained = self.exact.trained_on(sites, context)

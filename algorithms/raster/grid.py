@@ -108,6 +108,11 @@ class Grid:
         transform = tuple(t / (parts if index % 3 else 1) for index, t in enumerate(self.transform))
         return Grid(self.height * parts, self.width * parts, transform, self.crs)
 
+    def with_shape(self, height: int, width: int) -> Grid:
+        """The same extent, divided into `height` rows and `width` columns."""
+        factors = (1, self.width / width, self.height / height) * 2
+        return Grid(height, width, tuple(t * f for t, f in zip(self.transform, factors)), self.crs)
+
     def covering(self, x: np.ndarray, y: np.ndarray) -> Window:
         """The smallest window that holds these points."""
         known = np.isfinite(x) & np.isfinite(y)

@@ -16,12 +16,6 @@ from .window import Window
 _VALUES_AT_ONCE = 1 << 22
 
 
-def with_shape(grid: Grid, height: int, width: int) -> Grid:
-    """The grid's extent, divided into `height` rows and `width` columns."""
-    factors = (1, grid.width / width, grid.height / height) * 2
-    return Grid(height, width, tuple(t * f for t, f in zip(grid.transform, factors)), grid.crs)
-
-
 def pixel_sides(grid: Grid) -> np.ndarray:
     """The height and width of the middle pixel in metres. Without a CRS they are 1."""
     middle = Window(0, 0, 1, 1).shifted(grid.height // 2, grid.width // 2)
@@ -31,7 +25,7 @@ def pixel_sides(grid: Grid) -> np.ndarray:
 def with_cell_size(grid: Grid, size: float) -> Grid:
     """The grid's extent in cells that are about `size` metres both ways."""
     shape = np.multiply(grid.window.shape, pixel_sides(grid)) / size
-    return with_shape(grid, *(max(round(side), 1) for side in shape))
+    return grid.with_shape(*(max(round(side), 1) for side in shape))
 
 
 class ResampledScene(Scene):

@@ -14,7 +14,6 @@ from osgeo import gdal
 
 from . import band_kinds
 from .fill import Fill, find_fill
-from .grid import Grid
 from .handles import Handles
 from .raster_file import Content, RasterFile, Source
 from .storage import equals
@@ -46,10 +45,8 @@ class Raster(RasterFile):
             virtual = gdal.Translate("", dataset, format="VRT", width=width, height=height)
             text = virtual.GetMetadata("xml:VRT")[0]
             del virtual  # it reads through `dataset`, which goes back to other threads
-        factors = (1, self.grid.width / width, self.grid.height / height) * 2
-        transform = tuple(term * factor for term, factor in zip(self.grid.transform, factors))
         small = copy.copy(self)
-        small.grid = Grid(height, width, transform, self.grid.crs)
+        small.grid = self.grid.with_shape(height, width)
         small._handles = Handles(text, self.name)
         small.fill = replace(self.fill, collars=tuple(c.thinned(step) for c in self.fill.collars))
         return small

@@ -47,15 +47,6 @@ class RegionGrower:
         weights = varied / np.where(varied, spreads, 1) ** 2 / max(varied.sum(), 1)
         self._weights = weights.astype(np.float32)
 
-    def polygon_at(
-        self, x: float, y: float, tolerance: float = TOLERANCE, max_pixels: int = GROWN_PIXELS
-    ) -> bytes | None:
-        """WKB of the multipolygon grown from a point in the image's CRS. None on nodata or off it."""
-        position = self.grid.to_pixels(self.grid.wrapped(np.array(x)), np.array(y))
-        row, column = map(math.floor, position)
-        grown = self.grow([row], [column], tolerance, max_pixels)
-        return outline(grown, self.grid) if grown.rows.size else None
-
     def grow(
         self,
         rows: Sequence[int] | np.ndarray,

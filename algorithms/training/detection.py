@@ -11,8 +11,7 @@ from ..errors import CanopyError, comma_list
 from ..learning.cross_validation import ALWAYS_TRAINED, CrossValidator
 from ..learning.dataset import Dataset
 from ..legend import Legend, MapClass
-from ..raster.scene import IMAGE
-from ..samples.extra_pixels import BACKGROUND, random_pixels
+from ..samples.extra_pixels import BACKGROUND
 from ..samples.labels import NOT_FOUND, Labels, label_key, label_text, read_labels, refuse_id_field
 from ..samples.rasterise import point_shapes, rasterise
 from ..samples.region import Crop
@@ -100,12 +99,9 @@ def target_folds(samples: Dataset, seed: int) -> CrossValidator:
 
 def _background_sites(trainer: Trainer, targets: list[Site], context: RunContext) -> list[Site]:
     """Random valid pixels outside the target's sites, in few enough cells to be quick on any image."""
-    grid, inputs = trainer.grid, trainer.pipeline.recipe.inputs
-    # Pixels that another layer lacks are mapped too, such as the sea beside an elevation model.
-    bands = [band.name for band in inputs if band.layer == IMAGE] or [band.name for band in inputs]
+    grid = trainer.grid
     drawn = Crop(grid, grid.window, rasterise([site.wkb for site in targets], grid, context).runs)
-    wanted = _BACKGROUND_PIXELS, _BACKGROUND_CELLS
-    rows, columns = random_pixels(trainer.scene, bands, *wanted, trainer.seed, context, drawn)
+    rows, columns = trainer.random_positions(_BACKGROUND_PIXELS, _BACKGROUND_CELLS, context, drawn)
     # As one group, the background takes no part in finding which of the sites lie together.
     return [
         Site(-1, wkb, 0, group=BACKGROUND)

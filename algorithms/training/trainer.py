@@ -29,6 +29,7 @@ from ..samples.extra_pixels import random_pixels, with_neighbours
 from ..samples.labels import Labels
 from ..samples.patches import Patch, PatchReader
 from ..samples.pixels import Exclusions, labelled_pixels
+from ..samples.region import Crop
 from ..samples.sites import SiteLayer
 from .partial_layers import common_gaps, complete_samples, optional_layers
 from .pipelines import Pipeline
@@ -101,9 +102,16 @@ class Trainer:
     def unlabelled(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions of random pixels of the image, and the recipe's outputs there."""
         context = current_context().part(0, 0)
-        bands = self._image_bands or [band.name for band in self.pipeline.recipe.inputs]
-        positions = random_pixels(self.scene, bands, 4000, 48, self.seed, context)
+        positions = self.random_positions(4000, 48, context)
         return positions, self.features_at(positions, context)
+
+    def random_positions(
+        self, count: int, cells: int, context: RunContext, excluded: Crop | None = None
+    ) -> np.ndarray:
+        """The rows and columns of about `count` random valid pixels, drawn from a few `cells`."""
+        # Pixels that another layer lacks are mapped too, such as the sea beside an elevation model.
+        bands = self._image_bands or [band.name for band in self.pipeline.recipe.inputs]
+        return random_pixels(self.scene, bands, count, cells, self.seed, context, excluded)
 
     def features_at(self, positions: np.ndarray, context: RunContext) -> np.ndarray:
         """The recipe's outputs (outputs, pixels) at these rows and columns."""
