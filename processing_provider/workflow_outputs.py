@@ -90,6 +90,8 @@ def _take_layers_to_load(
     for address in list(waiting):
         if target := drafts.get(address.partition("|")[0]):
             old = waiting.pop(address)
+            if old.project is None:  # QGIS 3.34 lists the outputs that nobody asked to load too
+                continue
             # A copy would point to the post-processor, which QGIS deletes with the request.
             details = QgsProcessingContext.LayerDetails(
                 old.name, old.project, old.outputName, old.layerTypeHint
