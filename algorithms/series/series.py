@@ -18,6 +18,7 @@ from ..raster import runner
 from ..raster.aligned import Aligned
 from ..raster.bands import UNCHANGED, Band, Scaling
 from ..raster.date_masks import CLOUD_NAME, SAMPLE_SIDE, cloud_indicator, seems_inverted
+from ..raster.handles import block_size
 from ..raster.scene import RasterInput
 from ..raster.source import Raster
 from ..raster.stack import finest
@@ -126,7 +127,7 @@ class Series:
         # Half of the usual size, since the blocks of many open files need memory too.
         tiles = runner.tiles(window, 8 * (planes + more_bands))
         with self._layers[0].raster.dataset() as dataset:
-            width, height = dataset.GetRasterBand(1).GetBlockSize()
+            width, height = block_size(dataset)
             is_striped = width == dataset.RasterXSize
         is_warped = any(layer.is_resampled for layer in self._layers)
         is_warped |= any(mask.is_warped(self.grid) for mask in self._masks if mask)
