@@ -158,7 +158,7 @@ def _refuse_repeats(targets: Sequence[Target]) -> None:
         if target.path.is_dir():
             raise CanopyError(f"The output '{target.path}' is a folder. Give a file name.")
         table = target.table.lower() if target.in_database else ""
-        destination = os.path.normcase(target.path), table
+        destination = str(target.path).casefold(), table  # as Windows and macOS compare names
         if destination in taken:
             raise CanopyError(f"Two outputs would both be written to '{target.path}'.")
         taken.add(destination)

@@ -41,7 +41,7 @@ def test_an_input_is_known_behind_a_link_or_a_vrt(tmp_path):
         with pytest.raises(QgsProcessingException, match="is also an input"):
             run("pca", INPUT=source, OUTPUT=target)
     with pytest.raises(QgsProcessingException, match="Two outputs"):
-        run("pca", INPUT=image, OUTPUT=tmp_path / "x.tif", MODEL=tmp_path / "x.tif")
+        run("pca", INPUT=image, OUTPUT=tmp_path / "x.tif", MODEL=tmp_path / "X.tif")
     np.testing.assert_array_equal(read(image), stripes())
 
 

@@ -76,7 +76,7 @@ class Marks:
 
     def in_plots(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self.plots.contain(
-            rows.astype(int) * self._features.grid.width + columns.astype(int)
+            rows.astype(np.int64) * self._features.grid.width + columns.astype(int)
         )
 
     def visible_in(self, window: Window) -> np.ndarray:

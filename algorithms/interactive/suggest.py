@@ -68,7 +68,7 @@ class Candidates:
             ]
             rows, columns = np.hstack([lattice.reshape(2, -1) for lattice in lattices])
             if crop.runs is not None:
-                inside = crop.runs.contain(rows * crop.grid.width + columns)
+                inside = crop.runs.contain(rows.astype(np.int64) * crop.grid.width + columns)
                 rows, columns = rows[inside], columns[inside]
             found.append(cls.at(rows, columns, patches, recipe, context))
             if sum(part.rows.size for part in found) >= _CANDIDATES // 2:

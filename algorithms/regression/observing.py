@@ -87,8 +87,8 @@ def require_enough(training: Observations, name: str, context: RunContext) -> No
         raise CanopyError(
             f"The target '{training.target_name}' is {training.target[0]:g} in every row."
         )
-    lowest = np.nanmin(training.features, axis=1, initial=np.inf)
-    constant = lowest >= np.nanmax(training.features, axis=1, initial=-np.inf)
+    lowest = np.fmin.reduce(training.features, axis=1, initial=np.inf)
+    constant = lowest >= np.fmax.reduce(training.features, axis=1, initial=-np.inf)
     if constant.any():
         names = comma_list(field.name for field in training.with_fields(constant).fields)
         context.warn(f"These fields have one value in every row, so they cannot help: {names}.")

@@ -151,7 +151,7 @@ def _disc(row: float, column: float, radius: float, grid: Grid) -> np.ndarray:
     rows, columns = rows + int(row), columns + int(column)
     inside |= np.hypot(*(steps @ [rows + 0.5 - row, columns + 0.5 - column])) <= radius
     inside &= (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
-    return (rows * grid.width + columns)[inside]
+    return (rows.astype(np.int64) * grid.width + columns)[inside]
 
 
 def _uncontested(

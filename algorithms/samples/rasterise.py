@@ -58,7 +58,7 @@ class Runs(NamedTuple):
     def in_window(self, window: Window, grid_width: int) -> Runs:
         """The parts inside `window`, numbered within it. The runs must be sorted by start."""
         first, last = np.searchsorted(
-            self.start, np.array([window.top, window.bottom]) * grid_width
+            self.start, [window.top * grid_width, window.bottom * grid_width]
         )
         row, left = np.divmod(self.start[first:last], grid_width)
         right = np.minimum(self.stop[first:last] - row * grid_width, window.right)
