@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -70,7 +71,11 @@ def _clean_slate():
 
 
 @pytest.fixture(scope="session")
-def data():
+def data(tmp_path_factory):
+    """Links to the reference data, so that QGIS saves its statistics beside those instead."""
     if not os.environ.get("CANOPYMAP_DATA"):
         pytest.skip("CANOPYMAP_DATA does not name the reference data (docs/development.md)")
-    return Path(os.environ["CANOPYMAP_DATA"])
+    source = Path(os.environ["CANOPYMAP_DATA"]).resolve()
+    return shutil.copytree(
+        source, tmp_path_factory.mktemp("data"), copy_function=os.symlink, dirs_exist_ok=True
+    )
