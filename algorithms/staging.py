@@ -29,14 +29,23 @@ class Host:
 
     `inputs` are sources that the job does not know of, and `crs` is the WKT of the results, if it
     is known. `addresses` says how to open each output that has been written, and `styles` how
-    to draw one whose file does not say.
+    to draw one whose file does not say. `open_files` are the files that the program has open.
     """
 
     def __init__(self) -> None:
         self.inputs: list[str] = []
+        self.open_files: list[Path] = []
         self.crs: str | None = None
         self.addresses: dict[Target, str] = {}
         self.styles: dict[Target, Callable[[Any], None]] = {}
+
+    def opened_as(self, path: Path) -> Path:
+        """The path, perhaps through a link, under which the program has this file open.
+
+        Opening a database under any other path would release the program's lock on it.
+        """
+        candidates = (each for each in self.open_files if each.suffix == path.suffix)
+        return next((each for each in candidates if Path(os.path.realpath(each)) == path), path)
 
     def refuse_edited(self, targets: Sequence[Target]) -> None:
         """Raise if replacing one of these outputs would lose unsaved edits."""
@@ -98,15 +107,16 @@ def _check(targets: Sequence[Target], inputs: Sequence[str]) -> set[Path]:
     with _file_errors():
         _refuse_repeats(targets)
         with _writing_to(targets):
-            databases = {t.path for t in targets if t.in_database and is_database(t.path)}
-            layers = {path: layers_in(path) for path in databases}
+            opened = {t.path: host.opened_as(t.path) for t in targets if t.in_database}
+            databases = {path for path in opened if is_database(opened[path])}
+            layers = {path: layers_in(opened[path]) for path in databases}
             # A new layer may join an input's GeoPackage, since it cannot be that input.
             new = [t for t in targets if t.layer and t.layer.lower() not in layers.get(t.path, ())]
             refuse_inputs([t.path for t in targets if t not in new], inputs)
             for target in targets:
                 if target.path in databases:
                     table_for(target, layers[target.path])
-                    require_writable(target.path)
+                    require_writable(opened[target.path])
         replaced = []
         for target in (target for target in targets if target.path not in databases):
             sides = SideFiles(target.path)
@@ -135,7 +145,7 @@ def _publish(
     existing = [target for target in targets if target.path.exists()]
     host.refuse_edited(existing)
     with host.released(existing), _writing_to(targets):
-        landings = [Landing(group) for group in by_file.values()]
+        landings = [Landing(group, host.opened_as(path)) for path, group in by_file.items()]
         replaced = []
         for landing in landings:
             replaced += [landing.path.with_name(file.name) for file in landing.files]

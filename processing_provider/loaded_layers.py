@@ -50,6 +50,10 @@ class ProjectHost(Host):
         super().__init__()
         self._stores: list[Any] = [QgsProject.instance().layerStore()]
         self._closed: list[_Closed] = []
+        layers = QgsProject.instance().mapLayers().values()
+        self.open_files = [
+            Path(decoded(each)[0]) for each in layers if each.providerType() == "ogr"
+        ]
         self._watch(context)
 
     def running(self, context: QgsProcessingContext) -> AbstractContextManager[None]:

@@ -14,8 +14,9 @@ from urllib.parse import quote
 import numpy as np
 import processing
 import pytest
-from osgeo import gdal, ogr
+from osgeo import gdal
 from qgis.core import (
+    QgsFeature,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
@@ -361,23 +362,30 @@ def test_a_tool_can_name_its_layers_in_a_new_database(tmp_path):
     assert QgsVectorLayer(result["OUTPUT"]).crs().authid() == UTM
 
 
-def test_edits_are_not_lost_after_a_layer_joins_a_geopackage_that_is_being_edited(tmp_path):
+@pytest.mark.parametrize(
+    ("opened", "typed"), [("real", "real"), ("link", "link"), ("link", "real"), ("real", "link")]
+)
+def test_edits_are_not_lost_after_a_layer_joins_a_geopackage_that_is_being_edited(
+    tmp_path, opened, typed
+):
     """Without this process's lock, another program deletes the write-ahead log when it leaves."""
-    path = shutil.copy(POLYGONS, tmp_path / "edited.gpkg")
-    with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA journal_mode = WAL")  # as QGIS does for editing
-    edited = ogr.Open(str(path), 1)
-    layer = edited.GetLayer(0)
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    path = shutil.copy(POLYGONS, tmp_path / "real/edited.gpkg")
+    layer = QgsVectorLayer(f"{tmp_path}/{opened}/edited.gpkg")
+    QgsProject.instance().addMapLayer(layer).startEditing()
+    table = layer.dataProvider().subLayers()[0].split("!!::!!")[1]
     code = (
         "import sqlite3, sys; database = sqlite3.connect(sys.argv[1]); "
-        f"print(*database.execute('SELECT count(*) FROM {layer.GetName()}').fetchone()); "
+        f"print(*database.execute('SELECT count(*) FROM {table}').fetchone()); "
         "database.close()"
     )
 
     def count_in_another_program():
         return int(subprocess.check_output([sys.executable, "-c", code, str(path)]))
 
-    call("polygonize", KIT, OUTPUT=f"{path}|layername=patches")
+    call("polygonize", KIT, OUTPUT=f"{tmp_path}/{typed}/edited.gpkg|layername=patches")
     before = count_in_another_program()
-    layer.CreateFeature(ogr.Feature(layer.GetLayerDefn()))
+    assert layer.addFeature(QgsFeature(layer.fields())) and layer.commitChanges(False)
     assert count_in_another_program() == before + 1
+    layer.rollBack()

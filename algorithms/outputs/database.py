@@ -24,8 +24,8 @@ def is_database(path: Path) -> bool:
     if not path.is_file():
         return False
     # Closing a file drops all of this process's locks on it, and edits in QGIS could then be lost.
-    # GDAL does not open a GeoPackage again if QGIS has it open.
-    if path.suffix.lower() == ".gpkg" and gdal.IdentifyDriverEx(str(path), 0, ["GPKG"]):
+    # GDAL does not open a database again if QGIS has it open under exactly this path.
+    if gdal.IdentifyDriverEx(str(path), 0, ["GPKG", "SQLite"]):
         return True
     with open(path, "rb") as file:
         return file.read(15) == b"SQLite format 3"
@@ -37,9 +37,8 @@ def layers_in(path: Path) -> dict[str, str | None]:
     The value is None for a vector layer. For a raster it is the text of its metadata.
     """
     with gdal_errors(f"open '{path.name}'"):
-        dataset = gdal.OpenEx(
-            str(path), _FOR_UPDATE
-        )  # read-only would refuse a file with no layers
+        # Opening it read-only would refuse a file with no layers.
+        dataset = gdal.OpenEx(str(path), _FOR_UPDATE)
         try:
             names = [dataset.GetLayer(index).GetName() for index in range(dataset.GetLayerCount())]
             return {**dict.fromkeys(map(str.lower, names)), **raster_contents(dataset)}

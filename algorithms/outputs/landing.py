@@ -23,14 +23,15 @@ class Landing:
 
     There are several drafts only if they are layers of a database. `joins` is true if they are
     added to an existing database, and `stale` lists the outdated side files to delete.
+    `database` is the path under which the existing file is opened.
     """
 
-    def __init__(self, drafts: dict[Target, Path]) -> None:
-        self.drafts = drafts
+    def __init__(self, drafts: dict[Target, Path], database: Path) -> None:
+        self.drafts, self._database = drafts, database
         first, self._draft = next(iter(drafts.items()))
         self.path, self._in_database = first.path, first.in_database and is_database(self._draft)
-        self.joins = self._in_database and is_database(self.path)
-        self.earlier = layers_in(self.path) if self.joins else {}
+        self.joins = self._in_database and is_database(database)
+        self.earlier = layers_in(database) if self.joins else {}
         self.tables: dict[Target, str] = {}
         layers = dict(self.earlier)
         for target, draft in drafts.items() if self._in_database else ():
@@ -53,7 +54,7 @@ class Landing:
         """Copy the layers into their database. Leaving `stack` commits them."""
         layers = [(target, self.drafts[target], table) for target, table in self.tables.items()]
         if self.joins:
-            stack.enter_context(layers_added(self.path, layers))
+            stack.enter_context(layers_added(self._database, layers))
         elif len(layers) > 1 or any(table != draft.stem for _, draft, table in layers):
             target, draft, table = layers[0]
             aside = draft.rename(draft.with_name(f".layer-{draft.name}"))
