@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from desktop import Analyst, flush
 from orchard import Orchard
-from qgis.core import QgsCoordinateReferenceSystem, QgsProject
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
+
+from canopymap.processing_provider.layers import plain
 
 ORCHARD = Orchard()
 
@@ -86,3 +88,19 @@ def test_a_click_off_the_image_and_a_removed_layer_do_no_harm(analyst):
     QgsProject.instance().removeMapLayer(trees.examples)
     analyst.settle()
     assert trees.preview.crowns is None and not trees.marks.click.isChecked()
+
+
+@pytest.mark.parametrize("kind", ["string", "integer"])
+def test_a_false_tree_is_never_stored_as_an_example(analyst, kind):
+    trees = analyst.panel.trees
+    layer = QgsVectorLayer(f"Polygon?field=CLASS:{kind}", "Own trees", "memory")
+    layer.setCrs(analyst.panel.inputs.image.crs())
+    trees.box.setLayer(QgsProject.instance().addMapLayer(layer))
+    click_trees(analyst, trees.marks.click, [0])
+    click_trees(analyst, trees.marks.wrong, [40])
+    assert layer.commitChanges(), layer.commitErrors()
+    stored = [plain(feature["CLASS"]) for feature in layer.getFeatures()]
+    if kind == "string":
+        assert sorted(stored, key=str) == ["not a tree", "tree"]
+    else:
+        assert stored == [None] and "needs a text field" in analyst.message()

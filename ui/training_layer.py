@@ -146,7 +146,7 @@ def undoable(layer: QgsVectorLayer, title: str) -> Iterator[None]:
 
 def add_site(layer: QgsVectorLayer, field: str, entry: ClassEntry, shape: QgsGeometry) -> None:
     """Adds a site of the class `entry`. `shape` is in the layer's CRS."""
-    attributes = {layer.fields().indexOf(field): entry.label}
+    attributes = {layer.fields().lookupField(field): entry.label}
     with undoable(layer, f"Draw {entry.name}"):
         for part in shape.coerceToType(layer.wkbType()):
             context = layer.createExpressionContext()
@@ -161,7 +161,7 @@ def sites_of(layer: QgsVectorLayer, field: str, key: Key) -> list[int]:
 
 
 def relabel(layer: QgsVectorLayer, field: str, ids: Sequence[int], label: object) -> None:
-    index = layer.fields().indexOf(field)
+    index = layer.fields().lookupField(field)
     for site in ids:
         _require(layer.changeAttributeValue(site, index, label), layer)
 

@@ -157,11 +157,13 @@ class TreeMarks(QWidget):
 
     def _add(self, label: str, shape: QgsGeometry) -> None:
         layer = self._open()[1]
-        if layer.fields().lookupField(FIELD) < 0 and label != TREE:
+        index = layer.fields().lookupField(FIELD)
+        field = FIELD if index >= 0 and not layer.fields().at(index).isNumeric() else ""
+        if not field and label != TREE:
             raise CanopyError(
                 f"'{layer.name()}' needs a text field '{FIELD}' to mark anything but trees."
             )
-        training_layer.add_site(layer, FIELD, ClassEntry(label, label, ""), shape)
+        training_layer.add_site(layer, field, ClassEntry(label, label, ""), shape)
 
     def _add_point(self, point: QgsPointXY, label: str = TREE) -> None:
         """A polygon that is smaller than a pixel counts as a point, so one layer holds both."""
