@@ -18,7 +18,7 @@ from qgis.core import (
 
 from ..algorithms.context import RunContext
 from ..algorithms.declarations import Method
-from ..algorithms.errors import CanopyError
+from ..algorithms.errors import CanopyError, without_secrets
 from ..algorithms.options import (
     ARROW,
     SCALINGS,
@@ -91,7 +91,7 @@ class ToolCall:
         for definition in inputs:
             if shown.get(definition.name()) and not self._is_advanced_default(definition):
                 title = f"{definition.description()} ({definition.name()})"
-                self.settings[title] = shown[definition.name()]
+                self.settings[title] = without_secrets(shown[definition.name()])
         self.region = self._region()
 
     def attach(self, context: QgsProcessingContext, run_context: RunContext) -> None:

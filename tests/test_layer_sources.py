@@ -388,6 +388,9 @@ def test_a_layer_behind_a_login_is_read_and_its_secret_is_kept(host, kind):
             written = [model.read(name) for name in model.namelist()]
         written += [Path(result[name]).read_bytes() for name in ("REPORT", "OUTPUT")]
         assert PASSWORD.encode() not in b"".join([result["log"].encode(), *written])
+    if is_recent:
+        report = run("pca", INPUT=layer, EXTENT=source, REPORT="TEMPORARY_OUTPUT")["REPORT"]
+        assert PASSWORD not in Path(report).read_text(encoding="utf-8")
     for message in refusals("pca", INPUT=source.replace("scene", "absent")):
         assert "absent.tif" in message
         assert PASSWORD not in message
