@@ -52,7 +52,7 @@ def missing(names: Iterable[str] = REQUIRED) -> list[str]:
 
 def is_installable(name: str) -> bool:
     """Whether the installer has something to add: the package, or the network's weights."""
-    lacks_weights = name == RESNET_18.name and not RESNET_18.path.is_file()
+    lacks_weights = name == RESNET_18.name and not RESNET_18.is_intact()
     return bool(absent(name) or lacks_weights) and not defect(name)
 
 

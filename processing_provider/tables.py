@@ -187,7 +187,7 @@ def renamed_for(
     if clashing:
         names = comma_list(field.name() for field in clashing)
         run_context.info(
-            f"The layer already has {names}. Those fields are kept with the prefix old_.…."
+            f"The layer already has {names}. Those fields are kept with the prefix 'old_'."
         )
     for field in clashing:
         field.setName("old_" + field.name())

@@ -213,7 +213,7 @@ class Tool(QgsProcessingAlgorithm):
             with call.run_context.running(), host.running(context) if host else nullcontext():
                 figures = self.run_job(call) or {}
         except Exception as error:
-            if not (message := _explained(error)):
+            if not (message := explained_error(error)):
                 raise
             forget_frames(error)
             return message
@@ -236,7 +236,7 @@ def explained_check(
     return False, explain_refusal(tool, values, context, verdict[1])
 
 
-def _explained(error: Exception) -> str:
+def explained_error(error: Exception) -> str:
     """The message for an error that is no fault of CanopyMap's code, or else ''."""
     if isinstance(error, Cancelled):
         return "Cancelled. Nothing was written."

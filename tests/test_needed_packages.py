@@ -2,11 +2,13 @@
 
 import ast
 import builtins
+import importlib
 import sys
 from functools import cache
 from importlib.util import resolve_name
 
 import pytest
+from desktop import wait_until
 from qgis.core import QgsProcessingException
 from support import ROOT, Log, temporary
 from tool_calls import CALLS, Kit, call
@@ -16,6 +18,7 @@ from canopymap.algorithms.estimators.neighbour_search import NeighbourSearch
 from canopymap.algorithms.features import encoder
 from canopymap.algorithms.optional_packages import PACKAGES
 from canopymap.processing_provider import needs
+from canopymap.ui.background import Lane
 from canopymap.ui.setup_dialog import SetupDialog
 
 KIT = Kit()
@@ -191,3 +194,16 @@ def test_a_package_that_fails_on_import_gives_its_cause(error, cause, replace_pa
     assert cause in refusal("svm")
     assert cause in SetupDialog().status.text()
     assert optional_packages.import_failure(ValueError("a fault of our own")) == ""
+
+
+def test_the_preview_names_a_missing_package(monkeypatch):
+    def work(_context):
+        yield importlib.import_module("sklearn")
+
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    lane, messages = Lane(), []
+    lane.failed.connect(messages.append)
+    lane.add(work)
+    wait_until(lambda: not lane.busy)
+    lane.close()
+    assert "tick scikit-learn and press Install" in messages[0]

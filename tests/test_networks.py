@@ -180,6 +180,7 @@ def test_missing_weights_are_not_downloaded_and_a_folder_installs_them(empty_fol
     RESNET_18.path.write_bytes(b"damaged")
     with pytest.raises(QgsProcessingException, match="wrong checksum"):
         run("applymodel", INPUT=image(), MODEL=features()["MODEL"])
+    assert SetupDialog().optional["ResNet-18"].isEnabled()  # as that message advises
 
 
 def test_without_onnx_runtime_the_message_says_what_to_do(monkeypatch):

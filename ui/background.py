@@ -12,8 +12,9 @@ from qgis.core import Qgis, QgsMessageLog
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
 from ..algorithms.context import Listener, RunContext
-from ..algorithms.errors import Cancelled, CanopyError, forget_frames
+from ..algorithms.errors import Cancelled, forget_frames, without_secrets
 from ..processing_provider.settings import saved_resources
+from ..processing_provider.tool import explained_error
 
 # Work yields calls for the main thread to make, each as soon as its result is ready.
 Calls = Iterator[Callable[[], object]]
@@ -98,11 +99,11 @@ class Lane(QObject):
         except Cancelled as error:
             forget_frames(error)
             return
-        except CanopyError as error:
-            forget_frames(error)
-            self.post(run, partial(self.failed.emit, str(error)))
         except Exception as error:
-            QgsMessageLog.logMessage(traceback.format_exc(), "CanopyMap", Qgis.MessageLevel.Warning)
-            text = f"{type(error).__name__}: {error}. The Log Messages panel has the details."
-            self.post(run, partial(self.failed.emit, text))
+            if not (text := explained_error(error)):
+                details = without_secrets(traceback.format_exc())
+                QgsMessageLog.logMessage(details, "CanopyMap", Qgis.MessageLevel.Warning)
+                text = f"{type(error).__name__}: {error}. The Log Messages panel has the details."
+            forget_frames(error)
+            self.post(run, partial(self.failed.emit, without_secrets(text)))
         self.post(run, partial(self._finish, run))

@@ -173,8 +173,8 @@ class SetupDialog(QDialog):
             box.setEnabled(can_install and not self.task)
             if not can_install:
                 box.setChecked(not defect(name))
-        self.install_button.setEnabled(bool(self._wanted()) and not self.task)
         self.command_button.setEnabled(bool(self._wanted()))
+        self.install_button.setEnabled(self.command_button.isEnabled() and not self.task)
         self.diagnostics_button.setEnabled(not self.task)
         self._close_button.setText("Cancel" if self.task else "Close")
         self._busy.setVisible(bool(self.task))

@@ -56,9 +56,6 @@ def grow_samples(
     """
     context, grid = context or RunContext(), scene.grid
     limits.require_range("The plot radius", radius, 0, 10_000)
-    limits.require_range("The tolerance", tolerance, 0, 100)
-    if max_pixels is not None:
-        limits.require_range("The size limit in pixels", max_pixels, 1, limits.GROWN_PIXELS)
     labels = read_labels(layer, context)
     left_out = Exclusions(layer, labels, context)
     seeds = _seeds(layer, labels, grid, radius, left_out, context.part(0, 0.1))
@@ -66,7 +63,8 @@ def grow_samples(
 
     def grow(seed: _Seed) -> np.ndarray:
         default = min(max(GROWN_PIXELS, 4 * seed.pixels.size), limits.GROWN_PIXELS)
-        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, max_pixels or default)
+        limit = default if max_pixels is None else max_pixels
+        grown = grower.grow(*np.divmod(seed.pixels, grid.width), tolerance, limit)
         return grown.rows * grid.width + grown.columns
 
     patches = list(runner.run(grow, seeds, context.part(0.1, 0.8)))

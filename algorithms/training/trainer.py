@@ -106,12 +106,12 @@ class Trainer:
         return positions, self.features_at(positions, context)
 
     def random_positions(
-        self, count: int, cells: int, context: RunContext, excluded: Crop | None = None
+        self, count: int, cells: int, context: RunContext, avoided: Crop | None = None
     ) -> np.ndarray:
-        """The rows and columns of about `count` random valid pixels, drawn from a few `cells`."""
+        """The rows and columns of about `count` random valid pixels, from at most `cells` cells."""
         # Pixels that another layer lacks are mapped too, such as the sea beside an elevation model.
         bands = self._image_bands or [band.name for band in self.pipeline.recipe.inputs]
-        return random_pixels(self.scene, bands, count, cells, self.seed, context, excluded)
+        return random_pixels(self.scene, bands, count, cells, self.seed, context, avoided)
 
     def features_at(self, positions: np.ndarray, context: RunContext) -> np.ndarray:
         """The recipe's outputs (outputs, pixels) at these rows and columns."""
