@@ -189,6 +189,7 @@ def version_key(version: str) -> list[int]:
 
 
 def unreadable(name: str) -> CanopyError:
+    """The error for a saved model that the package `name` cannot load."""
     return CanopyError(
         f"This computer's {name} cannot read the model. It is damaged, or from a newer {name}."
     )

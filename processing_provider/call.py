@@ -36,12 +36,12 @@ from ..algorithms.samples.region import Region
 from ..algorithms.samples.sites import SiteLayer, is_sample
 from ..algorithms.samples.strata import as_reference
 from . import layers
+from .input_sources import FILE_INPUTS
 from .refusals import require_raster
 from .styling import style_when_loaded
 from .vector_inputs import VectorInput
 
 _MAXIMUM_NUMBER = 1e30
-_FILES = ("raster", "multilayer", "source", "file")
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
 
 
@@ -77,7 +77,7 @@ class ToolCall:
         kinds = {d.name(): d.type() for d in inputs if self.has(d.name())}
         for definition in inputs:  # QGIS checks a tool's inputs, but not those of a model's step
             needed = not definition.flags() & definition.Flag.FlagOptional
-            if needed and definition.type() in _FILES and definition.name() not in kinds:
+            if needed and definition.type() in FILE_INPUTS and definition.name() not in kinds:
                 raise CanopyError(
                     f"'{definition.description()}' is missing. In a model, the output that it "
                     "comes from must not be skipped."

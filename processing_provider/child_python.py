@@ -61,13 +61,13 @@ _PACKAGE_CAUSES = {
 
 
 class Failure(CanopyError):
-    """A step of the installation failed. If it `stops_all`, so would the other packages."""
+    """A step of the installation failed. `stops_all` is true if every package would fail too."""
 
     def __init__(self, output: str) -> None:
         self.output = _without_addresses(output)
         cause = first_cause(_COMPUTER_CAUSES, output)
         self.stops_all = bool(cause)
-        cause = cause or first_cause(_PACKAGE_CAUSES, output) or "The cause is not a known one."
+        cause = cause or first_cause(_PACKAGE_CAUSES, output) or "The cause is unknown."
         last_lines = "\n".join(self.output.splitlines()[-8:])
         super().__init__(f"{cause} The last lines were:\n{last_lines}")
 

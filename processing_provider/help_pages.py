@@ -107,7 +107,7 @@ def _title(markdown: str) -> str:
 
 
 def _manual_page(name: str) -> Html:
-    """Qt reads the Markdown. Its styles give way to those of the reports."""
+    """Qt reads the Markdown. Its styles are replaced by those of the reports."""
     markdown = _manual()[name]
     text, document = markdown.partition("\n")[2], QTextDocument()
     if not hasattr(document, "setMarkdown"):  # before Qt 5.14

@@ -17,7 +17,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QUrl
 
-_INPUT_TYPES = ("raster", "multilayer", "source", "vector", "file")
+# The types of the parameters that read a layer or a file.
+FILE_INPUTS = ("raster", "multilayer", "source", "vector", "file")
 
 
 def decoded(layer: QgsMapLayer) -> tuple[str, str]:
@@ -33,7 +34,7 @@ def input_sources(
     waiting = [
         parameters.get(definition.name())
         for definition in algorithm.parameterDefinitions()
-        if definition.type() in _INPUT_TYPES
+        if definition.type() in FILE_INPUTS
     ]
     sources: list[str] = []
     visited = set()

@@ -29,7 +29,7 @@ from ..algorithms.outputs.drafts import draft_folder
 from . import packages
 from .child_python import Failure, run_python
 
-_NEVER = {"numpy", "gdal"}
+_NEVER_INSTALLED = {"numpy", "gdal"}
 # The first pip that can say what it would install, without installing it.
 _PIP_VERSION = "22.2"
 _INSTALL = ["install", "--only-binary", ":all:", "--no-input", "--progress-bar", "off"]
@@ -101,7 +101,11 @@ def download_command(names: Iterable[str]) -> str:
     """The command with which any computer fills a folder with the wheels that fit this QGIS."""
     present = _installed_versions()
     wanted = [str(each) for name in names for each in absent(name)]
-    wanted += [f"{name}=={present[name]}" for name in _SHARED if _is_plain(present.get(name, ""))]
+    wanted += [
+        f"{name}=={present[name]}"
+        for name in _SHARED
+        if _is_standard_version(present.get(name, ""))
+    ]
     if _has_old_pip(present):
         wanted.append(f"pip>={_PIP_VERSION}")
     words = ["python -m pip download --only-binary :all: --dest wheels"]
@@ -123,7 +127,7 @@ def _platform_tags() -> list[str]:
 
 
 def _install_package(name: str, sources: Sources, run_context: RunContext) -> None:
-    """A failure leaves nothing behind."""
+    """Installs one package with its dependencies. A failure leaves no files behind."""
     if defect(name):
         raise CanopyError(defect(name))
     needed = absent(name)
@@ -135,14 +139,14 @@ def _install_package(name: str, sources: Sources, run_context: RunContext) -> No
         with draft_folder(target.parent) as scratch:
             draft = _fetch(list(map(str, needed)), scratch, sources, run_context)
             run_context.info(f"Trying {name}.")
-            is_proven = _loads_in_child([each.module for each in needed], draft, run_context)
+            has_loaded = _loads_in_child([each.module for each in needed], draft, run_context)
             target.mkdir(exist_ok=True)
             new = [entry.name for entry in draft.iterdir() if not (target / entry.name).exists()]
             try:
                 for entry in new:
                     (draft / entry).rename(target / entry)
                 packages.activate()
-                if not is_proven:
+                if not has_loaded:
                     library(name)
             except BaseException:
                 for entry in (each for each in new if (target / each).exists()):
@@ -172,7 +176,7 @@ def _loads_in_child(modules: list[str], draft: Path, run_context: RunContext) ->
 def _fetch(
     requirements: list[str], scratch: Path, sources: Sources, run_context: RunContext
 ) -> Path:
-    """Returns a new folder with what pip would add, if it may change nothing that is installed."""
+    """Downloads the missing packages into a new folder. No installed package may change."""
     present, program = _installed_versions(), ["-m", "pip"]
     paths = (os.environ.get("PYTHONPATH"), str(packages.folder()), str(packages.optional_folder()))
     variables = {**_PIP_VARIABLES, **sources.proxy}
@@ -186,12 +190,14 @@ def _fetch(
         pip("--target", scratch / "tools", f"pip>={_PIP_VERSION}")
         program = [str(scratch / "tools" / "pip")]
     constraints, report, draft = (scratch / n for n in ("constraints.txt", "report.json", "new"))
-    pins = (f"{name}=={version}" for name, version in present.items() if _is_plain(version))
+    pins = (
+        f"{name}=={version}" for name, version in present.items() if _is_standard_version(version)
+    )
     constraints.write_text("\n".join(pins), encoding="utf-8")
     pip("--dry-run", "--report", report, "--constraint", constraints, *requirements)
     run_context.advance(0.4)
     found = (item["metadata"] for item in json.loads(report.read_bytes())["install"])
-    kept = _NEVER.union(present)
+    kept = _NEVER_INSTALLED.union(present)
     added = [f"{n['name']}=={n['version']}" for n in found if _canonical(n["name"]) not in kept]
     if not added:
         raise CanopyError(
@@ -216,7 +222,7 @@ def _has_old_pip(present: Mapping[str, str]) -> bool:
     return version_key(present.get("pip", _PIP_VERSION)) < version_key(_PIP_VERSION)
 
 
-def _is_plain(version: str) -> bool:
+def _is_standard_version(version: str) -> bool:
     """Linux distributions give some packages versions that pip cannot read."""
     return bool(re.fullmatch(r"[\d.]+((rc|a|b|post)\d+)?", version))
 

@@ -149,6 +149,12 @@ def plain(value: Any) -> Any:
     return value
 
 
+def geometry_from_wkb(wkb: bytes) -> QgsGeometry:
+    geometry = QgsGeometry()
+    geometry.fromWkb(wkb)
+    return geometry
+
+
 def feature_order(feature_id: int) -> tuple[bool, int]:
     """Saved features by id, then unsaved ones as they were drawn.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Callable
 
-from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsRectangle, QgsSpatialIndex
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsRectangle, QgsSpatialIndex
 
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
@@ -37,7 +37,7 @@ class ObjectLayer:
             features.close()
 
     def near(self, sites: Sequence[bytes], context: RunContext) -> list[bytes]:
-        """The objects that may meet a site, and a sample of the rest, which shows their sizes."""
+        """The objects that may intersect a site, and a sample of the rest to show their sizes."""
         index, kept = QgsSpatialIndex(), []
         for number, box in enumerate(map(_box, sites)):
             if box is not None:
@@ -57,7 +57,7 @@ class ObjectLayer:
         style: Callable[[Any], None],
         context: RunContext,
     ) -> None:
-        """Write the layer with more `columns`, whose values `compute` gives for each object."""
+        """Writes the layer with more `columns`, whose values `compute` gives for each object."""
 
         def features() -> Iterator[Feature]:
             count = 0
@@ -92,6 +92,5 @@ class ObjectLayer:
 
 
 def _box(wkb: bytes) -> QgsRectangle | None:
-    geometry = QgsGeometry()
-    geometry.fromWkb(wkb)
+    geometry = layers.geometry_from_wkb(wkb)
     return None if geometry.isEmpty() else geometry.boundingBox()

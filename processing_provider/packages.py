@@ -32,12 +32,12 @@ def folder() -> Path:
 
 
 def optional_folder() -> Path:
-    """Apart from the rest, so that deleting it frees their room and breaks nothing else."""
+    """Optional packages have their own folder, which the user can delete to free disk space."""
     return folder().with_name(folder().name + "-optional")
 
 
 def activate() -> None:
-    """Appended, so that nothing in it can stand in for a package of QGIS's own."""
+    """Adds the folders to the end of Python's path, so that QGIS's own packages come first."""
     for each in (folder(), optional_folder()) if _root().is_dir() else ():
         if each.is_dir() and str(each) not in sys.path:
             sys.path.append(str(each))

@@ -162,12 +162,16 @@ class StagedOutputs:
     ) -> Iterator[list[QgsFeature]]:
         from numpy import generic
 
+        from .layers import geometry_from_wkb
+
         multipart, rest = QgsWkbTypes.isMultiType(kind), iter(features)
 
         def build(shape: Any, values: Sequence[Any]) -> QgsFeature:
             feature = QgsFeature()
             if shape:
-                geometry = shape if isinstance(shape, QgsGeometry) else _from_wkb(shape)
+                geometry = (
+                    shape if isinstance(shape, QgsGeometry) else geometry_from_wkb(bytes(shape))
+                )
                 if multipart and not geometry.isMultipart():
                     geometry = QgsGeometry(geometry)
                     geometry.convertToMultiType()
@@ -200,11 +204,8 @@ class StagedOutputs:
     ) -> None:
         output, draft, writers = self._sinks[name], str(self._drafts[name]), QgsVectorFileWriter
         options = writers.SaveVectorOptions()
-        options.driverName, options.layerName, options.fileEncoding = (
-            output.driver,
-            output.layer,
-            "UTF-8",
-        )
+        options.driverName, options.layerName = output.driver, output.layer
+        options.fileEncoding = "UTF-8"
         options.datasourceOptions = writers.defaultDatasetOptions(output.driver)
         settings = writers.defaultLayerOptions(output.driver)
         if output.driver == "SQLite":  # the defaults lose the CRS in QGIS 3.22, and rename columns
@@ -256,12 +257,6 @@ def _fields(columns: Iterable[Column], spreadsheet: bool) -> QgsFields:
         field.setName(_escape_formula(name) if spreadsheet else name)
         fields.append(field)
     return fields
-
-
-def _from_wkb(wkb: bytes) -> QgsGeometry:
-    geometry = QgsGeometry()
-    geometry.fromWkb(bytes(wkb))
-    return geometry
 
 
 def _escape_formula(value: Any) -> Any:

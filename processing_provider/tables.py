@@ -134,9 +134,7 @@ class LayerRows:
         new: Mapping[str, np.ndarray],
         style: Callable[[Any], None] | None = None,
     ) -> None:
-        """Writes the layer with the `new` fields appended. Existing ones of those names are
-        renamed.
-        """
+        """Writes the layer with the `new` fields. Existing fields with those names are renamed."""
         columns: list[Column] = [
             *renamed_for(self.fields.toList(), new, self.run_context),
             *typed_columns(new),

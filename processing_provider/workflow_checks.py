@@ -13,10 +13,11 @@ from ..algorithms.features.builder import RecipeBuilder
 from ..algorithms.optional_packages import library
 from . import needs
 from .call import ToolCall
+from .input_sources import FILE_INPUTS
 from .layers import plain
 from .tool import Tool
 
-_FILES = ("raster", "multilayer", "source", "file")
+# Parameters whose default in a workflow lists the bands of one sensor.
 _BAND_LISTS = {"KEEP": "Hyperion", "COMPONENT_BANDS": "Sentinel-2"}
 
 
@@ -65,7 +66,7 @@ class EarlyChecks:
         definitions = tool.parameterDefinitions()
         if isinstance(values.get("RULES"), str):
             read_rules(values["RULES"])
-        files = (d for d in definitions if d.type() in _FILES)
+        files = (d for d in definitions if d.type() in FILE_INPUTS)
         if all(d.flags() & d.Flag.FlagOptional or d.name() in values for d in files):
             self._calls.append((tool, ToolCall(tool, values, context)))
 
@@ -74,16 +75,11 @@ class EarlyChecks:
         for definition in workflow.parameterDefinitions():
             if definition.type() != "field" or definition.allowMultiple():
                 continue
-            layer, name = (
-                layers.get(definition.parentLayerParameterName()),
-                parameters.get(definition.name()),
-            )
-            if (
-                layer
-                and name
-                and isinstance(name, str)
-                and name.lower() not in map(str.lower, layer.fields)
-            ):
+            layer = layers.get(definition.parentLayerParameterName())
+            name = parameters.get(definition.name())
+            if not (layer and name and isinstance(name, str)):
+                continue
+            if name.lower() not in map(str.lower, layer.fields):
                 raise CanopyError(
                     f"'{layer.title}' has no field '{name}' for '{definition.description()}'. Its "
                     f"fields are {comma_list(layer.fields)}."
@@ -111,7 +107,7 @@ def _require_bands(call: ToolCall) -> None:
         except CanopyError as error:
             raise CanopyError(
                 f"{error} The default of '{title}' suits only {_BAND_LISTS[name]}. For another "
-                "image, empty it to use all bands."
+                "image, clear it to use all bands."
             ) from None
 
 

@@ -106,7 +106,7 @@ def test_species_detection_runs_on_rgb():
     [
         ("speciesdetection", "nir", {}, "Type the target class"),
         ("speciesdetection", "other", {"TARGET": "c"}, "Which band is nir"),
-        ("speciesdetection", "nir", {"TARGET": "c", "SHADOW": 0.01}, "Empty it"),
+        ("speciesdetection", "nir", {"TARGET": "c", "SHADOW": 0.01}, "Clear it"),
         ("standvolume", "nir", {"TARGET": "volume"}, "needs XGBoost"),
         ("standvolume", "nir", {"TARGET": "volume", "LEARNER": ["ridge"]}, "only Sentinel-2"),
         ("foresttypes", "nir", {"RULES": "-> a; b; c"}, "only Hyperion"),

@@ -148,7 +148,7 @@ RETRY = (
         ("dlopen(libxgboost.dylib): Library not loaded: @rpath/libomp.dylib", "brew install"),
         ("ImportError: Numba needs NumPy 2.0 or less", "another version of numpy"),
         ("Likely causes: libomp.dylib for Mac OSX. Could not find module 'xgboost.dll'", "Windows"),
-        ("Segmentation fault", "not a known one"),
+        ("Segmentation fault", "cause is unknown"),
     ],
 )
 def test_each_failure_names_its_cause(output, cause):

@@ -59,7 +59,7 @@ def _next_detection_step(session: Session, classes: Sequence[ClassEntry]) -> str
         return f"Draw over an example of {target.name}: click its corners, then right-click."
     if target.sites < FEW_SITES:
         return f"Draw more of {target.name}: {FEW_SITES} sites or more, far apart."
-    return "Move the threshold until the preview looks right. Recall does not count false finds."
+    return "Move the threshold until the preview looks right. Recall ignores false positives."
 
 
 def brush_step(session: Session) -> str:

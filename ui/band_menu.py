@@ -14,8 +14,7 @@ from ..algorithms.features.display import band_combinations, display_channels
 from ..algorithms.raster.scene import Scene
 from ..processing_provider import layers
 from ..processing_provider.styling import composite_renderer
-
-_EARLIER_STYLE = "before CanopyMap"
+from .class_style import EARLIER_STYLE
 
 
 class BandMenu(QToolButton):
@@ -48,7 +47,7 @@ class BandMenu(QToolButton):
             parent = menu.addMenu(date.replace("&", "&&")) if len(dates) > 1 else menu
             for title, bands in combinations.items():
                 parent.addAction(title, partial(self._show, image, bands))
-        if _EARLIER_STYLE in image.styleManager().styles():
+        if EARLIER_STYLE in image.styleManager().styles():
             menu.addSeparator()
             menu.addAction("Original style", partial(self._restore, image))
         if menu.isEmpty():
@@ -63,7 +62,7 @@ class BandMenu(QToolButton):
         if not channels:
             self.refused.emit("These bands have no values.")
             return
-        image.styleManager().addStyleFromLayer(_EARLIER_STYLE)  # only the first time
+        image.styleManager().addStyleFromLayer(EARLIER_STYLE)  # only the first time
         renderer = composite_renderer(image, channels)
         renderer.setOpacity(image.renderer().opacity())
         renderer.setAlphaBand(image.renderer().alphaBand())
@@ -71,6 +70,6 @@ class BandMenu(QToolButton):
         image.triggerRepaint()
 
     def _restore(self, image: QgsRasterLayer) -> None:
-        image.styleManager().style(_EARLIER_STYLE).writeToLayer(image)
-        image.styleManager().removeStyle(_EARLIER_STYLE)
+        image.styleManager().style(EARLIER_STYLE).writeToLayer(image)
+        image.styleManager().removeStyle(EARLIER_STYLE)
         image.triggerRepaint()

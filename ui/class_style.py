@@ -19,9 +19,12 @@ from qgis.PyQt.QtGui import QColor
 from ..algorithms.samples.labels import Key, label_key
 from ..processing_provider.layers import plain
 
+# The name under which a layer keeps its own style when the panel restyles it.
+EARLIER_STYLE = "before CanopyMap"
+
 
 class ClassEntry(NamedTuple):
-    """`label` is the attribute's value, `name` what the legend calls it, and `value` its pixels'."""
+    """`label` is the attribute's value, `name` the legend's text, and `value` the value in the map."""
 
     label: object
     name: str

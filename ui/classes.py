@@ -14,11 +14,11 @@ from ..algorithms.legend import next_colour
 from ..algorithms.samples.labels import Key, label_key, label_text
 from ..processing_provider.layers import class_styles, is_styled_by
 from . import training_layer
-from .class_style import ClassEntry, replace_category, style_by_class
+from .class_style import EARLIER_STYLE, ClassEntry, replace_category, style_by_class
 
 Undo = Callable[[], None]
 Follow = Callable[[Key, object], Undo]
-# Qt 6 moved it.
+# Qt 6 moved QUndoCommand from QtWidgets to QtGui.
 _UndoCommand = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand  # type: ignore[attr-defined]
 
 
@@ -89,13 +89,13 @@ class Classes:
             follow = partial(self._follow, entry.key, target.label if target else None)
             restyle = _Restyle(layer, field, entry, styled, follow)
             layer.undoStack().push(restyle)
-            sip.transferto(restyle, restyle)  # or Python forgets its half before Undo calls it
+            sip.transferto(restyle, restyle)  # or Python frees it before Undo calls it
         self.drawn = [other for other in self.drawn if other.key != entry.key]
 
     def _restyle(self, key: Key, entry: ClassEntry) -> None:
         if not is_styled_by(self.layer, self.field):
             if self.layer.renderer().type() != "singleSymbol":
-                self.layer.styleManager().addStyleFromLayer("before CanopyMap")
+                self.layer.styleManager().addStyleFromLayer(EARLIER_STYLE)
             style_by_class(self.layer, self.field, self.entries())
         replace_category(self.layer, key, entry)
 

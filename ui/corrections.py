@@ -1,4 +1,4 @@
-"""The layer of corrections. It is apart from the training layer, so no classifier ever sees it."""
+"""The layer of corrections. It is separate from the training layer, so no classifier ever sees it."""
 
 from __future__ import annotations
 
@@ -59,15 +59,9 @@ def follow_style(layer: QgsVectorLayer, classes: Sequence[ClassEntry]) -> None:
 def lie_in(strokes: SiteLayer, image: QgsRasterLayer, area: Sequence[bytes] | None) -> bool:
     """Whether any correction touches the image, inside the study area if there is one."""
     extent = QgsGeometry.fromRect(image.extent())
-    shapes = [_shape(site.wkb).intersection(extent) for site in strokes.sites]
-    parts = [extent] if area is None else [*map(_shape, area)]
+    shapes = [layers.geometry_from_wkb(site.wkb).intersection(extent) for site in strokes.sites]
+    parts = [extent] if area is None else [*map(layers.geometry_from_wkb, area)]
     return any(shape.intersects(part) for shape in shapes for part in parts)
-
-
-def _shape(wkb: bytes) -> QgsGeometry:
-    shape = QgsGeometry()
-    shape.fromWkb(wkb)
-    return shape
 
 
 def snapshot(layer: QgsVectorLayer | None, crs: Any) -> Callable[[], SiteLayer | None]:

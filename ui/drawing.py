@@ -36,7 +36,7 @@ from .brush import Brush
 from .class_style import ClassEntry
 from .classes import Classes
 from .session import Session
-from .widgets import row, slider, stack, tool_button
+from .widgets import attempt, row, slider, stack, tool_button
 
 _SHAPES, _MODES = QgsWkbTypes.GeometryType, QgsMapToolCapture.CaptureMode
 _CAPTURES = {
@@ -146,7 +146,7 @@ class Drawing(QWidget):
 
     def save(self, layer: QgsVectorLayer | None = None) -> None:
         for own in self._layers() if layer is None else [layer]:
-            self._attempt(partial(training_layer.save, own))
+            attempt(partial(training_layer.save, own), self.refused)
 
     def remove(self) -> None:
         self.stop()
@@ -200,15 +200,7 @@ class Drawing(QWidget):
         if self._classes is None:
             return False
         self._iface.setActiveLayer(self._classes.layer)
-        return self._attempt(partial(training_layer.start_editing, self._classes.layer))
-
-    def _attempt(self, action: Callable[[], None]) -> bool:
-        try:
-            action()
-        except CanopyError as error:
-            self.refused.emit(str(error))
-            return False
-        return True
+        return attempt(partial(training_layer.start_editing, self._classes.layer), self.refused)
 
     def _digitised(self, feature: QgsFeature) -> None:
         self._add(self._chosen(), feature.geometry())
@@ -216,7 +208,7 @@ class Drawing(QWidget):
     def _add(self, entry: ClassEntry | None, shape: QgsGeometry) -> None:
         if entry and self._classes and self._open_layer():
             layer, field = self._classes.layer, self._classes.field
-            self._attempt(partial(training_layer.add_site, layer, field, entry, shape))
+            attempt(partial(training_layer.add_site, layer, field, entry, shape), self.refused)
 
     def _correct(self, shape: QgsGeometry, erases: bool) -> None:
         session, entry = self._session, self._chosen()
@@ -247,10 +239,10 @@ class Drawing(QWidget):
         strength = 2 ** ((self.tolerance.value() - 50) / 25)
 
         def work(source: Source, run_context: RunContext) -> Calls:
-            shape = QgsGeometry()
-            shape.fromWkb(cache.wand(source, run_context).polygon_at(seed.x(), seed.y(), strength))
+            wkb = cache.wand(source, run_context).polygon_at(seed.x(), seed.y(), strength)
+            shape = layers.geometry_from_wkb(wkb)
             shape.transform(to_layer)
             yield partial(self._add, entry, shape)
 
         cache = self._session.work
-        self._attempt(lambda: self.growing.add(partial(work, layers.raster_source(image))))
+        attempt(lambda: self.growing.add(partial(work, layers.raster_source(image))), self.refused)

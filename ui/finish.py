@@ -8,7 +8,7 @@ from typing import Any, cast
 from qgis.core import QgsProcessing, QgsProject, QgsRasterLayer
 from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QLabel
+from qgis.PyQt.QtWidgets import QComboBox
 
 from ..algorithms.options import PRESETS, PRESETS_HELP
 from ..algorithms.registry import CLASSIFIERS
@@ -20,7 +20,7 @@ from .live_work import DETECT
 from .run_controls import RunControls
 from .session import Session
 from .target_bar import TargetBar
-from .widgets import shrinking, stack
+from .widgets import Form, shrinking, stack
 
 
 class Finish(RunControls):
@@ -46,12 +46,7 @@ class Finish(RunControls):
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoTIFF (*.tif)")
         self.output.lineEdit().setPlaceholderText("A temporary file")
-        settings = QGridLayout()
-        settings.setSpacing(4)
-        for line, (title, widget) in enumerate({"Method": self.preset, "Map": self.output}.items()):
-            widget.setAccessibleName(title)
-            settings.addWidget(QLabel(title), line, 0)
-            settings.addWidget(widget, line, 1)
+        settings = Form({"Method": (self.preset,), "Map": (self.output,)})
         stack(self, self.target, settings, self.buttons).setSpacing(4)
         self.refresh()
 

@@ -14,7 +14,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
-    QgsVectorLayer,
 )
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -72,13 +71,6 @@ def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRast
     ):
         position -= 1
     group.insertLayer(position, layer)
-    return layer
-
-
-def add_on_top(path: str, name: str) -> QgsVectorLayer:
-    layer, project = QgsVectorLayer(path, name, "ogr"), QgsProject.instance()
-    project.addMapLayer(layer, False)
-    project.layerTreeRoot().insertLayer(0, layer)
     return layer
 
 

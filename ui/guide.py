@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsGeometry, QgsMapLayer, QgsRectangle, QgsWkbTypes
-from qgis.gui import QgsMapCanvas, QgsRubberBand
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QSize, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QListWidget, QListWidgetItem, QPushButton, QWidget
@@ -15,7 +15,7 @@ from . import training_layer
 from .class_list import swatch
 from .live_work import Extent
 from .session import Session
-from .widgets import Note, row, stack
+from .widgets import Note, outline_band, row, stack
 
 if TYPE_CHECKING:
     from ..algorithms.interactive.review import Review, SuspectSite
@@ -28,14 +28,9 @@ class Marker:
 
     def __init__(self, canvas: QgsMapCanvas, session: Session) -> None:
         self._canvas, self._session = canvas, session
-        self.frames = []
         # Black under yellow shows on any image.
-        for colour, width in (("black", 5), ("#ffee00", 2)):
-            frame = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
-            frame.setStrokeColor(QColor(colour))
-            frame.setFillColor(QColor(0, 0, 0, 0))
-            frame.setWidth(width)
-            self.frames.append(frame)
+        lines = (("black", 5), ("#ffee00", 2))
+        self.frames = [outline_band(canvas, QColor(colour), width) for colour, width in lines]
 
     def show_place(self, extent: Extent) -> None:
         self.show_shape(QgsGeometry.fromRect(QgsRectangle(*extent)), self._session.image)

@@ -9,14 +9,14 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.gui import QgsFieldComboBox, QgsMapLayerComboBox
+from qgis.gui import QgsFieldComboBox
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QWidget
+from qgis.PyQt.QtWidgets import QWidget
 
 from .band_menu import BandMenu
 from .likely import likely_field, likely_image, likely_sites
 from .state import PanelState
-from .widgets import shrinking, tool_button
+from .widgets import Form, layer_box, shows_any, shrinking, stack, tool_button, valid_layer
 
 
 class Inputs(QWidget):
@@ -24,44 +24,34 @@ class Inputs(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.image_box, self.layer_box = QgsMapLayerComboBox(), QgsMapLayerComboBox()
-        self.image_box.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
-        self.layer_box.setFilters(QgsMapLayerProxyModel.Filter.HasGeometry)
-        self.field_box = QgsFieldComboBox()
+        self.image_box = layer_box(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self.layer_box = layer_box(QgsMapLayerProxyModel.Filter.HasGeometry)
+        self.field_box = shrinking(QgsFieldComboBox())
         self.field_box.setAllowEmptyFieldName(True)
         kinds = QgsFieldProxyModel.Filter
         self.field_box.setFilters(QgsFieldProxyModel.Filters(kinds.String) | kinds.Numeric)
         tip = "Make an empty GeoPackage layer to draw in"
         self.new_button = tool_button("/mActionNewGeoPackageLayer.svg", tip, text="New")
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(4)
-        boxes = {"Image": self.image_box, "Training": self.layer_box, "Class field": self.field_box}
-        for line, (title, box) in enumerate(boxes.items()):
-            box.setAccessibleName(title)
-            grid.addWidget(QLabel(title), line, 0)
-            grid.addWidget(shrinking(box), line, 1, 1, 2 if box is self.field_box else 1)
-        grid.addWidget(self.new_button, 1, 2)
         self.bands = BandMenu(lambda: self.image)
-        grid.addWidget(self.bands, 0, 2)
-        grid.setColumnStretch(1, 1)
-        self._grid = grid
-        for box in (self.image_box, self.layer_box):
-            box.setAllowEmptyLayer(True)
-            box.setLayer(None)
+        self._form = Form(
+            {
+                "Image": (self.image_box, self.bands),
+                "Training": (self.layer_box, self.new_button),
+                "Class field": (self.field_box,),
+            }
+        )
+        stack(self, self._form)
         self.image_box.layerChanged.connect(self.changed)
         self.layer_box.layerChanged.connect(self._layer_changed)
         self.field_box.currentIndexChanged.connect(self.changed)
 
     @property
     def image(self) -> QgsRasterLayer | None:
-        layer = self.image_box.currentLayer()
-        return layer if isinstance(layer, QgsRasterLayer) and layer.isValid() else None
+        return valid_layer(self.image_box.currentLayer())
 
     @property
     def layer(self) -> QgsVectorLayer | None:
-        layer = self.layer_box.currentLayer()
-        return layer if isinstance(layer, QgsVectorLayer) and layer.isValid() else None
+        return valid_layer(self.layer_box.currentLayer())
 
     @property
     def field(self) -> str:
@@ -70,8 +60,7 @@ class Inputs(QWidget):
 
     def show_training(self, shown: bool) -> None:
         """Counting trees needs only the image."""
-        for index in range(2, self._grid.count() - 1):
-            self._grid.itemAt(index).widget().setVisible(shown)
+        self._form.show_rows(("Training", "Class field"), shown)
 
     def restore(self, state: PanelState) -> None:
         self.image_box.setLayer(QgsProject.instance().mapLayer(state.image))
@@ -81,7 +70,7 @@ class Inputs(QWidget):
     def forget(self, layer_ids: list[str]) -> None:
         """Clears boxes whose layer is being removed, or new polygons would go into the next layer."""
         for box in (self.image_box, self.layer_box):
-            if box.currentLayer() is not None and box.currentLayer().id() in layer_ids:
+            if shows_any(box, layer_ids):
                 box.setLayer(None)
 
     def guess(self) -> None:

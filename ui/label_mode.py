@@ -12,9 +12,9 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.gui import QgisInterface, QgsMapLayerComboBox
+from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QLineEdit, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QLineEdit, QPushButton
 
 from ..algorithms.errors import CanopyError, counted
 from ..algorithms.samples.sites import is_sample
@@ -24,7 +24,18 @@ from .label_points import SamplePoints, keep_in_file
 from .label_view import BlindView
 from .likely import is_class_map, likely_map, likely_sample
 from .run_controls import RunControls
-from .widgets import Connections, Note, hint_note, row, shrinking, stack, tool_button
+from .widgets import (
+    Connections,
+    Form,
+    Note,
+    hint_note,
+    layer_box,
+    row,
+    shows_any,
+    stack,
+    tool_button,
+    valid_layer,
+)
 
 
 class LabelMode(RunControls):
@@ -37,23 +48,16 @@ class LabelMode(RunControls):
         self._canvas, self.view = iface.mapCanvas(), BlindView(iface.mapCanvas())
         self._image: QgsRasterLayer | None = None
         self.points: SamplePoints | None = None
-        self._edits, self._news = Connections(), ""
-        self.map_box = _layer_box("Map", QgsMapLayerProxyModel.Filter.RasterLayer)
-        self.sample_box = _layer_box("Sample", QgsMapLayerProxyModel.Filter.PointLayer)
+        self._edits, self._last_result = Connections(), ""
+        self.map_box = layer_box(QgsMapLayerProxyModel.Filter.RasterLayer)
+        self.sample_box = layer_box(QgsMapLayerProxyModel.Filter.PointLayer)
         tip = "Draw a stratified random sample of the map"
         self.new_button = tool_button("/mIconPointLayer.svg", tip, self._draw_sample, "New")
         self.hint, self.figures, self.keys = hint_note(), Note(), LabelKeys()
         self.start_button, self.progress_button = QPushButton(), QPushButton("Show progress")
         self.name_box = QLineEdit()
         self.name_box.setPlaceholderText("Add a class that the map lacks")
-        pickers = QWidget()
-        grid = QGridLayout(pickers)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(4)
-        for line, box in enumerate((self.map_box, self.sample_box)):
-            grid.addWidget(QLabel(box.accessibleName()), line, 0)
-            grid.addWidget(box, line, 1, 1, 2 - line)
-        grid.addWidget(self.new_button, 1, 2)
+        pickers = Form({"Map": (self.map_box,), "Sample": (self.sample_box, self.new_button)})
         top = pickers, self.hint, row(self.start_button, self.progress_button)
         # The figures come last, so that no button moves when they appear.
         stack(self, *top, self.keys, self.name_box, self.buttons, self.figures).addStretch()
@@ -74,8 +78,7 @@ class LabelMode(RunControls):
 
     @property
     def class_map(self) -> QgsRasterLayer | None:
-        layer = self.map_box.currentLayer()
-        return layer if isinstance(layer, QgsRasterLayer) and layer.isValid() else None
+        return valid_layer(self.map_box.currentLayer())
 
     @property
     def sample(self) -> QgsVectorLayer | None:
@@ -95,7 +98,10 @@ class LabelMode(RunControls):
             self.map_box.setLayer(likely_map(self.sample))
 
     def set_active(self, active: bool) -> None:
-        self.guess() if active else self.stop()
+        if active:
+            self.guess()
+        else:
+            self.stop()
 
     def use_image(self, image: QgsRasterLayer | None) -> None:
         if image is not self._image:
@@ -108,12 +114,12 @@ class LabelMode(RunControls):
 
     def forget(self, layer_ids: list[str]) -> None:
         for box in (self.map_box, self.sample_box):
-            if box.currentLayer() is not None and box.currentLayer().id() in layer_ids:
+            if shows_any(box, layer_ids):
                 self.abandon()
                 box.setLayer(None)
 
     def stop(self, *_: object) -> None:
-        self.points, self._news = None, ""
+        self.points, self._last_result = None, ""
         self._edits.clear()
         self.view.use_image(None)
         self.figures.say("")
@@ -151,7 +157,7 @@ class LabelMode(RunControls):
         if not self._has_image():
             return "Choose the image on which you will judge the points."
         if not self.points:
-            return self._news or "Press Start labelling. The map is hidden while you label."
+            return self._last_result or "Press Start labelling. The map is hidden while you label."
         if not self.points.finished:
             return "What is in the yellow square? Press the key of its class."
         if left := self.points.unlabelled:
@@ -241,17 +247,8 @@ class LabelMode(RunControls):
 
     def _show_results(self, results: dict[str, Any]) -> None:
         self.stop()
-        self._news = "The report has the accuracy and the area of each class."
+        self._last_result = "The report has the accuracy and the area of each class."
         self.figures.say(
             f"Overall accuracy: {results['OVERALL_ACCURACY']:.1%} (95 % interval "
             f"{results['ACCURACY_LOW']:.1%} to {results['ACCURACY_HIGH']:.1%})."
         )
-
-
-def _layer_box(title: str, kind: Any) -> QgsMapLayerComboBox:
-    box = shrinking(QgsMapLayerComboBox())
-    box.setFilters(kind)
-    box.setAllowEmptyLayer(True)
-    box.setLayer(None)
-    box.setAccessibleName(title)
-    return box

@@ -20,6 +20,7 @@ from qgis.gui import QgsMapCanvas, QgsRubberBand, QgsVertexMarker
 from qgis.PyQt.QtGui import QColor
 
 from .training_layer import transform_between
+from .widgets import outline_band
 
 # The first view is this wide on the ground, within these limits in the map's pixels.
 _VIEW_METRES, _VIEW_PIXELS = 25, (60, 200)
@@ -36,22 +37,18 @@ class BlindView:
         self._rings: list[QgsVertexMarker] = []
         # Black under yellow shows on any image. The ring leads the eye to a small pixel.
         for colour, width in (("black", 3), ("#ffee00", 1)):
-            outline = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
-            outline.setStrokeColor(QColor(colour))
-            outline.setFillColor(QColor(0, 0, 0, 0))
-            outline.setWidth(width)
             ring = QgsVertexMarker(canvas)
             ring.setIconType(QgsVertexMarker.IconType.ICON_CIRCLE)
             ring.setIconSize(70)
             ring.setColor(QColor(colour))
             ring.setPenWidth(width)
             ring.hide()
-            self.outlines.append(outline)
+            self.outlines.append(outline_band(canvas, QColor(colour), width))
             self._rings.append(ring)
         canvas.layersChanged.connect(self._hide_layers)
 
     def use_image(self, image: QgsRasterLayer | None) -> None:
-        """None ends the hiding."""
+        """Hides every layer but this image and web maps. With None, it shows them again."""
         if image is self._image:
             return
         self._image = image

@@ -1,4 +1,4 @@
-"""What the panel asks of the live job. All of this runs off the main thread.
+"""Computes the panel's previews and suggestions, on a background thread.
 
 Jobs are imported here, late, so that loading numba does not hold up the window.
 """
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from ..algorithms.interactive.wand import Wand
 
 DETECT = "detect one species"
+# A preview starts when the view has been still for this long.
+PANNING_MS = 100
 Extent = tuple[float, float, float, float]
 
 

@@ -13,12 +13,12 @@ from qgis.core import (
 )
 from qgis.gui import QgsCheckableComboBox, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QWidget
+from qgis.PyQt.QtWidgets import QWidget
 
 from ..algorithms.raster.source import Source
 from ..processing_provider import layers
 from .state import PanelState
-from .widgets import shrinking, stack, tool_button
+from .widgets import Form, layer_box, shows_any, shrinking, stack, tool_button, valid_layer
 
 _RASTER = QgsMapLayerProxyModel.Filter.RasterLayer
 _BOXES = {
@@ -68,7 +68,7 @@ class OptionalLayers(NamedTuple):
         return SceneSources(read(image), [*map(read, self.stacked)], dem, mask)
 
     def parameters(self) -> dict[str, Any]:
-        """As the classification tools take them."""
+        """The layers as parameters of the classification tools."""
         single = {"DEM": self.elevation, "MASK": self.mask, "AREA": self.area}
         given: dict[str, Any] = {name: own.id() for name, own in single.items() if own is not None}
         return {**given, "EXTRA": [own.id() for own in self.stacked]} if self.stacked else given
@@ -87,26 +87,14 @@ class MoreLayers(QWidget):
         self.button.setStyleSheet("QToolButton { border: none; }")
         self.extra = shrinking(QgsCheckableComboBox())
         self.extra.setToolTip("Tick other dates, or any rasters that help to separate the classes.")
-        self.boxes = {name: shrinking(QgsMapLayerComboBox()) for name in _BOXES}
-        self._body = QWidget()
-        self._labels: dict[QWidget, QLabel] = {}
-        grid = QGridLayout(self._body)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(4)
-        titles: dict[QWidget, str] = {self.extra: "Extra layers"}
+        self.boxes: dict[str, QgsMapLayerComboBox] = {}
+        rows: dict[str, tuple[QWidget, ...]] = {"Extra layers": (self.extra,)}
         for name, (title, kind, tip) in _BOXES.items():
-            box = self.boxes[name]
-            box.setFilters(kind)
-            box.setAllowEmptyLayer(True)
-            box.setLayer(None)
+            box = self.boxes[name] = layer_box(kind)
             box.setToolTip(tip)
             box.layerChanged.connect(self._changed)
-            titles[box] = title
-        for line, (widget, title) in enumerate(titles.items()):
-            widget.setAccessibleName(title)
-            self._labels[widget] = QLabel(title)
-            grid.addWidget(self._labels[widget], line, 0)
-            grid.addWidget(widget, line, 1)
+            rows[title] = (box,)
+        self._body = Form(rows)
         stack(self, self.button, self._body).setSpacing(2)
         self.button.toggled.connect(self._show)
         self.extra.checkedItemsChanged.connect(self._ticked)
@@ -115,8 +103,8 @@ class MoreLayers(QWidget):
     @property
     def chosen(self) -> OptionalLayers:
         ticked = (own for own in self._extra_ids if own != self._image_id)
-        extra = map(_usable, map(QgsProject.instance().mapLayer, ticked))
-        single = (_usable(box.currentLayer()) for box in self.boxes.values())
+        extra = map(valid_layer, map(QgsProject.instance().mapLayer, ticked))
+        single = (valid_layer(box.currentLayer()) for box in self.boxes.values())
         return OptionalLayers(tuple(own for own in extra if own is not None), *single)
 
     @property
@@ -136,7 +124,7 @@ class MoreLayers(QWidget):
     def forget(self, layer_ids: list[str]) -> None:
         self._extra_ids = [own for own in self._extra_ids if own not in layer_ids]
         for box in self.boxes.values():
-            if box.currentLayer() is not None and box.currentLayer().id() in layer_ids:
+            if shows_any(box, layer_ids):
                 box.setLayer(None)
         self._changed()
 
@@ -177,10 +165,4 @@ class MoreLayers(QWidget):
         arrow = "/mIconCollapse.svg" if is_open else "/mIconExpand.svg"
         self.button.setIcon(QgsApplication.getThemeIcon(arrow))
         self._body.setVisible(is_open)
-        for box in (self.extra, self.boxes["elevation"]):
-            box.setVisible(not self._counting)
-            self._labels[box].setVisible(not self._counting)
-
-
-def _usable(layer: Any) -> Any:
-    return layer if layer is not None and layer.isValid() else None
+        self._body.show_rows(("Extra layers", "Elevation"), not self._counting)

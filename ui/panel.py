@@ -1,4 +1,4 @@
-"""The dock panel: lays out its parts and joins them to the session and the project."""
+"""The dock panel: connects its parts to the session and the project."""
 
 from __future__ import annotations
 
@@ -9,46 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
-from qgis.gui import QgisInterface, QgsDockWidget
-from qgis.PyQt.QtCore import Qt, QTimer
-from qgis.PyQt.QtWidgets import (
-    QFrame,
-    QProgressBar,
-    QPushButton,
-    QScrollArea,
-    QSizePolicy,
-    QTabBar,
-    QTabWidget,
-    QWidget,
-)
+from qgis.gui import QgisInterface
 
 from ..algorithms.errors import CanopyError
 from ..processing_provider.styling import RESULTS
 from . import advice, corrections, state, training_layer
-from .accuracy_note import AccuracyNote
-from .class_list import NUMBER_KEYS, ClassList
-from .drawing import Drawing
-from .finish import Finish
-from .guide import CheckList, Marker
-from .inputs import Inputs
-from .label_mode import LabelMode
+from .class_list import NUMBER_KEYS
 from .live_work import Extent
-from .more_layers import MoreLayers
 from .overlay import PreviewFiles
-from .panel_settings import MODES, current_state, show_state
-from .plots import SignaturePlots
-from .preview_bar import PreviewBar
+from .panel_layout import MODES, PanelLayout
+from .panel_settings import current_state, show_state
 from .sample import load_sample
 from .session import Session
 from .state import PanelState
-from .tree_mode import TreeMode
-from .widgets import hint_note, row, shortcut, stack, tool_button
+from .widgets import shortcut, single_shot_timer
 
 if TYPE_CHECKING:
     from ..algorithms.interactive.review import Review
 
 
-class Panel(QgsDockWidget):
+class Panel(PanelLayout):
     def __init__(self, iface: QgisInterface) -> None:
         super().__init__("CanopyMap", iface.mainWindow())
         self.setObjectName("CanopyMapPanel")
@@ -56,10 +36,7 @@ class Panel(QgsDockWidget):
         self._project = QgsProject.instance()
         self.review: Review | None = None
         self._temporary_hint = ""
-        self.session = Session(iface.mapCanvas())
-        self._guess_timer = QTimer(self)
-        self._guess_timer.setSingleShot(True)
-        self._guess_timer.timeout.connect(self._guess)
+        self._guess_timer = single_shot_timer(self, self._guess)
         self._project_links: list[tuple[Any, Callable[..., None]]] = [
             (self._project.layersAdded, self._layers_added),
             (RESULTS.raster_loaded, lambda layer: self.preview.give_way_to(layer)),
@@ -72,7 +49,7 @@ class Panel(QgsDockWidget):
         # Before the layer boxes exist, so that the panel learns of a removed layer before they do.
         for signal, slot in self._project_links:
             signal.connect(slot)
-        self._lay_out()
+        self._lay_out(iface, Session(iface.mapCanvas()))
         self._connect_signals()
         keys: dict[str, Callable[[], object]] = {"V": self.preview.switch.toggle}
         keys |= {key: partial(self.class_list.choose, n) for n, key in enumerate(NUMBER_KEYS)}
@@ -108,54 +85,6 @@ class Panel(QgsDockWidget):
             key.deleteLater()
         self._iface.removeDockWidget(self)
         self.deleteLater()
-
-    def _lay_out(self) -> None:
-        canvas = self._iface.mapCanvas()
-        self.inputs, self.more, self.class_list = Inputs(), MoreLayers(), ClassList()
-        self.drawing = Drawing(self._iface, self.session, lambda: self.class_list.current)
-        self.marker = Marker(canvas, self.session)
-        self.checks, self.plots = CheckList(self.session, self.marker), SignaturePlots()
-        self.preview, self.finish = PreviewBar(canvas), Finish(self.session)
-        self.hint, self.accuracy = hint_note(), AccuracyNote()
-        self.sample_button = QPushButton("Load the sample scene")
-        tip = "Go to a location where the classifier is uncertain and that is unlike any site"
-        self.draw_here = tool_button("/mActionZoomToSelected.svg", tip, text="Draw here")
-        self._working = QProgressBar()
-        self._working.setFixedHeight(4)
-        self._working.setTextVisible(False)
-        self.tabs, first_tab, body = QTabWidget(), QWidget(), QWidget()
-        stack(first_tab, self.class_list, margin=4)
-        for title, tab in {"Classes": first_tab, "Check": self.checks, "Plots": self.plots}.items():
-            self.tabs.addTab(tab, title)
-        # On a short screen the tabs give way, before the panel scrolls.
-        self.tabs.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.tabs.setMinimumHeight(10 * self.fontMetrics().height())
-        self.modes, self._class_mode, self.trees = QTabBar(), QWidget(), TreeMode(self._iface)
-        self.labelling = LabelMode(self._iface)
-        # Three titles must fit a narrow panel. With a large font they are shortened.
-        self.modes.setStyleSheet(
-            "QTabBar::tab { padding: 5px 4px; border: none; border-bottom: 3px solid palette(mid); }"
-            "QTabBar::tab:selected { border-bottom-color: palette(highlight); }"
-        )
-        self.modes.setElideMode(Qt.TextElideMode.ElideRight)
-        for title in MODES.values():
-            self.modes.addTab(title)
-        parts = (self.hint, self.sample_button, self.tabs, self.drawing)
-        progress = (row(self.accuracy, self.draw_here), self.preview, self._working)
-        column = stack(self._class_mode, *parts, *progress, self.finish)
-        column.setStretchFactor(self.tabs, 1)
-        column.setSpacing(4)
-        modes = (self._class_mode, self.trees, self.labelling)
-        stack(body, self.modes, self.inputs, self.more, *modes, margin=4).setSpacing(4)
-        self.trees.hide()
-        self.labelling.hide()
-        scroller = QScrollArea()
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setWidgetResizable(True)
-        scroller.setWidget(body)
-        bar = scroller.verticalScrollBar().sizeHint().width()
-        scroller.setMinimumWidth(body.minimumSizeHint().width() + bar)
-        self.setWidget(scroller)
 
     def _connect_signals(self) -> None:
         session = self.session

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from qgis.core import QgsMapLayer, QgsProject
 
 from . import corrections
 from .likely import is_validation_sample
+from .panel_layout import MODES, PanelLayout
 from .state import PanelState
 
-MODES = {"classes": "Map classes", "trees": "Count trees", "sample": "Label sample"}
 
-
-def current_state(panel: Any) -> PanelState:
+def current_state(panel: PanelLayout) -> PanelState:
     inputs, preview, finish = panel.inputs, panel.preview, panel.finish
     return PanelState(
         image=_id(inputs.image_box.currentLayer()),
@@ -35,7 +32,7 @@ def current_state(panel: Any) -> PanelState:
     )
 
 
-def show_state(panel: Any, stored: PanelState) -> None:
+def show_state(panel: PanelLayout, stored: PanelState) -> None:
     preview, finish = panel.preview, panel.finish
     index = finish.preset.findText(stored.preset) if stored.preset else 0
     finish.preset.setCurrentIndex(max(index, 0))

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..algorithms.context import RunContext
 from ..algorithms.errors import CanopyError
@@ -20,10 +20,9 @@ from .class_style import ClassEntry
 from .classes import Classes, Undo
 from .live_work import DETECT, Extent, LiveWork, Request
 from .more_layers import OptionalLayers
-from .widgets import Connections
+from .widgets import Connections, single_shot_timer
 
 _EDITS = (*training_layer.EDITS, "rendererChanged", "styleChanged")
-_PANNING_MS = 100
 _RENDERING_SECONDS = 0.12
 
 
@@ -31,7 +30,7 @@ class Session(QObject):
     """Retrains when the inputs change. `problem` explains why there is no model.
 
     A signal that carries None withdraws its earlier result. `outdated` says that the figures belong
-    to earlier sites or settings, and `inputs_changed` is emitted when they come to do so.
+    to earlier sites or settings, and `inputs_changed` is emitted when that happens.
     """
 
     changed = pyqtSignal()
@@ -61,10 +60,8 @@ class Session(QObject):
         self._watched = Connections()
         # Reading has a lane of its own, so the class list never waits for a model.
         self._reading, self.training = Lane(), Lane()
-        self._read_timer, self._view_timer = QTimer(self), QTimer(self)
-        for timer, action in ((self._read_timer, self._read), (self._view_timer, self._update)):
-            timer.setSingleShot(True)
-            timer.timeout.connect(action)
+        self._read_timer = single_shot_timer(self, self._read)
+        self._view_timer = single_shot_timer(self, self._update)
         for lane in (self._reading, self.training):
             lane.failed.connect(self._fail)
         canvas.extentsChanged.connect(self._view_moved)
@@ -92,7 +89,7 @@ class Session(QObject):
         if same_sites and image is self.image and preset == self._preset:
             return
         if image is not self.image:
-            self.work = LiveWork()  # lets go of the old image's file and features
+            self.work = LiveWork()  # frees the old image's file and features
         if not same_sites:
             self.classes = Classes(*chosen, self._move_corrections) if chosen else None
         self.image, self._preset = image, preset
@@ -195,7 +192,7 @@ class Session(QObject):
 
     def _view_moved(self, *_: object) -> None:
         if self._active and self._previewing:
-            self._view_timer.start(_PANNING_MS)
+            self._view_timer.start(live_work.PANNING_MS)
 
     def _read(self) -> None:
         if self.classes is None:

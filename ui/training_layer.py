@@ -1,4 +1,4 @@
-"""The layer that is drawn in: making it, reading it, and editing it so that undo works."""
+"""Creates, reads and edits the layers that the user draws in. Every edit can be undone."""
 
 from __future__ import annotations
 
@@ -63,14 +63,18 @@ def create_layer(
     """Adds an empty layer to the project, in a new GeoPackage."""
     template = QgsVectorLayer(f"MultiPolygon?field={field}:string(0)", "", "memory")
     template.setCrs(image.crs())
-    project, path = QgsProject.instance(), write_new_file(template, stem)
+    path = write_new_file(template, stem)
     layer = QgsVectorLayer(str(path), path.stem.replace("_", " ").capitalize(), "ogr")
     layer.setCrs(image.crs())
     layer.setCustomProperty(_MADE_HERE, True)
     style_by_class(layer, field, [])
-    project.addMapLayer(layer, False)
-    project.layerTreeRoot().insertLayer(0, layer)
+    add_on_top(layer)
     return layer
+
+
+def add_on_top(layer: QgsMapLayer) -> None:
+    QgsProject.instance().addMapLayer(layer, False)
+    QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
 
 
 def transform_between(source: QgsMapLayer, target: QgsMapLayer) -> QgsCoordinateTransform:

@@ -28,7 +28,7 @@ from .class_style import ClassEntry
 from .drawing import Digitiser
 from .likely import FIELD, TREE_EXAMPLES
 from .tree_preview import TreePreview
-from .widgets import row, stack, tool_button
+from .widgets import attempt, row, stack, tool_button
 
 _COLOURS = {TREE: "0,230,255", NOT_A_TREE: "255,40,40", PLOT: "255,255,255"}
 _CLICK_RADIUS = 8  # in pixels of the screen
@@ -62,12 +62,8 @@ class TreeMarks(QWidget):
         layers: Callable[[], tuple[QgsRasterLayer, QgsVectorLayer]],
     ) -> None:
         super().__init__()
-        self._iface, self._canvas, self._preview, self._layers = (
-            iface,
-            iface.mapCanvas(),
-            preview,
-            layers,
-        )
+        self._iface, self._canvas = iface, iface.mapCanvas()
+        self._preview, self._layers = preview, layers
         self._tools: dict[QToolButton, QgsMapTool] = {}
         self.click = self._button(
             "Click",
@@ -112,7 +108,7 @@ class TreeMarks(QWidget):
     def _clicker(self, action: Callable[[QgsPointXY], None]) -> QgsMapTool:
         def clicked(point: QgsPointXY, button: Qt.MouseButton) -> None:
             if button == Qt.MouseButton.LeftButton:
-                self._attempt(lambda: action(point))
+                attempt(lambda: action(point), self.refused)
 
         tool = QgsMapToolEmitPoint(self._canvas)
         tool.canvasClicked.connect(clicked)
@@ -120,33 +116,25 @@ class TreeMarks(QWidget):
 
     def _digitiser(self, label: str) -> QgsMapTool:
         def drawn(feature: QgsFeature) -> None:
-            self._attempt(lambda: self._add(label, feature.geometry()))
+            attempt(lambda: self._add(label, feature.geometry()), self.refused)
 
         tool = Digitiser(
             self._canvas, self._iface.cadDockWidget(), QgsMapToolCapture.CaptureMode.CapturePolygon
         )
-        tool.pressed.connect(lambda: self._attempt(self._open))
+        tool.pressed.connect(lambda: attempt(self._open, self.refused))
         tool.digitizingCompleted.connect(drawn)
         return tool
 
     def _toggle(self, button: QToolButton) -> None:
         wanted = button.isChecked()
         self.stop()
-        if wanted and self._attempt(self._open):
+        if wanted and attempt(self._open, self.refused):
             self._canvas.setMapTool(self._tools[button])
             self._canvas.setFocus()
 
     def _show_tool(self, *_: object) -> None:
         for button, tool in self._tools.items():
             button.setChecked(self._canvas.mapTool() is tool)
-
-    def _attempt(self, action: Callable[[], object]) -> bool:
-        try:
-            action()
-        except CanopyError as error:
-            self.refused.emit(str(error))
-            return False
-        return True
 
     def _open(self) -> tuple[QgsRasterLayer, QgsVectorLayer]:
         """Makes the examples active and editable, since digitising and Undo act on the active layer."""

@@ -12,19 +12,18 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
-from qgis.gui import QgisInterface, QgsMapLayerComboBox
+from qgis.gui import QgisInterface
 from qgis.PyQt.QtWidgets import QLabel
 
 from ..algorithms.errors import CanopyError, counted
 from . import training_layer
-from .full_run import add_on_top
 from .more_layers import OptionalLayers
 from .run_controls import RunControls
 from .tree_marks import TreeMarks, create_examples
 from .tree_preview import TreePreview
-from .widgets import Note, hint_note, row, shrinking, stack
+from .widgets import Note, hint_note, layer_box, row, shows_any, stack, valid_layer
 
-_ENOUGH = 10
+_ENOUGH_EXAMPLES = 10
 
 
 class TreeMode(RunControls):
@@ -33,10 +32,7 @@ class TreeMode(RunControls):
         self._image: QgsRasterLayer | None = None
         self._active, self._total = False, ""
         self._more = OptionalLayers()
-        self.box = shrinking(QgsMapLayerComboBox())
-        self.box.setFilters(QgsMapLayerProxyModel.Filter.PolygonLayer)
-        self.box.setAllowEmptyLayer(True, "A new layer")
-        self.box.setLayer(None)
+        self.box = layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer, "A new layer")
         self.box.setAccessibleName("Examples")
         self.preview = TreePreview(iface.mapCanvas())
         self.marks = TreeMarks(iface, self.preview, self._layers)
@@ -56,8 +52,7 @@ class TreeMode(RunControls):
 
     @property
     def examples(self) -> QgsVectorLayer | None:
-        layer = self.box.currentLayer()
-        return layer if isinstance(layer, QgsVectorLayer) and layer.isValid() else None
+        return valid_layer(self.box.currentLayer())
 
     @property
     def marked(self) -> bool:
@@ -85,7 +80,7 @@ class TreeMode(RunControls):
         self.box.setLayer(QgsProject.instance().mapLayer(layer_id))
 
     def forget(self, layer_ids: list[str]) -> None:
-        if self.examples is not None and self.examples.id() in layer_ids:
+        if shows_any(self.box, layer_ids):
             self.box.setLayer(None)
 
     def remove(self) -> None:
@@ -113,7 +108,7 @@ class TreeMode(RunControls):
             return "Press Outline, and draw around a typical crown. Then press Click, and click a few more."
         if not self.marked:
             return "These are the peaks of the canopy height. Mark trees to use the image too."
-        if self.examples.featureCount() < _ENOUGH:
+        if self.examples.featureCount() < _ENOUGH_EXAMPLES:
             return "Mark more trees, of every size and colour. Outlines also set the size of the crowns."
         return (
             "Click any tree that was missed. Press Wrong, and click any outline that is not a tree."
@@ -153,7 +148,9 @@ class TreeMode(RunControls):
     def _show_results(self, results: dict[str, Any]) -> None:
         from ..processing_provider.tree_outputs import style_crowns
 
-        style_crowns(add_on_top(results["OUTPUT"], "Tree crowns"))
+        crowns = QgsVectorLayer(results["OUTPUT"], "Tree crowns", "ogr")
+        style_crowns(crowns)
+        training_layer.add_on_top(crowns)
         self.preview.outlines.hide()
         counted_in = "image" if self._more.area is None else "study area"
         self._total = (

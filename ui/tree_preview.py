@@ -6,8 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import QgsGeometry, QgsPointXY, QgsRasterLayer, QgsVectorLayer, QgsWkbTypes
-from qgis.gui import QgsMapCanvas, QgsRubberBand
-from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
 from ..algorithms.context import RunContext
@@ -15,16 +15,15 @@ from ..algorithms.errors import CanopyError
 from ..algorithms.options import CROWN_COLOUR
 from ..algorithms.samples.region import Region
 from ..algorithms.samples.sites import SiteLayer
+from ..processing_provider.layers import geometry_from_wkb
 from . import live_work, training_layer
 from .background import Calls, Lane
 from .likely import FIELD
 from .more_layers import OptionalLayers, SceneSources
-from .widgets import Connections
+from .widgets import Connections, outline_band, single_shot_timer
 
 if TYPE_CHECKING:
     from ..algorithms.interactive.live_trees import LiveTrees
-
-_PANNING_MS = 100
 
 
 class TreePreview(QObject):
@@ -42,12 +41,8 @@ class TreePreview(QObject):
         self._cache: list[tuple[SceneSources, LiveTrees]] = []
         self.crowns: list[QgsGeometry] | None = None
         self.problem = ""
-        self.outlines = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
-        self.outlines.setStrokeColor(QColor(*CROWN_COLOUR))
-        self.outlines.setFillColor(QColor(0, 0, 0, 0))
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._update)
+        self.outlines = outline_band(canvas, QColor(*CROWN_COLOUR))
+        self._timer = single_shot_timer(self, self._update)
         self.lane.failed.connect(partial(self._show, None))
         self.lane.busy_changed.connect(self.changed)
 
@@ -58,7 +53,7 @@ class TreePreview(QObject):
     def use(
         self, image: QgsRasterLayer | None, examples: QgsVectorLayer | None, more: OptionalLayers
     ) -> None:
-        """Without an image, it stops its work and lets go of the files."""
+        """Without an image, it stops its work and closes the files."""
         if image is self._image and examples is self._examples and more == self._more:
             return
         self._watched.clear()
@@ -94,7 +89,7 @@ class TreePreview(QObject):
         self.edited.emit()
 
     def _moved(self) -> None:
-        self._timer.start(_PANNING_MS)
+        self._timer.start(live_work.PANNING_MS)
 
     def _update(self) -> None:
         examples: Any = self._examples
@@ -129,11 +124,8 @@ class TreePreview(QObject):
 
         if not cache or cache[0][0] != source:
             cache[:] = [(source, LiveTrees(Scene(*source), context))]
-        crowns = []
-        for wkb in cache[0][1].crowns(read(), Region(area=read_area()), extent, context):
-            crowns.append(QgsGeometry())
-            crowns[-1].fromWkb(wkb)
-        yield partial(self._show, crowns)
+        crowns = cache[0][1].crowns(read(), Region(area=read_area()), extent, context)
+        yield partial(self._show, [*map(geometry_from_wkb, crowns)])
 
     def _show(self, crowns: list[QgsGeometry] | None, problem: str = "") -> None:
         self.crowns, self.problem = crowns, problem

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Callable, TypeVar
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsWkbTypes
+from qgis.gui import QgsMapCanvas, QgsMapLayerComboBox, QgsRubberBand
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QObject, Qt
-from qgis.PyQt.QtGui import QIcon, QKeySequence
+from qgis.PyQt.QtCore import QObject, Qt, QTimer
+from qgis.PyQt.QtGui import QColor, QIcon, QKeySequence
 from qgis.PyQt.QtWidgets import (
     QComboBox,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -20,6 +23,8 @@ from qgis.PyQt.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+
+from ..algorithms.errors import CanopyError
 
 Box = TypeVar("Box", bound=QComboBox)
 
@@ -68,6 +73,32 @@ class Connections:
         self._made.clear()
 
 
+def attempt(action: Callable[[], object], refused: Any) -> bool:
+    """Returns whether the action succeeded. If not, the signal `refused` carries the reason."""
+    try:
+        action()
+    except CanopyError as error:
+        refused.emit(str(error))
+        return False
+    return True
+
+
+def single_shot_timer(parent: QObject, action: Callable[[], None]) -> QTimer:
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.timeout.connect(action)
+    return timer
+
+
+def outline_band(canvas: QgsMapCanvas, colour: QColor, width: int = 1) -> QgsRubberBand:
+    """A rubber band that draws the outlines of polygons, with no fill."""
+    band = QgsRubberBand(canvas, QgsWkbTypes.GeometryType.PolygonGeometry)
+    band.setStrokeColor(colour)
+    band.setFillColor(QColor(0, 0, 0, 0))
+    band.setWidth(width)
+    return band
+
+
 def tool_button(
     icon: str | QIcon, tip: str, action: Callable[[], object] | None = None, text: str = ""
 ) -> QToolButton:
@@ -107,6 +138,46 @@ def shrinking(box: Box) -> Box:
     box.setMinimumContentsLength(5)
     box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
     return box
+
+
+def layer_box(layer_filter: Any, empty_text: str = "") -> QgsMapLayerComboBox:
+    """A list of the project's layers, in which none is chosen at first."""
+    box = shrinking(QgsMapLayerComboBox())
+    box.setFilters(layer_filter)
+    box.setAllowEmptyLayer(True, empty_text)
+    box.setLayer(None)
+    return box
+
+
+def valid_layer(layer: Any) -> Any:
+    """The layer, or None if it is missing or its file could not be opened."""
+    return layer if layer is not None and layer.isValid() else None
+
+
+def shows_any(box: QgsMapLayerComboBox, layer_ids: list[str]) -> bool:
+    return box.currentLayer() is not None and box.currentLayer().id() in layer_ids
+
+
+class Form(QWidget):
+    """Rows of a title and a widget. A widget may have a button beside it."""
+
+    def __init__(self, rows: dict[str, tuple[QWidget, ...]]) -> None:
+        super().__init__()
+        self._rows = {title: (QLabel(title), *widgets) for title, widgets in rows.items()}
+        grid, columns = QGridLayout(self), max(map(len, self._rows.values()))
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        grid.setColumnStretch(1, 1)
+        for line, (title, widgets) in enumerate(self._rows.items()):
+            widgets[1].setAccessibleName(title)
+            for column, widget in enumerate(widgets):
+                span = columns - column if widget is widgets[-1] else 1
+                grid.addWidget(widget, line, column, 1, span)
+
+    def show_rows(self, titles: Iterable[str], shown: bool) -> None:
+        for title in titles:
+            for widget in self._rows[title]:
+                widget.setVisible(shown)
 
 
 def row(*widgets: QWidget) -> QHBoxLayout:

@@ -1,4 +1,4 @@
-"""Erosion by a disk, taken as a stack of row chords."""
+"""Erosion by a disk, which is decomposed into horizontal chords."""
 
 from __future__ import annotations
 

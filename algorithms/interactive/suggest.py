@@ -1,4 +1,4 @@
-"""Where one more training site would teach a model most."""
+"""Active learning: finds where one more training site would improve a model most."""
 
 from __future__ import annotations
 
@@ -87,26 +87,26 @@ def best_candidate(
     samples: Dataset,
     passed: Sequence[int] = (),
 ) -> int | None:
-    """The candidate that is both doubtful and unlike the samples and the `passed` candidates.
+    """The candidate that is both uncertain and unlike the samples and the `passed` candidates.
 
-    Doubt is one less the lead of the best class over the second, averaged over the 3 × 3 pixels,
-    so that a sharp edge between two sure classes does not count.
+    Uncertainty is 1 minus the margin between the two best classes. It is averaged over the 3 × 3
+    pixels, so that a sharp edge between two certain classes does not count.
     """
     count = candidates.rows.size
     if not count:
         return None
     values = filled(candidates.values[: fills.size].reshape(fills.size, -1), fills)
     second, best = np.sort(predictor.decision_function(values), axis=0)[-2:]
-    doubt = (1 - best + second).reshape(count, 9).mean(axis=1)
+    uncertainty = (1 - best + second).reshape(count, 9).mean(axis=1)
     typical = np.median(values.reshape(fills.size, count, 9), axis=2)
     known = np.hstack([samples.thinned(300).features, typical[:, list(passed)]])
-    worth = (doubt + 0.01) * _novelty(typical, known)
+    worth = (uncertainty + 0.01) * _novelty(typical, known)
     worth[list(passed)] = -1
     return int(worth.argmax()) if worth.max() >= 0 else None
 
 
 def _novelty(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The distance to the nearest known pixel, in ranks, so that no freak value dominates."""
+    """The distance to the nearest known pixel, in ranks, so that no outlier dominates."""
     ordered = np.sort(values, axis=1)
 
     def ranks(table: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ class ApplyModelTool(Tool):
 
     A model from a feature tool gives the same features, with the same axes and grey levels. One
     from a regression gives a map of its target; its Confidence holds the 90 % interval, and a flag
-    on cells unlike those trained on. One from 'Classify objects' segments the image, and classifies
+    on cells unlike the training data. One from 'Classify objects' segments the image, and classifies
     each segment.
 
     A model from 'Tree crowns' counts the trees, and maps their crowns and tops. Give its canopy
@@ -44,7 +44,7 @@ class ApplyModelTool(Tool):
         )
         return [
             p.image(),
-            p.file("MODEL", "Model", "The Model output of a CanopyMap tool.", p.MODEL_FILES),
+            p.file("MODEL", "Model", "Choose the Model output of a tool.", p.MODEL_FILES),
             p.extra(),
             p.dem(),
             p.mask(),
@@ -55,12 +55,12 @@ class ApplyModelTool(Tool):
             ),
             p.fill(),
             *p.region(),
-            p.raster_output("OUTPUT", "Map", "The class map, or a feature model's bands."),
+            p.raster_output("OUTPUT", "Map", "It is a class map, or a feature model's bands."),
             *score_outputs(),
             p.raster_output(
                 "APPLICABILITY",
                 "Area of applicability",
-                "1 where a pixel is like the training data, and 0 where the model is extrapolating.",
+                "It is 1 where a pixel is like the training data, and 0 where the model extrapolates.",
                 optional=True,
                 by_default=False,
             ),

@@ -1,4 +1,4 @@
-"""The tool for an analyst who sets nothing."""
+"""The main classification tool, which chooses its own settings."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 class ClassifyTool(ClassifierTool):
     """Makes a class map from an image and a few training polygons. Start here.
 
-    It chooses the features and the learner, adds texture to colour, and tests itself on polygons
-    that it has not trained on. Draw at least three polygons a class, far apart.
+    It chooses the features and the classifier, adds texture to colour, and tests itself on polygons
+    that it has not trained on. Draw at least three polygons per class, far apart.
 
     On drone and aerial images, it learns from the sites how large the objects are and how common
     each class is. The log and the report give the size that it chose.

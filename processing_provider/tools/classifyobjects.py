@@ -47,7 +47,7 @@ class ClassifyObjectsTool(Tool):
             "normalised spectrum, brightness, texture and statistics of the extra layers."
         )
         learner_help = (
-            "The default joins linear discriminants and extra trees, and suits few objects."
+            "The default combines linear discriminants and extra trees, and suits few objects."
         )
         saved_help = "The Model output of an earlier run is used instead of training sites."
         shape_help = "Untick it if the objects on the next image will be outlined in another way."

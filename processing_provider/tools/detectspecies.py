@@ -26,7 +26,7 @@ class DetectSpeciesTool(FeatureTool):
 
     By default it learns what sets the target apart from random pixels of the image, at the
     scale of the sites. A dozen GPS points are enough. The other methods see only the target, and
-    mark whatever is enough like it.
+    mark the pixels that are similar to it.
 
     It reports recall on held-out sites. Precision, the proportion of marked pixels that are right, can
     be measured only with validation sites that hold other classes too.
@@ -39,32 +39,38 @@ class DetectSpeciesTool(FeatureTool):
     keywords = (
         "one-class, invasive, presence only, novelty, ocsvm, isolation forest, positive unlabelled"
     )
-    report_help = "Recall and, where it can be known, precision; the map and its area."
+    report_help = (
+        "It shows the map, its area, the recall and, if it can be measured, the precision."
+    )
     figures = {"PRECISION": "Precision", "RECALL": "Recall", "F1": "F1"}  # noqa: RUF012
     implies_class_field = True
     method_choices = {"METHOD": DETECTORS}  # noqa: RUF012
 
     def settings(self) -> Sequence[p.Parameter]:
-        field_help = "Empty means the field 'class'. With no such field, every site is the target."
-        outliers_help = "For the one-class methods: the proportion of training pixels left outside."
+        field_help = "The default is 'class'. If there is no such field, every site is the target."
+        outliers_help = (
+            "The one-class methods treat this proportion of training pixels as outliers."
+        )
         threshold_help = (
-            "The score above which the target is found. Leave it empty to have it chosen from the "
-            "sites: the score is scaled so that the chosen threshold is 0.5. The model keeps it."
+            "The target is found where the score is above this. By default it is chosen from the "
+            "sites, and the score is scaled so that the chosen threshold is 0.5. The model keeps it."
         )
         features_help = (
             "Leave it empty for the bands, principal components and window statistics. On drone "
             "and aerial images, the default method then uses multi-scale texture instead."
         )
         return [
-            p.vector("TRAINING", "Training sites", "Polygons, lines or points on the target."),
+            p.vector("TRAINING", "Training sites", "Use polygons, lines or points on the target."),
             p.field("FIELD", "Class field", field_help, "TRAINING", True),
-            p.text("TARGET", "Target class", "Its name or value, if the sites hold several."),
-            p.choice("METHOD", "Method", "The first makes the fewest errors.", DETECTORS),
+            p.text(
+                "TARGET", "Target class", "Type its name or value if there are several classes."
+            ),
+            p.choice("METHOD", "Method", "The default makes the fewest errors.", DETECTORS),
             p.object_size(),
             *network_parameters(),
             p.number("THRESHOLD", "Threshold", threshold_help),
             *feature_parameters((), features_help),
-            p.vector("VALIDATION", "Validation sites", "With the same class field, if any.", True),
+            p.vector("VALIDATION", "Validation sites", "They need the same class field.", True),
             p.extra(),
             p.dem(),
             *p.advanced(
@@ -75,7 +81,7 @@ class DetectSpeciesTool(FeatureTool):
         ]
 
     def parameters(self) -> Sequence[p.Parameter]:
-        score_help = "From 0 to 1. The target is found where it is above the threshold."
+        score_help = "It runs from 0 to 1. The target is found where it is above the threshold."
         return [*super().parameters(), p.raster_output("SCORE", "Score", score_help, optional=True)]
 
     def check_early(self, call: ToolCall) -> None:

@@ -1,4 +1,4 @@
-"""The tool that joins class maps."""
+"""The tool that combines class maps."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The set-up dialog's work, for machines with no desktop."""
+"""The tool that installs packages, for computers with no desktop."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..installer import Sources
 
 
-class _Asked:
+class _InstallRequest:
     """Stands in for `ToolCall`, which reads layers that this tool does not have."""
 
     def __init__(self, optional: object, standard: bool, sources: Sources) -> None:
@@ -43,7 +43,7 @@ class InstallPackagesTool(Tool):
     Every tool needs numba, and 'Classify image' needs nothing else. Some methods need SciPy,
     scikit-learn or scikit-image.
 
-    XGBoost and CatBoost are optional. Only the regression learners of those names, and their
+    XGBoost and CatBoost are optional. Only the regressors of those names, and their
     stack, need them.
 
     The pretrained network ResNet-18 is optional too. It adds ONNX Runtime from PyPI, and 47 MB of
@@ -59,8 +59,8 @@ class InstallPackagesTool(Tool):
 
     def parameters(self) -> Sequence[p.Parameter]:
         help_text = (
-            "More learners for 'Train regression', Dask for running on a cluster, and a pretrained network. "
-            "CatBoost is a download of about 110 MB."
+            "They add regressors for 'Train regression', Dask for running on a cluster, and a "
+            "pretrained network. CatBoost is a download of about 110 MB."
         )
         weights_help = (
             "ResNet-18's model.safetensors is copied from this folder and not downloaded. Your own "
@@ -89,7 +89,7 @@ class InstallPackagesTool(Tool):
         )
         standard = self.parameterAsBoolean(parameters, "STANDARD", context)
         sources = Sources(wheels, weights, proxy_variables())
-        self._call: Any = _Asked(parameters.get("OPTIONAL"), standard, sources)
+        self._call: Any = _InstallRequest(parameters.get("OPTIONAL"), standard, sources)
         return True
 
     def run_job(self, call: Any) -> None:

@@ -26,7 +26,7 @@ class ShadowMaskTool(MaskTool):
     title = "Shadow mask"
     product = "Shadow mask"
     masked = ("Shadow", "#d81b9a")
-    remedy = "The shadow threshold depends on the sensor. Empty it to have it found from the image."
+    remedy = "The shadow threshold depends on the sensor. Clear it for an automatic threshold."
     keywords = "shadow, shade, c3, mask, drone, aerial"
 
     def settings(self) -> list[p.Parameter]:

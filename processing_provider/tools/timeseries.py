@@ -21,7 +21,7 @@ class TimeSeriesTool(SeriesTool):
     and near infrared bands. A series of several years gives the statistics of its average year.
 
     The statistics have the same names in every year, so a model that is trained on them can be
-    applied to another year. To classify a single year, give the cloudy dates straight to 'Classify'.
+    applied to another year. To classify a single year, give the cloudy dates to 'Classify image'.
     """
 
     key = "timeseries"

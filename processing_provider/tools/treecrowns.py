@@ -35,22 +35,22 @@ class TreeCrownsTool(Tool):
 
     def parameters(self) -> list[p.Parameter]:
         examples_help = (
-            "Outlines, boxes or points, one for each tree. A feature whose field 'class' says 'not a "
+            "Give one outline, box or point for each tree. A feature whose field 'class' says 'not a "
             "tree' marks a mistake to avoid, and one that says 'plot' is a plot."
         )
         plots_help = (
-            "Polygons in which every tree is an example. Elsewhere, unmarked trees are unknown."
+            "In these polygons, every tree is an example. Elsewhere, unmarked trees are unknown."
         )
         height_help = (
-            "Metres above the ground, on any grid. It helps to find the trees, and gives "
+            "It holds metres above the ground, on any grid. It helps to find the trees, and gives "
             "their heights."
         )
         diameter_help = (
-            "Outlined examples give it. For points or a height model, leave it empty to have "
-            "it chosen."
+            "It is measured from outlined examples. With points or a height model, leave it empty "
+            "for an automatic choice."
         )
-        lowest_help = "It needs a height model. Empty means 2 m, or no limit if there are examples."
-        saved_help = "The Model output of an earlier run. It takes the place of the examples."
+        lowest_help = "It needs a height model. The default is 2 m, or no limit with examples."
+        saved_help = "The Model output of an earlier run is used instead of examples."
         zone_help = (
             "Zones with the same value are added together. By default, feature ids are used."
         )
@@ -81,7 +81,7 @@ class TreeCrownsTool(Tool):
                 "TOPS", "Tree tops", "They have the same fields as the crowns.", sinks.POINTS, True
             ),
             p.model_output("It finds the trees on another image, with this tool or 'Apply model'."),
-            p.report_output("The count, the trees per hectare in each zone, sizes and accuracy."),
+            p.report_output("It shows the count, trees per hectare by zone, sizes and accuracy."),
         ]
 
     def run_job(self, call: ToolCall) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class TreeCrownsTool(Tool):
         )
         if call.has("SAVED_MODEL") and (settings.examples or settings.diameter):
             raise CanopyError(
-                "A saved model has its own examples and diameter. Leave those empty, or the model."
+                "A saved model has its own examples and diameter. Leave either the model or those empty."
             )
         with sinks.outputs(call) as out:
             scene = Scene(
