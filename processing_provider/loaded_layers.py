@@ -93,6 +93,12 @@ class ProjectHost(Host):
                         f"The layer '{layer.name()}' is being edited, and the output would "
                         "replace it. Stop editing it, or choose another name."
                     )
+            for layer in self._layers_here():
+                if layer.isEditable() and any(_would_unlock(layer, each) for each in targets):
+                    raise CanopyError(
+                        f"The layer '{layer.name()}' is being edited. Adding this output to its "
+                        "file could lose later edits. Stop editing it, or choose another file."
+                    )
 
         if targets:
             self._on_each_thread(check)
@@ -130,11 +136,15 @@ class ProjectHost(Host):
             if not (late and (even_if_late or call.cancel())):
                 call.result()
 
-    def _showing(self, targets: Sequence[Target]) -> Iterator[tuple[Any, Target]]:
-        """This thread's layers that read one of the targets."""
+    def _layers_here(self) -> list[Any]:
+        """The layers that belong to this thread."""
         stores = [s for s in self._stores if not sip.isdeleted(s)]
         here = [s for s in stores if s.thread() == QThread.currentThread()]
-        for layer in dict.fromkeys(each for s in here for each in s.mapLayers().values()):
+        return list(dict.fromkeys(each for s in here for each in s.mapLayers().values()))
+
+    def _showing(self, targets: Sequence[Target]) -> Iterator[tuple[Any, Target]]:
+        """This thread's layers that read one of the targets."""
+        for layer in self._layers_here():
             path, table = decoded(layer)
             if not path or not layer.isValid():
                 continue
@@ -218,6 +228,16 @@ def _table_of(layer: Any) -> str:
         tables = layers_in(Path(path))
         return next((name for name, raster in tables.items() if raster is not None), "")
     return layer.dataProvider().subLayers()[0].split(QgsDataProvider.sublayerSeparator())[1]
+
+
+def _would_unlock(layer: Any, target: Target) -> bool:
+    """Whether loading the output would release QGIS's lock on the layer's database.
+
+    GDAL keeps the lock only if it opens a vector layer, under the same path as before.
+    """
+    path = decoded(layer)[0]
+    is_same_file = os.path.exists(path) and os.path.samefile(path, target.path)
+    return is_same_file and not (target.vector and Path(path) == Path(target.typed))
 
 
 def _may_show(layer: Any, table: str, target: Target) -> bool:

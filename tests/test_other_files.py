@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import zipfile
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from urllib.parse import quote
 
@@ -363,10 +363,16 @@ def test_a_tool_can_name_its_layers_in_a_new_database(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("opened", "typed"), [("real", "real"), ("link", "link"), ("link", "real"), ("real", "link")]
+    ("tool", "opened", "typed", "is_refused"),
+    [
+        ("polygonize", "real", "real", False),
+        ("polygonize", "link", "link", False),
+        ("polygonize", "link", "real", True),
+        ("cleanmap", "real", "real", True),
+    ],
 )
 def test_edits_are_not_lost_after_a_layer_joins_a_geopackage_that_is_being_edited(
-    tmp_path, opened, typed
+    tmp_path, tool, opened, typed, is_refused
 ):
     """Without this process's lock, another program deletes the write-ahead log when it leaves."""
     (tmp_path / "real").mkdir()
@@ -384,7 +390,10 @@ def test_edits_are_not_lost_after_a_layer_joins_a_geopackage_that_is_being_edite
     def count_in_another_program():
         return int(subprocess.check_output([sys.executable, "-c", code, str(path)]))
 
-    call("polygonize", KIT, OUTPUT=f"{tmp_path}/{typed}/edited.gpkg|layername=patches")
+    with (
+        pytest.raises(QgsProcessingException, match="being edited") if is_refused else nullcontext()
+    ):
+        call(tool, KIT, OUTPUT=f"{tmp_path}/{typed}/edited.gpkg|layername=patches")
     before = count_in_another_program()
     assert layer.addFeature(QgsFeature(layer.fields())) and layer.commitChanges(False)
     assert count_in_another_program() == before + 1
