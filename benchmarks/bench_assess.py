@@ -51,7 +51,7 @@ def wrong_labels():
 
 
 def comparing():
-    heading("Aberystwyth, with reports", "`compare`, 4 × 3", "`classify`", "Ratio", "Target")
+    heading("Aberystwyth, with reports", "`compare`, 4 × 3", "`classify`", "Ratio")
     image, sites = (DATA / name for name in WITH_ONE_LAYER["Aberystwyth"])
     given = {"INPUT": image, "TRAINING": sites, "FIELD": "class", "REPORT": scratch("a.html")}
     classify, compare = ours("classify", **given), ours("compare", OUTPUT=MEMORY, **given)

@@ -22,10 +22,10 @@ def calculators(image, bands, for_otb, for_gdal, kind):
 
 
 def main():
-    heading("Features", "Job", "CanopyMap", "Rival", "Its time", "Faster by", "Target")
+    heading("Features", "Job", "CanopyMap", "Rival", "Its time", "Faster by")
 
-    def compare(job, own, rival, theirs, target):
-        row(job, own, rival, theirs, times_faster(theirs, own), f"{target}×")
+    def compare(job, own, rival, theirs):
+        row(job, own, rival, theirs, times_faster(theirs, own))
 
     for title, source, options in (
         ("8-bit, 1024²", "neon_crowns/yell_large.tif", "-b 2 -srcwin 500 500 1024 1024"),
@@ -34,14 +34,13 @@ def main():
         band = cut(source, "band.tif", options)
         own = ours("morphologicalprofile", INPUT=band, RADII=list(RADII))
         theirs = seconds(partial(otb_profile, band, len(RADII), RADII[0], RADII[1] - RADII[0]))
-        compare(f"Profile, radii 4–68, {title}", own, "OTB", theirs, 40)
+        compare(f"Profile, radii 4–68, {title}", own, "OTB", theirs)
     band = cut("neon_crowns/yell_large.tif", "band.tif", "-b 2")
     compare(
         "Fractal, 5.7 Mpx",
         ours("fractal", INPUT=band),
         "SciPy",
         seconds(lambda: scipy_fractal(band)),
-        5,
     )
 
     drone = cut("neon_crowns/yell_large.tif", "drone.tif")
@@ -53,23 +52,16 @@ def main():
         ours("shadowmask", INPUT=drone, THRESHOLD=0.8),
         "OTB or GDAL",
         theirs,
-        2,
     )
     scene = cut(
         "aberystwyth_sentinel2/sentinel2.tif", "scene.tif", "-outsize 2200 2200 -r bilinear"
     )
     ndvi = "(im1b7-im1b3)/(im1b7+im1b3)", "(1.0*A-B)/(1.0*A+B)"
     theirs = calculators(scene, (7, 3), *(f"{formula}>0.2" for formula in ndvi), "Byte")
-    compare(
-        "Vegetation mask, 4.8 Mpx", ours("vegetationmask", INPUT=scene), "OTB or GDAL", theirs, 2
-    )
+    compare("Vegetation mask, 4.8 Mpx", ours("vegetationmask", INPUT=scene), "OTB or GDAL", theirs)
     theirs = calculators(scene, (7, 3), *ndvi, "Float32")
-    compare("NDVI, 4.8 Mpx", ours("indices", INPUT=scene, INDICES="NDVI"), "OTB or GDAL", theirs, 2)
+    compare("NDVI, 4.8 Mpx", ours("indices", INPUT=scene, INDICES="NDVI"), "OTB or GDAL", theirs)
     pca = f"DimensionalityReduction -in {scene} -method pca -nbcomp 3 -out {scratch('otb.tif')}"
     compare(
-        "PCA, 10 bands to 3, 4.8 Mpx",
-        ours("pca", INPUT=scene),
-        "OTB",
-        seconds(lambda: otb(pca)),
-        2,
+        "PCA, 10 bands to 3, 4.8 Mpx", ours("pca", INPUT=scene), "OTB", seconds(lambda: otb(pca))
     )

@@ -19,10 +19,10 @@ CASES = {
 
 
 def main():
-    heading("GLCM", "Image", "Window, levels", "CanopyMap", "OTB", "GRASS", "Faster by", "Target")
+    heading("GLCM", "Image", "Window, levels", "CanopyMap", "OTB", "GRASS", "Faster by")
     for title, (source, options, quantiser) in CASES.items():
         image = cut(source, "band.tif", options)
-        for window, levels, target in ((5, 16, 15), (9, 64, 75), (25, 16, 60)):
+        for window, levels in ((5, 16), (9, 64), (25, 16)):
             own = ours(
                 "glcm",
                 INPUT=image,
@@ -34,6 +34,4 @@ def main():
             by_grass = grass_glcm(image, window, levels, quantiser)
             by_otb = otb_glcm(image, window, levels, None, quantiser, by_grass)
             ratio = times_faster(min(by_otb or by_grass, by_grass), own)
-            row(
-                title, f"{window}, {levels}", own, by_otb or "slower", by_grass, ratio, f"{target}×"
-            )
+            row(title, f"{window}, {levels}", own, by_otb or "slower", by_grass, ratio)

@@ -37,7 +37,6 @@ def main():
         "Rival",
         "Its time",
         "Faster by",
-        "Target",
     )
     small, large = (
         cut(IMAGE, "small.tif"),
@@ -58,21 +57,13 @@ def main():
             otb_train(small, SITES, in_otb)
             rivals["OTB"] = seconds(lambda: otb_map(large), 1)
         rival = min(rivals, key=rivals.get)
-        row(
-            name,
-            own,
-            rival,
-            rivals[rival],
-            times_faster(rivals[rival], own),
-            "15×" if name == "svm" else "2×",
-        )
+        row(name, own, rival, rivals[rival], times_faster(rivals[rival], own))
 
     heading(
         "Training and mapping Aberystwyth",
         "`classify`, with validation and report",
         "OTB, bands, 200 trees",
         "Ratio",
-        "Limit",
     )
     own = ours(
         "classify",
@@ -82,4 +73,4 @@ def main():
         MODEL=scratch("m.canopymodel"),
     )
     theirs = seconds(lambda: otb_classify(small, SITES))
-    row(own, theirs, f"{own / theirs:.2f}", "1.5")
+    row(own, theirs, f"{own / theirs:.2f}")

@@ -25,5 +25,5 @@ def main():
         otb_classify(scratch("all.tif"), origin.sites)
 
     own, theirs = ours("randomforest", **call), seconds(in_otb)
-    heading("The orchard chain", "CanopyMap", "by `qgis_process`", "OTB", "Faster by", "Target")
-    row(own, through_qgis_process("randomforest", call), theirs, times_faster(theirs, own), "15×")
+    heading("The orchard chain", "CanopyMap", "by `qgis_process`", "OTB", "Faster by")
+    row(own, through_qgis_process("randomforest", call), theirs, times_faster(theirs, own))

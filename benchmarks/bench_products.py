@@ -98,11 +98,11 @@ def main():
         "Real Sentinel-2 at 60 m, folder": (next(DATA.glob("products/S2A*")), ""),
     }
     tool("importproduct", INPUT=next(DATA.glob("products/S2B*")))
-    columns = ("CanopyMap", "GDAL", "Ratio", "Target", "GDAL, 16-bit copy", "Ratio")
+    columns = ("CanopyMap", "GDAL", "Ratio", "GDAL, 16-bit copy", "Ratio")
     heading("Importing a product", "Product", *columns)
     for title in picked(cases):
         folder, kind = cases[title]
         product = Path(shutil.make_archive(str(folder), kind, folder)) if kind else folder
         own = timed(tool, "importproduct", INPUT=product)
         same, copy = (timed(with_gdal, product, scaled) for scaled in (True, False))
-        row(title, own, same, f"{own / same:.2f}", "1.3", copy, f"{own / copy:.2f}")
+        row(title, own, same, f"{own / same:.2f}", copy, f"{own / copy:.2f}")

@@ -78,7 +78,7 @@ def county():
 
 
 def zonal():
-    heading("Means of 10 bands", "Stands", "CanopyMap", "QGIS, band by band", "Faster by", "Target")
+    heading("Means of 10 bands", "Stands", "CanopyMap", "QGIS, band by band", "Faster by")
     image, stands = county()
     own = ours("standfeatures", INPUT=image, STANDS=stands, OUTPUT=scratch("ours.gpkg"))
 
@@ -99,7 +99,7 @@ def zonal():
     np.testing.assert_allclose(
         column(scratch("ours.gpkg"), "Band_10_mean"), column(scratch("theirs.gpkg"), "b10_mean")
     )
-    row("130,000", own, rival, times_faster(rival, own), "3×")
+    row("130,000", own, rival, times_faster(rival, own))
 
 
 def large_table():
@@ -136,7 +136,6 @@ def regression_speed():
         "CanopyMap",
         "GradientBoostingRegressor",
         "Faster by",
-        "Target",
     )
     path, target, fields = large_table()
     outputs = {
@@ -167,7 +166,7 @@ def regression_speed():
         rival, theirs = timed(lambda: np.concatenate(list(pool.map(fold, folds))))
     rival *= 10 / cores
     tested = np.concatenate([np.flatnonzero(held) for held in folds])
-    row("Time", own, rival, times_faster(rival, own), "2×")
+    row("Time", own, rival, times_faster(rival, own))
     row(
         f"R² on {cores} of the folds",
         *(f"{r2_score(observed[tested], p):.3f}" for p in (predicted[tested], theirs)),

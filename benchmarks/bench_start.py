@@ -43,10 +43,10 @@ def classify_in_a_new_process():
 
 
 def main():
-    heading("Starting", "What", "Time", "Target")
+    heading("Starting", "What", "Time")
     logs = (command(sys.executable, "-c", LOAD, environment=None) for _ in range(5))
     loading = statistics.median(float(re.search(r"took ([\d.]+)", log)[1]) for log in logs)
-    row("Loading the plugin", loading, "0.2 s")
+    row("Loading the plugin", loading)
     native = (
         "qgis_process",
         "run",
@@ -59,7 +59,7 @@ def main():
         ("with it", {}),
     ):
         work = partial(command, *native, environment={**os.environ, **profile})
-        row(f"`qgis_process` running one of QGIS's own tools, {title}", seconds(work, 10), "")
+        row(f"`qgis_process` running one of QGIS's own tools, {title}", seconds(work, 10))
     first, second = classify_in_a_new_process(), classify_in_a_new_process()
-    row("Compiling, in the first `classify` only", first - second, "15 s")
-    row("`qgis_process run canopymap:classify` on the sample", second, "")
+    row("Compiling, in the first `classify` only", first - second)
+    row("`qgis_process run canopymap:classify` on the sample", second)
