@@ -55,7 +55,7 @@ def comparing():
     image, sites = (DATA / name for name in WITH_ONE_LAYER["Aberystwyth"])
     given = {"INPUT": image, "TRAINING": sites, "FIELD": "class", "REPORT": scratch("a.html")}
     classify, compare = ours("classify", **given), ours("compare", OUTPUT=MEMORY, **given)
-    row(compare, classify, f"{compare / classify:.1f}", "under 4")
+    row(compare, classify, f"{compare / classify:.1f}")
 
 
 def large_maps():
