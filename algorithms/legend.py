@@ -74,8 +74,8 @@ class MapClass(Stored):
         return tuple(bytes.fromhex(self.colour[1:]))
 
 
-# The first class of a change map. QGIS shows the image through it.
-NO_CHANGE = MapClass(0, "Unchanged", "#ececec")
+# The first class of a change map, and of a map of one species. QGIS shows the image through them.
+NO_CHANGE, NO_TARGET = MapClass(0, "Unchanged", "#ececec"), MapClass(0, "Not found", "#e8e8e0")
 
 
 @dataclass(frozen=True)

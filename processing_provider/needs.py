@@ -54,5 +54,6 @@ def require(needs: Iterable[Need], needed_by: str) -> None:
         message = problem(lacking, needed_by)
         choices = dict.fromkeys(need.choice for need in needs if need.package in lacking)
         if "" not in choices:
-            message += f"\nYou can also run it now without these choices: {comma_list(choices)}."
+            methods = comma_list(f"'{choice}'" for choice in choices)
+            message += f"\nOr choose other methods than these, which need it: {methods}."
         raise CanopyError(message)

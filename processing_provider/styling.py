@@ -21,7 +21,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtGui import QColor
 
 from ..algorithms.features.display import Channel, display_channels
-from ..algorithms.legend import NO_CHANGE, Legend
+from ..algorithms.legend import NO_CHANGE, NO_TARGET, Legend
 from ..algorithms.raster.scene import Scene
 from ..algorithms.raster.source import Raster
 
@@ -79,10 +79,10 @@ def style_raster(layer: QgsRasterLayer) -> None:
             cast(QColor, masked.color).setAlpha(190)
             cast(QColor, kept.color).setAlpha(0)
             renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [masked, kept])
-        elif raster.legend.entries[0] == NO_CHANGE:
-            unchanged, *changes = renderer.classes()
-            cast(QColor, unchanged.color).setAlpha(0)
-            renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [unchanged, *changes])
+        elif raster.legend.entries[0] in (NO_CHANGE, NO_TARGET):
+            nothing, *found = renderer.classes()
+            cast(QColor, nothing.color).setAlpha(0)
+            renderer = QgsPalettedRasterRenderer(layer.dataProvider(), 1, [nothing, *found])
         layer.setRenderer(renderer)
     elif [band.label for band in raster.bands] in (["confidence"], ["score"]):
         layer.setRenderer(ramp_renderer(layer))

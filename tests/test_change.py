@@ -24,6 +24,7 @@ from support import (
 )
 
 from canopymap.algorithms.change.mad import fit_mad
+from canopymap.processing_provider.resources import SAMPLE
 
 NAMES = ["blue", "green", "red", "nir", "swir1"]
 SIDE = 120
@@ -212,6 +213,12 @@ def test_without_known_bands_no_direction_is_guessed():
     result = detected(*covers()[:2], VEGETATION="TEMPORARY_OUTPUT")
     assert classes_of(result["VEGETATION"]) == {0: "Unchanged", 1: "Changed"}
     assert "set 'Red band' and 'Near infrared band'" in result["log"]
+
+
+def test_swapped_dates_are_refused():
+    before, after = (str(SAMPLE / f"sentinel2_{year}-07-01.tif") for year in (2018, 2019))
+    with pytest.raises(QgsProcessingException, match=r"from 2019-07-01, .* from 2018-07-01. Swap"):
+        run("detectchange", BEFORE=after, AFTER=before)
 
 
 def test_refusals_and_warnings_name_the_cause():

@@ -75,6 +75,16 @@ def test_a_hundred_keys_label_a_hundred_points_and_one_click_assesses(analyst, t
     assert Path(mode.report).exists() and analyst.map in analyst.canvas.layers()
 
 
+def test_an_early_assessment_says_how_many_points_are_left(analyst):
+    open_sample(analyst, 30, "memory:")
+    mode = start(analyst)
+    for _ in range(12):
+        analyst.press(str(outlined_class(analyst)))
+    analyst.click(mode.button)
+    analyst.settle()
+    assert mode.figures.text().endswith("is not final. Points with no label yet: 18.")
+
+
 def test_back_skip_unsure_a_new_class_and_a_held_key(analyst, tmp_path):
     path = tmp_path / "sample.gpkg"
     open_sample(analyst, 6, str(path))

@@ -8,11 +8,13 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 from desktop import Analyst, flush, wait_until
 from osgeo import gdal
 from qgis.core import QgsProject
 from qgis.gui import QgsMapToolCapture, QgsMapToolDigitizeFeature
 from qgis.PyQt.QtCore import QObject
+from support import write_raster
 
 START = """
 import json, sys
@@ -115,3 +117,53 @@ def test_a_closed_panel_takes_its_preview_and_keys_with_it():
     analyst.menu.panel_action.trigger()
     wait_until(lambda: not panel.preview.overlay.item.pixmap().isNull())
     analyst.leave()
+
+
+RELOAD = """
+import sys
+from qgis import utils
+from qgis.core import QgsApplication
+application = QgsApplication([], True)
+application.initQgis()
+utils.available_plugins.append("canopymap")
+for _ in range(2):
+    utils.loadPlugin("canopymap")
+    plugin = sys.modules["canopymap"].classFactory(None)
+    plugin.initProcessing()
+    tools = application.processingRegistry().providerById("canopymap").algorithms()
+    print("TOOLS", sorted(tool.name() for tool in tools), flush=True)
+    plugin.unload()
+    utils._unloadPluginModules("canopymap")
+"""
+
+
+def test_every_tool_comes_back_when_qgis_reloads_the_plugin():
+    done = subprocess.run(
+        [sys.executable, "-c", RELOAD], capture_output=True, text=True, timeout=99
+    )
+    first, second = re.findall("TOOLS (.*)", done.stdout)
+    assert "'classify'" in first and second == first
+
+
+def test_the_menu_keeps_the_panel_open_and_a_second_sample_takes_it_over():
+    analyst = Analyst()
+    entries = {action.text(): action for action in analyst.menu.entries.actions()}
+    for title in ("Load the Sentinel-2 sample", "Draw and classify", "Load the aerial sample"):
+        entries[title].trigger()
+        flush()
+    inputs = analyst.panel.inputs
+    assert analyst.panel.isVisible()
+    assert "Aerial" in inputs.image.name() and "Aerial" in inputs.layer.name()
+    analyst.leave()
+
+
+def test_the_panels_map_lies_above_other_dates_and_below_the_sites():
+    from canopymap.ui.full_run import add_map
+    from canopymap.ui.sample import load_sample
+
+    analyst = Analyst(with_plugin=False)
+    image, _ = load_sample(analyst.iface, "sentinel2")
+    add_map(write_raster(np.ones((4, 4), np.uint8)), image, True)
+    names = [node.name() for node in QgsProject.instance().layerTreeRoot().findLayers()]
+    assert names[2:5] == ["Compartments", "Class map", "Sentinel-2, 2018-07-01"]
+    QgsProject.instance().clear()

@@ -143,7 +143,7 @@ def test_a_missing_package_stops_only_what_needs_it(monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
     message = refusal("compare", LEARNERS=["SVM", "random forest", "maximum likelihood"])
     assert "needs scikit-learn, SciPy, which are not installed" in message
-    assert "without these choices: SVM, maximum likelihood." in message
+    assert "other methods than these, which need it: 'SVM', 'maximum likelihood'." in message
     assert "'Apply model' needs SciPy" in refusal("applymodel", MODEL=model)
     assert call("compare", KIT)["OUTPUT"].featureCount() == 1
 

@@ -8,6 +8,7 @@ from typing import Any, cast
 from qgis.core import (
     QgsApplication,
     QgsLayerTreeGroup,
+    QgsLayerTreeLayer,
     QgsProcessingAlgorithm,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
@@ -19,7 +20,6 @@ from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ..processing_provider.styling import style_raster
-from .likely import is_class_map
 
 # A task reads its context and feedback to the end, even if the panel is gone by then.
 _running: set[FullRun] = set()
@@ -55,7 +55,7 @@ class FullRun(QObject):
 
 
 def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRasterLayer:
-    """Adds the styled map to the project, just above its image and so below the sites."""
+    """Adds the styled map to the project, just above the rasters beside its image."""
     project = QgsProject.instance()
     rasters = (layer for layer in project.mapLayers().values() if layer.providerType() == "gdal")
     project.removeMapLayers([old.id() for old in rasters if Path(old.source()) == Path(path)])
@@ -64,13 +64,12 @@ def add_map(path: str, image: QgsRasterLayer | None, temporary: bool) -> QgsRast
     project.addMapLayer(layer, False)
     node = image and project.layerTreeRoot().findLayer(image.id())
     group = cast(QgsLayerTreeGroup, node.parent() if node else project.layerTreeRoot())
-    position = group.children().index(node) if node else 0
-    # Earlier maps lie just above the image, and must not hide this one.
-    while position and is_class_map(
-        getattr(group.children()[position - 1], "layer", lambda: None)()
-    ):
-        position -= 1
-    group.insertLayer(position, layer)
+    # Other dates and earlier maps may lie above the image, and must not hide this one.
+    is_raster = [
+        isinstance(each, QgsLayerTreeLayer) and isinstance(each.layer(), QgsRasterLayer)
+        for each in group.children()
+    ]
+    group.insertLayer(is_raster.index(True) if node else 0, layer)
     return layer
 
 

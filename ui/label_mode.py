@@ -17,6 +17,7 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QLineEdit, QPushButton
 
 from ..algorithms.errors import CanopyError, counted
+from ..algorithms.samples.labels import label_text
 from ..algorithms.samples.sites import is_sample
 from ..processing_provider.sample_style import prepare_for_labelling
 from .label_keys import LabelKeys
@@ -248,7 +249,10 @@ class LabelMode(RunControls):
     def _show_results(self, results: dict[str, Any]) -> None:
         self.stop()
         self._last_result = "The report has the accuracy and the area of each class."
+        sites = [] if self.sample is None else SamplePoints(self.sample).sites
+        left = sum(not label_text(site.label) for site in sites)
         self.figures.say(
             f"Overall accuracy: {results['OVERALL_ACCURACY']:.1%} (95 % interval "
             f"{results['ACCURACY_LOW']:.1%} to {results['ACCURACY_HIGH']:.1%})."
+            + (f" This figure is not final. Points with no label yet: {left:,}." if left else "")
         )

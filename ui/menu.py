@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Callable
 from qgis.core import Qgis
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QMenu, QPushButton
+from qgis.PyQt.QtWidgets import QAction, QMenu, QPushButton
 
 from ..algorithms.optional_packages import absent
 from ..processing_provider import packages, resources
@@ -26,7 +26,9 @@ class Menu:
         self.entries = QMenu("CanopyMap", iface.mainWindow())
         self.entries.setIcon(resources.icon())
         self.panel: Panel | None = None
-        self.panel_action = self.entries.addAction(resources.icon(), "Draw and classify")
+        # The menu entry only opens the panel. The toolbar button closes it too.
+        self._add("Draw and classify", self.show_panel).setIcon(resources.icon())
+        self.panel_action = QAction(resources.icon(), "Draw and classify", self.entries)
         self.panel_action.setToolTip("CanopyMap: draw and classify")
         self.panel_action.setCheckable(True)
         self.panel_action.triggered.connect(self.show_panel)
@@ -72,8 +74,10 @@ class Menu:
         self._iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel)
         self.panel.openedStateChanged.connect(self.panel_action.setChecked)
 
-    def _add(self, title: str, action: Callable[[], object]) -> None:
-        self.entries.addAction(title).triggered.connect(lambda: action())
+    def _add(self, title: str, action: Callable[[], object]) -> QAction:
+        entry = self.entries.addAction(title)
+        entry.triggered.connect(lambda: action())
+        return entry
 
     def _open_classify(self) -> None:
         """Opens 'Classify image' with the panel's inputs. QGIS itself offers only the active layer."""
@@ -96,7 +100,9 @@ class Menu:
     def _load_sample(self, name: str) -> None:
         from .sample import load_sample
 
-        load_sample(self._iface, name)
+        image, sites = load_sample(self._iface, name)
+        if self.panel:
+            self.panel.start_on(image, sites)
 
     def _open_setup(self) -> SetupDialog:
         from .setup_dialog import SetupDialog

@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
-from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgisInterface
 
 from ..algorithms.errors import CanopyError
 from ..processing_provider.styling import RESULTS
 from . import advice, corrections, state, training_layer
 from .class_list import NUMBER_KEYS
+from .likely import likely_field
 from .live_work import Extent
 from .overlay import PreviewFiles
 from .panel_layout import MODES, PanelLayout
@@ -85,6 +86,13 @@ class Panel(PanelLayout):
             key.deleteLater()
         self._iface.removeDockWidget(self)
         self.deleteLater()
+
+    def start_on(self, image: QgsRasterLayer, sites: QgsVectorLayer) -> None:
+        """Switches to this image and its sites, and drops the layers that went with another image."""
+        if image is not self.inputs.image:
+            field, mode = likely_field(sites), current_state(self).mode
+            show_state(self, PanelState(image.id(), sites.id(), field, mode=mode))
+            self._use_inputs()
 
     def _connect_signals(self) -> None:
         session = self.session

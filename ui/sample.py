@@ -88,14 +88,15 @@ SAMPLES = {
 }
 
 
-def load_sample(iface: Any, name: str = "landsat") -> None:
-    """Adds the sample's layers that the project lacks, and zooms to its image."""
+def load_sample(iface: Any, name: str = "landsat") -> tuple[QgsRasterLayer, QgsVectorLayer]:
+    """Adds the sample's layers that the project lacks, and zooms to it. Returns its image and sites."""
     folder = Path(QgsApplication.qgisSettingsDirPath(), "canopymap", "sample")
     folder.mkdir(parents=True, exist_ok=True)
     image, *_, sites = (_add_layer(entry, folder) for entry in SAMPLES[name])
     iface.setActiveLayer(sites)
     # After QGIS has laid out a new project's canvas, and zoomed it to every layer.
     QTimer.singleShot(100, partial(_zoom, iface.mapCanvas(), image.id()))
+    return image, sites
 
 
 def _add_layer(entry: SampleLayer, folder: Path) -> Any:

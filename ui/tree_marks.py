@@ -12,6 +12,7 @@ from qgis.core import (
     QgsGeometry,
     QgsMarkerSymbol,
     QgsPointXY,
+    QgsProject,
     QgsRasterLayer,
     QgsRectangle,
     QgsRendererCategory,
@@ -140,6 +141,8 @@ class TreeMarks(QWidget):
         """Makes the examples active and editable, since digitising and Undo act on the active layer."""
         image, layer = self._layers()
         self._iface.setActiveLayer(layer)
+        if node := QgsProject.instance().layerTreeRoot().findLayer(layer):
+            node.setItemVisibilityCheckedParentRecursive(True)  # no edit may go unseen
         training_layer.start_editing(layer)
         return image, layer
 

@@ -92,9 +92,9 @@ class TreeMode(RunControls):
     def refresh(self) -> None:
         super().refresh()
         crowns, working = self.preview.crowns, "…" if self.preview.busy else ""
-        self.count.setText(
-            (f"{counted(len(crowns), 'tree')} in view" if crowns is not None else " ") + working
-        )
+        before_first = "Learning your trees" if working else " "
+        shown = before_first if crowns is None else f"{counted(len(crowns), 'tree')} in view"
+        self.count.setText(shown + working)
         self.count.setEnabled(not self.preview.busy)
         self.marks.setEnabled(self._image is not None)
         self.hint.say(self.preview.problem or self._next_step())

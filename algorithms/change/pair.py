@@ -12,6 +12,7 @@ from ..errors import CanopyError
 from ..raster import runner
 from ..raster.aligned import Aligned
 from ..raster.bands import Band
+from ..raster.dates import certain_date
 from ..raster.sampling import evenly_ordered
 from ..raster.scene import RasterInput, Scene
 from ..raster.source import Raster
@@ -69,6 +70,18 @@ class ImagePair:
     @property
     def band_count(self) -> int:
         return len(self.first_bands) + len(self.second_bands)
+
+    def require_time_order(self) -> None:
+        """Refuse a first image that is dated after the second, since loss would pass for gain."""
+        first, second = (
+            max(band.date for band in bands) or certain_date(raster.name)
+            for raster, bands in ((self.first, self.first_bands), (self.second, self.second_bands))
+        )
+        if second and first > second:
+            raise CanopyError(
+                f"The earlier image '{self.first.name}' is from {first}, but the later image "
+                f"'{self.second.name}' is from {second}. Swap them."
+            )
 
     def rows_of(self, first: Band, second: Band) -> tuple[int, int]:
         """Where `read` and the sample have these bands of the first and the second image."""

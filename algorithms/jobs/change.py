@@ -49,6 +49,7 @@ def detect_change(
     numbers in both images, for files that do not name their bands.
     """
     context, region = context or RunContext(), region or Region()
+    pair.require_time_order()
     with staged([report, *paths], [*pair.files, *region.files]) as (page, *drafts):
         crop = region.on(pair.grid, context)
         detector = fit_detector(pair, threshold, red, nir, context.part(0, 0.2))

@@ -30,7 +30,10 @@ def describe_fields(
     categories = [*map(table.field_name, categories)]
     names = list(dict.fromkeys([*map(table.field_name, predictors), *categories, *ordered]))
     if not names:
-        raise CanopyError("Choose at least one predictor, other than the target.")
+        raise CanopyError(
+            "Choose at least one predictor, other than the target. Or give the model of 'Stand "
+            "features' as the recipe, to use all of its features."
+        )
     limits.require_range("The number of predictors", len(names), 1, limits.PREDICTORS)
     fields = []
     for name in names:

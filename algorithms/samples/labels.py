@@ -14,7 +14,7 @@ import numpy as np
 from .. import limits
 from ..context import RunContext
 from ..errors import CanopyError, comma_list
-from ..legend import Legend, MapClass, map_colours
+from ..legend import NO_TARGET, Legend, MapClass, map_colours
 from ..options import normalised_name, whole_number
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Key = Union[int, str]
 # The first class of a detection map.
-NOT_FOUND = "Not found"
+NOT_FOUND = NO_TARGET.name
 
 
 @dataclass(frozen=True)

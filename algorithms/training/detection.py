@@ -10,7 +10,7 @@ from ..context import RunContext
 from ..errors import CanopyError, comma_list
 from ..learning.cross_validation import ALWAYS_TRAINED, CrossValidator
 from ..learning.dataset import Dataset
-from ..legend import Legend, MapClass
+from ..legend import NO_TARGET, Legend, MapClass
 from ..samples.extra_pixels import BACKGROUND
 from ..samples.labels import NOT_FOUND, Labels, label_key, label_text, read_labels, refuse_id_field
 from ..samples.rasterise import point_shapes, rasterise
@@ -76,7 +76,7 @@ def as_target_or_other(validation: SiteLayer, training: SiteLayer, name: str) ->
 
 
 def detection_legend(name: str) -> Legend:
-    return Legend((MapClass(0, NOT_FOUND, "#e8e8e0"), MapClass(1, name, "#d81b60")))
+    return Legend((NO_TARGET, MapClass(1, name, "#d81b60")))
 
 
 def detection_samples(
