@@ -75,7 +75,8 @@ class Menu:
         self.panel.openedStateChanged.connect(self.panel_action.setChecked)
 
     def _add(self, title: str, action: Callable[[], object]) -> QAction:
-        entry = self.entries.addAction(title)
+        entry = QAction(title, self.entries)
+        self.entries.addAction(entry)
         entry.triggered.connect(lambda: action())
         return entry
 
