@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsApplication
 
+from .algorithms.threads import end_idle_threads
 from .processing_provider import packages
 from .processing_provider.provider import Provider
 from .processing_provider.tool import stop_running_tools
@@ -41,5 +42,6 @@ class CanopyMapPlugin:
             stop_running_tools()
             QgsApplication.processingRegistry().removeProvider("canopymap")
             self._provider = None
+        end_idle_threads()
         # Cancelled work holds its rasters in cycles, and one that outlives GDAL crashes the exit.
         gc.collect()

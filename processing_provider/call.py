@@ -7,8 +7,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Callable
 
+from osgeo import gdal
 from qgis.core import (
     Qgis,
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsProcessingContext,
     QgsProperty,
@@ -43,6 +45,10 @@ from .vector_inputs import VectorInput
 
 _MAXIMUM_NUMBER = 1e30
 _SITE_FIELDS = ("FIELD", "NAME_FIELD", "GROUP")
+
+if gdal.__version__.startswith("3.10.") and Qgis.versionInt() >= 33400:
+    # QGIS's own task threads must not end either; see algorithms/threads.py.
+    QgsApplication.taskManager().threadPool().setExpiryTimeout(-1)
 
 
 class ToolCall:

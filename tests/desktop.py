@@ -60,10 +60,12 @@ class Interface:
 
     def close(self):
         QgsProject.instance().layersWillBeRemoved.disconnect(self._forget_active_layer)
+        self.canvas.freeze()
         self.canvas.stopRendering()
         # A cancelled drawing job still uses the canvas's cache when it ends.
-        QThreadPool.globalInstance().waitForDone()
-        flush()
+        for _stage in ("layers", "labels"):
+            QThreadPool.globalInstance().waitForDone()
+            flush()
         self.window.deleteLater()
         flush()
 

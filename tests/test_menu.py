@@ -16,6 +16,8 @@ from qgis.gui import QgsMapToolCapture, QgsMapToolDigitizeFeature
 from qgis.PyQt.QtCore import QObject
 from support import write_raster
 
+from canopymap.algorithms.threads import end_idle_threads
+
 START = """
 import json, sys
 sys.path.insert(0, sys.argv[1])
@@ -85,6 +87,7 @@ def use_qgis_own_digitiser(iface):
 def test_a_used_panel_leaves_nothing_behind():
     analyst = Analyst(with_plugin=False)
     use_qgis_own_digitiser(analyst.iface)
+    end_idle_threads()
     before = traces(analyst.iface)
     analyst.load_plugin()
     panel = analyst.panel
@@ -97,6 +100,7 @@ def test_a_used_panel_leaves_nothing_behind():
     during = traces(analyst.iface)
     assert not [name for name in before if during[name] == before[name]]
     analyst.menu.remove()
+    end_idle_threads()  # as the plugin does when it is unloaded
     analyst.menu = analyst.panel = panel = None
     QgsProject.instance().clear()
     assert analyst.canvas.mapTool() is analyst.iface.pan_tool
@@ -166,4 +170,5 @@ def test_the_panels_map_lies_above_other_dates_and_below_the_sites():
     add_map(write_raster(np.ones((4, 4), np.uint8)), image, True)
     names = [node.name() for node in QgsProject.instance().layerTreeRoot().findLayers()]
     assert names[2:5] == ["Compartments", "Class map", "Sentinel-2, 2018-07-01"]
-    QgsProject.instance().clear()
+    analyst.menu = None
+    analyst.leave()

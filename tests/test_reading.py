@@ -1,5 +1,7 @@
 """Reading a file in parts, through several handles, gives what GDAL gives at once."""
 
+import threading
+import time
 from functools import cache, partial
 
 import numpy as np
@@ -117,3 +119,19 @@ def test_a_layer_is_aligned_with_an_image_that_reaches_beyond_its_projection():
     values = scene.read(["a"], scene.grid.window)[0]
     assert values[90 - 44, 180 + 3] == 7
     assert np.isnan(values[:, :170]).all()
+
+
+def test_runs_reuse_their_threads_and_wait_for_abandoned_work():
+    context, ended = RunContext(resources=Resources(threads=1)), []
+
+    def work(item):
+        time.sleep(0.02)
+        ended.append(item)
+        return threading.current_thread()
+
+    results = runner.run(work, range(50), context)
+    first = next(results)
+    results.close()
+    count = len(ended)
+    assert list(runner.run(work, ["next run"], context)) == [first]
+    assert ended == [*range(count), "next run"] and count < 50

@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from typing import Callable, TypeVar
 
 from ..context import RunContext, current_context
 from ..errors import forget_frames
+from ..threads import borrowed_pool
 from .dask_cluster import run_on_cluster
 from .window import Window
 
@@ -89,26 +90,25 @@ def run(
             context.check()
             return work(item)
 
-    pool = ThreadPoolExecutor(context.resources.threads, thread_name_prefix="canopymap")
     pending: deque[Future[Result]] = deque()
 
     def submit_ahead(index: int, count: int) -> None:
         for item in items[index + len(pending) : index + count]:
             pending.append(pool.submit(attempt, item))
 
-    try:
-        for index in range(len(items)):
-            # Asked each time, since other runs start and finish meanwhile.
-            submit_ahead(index, context.threads + 1)
-            while wait([pending[0]], timeout=0.1).not_done:
-                context.check()
-            submit_ahead(index, context.threads + 2)
-            yield pending.popleft().result()
-            context.advance((index + 1) / len(items))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        for future in pending:
-            forget_frames(None if future.cancelled() else future.exception())
+    with borrowed_pool(context.resources.threads) as pool:
+        try:
+            for index in range(len(items)):
+                # Asked each time, since other runs start and finish meanwhile.
+                submit_ahead(index, context.threads + 1)
+                while wait([pending[0]], timeout=0.1).not_done:
+                    context.check()
+                submit_ahead(index, context.threads + 2)
+                yield pending.popleft().result()
+                context.advance((index + 1) / len(items))
+        finally:
+            for started in [future for future in pending if not future.cancel()]:
+                forget_frames(started.exception())  # this waits for it
 
 
 def run_anywhere(
