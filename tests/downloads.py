@@ -123,5 +123,7 @@ def landsat(parent, satellite=8, level=2, quality=None, day="20200712", width=50
 
 def packed(folder, kind, into=None):
     """An archive of a product. ESA's holds the folder, and that of the USGS only the files."""
+    if any(path.is_symlink() for path in folder.iterdir()):  # tar would store only the links
+        folder = shutil.copytree(folder, into / "copies" / folder.name, dirs_exist_ok=True)
     root = (folder.parent, folder.name) if folder.suffix == ".SAFE" else (folder, ".")
     return shutil.make_archive(str((into or folder.parent) / folder.stem), kind, *root)

@@ -131,8 +131,8 @@ def test_a_clone_in_a_clean_profile_installs_what_it_lacks(tmp_path, expected_ma
 SCRIPT = """
 import multiprocessing, sys
 multiprocessing.set_start_method("spawn")
-def forbid(event, arguments):
-    if event in ("subprocess.Popen", "os.fork", "os.posix_spawn"):
+def forbid(event, arguments):  # numpy 1.26 asks lscpu about the processor when it is imported
+    if event in ("subprocess.Popen", "os.fork", "os.posix_spawn") and arguments[:1] != ("lscpu",):
         started.append(arguments)
 started = []
 sys.modules["qgis"] = sys.modules["PyQt5"] = None

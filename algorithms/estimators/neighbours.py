@@ -116,15 +116,13 @@ class NeighbourMean(Predictor):
     def decision_function(self, values: np.ndarray) -> np.ndarray:
         expect(len(values) == len(self.rows), "number of features")
         means = np.empty(values.shape[1], np.float32)
-        centre = self.rows.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
         # Tables have too many independent fields for a tree. A matrix product estimates every
         # distance instead, and only the rows that may be near are measured.
         with np.errstate(over="ignore", invalid="ignore"):
-            rows, queries = self.rows - centre, values - centre
-            row_norms, norms = _squared_norms(rows), _squared_norms(queries)
+            row_norms, norms = _squared_norms(self.rows), _squared_norms(values)
             step = 2**22 // self.target.size + 1
             for part in (np.s_[first : first + step] for first in range(0, means.size, step)):
-                products, given = queries[:, part].T @ rows, values[:, part].T.copy()
+                products, given = values[:, part].T @ self.rows, values[:, part].T.copy()
                 estimates = products, norms[part], row_norms
                 _means(given, self.rows, self.target, self.neighbours, *estimates, means[part])
         return means[None]
