@@ -85,13 +85,13 @@ def _take_layers_to_load(
     drafts: dict[str, Target], context: QgsProcessingContext
 ) -> dict[Target, tuple[Any, Any]]:
     """Withdraws the requests to load a draft. Returns the details and the style of each."""
-    waiting: Any = context.layersToLoadOnCompletion()
+    listed: Any = context.layersToLoadOnCompletion()
+    # QGIS 3.34 also lists the outputs that nobody asked to load, such as reports.
+    waiting = {address: each for address, each in listed.items() if each.project is not None}
     taken = {}
     for address in list(waiting):
         if target := drafts.get(address.partition("|")[0]):
             old = waiting.pop(address)
-            if old.project is None:  # QGIS 3.34 lists the outputs that nobody asked to load too
-                continue
             # A copy would point to the post-processor, which QGIS deletes with the request.
             details = QgsProcessingContext.LayerDetails(
                 old.name, old.project, old.outputName, old.layerTypeHint

@@ -79,7 +79,9 @@ def test_it_runs_from_the_designer_with_temporary_outputs(name, cases):
     designer.setDirty(False)
     designer.close()
     flush()
-    assert outcomes == [True], logs
+    # QGIS 3.34 tries to load the report of any model as a layer, and then sends no signal.
+    if Qgis.versionInt() // 100 != 334:
+        assert outcomes == [True], logs
     (layer,) = QgsProject.instance().mapLayersByName(title)
     check_result(name, layer)
 

@@ -107,13 +107,13 @@ class AgainstBackground(ScaleEstimator):
 
 
 def _threshold(held_out: np.ndarray, target: np.ndarray) -> float:
-    """About half the target's mean held-out score (Elkan and Noto, 2008), and more if it is rare.
+    """Half the target's mean held-out score (Elkan and Noto, 2008), and more if it is rare.
 
     Training gives both classes the same weight, which would map too much of a rare target.
     """
     typical = float(held_out[target].mean())
     cover = np.mean(held_out[~target] > typical / 2)
-    return max(typical * float(np.clip(0.8 - cover, 0.4, 0.7)), 0.02)
+    return max(typical * float(np.clip(0.8 - cover, 0.5, 0.7)), 0.02)
 
 
 @dataclass(frozen=True)
