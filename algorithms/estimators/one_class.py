@@ -81,8 +81,8 @@ def _density(distances: np.ndarray, reaches: np.ndarray) -> np.ndarray:
 class AgainstBackground(ScaleEstimator):
     """Separates the target from random pixels of the image, some of which are the target too.
 
-    A first round finds those pixels, and the second leaves them out. Priors then move the
-    threshold to a score of 0.5.
+    A first round finds those pixels, and the second leaves them out. The threshold is half the
+    mean score of the held-out target (Elkan and Noto, 2008). Priors move it to a score of 0.5.
     """
 
     def fit(self, samples: Dataset, seed: int, context: RunContext, explain: bool = False) -> Fit:
@@ -100,20 +100,10 @@ class AgainstBackground(ScaleEstimator):
             limit = max(np.quantile(votes[target], 0.25), np.quantile(votes[~target], 0.2))
             usable = target | (votes <= limit)
             scores = self.held_out_scores(samples, folds, [base], usable, seed, context)
-            threshold = _threshold(self.votes(scores, base)[1], target)
+            threshold = max(float(self.votes(scores, base)[1, target].mean()) / 2, 0.02)
         fit = self.fit_at(samples.where(usable), base, WIDEST, seed, context, explain)
         priors = np.array([threshold + FLOOR, 1 - threshold + FLOOR], np.float32)
         return replace(fit, after=(*fit.after, Calibration(1.0, priors)))
-
-
-def _threshold(held_out: np.ndarray, target: np.ndarray) -> float:
-    """Half the target's mean held-out score (Elkan and Noto, 2008), and more if it is rare.
-
-    Training gives both classes the same weight, which would map too much of a rare target.
-    """
-    typical = float(held_out[target].mean())
-    cover = np.mean(held_out[~target] > typical / 2)
-    return max(typical * float(np.clip(0.8 - cover, 0.5, 0.7)), 0.02)
 
 
 @dataclass(frozen=True)
