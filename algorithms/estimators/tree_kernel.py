@@ -22,7 +22,7 @@ from ..kernels import kernel
 
 _WORDS, _BITS = 8, 32
 _PIXELS = _WORDS * _BITS
-_TREES_AT_ONCE = 8
+_TREES_AT_ONCE = 24
 _WALKERS = 64
 _INTEGERS, _FLOATS = ir.VectorType(ir.IntType(32), _WORDS), ir.VectorType(ir.FloatType(), _WORDS)
 
