@@ -48,7 +48,7 @@ def main():
             name, INPUT=small, **TRAINING, **settings, MODEL=scratch("learner.canopymodel")
         )["MODEL"]
         own, rows = (
-            ours("applymodel", INPUT=large, MODEL=model),
+            ours("applymodel", INPUT=large, MODEL=model, ALLOW_UNLIKE=True),
             samples.thinned(1500 if name == "svm" else 5000),
         )
         estimator.fit(rows.features.T, rows.target)
