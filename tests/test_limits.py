@@ -18,7 +18,6 @@ from support import ROOT, box, temporary, write_raster
 from tool_calls import Kit, call
 
 from canopymap.algorithms import limits
-from canopymap.algorithms.estimators.neighbours import NeighbourMean
 from canopymap.algorithms.model.file import load_model, save_model
 
 MORE_BYTES, REFUSAL_SECONDS, RUN_SECONDS = 1500 << 20, 10, 120
@@ -90,6 +89,9 @@ def metadata(size):
 
 def model_of(megabytes):
     """Nearest neighbours among rows that unpack to just under this size, and a row to predict."""
+    # The child process finds numba only after the plugin has started.
+    from canopymap.algorithms.estimators.neighbours import NeighbourMean
+
     path = call("regression", Kit(), **predictors(256), LEARNER=["k-NN"], MODEL=temporary("m.zip"))
     model, count = load_model(path["MODEL"]), ((megabytes << 20) - (1 << 19)) // (4 * 256 + 8)
     predictor = NeighbourMean(np.broadcast_to(np.float32(0), (256, count)), np.zeros(count), 1)
